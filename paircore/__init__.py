@@ -1,0 +1,1 @@
+"""What every part shares: records, files, labels, settings, errors, metrics and the ONNX runtime."""

@@ -1,0 +1,24 @@
+"""The record: one text with its id, labels and group."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    id: str
+    fields: dict[str, str]
+    """Texts by role, in reading order: title, assignee, abstract, text, then any other columns."""
+    labels: tuple[str, ...] | None = None
+    """`None` is unlabelled; `()` is "none fits"."""
+    group: str | None = None
+    """Records with the same group never fall on two sides of a split."""
+
+    @property
+    def text(self) -> str:
+        """All fields as one string, which is empty if they all are."""
+        return " ".join(value for value in self.fields.values() if value)
+
+    @property
+    def title(self) -> str:
+        """The title, or the whole text where there is none."""
+        return self.fields.get("title") or self.text

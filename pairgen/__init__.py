@@ -1,0 +1,1 @@
+"""Label profiles, pair sampling and text templates."""

@@ -1,0 +1,1 @@
+"""The cross-encoder, and the cascade that joins it to recall."""

@@ -1,0 +1,1 @@
+"""Running a cascade over many rows."""
