@@ -1,0 +1,1 @@
+"""Reading records and label tables, and writing predictions."""

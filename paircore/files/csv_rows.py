@@ -1,0 +1,82 @@
+"""Rows of CSV and TSV, whatever the separator and whatever stands above the header."""
+
+import csv
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice, zip_longest
+from pathlib import Path
+
+from paircore.errors import DataError
+from paircore.files.formula_guard import unguard
+from paircore.files.limits import MAX_LINES_ABOVE_HEADER, MAX_ROW_CHARACTERS
+from paircore.files.rows import Row, clean_text, name_key
+from paircore.files.text_files import read_lines
+
+_QUOTING_FIX = 'Put the whole cell in quotes, and double each quote inside it ("").'
+
+
+def read_csv_rows(path: Path, encoding: str | None, known: Collection[str], separator: str) -> Iterator[Row]:
+    """`separator` is the one to assume where the header shows no other."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
+    known_keys = {name_key(name) for name in known}
+    lines = read_lines(path, encoding, MAX_ROW_CHARACTERS)
+    head = list(islice(lines, MAX_LINES_ABOVE_HEADER + 1))
+    skipped, separator = _find_header(head, known_keys, separator)
+    rows = _split(path, chain(head[skipped:], lines), separator, skipped)
+    header_line, header_cells = next(rows, (0, []))
+    names = [clean_text(cell) for cell in header_cells]
+    for name in names:
+        if names.count(name) > 1 and name_key(name) in known_keys:
+            raise DataError(f"{path}, line {header_line}: two columns are named {name!r}. Rename one.")
+
+    for line, cells in rows:
+        is_lone_quoted_blank = cells == [""] and len(names) == 1
+        # The header comes again in files that were joined end to end.
+        is_header = cells == header_cells and len(names) > 1
+        if is_header or not (is_lone_quoted_blank or any(map(clean_text, cells))):
+            continue
+        if any(map(clean_text, cells[len(names) :])):
+            raise DataError(
+                f"{path}, line {line}: the row has {len(cells)} cells but the header on line {header_line} "
+                f"has {len(names)}. Does a cell hold a {separator!r}? {_QUOTING_FIX}"
+            )
+        yield Row(
+            line, {name: unguard(cell) for name, cell in zip_longest(names, cells, fillvalue="") if name}
+        )
+
+
+def _split(path: Path, lines: Iterable[str], separator: str, skipped: int) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    line = skipped + 1
+    try:
+        for cells in reader:
+            yield line, cells
+            line = skipped + reader.line_num + 1
+    except csv.Error as error:
+        raise DataError(
+            f"{path}, line {line}: a quote is unclosed, or closed before its cell ends ({error}). {_QUOTING_FIX}"
+        ) from None
+
+
+def _find_header(head: list[str], known_keys: set[str], usual: str) -> tuple[int, str]:
+    """The index and separator of the line with the most known names, or else of the first with any text."""
+    best_rank, best = (-1, 0, 0), (len(head), usual)
+    for separator in dict.fromkeys([usual, ",", "\t", ";", "|", "，"]):
+        widest = 0
+        for index, line in enumerate(head):
+            keys = _name_keys(line, separator)
+            hits = len(known_keys.intersection(keys))
+            # One known word below a line as wide is more likely a label such as "title" than a header.
+            plausible = hits > 1 or hits == len(keys) or len(keys) > widest
+            rank = (hits, -index, len(keys))
+            if keys and plausible and rank > best_rank:
+                best_rank, best = rank, (index, separator)
+            widest = max(widest, len(keys))
+    return best
+
+
+def _name_keys(line: str, separator: str) -> list[str]:
+    with suppress(csv.Error):
+        cells = next(csv.reader([line[:20_000]], delimiter=separator, skipinitialspace=True), [])
+        return [key for cell in cells if (key := name_key(cell)).strip(",;|")]
+    return []

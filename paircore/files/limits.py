@@ -1,0 +1,8 @@
+"""The limits of input, all far above real use. `docs/input.md` lists them."""
+
+MAX_ROW_CHARACTERS = 10_000_000
+MAX_JSON_ARRAY_CHARACTERS = 200_000_000
+"""A file that is one JSON array can't be streamed."""
+MAX_LINES_ABOVE_HEADER = 50
+MAX_ROWS_BEFORE_COLUMN = 50_000
+"""JSON rows may lack keys, so a needed column may show up this late."""

@@ -1,0 +1,74 @@
+"""Whatever a user passes as data, as a series of tables and ready records."""
+
+import hashlib
+import os
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import Any, Protocol, TypeAlias
+
+from paircore.errors import DataError
+from paircore.files.rows import Row
+from paircore.files.tables import read_rows
+from paircore.records import Record
+
+
+class DataFrame(Protocol):
+    @property
+    def columns(self) -> Any: ...
+
+    def itertuples(self, index: bool, name: None) -> Iterable[tuple[Any, ...]]: ...
+
+
+Data: TypeAlias = (
+    str | os.PathLike[str] | DataFrame | Iterable[os.PathLike[str] | str | Mapping[str, Any] | Record]
+)
+"""A string is a path, but a string in a list is a text."""
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    name: str
+    rows: Iterator[Row]
+    row_word: str = "row"
+    fingerprint: str = ""
+    """Tells files apart without carrying their paths into a saved model."""
+
+
+def split_sources(data: Any, encoding: str | None, known: Collection[str]) -> Iterator[Any]:
+    """Yield a `Table` for each file, DataFrame or run of dicts, and any other item as it is."""
+    if isinstance(data, str | os.PathLike):
+        yield _file_table(Path(data), encoding, known)
+    elif hasattr(data, "itertuples"):
+        yield Table("The DataFrame", _frame_rows(data))
+    elif isinstance(data, Mapping | bytes) or not isinstance(data, Iterable):
+        raise DataError(
+            f"Can't read data of type {type(data).__name__}. "
+            "Pass a path, a DataFrame, or a list of strings or dicts."
+        )
+    else:
+        for are_dicts, run in groupby(enumerate(data, 1), lambda pair: isinstance(pair[1], Mapping)):
+            if are_dicts:
+                yield Table("The data", (Row(number, _by_name(item.items())) for number, item in run))
+            else:
+                for _, item in run:
+                    yield _file_table(Path(item), encoding, known) if isinstance(item, os.PathLike) else item
+
+
+def _file_table(path: Path, encoding: str | None, known: Collection[str]) -> Table:
+    rows = read_rows(path, encoding=encoding, known=known)
+    row_word = "row" if path.suffix.lower() == ".parquet" else "line"
+    return Table(str(path), rows, row_word, hashlib.sha256(bytes(path.absolute())).hexdigest()[:12])
+
+
+def _frame_rows(frame: DataFrame) -> Iterator[Row]:
+    names = [str(name) for name in frame.columns]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise DataError(f"The DataFrame has two columns named {repeated[0]!r}. Rename one.")
+    for number, values in enumerate(frame.itertuples(index=False, name=None), 1):
+        yield Row(number, dict(zip(names, values, strict=True)))
+
+
+def _by_name(cells: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
+    return {str(name): value for name, value in cells}

@@ -1,0 +1,64 @@
+"""Rows of a table in any supported format."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from paircore.errors import DataError
+from paircore.files.csv_rows import read_csv_rows
+from paircore.files.json_rows import read_json_rows
+from paircore.files.rows import Row
+
+__all__ = ["Row", "read_rows"]
+
+
+def read_rows(path: Path, *, encoding: str | None = None, known: Collection[str] = ()) -> Iterator[Row]:
+    """Stream the rows, of which there is at least one. `known` names help to find a CSV's header."""
+    row = None
+    try:
+        if not path.exists():
+            raise DataError(f"{path} does not exist. Check the path.")
+        if not path.is_file():
+            raise DataError(f"{path} is a folder or a pipe, not a file. Name a file.")
+        for row in _rows_by_suffix(path, encoding, known):
+            yield row
+    except OSError as error:
+        raise DataError(f"Can't read {path}: {error.strerror}. Check the path and its permissions.") from None
+    if row is None:
+        raise DataError(f"{path} has no rows: it is empty or holds only a header. Check that it was saved.")
+
+
+def _rows_by_suffix(path: Path, encoding: str | None, known: Collection[str]) -> Iterator[Row]:
+    match Path(path.name.lower().removesuffix(".gz")).suffix:
+        case ".json" | ".jsonl" | ".ndjson":
+            return read_json_rows(path, encoding)
+        case ".csv":
+            return read_csv_rows(path, encoding, known, ",")
+        # Excel saves both kinds of tab-separated text as .txt.
+        case ".tsv" | ".txt":
+            return read_csv_rows(path, encoding, known, "\t")
+        case ".parquet":
+            return _parquet_rows(path)
+        case ".xlsx" | ".xlsm" | ".xls" | ".ods":
+            raise DataError(f'{path} is a workbook, which can\'t be read. Save the sheet as "CSV UTF-8".')
+        case _:
+            raise DataError(
+                f"{path}: the name does not tell the format. "
+                "End it in .csv, .tsv, .json or .jsonl, with or without .gz, or in .parquet."
+            )
+
+
+def _parquet_rows(path: Path) -> Iterator[Row]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    number = 0
+    with path.open("rb") as file:
+        try:
+            for batch in pq.ParquetFile(file).iter_batches(batch_size=1024):
+                for cells in batch.to_pylist():
+                    number += 1
+                    yield Row(number, cells)
+        except (pa.ArrowException, OSError, ValueError) as error:
+            raise DataError(
+                f"{path} is damaged, cut off or not Parquet ({error}). Copy or export it again."
+            ) from None

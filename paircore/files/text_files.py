@@ -1,0 +1,78 @@
+"""The lines of a text file, gzipped or not, in whatever encoding it was saved."""
+
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from paircore.errors import DataError
+
+# Given all its code pages to choose from, the detector takes short GBK for Big5 and UTF-8 for Shift JIS.
+DETECTED_ENCODINGS = ["utf_8", "utf_16", "utf_32", "gb18030"]
+_SAMPLE_BYTES = 1 << 20
+# Up to the last byte that ends a character in all of those encodings.
+_WHOLE_CHARACTERS = re.compile(rb"(?:....)*...[\0-/]", re.DOTALL)
+_ENCODING_FIX = "Save it as UTF-8, or name its encoding, as in --encoding cp1252 or --encoding big5."
+
+
+def read_lines(path: Path, encoding: str | None, max_characters: int) -> Iterator[str]:
+    """Yield each line with its line end."""
+    number = 0
+    try:
+        encoding = encoding or _detect_encoding(path)
+        # Bad bytes are marked, not raised, because the decoder reads ahead of the line that holds them.
+        with io.TextIOWrapper(_open(path), encoding, errors="surrogateescape", newline="") as text:
+            while line := text.readline(max_characters + 1):
+                number += 1
+                check_length(line, max_characters, f"{path}, line {number}")
+                if re.search("[\udc80-\udcff]", line):
+                    raise DataError(f"{path}, line {number}: this is not {encoding} text. {_ENCODING_FIX}")
+                yield line.removeprefix("\ufeff")
+    except LookupError:
+        raise DataError(f"Unknown encoding {encoding!r}. Try utf-8, gbk, utf-16 or cp1252.") from None
+    except UnicodeError:
+        raise DataError(f"{path} is cut off or is not {encoding} text. {_ENCODING_FIX}") from None
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise DataError(
+            f"{path}: the gzip file is cut off or damaged ({error}). Copy or compress it again."
+        ) from None
+
+
+def check_length(line: str, max_characters: int, place: str) -> None:
+    if len(line) > max_characters:
+        raise DataError(
+            f"{place}: the line is over the limit of {max_characters:,} characters. "
+            "Put each row on a line of its own."
+        )
+
+
+def _open(path: Path) -> gzip.GzipFile | io.BufferedReader:
+    # By content, since browsers unpack a download and leave its name.
+    with path.open("rb") as file:
+        gzipped = file.read(2) == b"\x1f\x8b"
+    return gzip.GzipFile(path) if gzipped else path.open("rb")
+
+
+def _detect_encoding(path: Path) -> str:
+    # No threshold: formulas and codes look like noise to the detector, yet are ordinary in patents.
+    match = from_bytes(
+        _sample(path), cp_isolation=DETECTED_ENCODINGS, threshold=float("inf"), preemptive_behaviour=False
+    ).best()
+    if match is None:
+        raise DataError(f"{path} is not UTF-8, UTF-16 or GBK text. {_ENCODING_FIX}")
+    return match.encoding
+
+
+def _sample(path: Path) -> bytes:
+    """The first block that is not all ASCII, since only such a block can tell encodings apart."""
+    with _open(path) as file:
+        block = file.read(_SAMPLE_BYTES)
+        while block.isascii() and (following := file.read(_SAMPLE_BYTES)):
+            block = following
+        if len(block) == _SAMPLE_BYTES and (whole := _WHOLE_CHARACTERS.match(block)):
+            return whole[0]
+        return block
