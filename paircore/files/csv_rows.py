@@ -1,6 +1,7 @@
 """Rows of CSV and TSV, whatever the separator and whatever stands above the header."""
 
 import csv
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice, zip_longest
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from paircore.errors import DataError
 from paircore.files.formula_guard import unguard
-from paircore.files.limits import MAX_LINES_ABOVE_HEADER, MAX_ROW_CHARACTERS
+from paircore.files.limits import MAX_COLUMNS, MAX_LINES_ABOVE_HEADER, MAX_ROW_CHARACTERS
 from paircore.files.rows import Row, clean_text, name_key
 from paircore.files.text_files import read_lines
 
@@ -25,9 +26,7 @@ def read_csv_rows(path: Path, encoding: str | None, known: Collection[str], sepa
     rows = _split(path, chain(head[skipped:], lines), separator, skipped)
     header_line, header_cells = next(rows, (0, []))
     names = [clean_text(cell) for cell in header_cells]
-    for name in names:
-        if names.count(name) > 1 and name_key(name) in known_keys:
-            raise DataError(f"{path}, line {header_line}: two columns are named {name!r}. Rename one.")
+    _check_header(names, known_keys, f"{path}, line {header_line}")
 
     for line, cells in rows:
         is_lone_quoted_blank = cells == [""] and len(names) == 1
@@ -45,6 +44,14 @@ def read_csv_rows(path: Path, encoding: str | None, known: Collection[str], sepa
         )
 
 
+def _check_header(names: list[str], known_keys: set[str], place: str) -> None:
+    if len(names) > MAX_COLUMNS:
+        raise DataError(f"{place}: over the limit of {MAX_COLUMNS:,} columns. Put each row on its own line.")
+    for name, count in Counter(names).items():
+        if count > 1 and name_key(name) in known_keys:
+            raise DataError(f"{place}: two columns are named {name!r}. Rename one.")
+
+
 def _split(path: Path, lines: Iterable[str], separator: str, skipped: int) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     line = skipped + 1
@@ -54,7 +61,7 @@ def _split(path: Path, lines: Iterable[str], separator: str, skipped: int) -> It
             line = skipped + reader.line_num + 1
     except csv.Error as error:
         raise DataError(
-            f"{path}, line {line}: a quote is unclosed, or closed before its cell ends ({error}). {_QUOTING_FIX}"
+            f"{path}, line {line}: a quote is unclosed or closed too early ({error}). {_QUOTING_FIX}"
         ) from None
 
 

@@ -3,6 +3,7 @@
 MAX_ROW_CHARACTERS = 10_000_000
 MAX_JSON_ARRAY_CHARACTERS = 200_000_000
 """A file that is one JSON array can't be streamed."""
+MAX_COLUMNS = 20_000
 MAX_LINES_ABOVE_HEADER = 50
 MAX_ROWS_BEFORE_COLUMN = 50_000
 """JSON rows may lack keys, so a needed column may show up this late."""

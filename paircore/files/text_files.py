@@ -63,7 +63,10 @@ def _detect_encoding(path: Path) -> str:
         _sample(path), cp_isolation=DETECTED_ENCODINGS, threshold=float("inf"), preemptive_behaviour=False
     ).best()
     if match is None:
-        raise DataError(f"{path} is not UTF-8, UTF-16 or GBK text. {_ENCODING_FIX}")
+        raise DataError(
+            f"{path} is not UTF-8, UTF-16 or GBK text throughout. {_ENCODING_FIX} "
+            "If it should be UTF-8, --encoding utf-8 shows the line that is not."
+        )
     return match.encoding
 
 

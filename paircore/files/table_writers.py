@@ -1,0 +1,68 @@
+"""One writer for each format of table. Each streams its rows."""
+
+import csv
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import TypeAlias
+
+from paircore.errors import DataError
+from paircore.files.formula_guard import guard
+
+Cells: TypeAlias = Sequence[str | float | None]
+ColumnTypes: TypeAlias = Mapping[str, type]
+
+MAX_XLSX_ROWS = 1_048_575
+_PARQUET_GROUP_ROWS = 20_000
+
+
+def write_csv(path: Path, columns: ColumnTypes, rows: Iterable[Cells], separator: str = ",") -> None:
+    # Without the byte-order mark, Excel garbles Chinese.
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file, delimiter=separator)
+        writer.writerow(columns)
+        writer.writerows([guard(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+
+
+def write_tsv(path: Path, columns: ColumnTypes, rows: Iterable[Cells]) -> None:
+    write_csv(path, columns, rows, "\t")
+
+
+def write_xlsx(path: Path, columns: ColumnTypes, rows: Iterable[Cells]) -> None:
+    import xlsxwriter
+    from xlsxwriter.exceptions import FileCreateError
+
+    try:
+        with (
+            tempfile.TemporaryDirectory() as scratch,
+            xlsxwriter.Workbook(
+                path, {"constant_memory": True, "tmpdir": scratch, "nan_inf_to_errors": True}
+            ) as workbook,
+        ):
+            sheet = workbook.add_worksheet()
+            sheet.set_column(0, len(columns) - 1, 20)
+            sheet.freeze_panes(1, 0)
+            sheet.write_row(0, 0, list(columns), workbook.add_format({"bold": True}))
+            for number, row in enumerate(rows, 1):
+                if number > MAX_XLSX_ROWS:
+                    raise DataError(f"A sheet holds {MAX_XLSX_ROWS:,} rows at most. Write .csv or .parquet.")
+                for column, cell in enumerate(row):
+                    # Plain `write` would make formulas and links of text that looks like them.
+                    write = sheet.write_string if isinstance(cell, str) else sheet.write
+                    write(number, column, cell)
+    except FileCreateError as error:
+        raise OSError(str(error)) from error
+
+
+def write_parquet(path: Path, columns: ColumnTypes, rows: Iterable[Cells]) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    schema = pa.schema(
+        {name: pa.float64() if kind is float else pa.string() for name, kind in columns.items()}
+    )
+    remaining = iter(rows)
+    with pq.ParquetWriter(path, schema) as writer:
+        while group := list(islice(remaining, _PARQUET_GROUP_ROWS)):
+            writer.write_table(pa.table(list(zip(*group, strict=True)), schema=schema))
