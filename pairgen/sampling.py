@@ -1,0 +1,131 @@
+"""Pairing each text with representatives of the labels that it has, and of some that it lacks."""
+
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from paircore.records import Record
+from paircore.splits import text_key
+from pairgen.negatives import NegativeLabels
+from pairgen.profiles import Profiles
+from pairgen.representatives import Representative, Representatives
+
+
+class Pair(NamedTuple):
+    text_a: str
+    text_b: str
+    label: int
+    """1 if `text_b` represents a label of `text_a`, else 0."""
+    text_id: str
+    label_id: str
+    kind: str
+    """What `text_b` is: `name`, `example` or `keywords`."""
+
+
+@dataclass(slots=True)
+class _Text:
+    """A distinct text, with the labels of all the records that have it."""
+
+    record: Record
+    key: str
+    columns: list[int]
+    candidates: list[int]
+    row: int | None
+    group: int | None
+    """The row and the group that it has in the profiles; a dev text has neither."""
+
+
+def sample_pairs(
+    records: Sequence[Record],
+    profiles: Profiles,
+    candidates: np.ndarray | None,
+    *,
+    positive_share: float,
+    negatives: Sequence[str],
+    seed: int,
+) -> Iterator[Pair]:
+    """Yield every positive and enough negatives to reach `positive_share`, or else all that there are.
+
+    `records` may be those that `profiles` learnt from, some of them, or texts from other groups.
+    `candidates` has a row of label columns for each record, best first.
+    """
+    texts = _distinct_texts(records, profiles, candidates)
+    representatives = Representatives(profiles)
+    negative_labels = NegativeLabels(profiles.targets, negatives, seed)
+    rng = random.Random(seed)
+
+    def positives_of(text: _Text, seen: set[str]) -> list[Representative]:
+        offered = chain.from_iterable(representatives.of(column, text.row) for column in text.columns)
+        return list(_unseen(offered, text, seen))
+
+    def negatives_of(text: _Text, seen: set[str]) -> Iterator[Representative]:
+        columns = negative_labels.draw(text.columns, text.candidates)
+        offered = _halves_first((representatives.of_lacked(column, text.row, rng) for column in columns), rng)
+        # An example that also carries one of the text's labels is no negative.
+        return _unseen((other for other in offered if other.columns.isdisjoint(text.columns)), text, seen)
+
+    positives = sum(len(positives_of(text, {text.key})) for text in texts)
+    sizes = np.array([len(representatives.of(column)) for column in range(len(profiles.labels))])
+    room = [int(sizes[negative_labels.available(text.columns, text.candidates)].sum()) for text in texts]
+    quotas = _spread(round(positives / positive_share) - positives, room, rng)
+
+    owed = 0  # A text that falls short of its quota leaves the rest to the next.
+    for text, quota in zip(texts, quotas, strict=True):
+        seen = {text.key}
+        matches = positives_of(text, seen)
+        mismatches = list(islice(negatives_of(text, seen), quota + owed))
+        owed += quota - len(mismatches)
+        text_a, text_id = text.record.text, text.record.id
+        for label, others in ((1, matches), (0, mismatches)):
+            for other in others:
+                yield Pair(text_a, other.text, label, text_id, other.label_id, other.kind)
+
+
+def _distinct_texts(
+    records: Sequence[Record], profiles: Profiles, candidates: np.ndarray | None
+) -> list[_Text]:
+    texts: dict[str, _Text] = {}
+    for index, record in enumerate(records):
+        key = text_key(record.text)
+        if not key or record.labels is None:
+            continue
+        if key not in texts:
+            row = profiles.row_of(record.text)
+            hard = [] if candidates is None else candidates[index].tolist()
+            texts[key] = _Text(record, key, [], hard, row, None if row is None else profiles.groups[row])
+        text = texts[key]
+        text.columns = sorted({*text.columns, *(profiles.labels.column[label] for label in record.labels)})
+    return list(texts.values())
+
+
+def _unseen(offered: Iterable[Representative], text: _Text, seen: set[str]) -> Iterator[Representative]:
+    """Those that are not in the text's group and that it has not met yet."""
+    for other in offered:
+        if other.key not in seen and (other.group is None or other.group != text.group):
+            seen.add(other.key)
+            yield other
+
+
+def _halves_first(by_label: Iterable[list[Representative]], rng: random.Random) -> Iterator[Representative]:
+    """A random half of each label's representatives, then the rest: a text should meet many labels."""
+    rest: list[Representative] = []
+    for representatives in by_label:
+        shuffled = sorted(representatives, key=lambda _: rng.random())
+        half = (len(shuffled) + 1) // 2
+        yield from shuffled[:half]
+        rest += shuffled[half:]
+    yield from rest
+
+
+def _spread(total: int, room: Sequence[int], rng: random.Random) -> list[int]:
+    """Share out `total` as evenly as each one's room allows."""
+    shares = [0] * len(room)
+    smallest_first = sorted(range(len(room)), key=lambda index: (room[index], rng.random()))
+    for done, index in enumerate(smallest_first):
+        shares[index] = min(room[index], total // (len(room) - done))
+        total -= shares[index]
+    return shares
