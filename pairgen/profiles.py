@@ -15,7 +15,7 @@ from pairgen.keywords import MAX_CHARACTERS, LabelWords, WordTable, weigh_words
 from pairgen.words import WordSplitter
 
 # Segmenting is the slow step, so a large set is sampled: evenly over labels, up to a number of characters.
-_CHARACTER_BUDGET = 750_000
+_CHARACTER_BUDGET = 600_000
 _MIN_TEXTS_PER_LABEL = 20
 _MAX_TEXTS_PER_LABEL = 400
 # An example is copied into thousands of pairs, and a model reads only its start.

@@ -60,13 +60,12 @@ def sample_pairs(
 
     def positives_of(text: _Text, seen: set[str]) -> list[Representative]:
         offered = chain.from_iterable(representatives.of(column, text.row) for column in text.columns)
-        return list(_unseen(offered, text, seen))
+        return list(_usable(offered, text, seen))
 
     def negatives_of(text: _Text, seen: set[str]) -> Iterator[Representative]:
         columns = negative_labels.draw(text.columns, text.candidates)
-        offered = _halves_first((representatives.of_lacked(column, text.row, rng) for column in columns), rng)
-        # An example that also carries one of the text's labels is no negative.
-        return _unseen((other for other in offered if other.columns.isdisjoint(text.columns)), text, seen)
+        by_label = (representatives.of_lacked(column, text.row, rng) for column in columns)
+        return _usable(_halves_first(by_label, rng), text, seen, barred=text.columns)
 
     positives = sum(len(positives_of(text, {text.key})) for text in texts)
     sizes = np.array([len(representatives.of(column)) for column in range(len(profiles.labels))])
@@ -102,10 +101,13 @@ def _distinct_texts(
     return list(texts.values())
 
 
-def _unseen(offered: Iterable[Representative], text: _Text, seen: set[str]) -> Iterator[Representative]:
-    """Those that are not in the text's group and that it has not met yet."""
+def _usable(
+    offered: Iterable[Representative], text: _Text, seen: set[str], barred: Sequence[int] = ()
+) -> Iterator[Representative]:
+    """Those that the text has not met, that are not in its group and that carry no `barred` label."""
     for other in offered:
-        if other.key not in seen and (other.group is None or other.group != text.group):
+        same_group = other.group is not None and other.group == text.group
+        if other.key not in seen and not same_group and other.columns.isdisjoint(barred):
             seen.add(other.key)
             yield other
 
