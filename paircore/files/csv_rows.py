@@ -29,10 +29,7 @@ def read_csv_rows(path: Path, encoding: str | None, known: Collection[str], sepa
     _check_header(names, known_keys, f"{path}, line {header_line}")
 
     for line, cells in rows:
-        is_lone_quoted_blank = cells == [""] and len(names) == 1
-        # The header comes again in files that were joined end to end.
-        is_header = cells == header_cells and len(names) > 1
-        if is_header or not (is_lone_quoted_blank or any(map(clean_text, cells))):
+        if not _is_data(cells, header_cells):
             continue
         if any(map(clean_text, cells[len(names) :])):
             raise DataError(
@@ -42,6 +39,15 @@ def read_csv_rows(path: Path, encoding: str | None, known: Collection[str], sepa
         yield Row(
             line, {name: unguard(cell) for name, cell in zip_longest(names, cells, fillvalue="") if name}
         )
+
+
+def _is_data(cells: list[str], header: list[str]) -> bool:
+    if cells == ["```"]:  # The end of a table pasted from Markdown.
+        return False
+    if len(header) == 1:  # A quoted blank is how a lone column spells a row with no text.
+        return cells == [""] or any(map(clean_text, cells))
+    # The header comes again in files that were joined end to end.
+    return cells != header and any(map(clean_text, cells))
 
 
 def _check_header(names: list[str], known_keys: set[str], place: str) -> None:

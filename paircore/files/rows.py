@@ -30,8 +30,9 @@ def name_key(name: str) -> str:
 
 
 def clean_text(text: str) -> str:
-    """Trim, unify line ends, and take out the NULs and lone surrogates that crash tokenizers and writers."""
-    return _SURROGATE.sub("\ufffd", text).replace("\0", "").replace("\r\n", "\n").replace("\r", "\n").strip()
+    """Trim, unify whitespace, and take out the NULs and lone surrogates that crash tokenizers and writers."""
+    text = _SURROGATE.sub("\ufffd", text).replace("\0", "").replace("\xa0", " ")
+    return text.replace("\r\n", "\n").replace("\r", "\n").strip()
 
 
 def cell_text(value: Any) -> str:

@@ -1,10 +1,12 @@
 """The lines of a text file, gzipped or not, in whatever encoding it was saved."""
 
+import codecs
 import gzip
 import io
 import re
 import zlib
 from collections.abc import Iterator
+from itertools import islice, takewhile
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -13,9 +15,9 @@ from paircore.errors import DataError
 
 # Given all its code pages to choose from, the detector takes short GBK for Big5 and UTF-8 for Shift JIS.
 DETECTED_ENCODINGS = ["utf_8", "utf_16", "utf_32", "gb18030"]
+# The default, 0.2, refuses real GBK abstracts that are rich in formulas; with no limit, Big5 passes for GBK.
+_MAX_NOISE = 0.8
 _SAMPLE_BYTES = 1 << 20
-# Up to the last byte that ends a character in all of those encodings.
-_WHOLE_CHARACTERS = re.compile(rb"(?:....)*...[\0-/]", re.DOTALL)
 _ENCODING_FIX = "Save it as UTF-8, or name its encoding, as in --encoding cp1252 or --encoding big5."
 
 
@@ -58,9 +60,8 @@ def _open(path: Path) -> gzip.GzipFile | io.BufferedReader:
 
 
 def _detect_encoding(path: Path) -> str:
-    # No threshold: formulas and codes look like noise to the detector, yet are ordinary in patents.
     match = from_bytes(
-        _sample(path), cp_isolation=DETECTED_ENCODINGS, threshold=float("inf"), preemptive_behaviour=False
+        _sample(path), cp_isolation=DETECTED_ENCODINGS, threshold=_MAX_NOISE, preemptive_behaviour=False
     ).best()
     if match is None:
         raise DataError(
@@ -76,6 +77,8 @@ def _sample(path: Path) -> bytes:
         block = file.read(_SAMPLE_BYTES)
         while block.isascii() and (following := file.read(_SAMPLE_BYTES)):
             block = following
-        if len(block) == _SAMPLE_BYTES and (whole := _WHOLE_CHARACTERS.match(block)):
-            return whole[0]
-        return block
+        if block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
+            return block
+        # Half a character would rule the true encoding out, so read on to a byte that is never part of one.
+        rest = takewhile(lambda byte: byte >= b"0", iter(lambda: file.read(1), b""))
+        return block + b"".join(islice(rest, 4 * _SAMPLE_BYTES))

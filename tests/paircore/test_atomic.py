@@ -1,0 +1,95 @@
+import errno
+from pathlib import Path
+
+import pytest
+
+from paircore.atomic import atomic_file, atomic_folder, check_replaceable, check_writable
+from paircore.errors import SetupError
+
+FAILURES = [(KeyboardInterrupt(), KeyboardInterrupt), (OSError(errno.ENOSPC, "No space left"), SetupError)]
+
+
+def contents(folder):
+    return {str(path.relative_to(folder)): path.is_file() and path.read_text() for path in folder.rglob("*")}
+
+
+@pytest.fixture
+def model(tmp_path):
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model/manifest").write_text("old")
+    return tmp_path / "model"
+
+
+def test_a_file_appears_only_when_whole_and_with_normal_permissions(tmp_path):
+    target = tmp_path / "new/out.csv"
+    with atomic_file(target) as draft:
+        draft.write_text("new")
+        assert not target.exists()
+    assert contents(tmp_path) == {"new": False, "new/out.csv": "new"}
+    (tmp_path / "plain").touch()
+    assert target.stat().st_mode == (tmp_path / "plain").stat().st_mode
+
+
+@pytest.mark.parametrize("name", ["out", "deep/er/out"])
+@pytest.mark.parametrize(("failure", "raised"), FAILURES)
+def test_a_failed_file_leaves_everything_as_it_was(tmp_path, name, failure, raised):
+    (tmp_path / "out").write_text("old")
+    with pytest.raises(raised), atomic_file(tmp_path / name) as draft:
+        draft.write_text("half")
+        raise failure
+    assert contents(tmp_path) == {"out": "old"}
+
+
+def test_a_link_stays_a_link(tmp_path):
+    (tmp_path / "link").symlink_to(tmp_path / "real")
+    with atomic_file(tmp_path / "link") as draft:
+        draft.write_text("new")
+    assert (tmp_path / "link").is_symlink()
+    assert (tmp_path / "real").read_text() == "new"
+
+
+def test_a_folder_is_replaced_not_merged(tmp_path, model):
+    (model / "stale").touch()
+    with atomic_folder(model, marker="manifest") as draft:
+        (draft / "manifest").write_text("new")
+    assert contents(tmp_path) == {"model": False, "model/manifest": "new"}
+
+
+@pytest.mark.parametrize(("failure", "raised"), FAILURES)
+def test_a_failed_folder_leaves_the_old_one(tmp_path, model, failure, raised):
+    with pytest.raises(raised), atomic_folder(model, marker="manifest") as draft:
+        (draft / "manifest").write_text("half")
+        raise failure
+    assert contents(tmp_path) == {"model": False, "model/manifest": "old"}
+
+
+def test_an_interrupt_during_the_swap_puts_the_old_folder_back(tmp_path, model, monkeypatch):
+    rename = Path.rename
+
+    def interrupted(source, target):
+        if source == draft:
+            raise KeyboardInterrupt
+        return rename(source, target)
+
+    with pytest.raises(KeyboardInterrupt), atomic_folder(model, marker="manifest") as draft:
+        monkeypatch.setattr(Path, "rename", interrupted)
+    assert contents(tmp_path) == {"model": False, "model/manifest": "old"}
+
+
+def test_a_folder_that_is_not_ours_is_never_replaced(model):
+    with pytest.raises(SetupError, match="has no other"), atomic_folder(model, marker="other"):
+        pytest.fail("work began")
+    with pytest.raises(SetupError, match="a file has that name"):
+        check_replaceable(model / "manifest", "manifest")
+    assert contents(model) == {"manifest": "old"}
+
+
+def test_checking_creates_nothing(tmp_path):
+    check_writable(tmp_path / "not/yet/out.csv")
+    check_replaceable(tmp_path, "manifest")
+    assert contents(tmp_path) == {}
+
+
+def test_a_path_below_a_file_is_unwritable(model):
+    with pytest.raises(SetupError, match="is a file, not a folder"):
+        check_writable(model / "manifest/out.csv")
