@@ -56,10 +56,10 @@ def write_pair_set(
     summary = PairSummary(SplitSummary(), SplitSummary())
     with atomic_folder(folder, marker=MARKER) as draft:
         in_dev = _choose_dev(records, labels, pair_settings.dev_share, seed)
-        train_rows, dev_rows = np.flatnonzero(~in_dev), np.flatnonzero(in_dev)
+        train_rows, dev_rows = np.flatnonzero(~in_dev).tolist(), np.flatnonzero(in_dev).tolist()
         profiles = Profiles([records[row] for row in train_rows], labels, profile_settings, seed)
 
-        def pairs_of(rows: np.ndarray, positive_share: float) -> Iterator[Pair]:
+        def pairs_of(rows: list[int], positive_share: float) -> Iterator[Pair]:
             return sample_pairs(
                 [records[row] for row in rows],
                 profiles,
