@@ -1,9 +1,14 @@
-"""Every setting, with its default."""
+"""Every setting, with its default. `None` stands for a choice that is made from the data."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
+
+Precision = Literal["int8", "int8-blocks", "float16", "float32"]
+Task = Literal["single", "multi"]
+Preset = Literal["fast", "balanced"]
+Language = Literal["zh", "en", "other"]
 
 
 class Section(BaseModel):
@@ -24,3 +29,62 @@ class PairSettings(Section):
     negatives: tuple[Literal["random", "hard", "cooccurring", "exclusive"], ...] = Field(
         ("random", "hard", "cooccurring", "exclusive"), min_length=1
     )
+
+
+class LexicalSettings(Section):
+    longest_ngram: int | None = Field(None, ge=1, le=8)
+    field_weights: dict[str, Annotated[float, Field(ge=0)]] = {"title": 0.35, "assignee": 0.15}
+    ridge: float = Field(0.3, ge=0.001)
+
+
+class EncoderSettings(Section):
+    enabled: bool = True
+    backbone: str | None = None
+    prompt: str | None = Field(None, max_length=200)
+    max_tokens: int = Field(128, ge=16, le=8192)
+    sharpness: float = Field(1.0, gt=0, le=10)
+    ridge: float = Field(0.1, ge=0.001)
+
+
+class RecallSettings(Section):
+    kernel_rows: int = Field(12_000, ge=0)
+    balance: float = Field(0.3, ge=0, le=1)
+    target: float = Field(0.95, gt=0, le=1)
+    min_score: float | None = Field(None, ge=0, lt=1)
+    max_candidates: int = Field(8, ge=1, le=1000)
+
+
+class RerankSettings(Section):
+    enabled: bool = True
+    backbone: str | None = None
+    layout: Literal["packed", "pairs"] | None = None
+    train_on: Literal["candidates", "sampled"] = "candidates"
+    loss: Literal["softmax", "binary"] | None = None
+    candidate_tokens: int = Field(24, ge=4, le=256)
+    tuned_layers: int = Field(6, ge=0)
+    epochs: int = Field(3, ge=0, le=1000)
+    token_budget: int = Field(200_000, ge=1)
+    learning_rate: float = Field(5e-5, gt=0, le=1)
+    held_out_share: float = Field(0.2, gt=0, le=0.5)
+    fuse: bool = True
+    max_loss: float = Field(0.002, ge=0, le=1)
+
+
+class ExportSettings(Section):
+    cpu: Precision = "int8"
+    gpu: Literal["float16", "float32"] = "float16"
+
+
+class Settings(Section):
+    preset: Preset = "balanced"
+    task: Task | None = None
+    language: Language | None = None
+    threshold: float | None = Field(None, gt=0, lt=1)
+    seed: int = Field(0, ge=0, lt=2**32)
+    profiles: ProfileSettings = ProfileSettings()
+    pairs: PairSettings = PairSettings()
+    lexical: LexicalSettings = LexicalSettings()
+    encoder: EncoderSettings = EncoderSettings()
+    recall: RecallSettings = RecallSettings()
+    rerank: RerankSettings = RerankSettings()
+    export: ExportSettings = ExportSettings()

@@ -1,0 +1,76 @@
+"""Settings from a preset, a TOML file and options, in rising order of priority."""
+
+import tomllib
+from collections.abc import Mapping
+from difflib import get_close_matches
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from paircore.errors import SettingsError
+from paircore.settings import Settings
+
+Config = str | PathLike[str] | Mapping[str, Any]
+
+_PRESETS: dict[str, dict[str, Any]] = {"fast": {"encoder": {"enabled": False}, "rerank": {"enabled": False}}}
+
+
+def load_settings(
+    config: Config | None = None,
+    *,
+    preset: str | None = None,
+    backbone: str | PathLike[str] | None = None,
+    task: str | None = None,
+    seed: int | None = None,
+) -> Settings:
+    values = dict(config or {}) if config is None or isinstance(config, Mapping) else _read(Path(config))
+    options = {"preset": preset, "task": task, "seed": seed}
+    values |= {key: value for key, value in options.items() if value is not None}
+    if backbone is not None:
+        values = _merged(values, {"encoder": {"backbone": str(backbone)}})
+    try:
+        return Settings.model_validate(_merged(_PRESETS.get(str(values.get("preset")), {}), values))
+    except ValidationError as error:
+        raise SettingsError("\n".join(map(_explain, error.errors()))) from None
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise SettingsError(f"Can't read the settings {path}: {error.strerror}. Check the path.") from None
+    except (ValueError, RecursionError) as error:
+        raise SettingsError(f"{path} is not valid TOML in UTF-8: {error}. Mend it there.") from None
+    profiles = values.get("profiles")
+    for key in ("user_dictionary", "stop_words"):
+        if isinstance(profiles, dict) and isinstance(profiles.get(key), str):
+            profiles[key] = path.parent / profiles[key]
+    return values
+
+
+def _merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in over.items():
+        both_tables = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
+        merged[key] = _merged(base[key], value) if both_tables else value
+    return merged
+
+
+def setting_names() -> list[str]:
+    names = []
+    for name, value in Settings().model_dump().items():
+        names += [f"{name}.{key}" for key in value] if isinstance(value, dict) else [name]
+    return names
+
+
+def _explain(problem: Any) -> str:
+    name = ".".join(map(str, problem["loc"]))
+    if problem["type"] != "extra_forbidden":
+        return f"The setting `{name}` can't be {problem['input']!r}. {problem['msg']}."
+    known = [*setting_names(), *Settings.model_fields]
+    close = [each for each in known if each.endswith(f".{problem['loc'][-1]}")]
+    close = close or get_close_matches(name, known, n=1)
+    fix = f"Did you mean `{'` or `'.join(close)}`?" if close else "docs/settings.md lists them all."
+    return f"Unknown setting `{name}`. {fix}"

@@ -1,0 +1,191 @@
+"""Loading a pretrained checkpoint into our own encoder."""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from safetensors import SafetensorError
+
+from paircore.errors import ModelError
+from paircore.tokens import Tokens
+from pairtrain.encoder import Encoder, MatchHead, Shape
+
+ARCHITECTURES = ("bert", "ernie", "mpnet", "roberta", "xlm-roberta")
+
+_LAYER_PARTS = {
+    "attention.self.query": "query",
+    "attention.self.key": "key",
+    "attention.self.value": "value",
+    "attention.output.dense": "merge",
+    "attention.output.LayerNorm": "attention_norm",
+    "attention.attn.q": "query",
+    "attention.attn.k": "key",
+    "attention.attn.v": "value",
+    "attention.attn.o": "merge",
+    "attention.LayerNorm": "attention_norm",
+    "intermediate.dense": "widen",
+    "output.dense": "narrow",
+    "output.LayerNorm": "output_norm",
+}
+
+
+@dataclass
+class Backbone:
+    name: str
+    tokens: Tokens
+    encoder: Encoder
+    head: MatchHead
+    """From the checkpoint's cross-encoder or next-sentence head, where it has one."""
+    fills_masks: bool
+    """Whether it was last trained as a masked language model, so that a prompt's masks mean something."""
+
+    @property
+    def can_be_split(self) -> bool:
+        return self.encoder.distance_bias is None
+
+
+def load_backbone(name: str) -> Backbone:
+    """Load a Hugging Face model by its name or from a folder."""
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        config = transformers.AutoConfig.from_pretrained(name)
+        _check_architecture(name, config)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+        checkpoint = _model_class(config).from_pretrained(name, dtype=torch.float32).eval()
+    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+        raise ModelError(
+            f"Can't load the backbone {name!r}: {str(error).strip().splitlines()[0]}\n"
+            "Check the name and the connection to huggingface.co (HF_ENDPOINT sets a mirror), give "
+            "--backbone a folder that holds the model, or use --preset fast, which downloads nothing."
+        ) from error
+    encoder = _copy_encoder(checkpoint.base_model)
+    _check_copy(name, encoder, checkpoint.base_model)
+    kinds = " ".join(config.architectures or ())
+    fills_masks = tokenizer.mask_token_id is not None and ("MaskedLM" in kinds or "PreTraining" in kinds)
+    return Backbone(
+        name,
+        _copy_tokenizer(name, tokenizer),
+        encoder,
+        _copy_head(checkpoint),
+        fills_masks and not _is_sentence_encoder(name),
+    )
+
+
+def _check_architecture(name: str, config: Any) -> None:
+    if config.model_type not in ARCHITECTURES or config.hidden_act not in ("gelu", "relu"):
+        raise ModelError(
+            f"The backbone {name!r} is a {config.model_type} model that labelpair can't export. "
+            f"Use one of these architectures, with GELU or ReLU: {', '.join(ARCHITECTURES)}."
+        )
+
+
+def _model_class(config: Any) -> Any:
+    if any("SequenceClassification" in kind for kind in config.architectures or ()):
+        return transformers.AutoModelForSequenceClassification
+    if config.model_type in ("bert", "ernie"):
+        return transformers.AutoModelForNextSentencePrediction
+    return transformers.AutoModel
+
+
+def _is_sentence_encoder(name: str) -> bool:
+    """Sentence encoders often keep their ancestor's configuration, but list their modules beside it."""
+    if Path(name).is_dir():
+        return (Path(name) / "modules.json").exists()
+    found = transformers.utils.cached_file(
+        name,
+        "modules.json",
+        _raise_exceptions_for_missing_entries=False,
+        _raise_exceptions_for_connection_errors=False,
+    )
+    return found is not None
+
+
+def _copy_tokenizer(name: str, tokenizer: Any) -> Tokens:
+    if len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise ModelError(f"The backbone {name!r} has no vocabulary. Add its tokenizer.json or vocab.txt.")
+    definition = json.loads(tokenizer.backend_tokenizer.to_str())
+    normalizer = definition.get("normalizer") or {}
+    # bert-base-chinese keeps capitals but has none in its vocabulary: "LED" would be unknown.
+    if normalizer.get("type") == "BertNormalizer" and "A" not in tokenizer.get_vocab():
+        normalizer["lowercase"] = True
+    a_pair = tokenizer("a", "a")["input_ids"]
+    return Tokens(
+        json.dumps(definition, ensure_ascii=False),
+        start=tokenizer.cls_token_id,
+        end=tokenizer.sep_token_id,
+        mask=tokenizer.mask_token_id,
+        ends_between=a_pair.count(tokenizer.sep_token_id) - 1,
+    )
+
+
+@torch.no_grad()
+def _copy_encoder(model: Any) -> Encoder:
+    config, embeddings = model.config, model.embeddings
+    # RoBERTa and MPNet count positions from just after their padding id.
+    first_position = 0 if config.model_type in ("bert", "ernie") else embeddings.padding_idx + 1
+    positions = embeddings.position_embeddings.weight[first_position:]
+    types = torch.zeros(2, config.hidden_size)
+    if hasattr(embeddings, "token_type_embeddings"):
+        types += embeddings.token_type_embeddings.weight[:2]
+    if getattr(config, "use_task_id", False):
+        types += embeddings.task_type_embeddings.weight[0]
+    weights = {
+        "words.weight": embeddings.word_embeddings.weight,
+        "positions.weight": positions,
+        "types.weight": types,
+        "embedding_norm.weight": embeddings.LayerNorm.weight,
+        "embedding_norm.bias": embeddings.LayerNorm.bias,
+    }
+    for key, weight in model.encoder.state_dict().items():
+        if found := re.fullmatch(r"layer\.(\d+)\.(.+)\.(weight|bias)", key):
+            weights[f"layers.{found[1]}.{_LAYER_PARTS.get(found[2])}.{found[3]}"] = weight
+    shape = Shape(
+        vocabulary=len(embeddings.word_embeddings.weight),
+        positions=len(positions),
+        width=config.hidden_size,
+        inner_width=config.intermediate_size,
+        heads=config.num_attention_heads,
+        layers=config.num_hidden_layers,
+        activation=config.hidden_act,
+        epsilon=config.layer_norm_eps,
+    )
+    with torch.device("meta"):
+        encoder = Encoder(shape)
+    encoder.load_state_dict(weights, strict=False, assign=True)
+    if config.model_type == "mpnet":
+        buckets = model.encoder.relative_position_bucket(torch.arange(1 - shape.positions, shape.positions))
+        encoder.distance_bias = model.encoder.relative_attention_bias(buckets).T.contiguous()
+    return encoder.eval().requires_grad_(False)
+
+
+@torch.no_grad()
+def _check_copy(name: str, encoder: Encoder, model: Any) -> None:
+    ids = torch.arange(5, 17)[None] % encoder.shape.vocabulary
+    ours = encoder(ids, torch.zeros_like(ids), torch.ones_like(ids))[-1]
+    if not torch.allclose(ours, model(input_ids=ids).last_hidden_state, atol=1e-3):
+        raise ModelError(f"The backbone {name!r} is a variant that labelpair can't reproduce. Use another.")
+
+
+@torch.no_grad()
+def _copy_head(checkpoint: Any) -> MatchHead:
+    head = MatchHead(checkpoint.config.hidden_size)
+    classifier = getattr(checkpoint, "classifier", None)
+    if classifier is not None and hasattr(classifier, "out_proj"):
+        pool, classifier = classifier.dense, classifier.out_proj
+    else:
+        pool = checkpoint.base_model.pooler.dense
+    head.pool.load_state_dict(pool.state_dict())
+    if hasattr(checkpoint, "cls"):
+        classifier, signs = checkpoint.cls.seq_relationship, [1.0, -1.0]  # Class 0 is "follows".
+    elif classifier is not None and classifier.out_features <= 2:
+        signs = [-1.0, 1.0][-classifier.out_features :]
+    else:
+        return head
+    head.score.weight.copy_(torch.tensor([signs]) @ classifier.weight)
+    head.score.bias.copy_(torch.tensor([signs]) @ classifier.bias)
+    return head

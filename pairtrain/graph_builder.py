@@ -1,0 +1,125 @@
+"""Writing ONNX nodes for torch modules, in float32, float16 or int8.
+
+The graphs are written from the weights rather than traced. That takes seconds, gives every precision
+one structure, and leaves no optimiser pass that could silently miss.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+from torch import Tensor, nn
+
+from paircore.settings import Precision
+from pairtrain.int8 import BLOCK, LEVELS, MIDDLE, InputSizes, evening_factors, round_rows
+
+Dimensions = Sequence[int | str]
+
+
+class GraphBuilder:
+    def __init__(self, precision: Precision, input_sizes: InputSizes) -> None:
+        self._input_sizes = input_sizes
+        self.precision = precision
+        self.float = np.dtype(np.float16 if precision == "float16" else np.float32)
+        self.float_type = helper.np_dtype_to_tensor_dtype(self.float)
+        opsets = [helper.make_opsetid("", 20), helper.make_opsetid("com.microsoft", 1)]
+        graph = helper.make_graph([], "labelpair", [], [])
+        self._model = helper.make_model(graph, opset_imports=opsets, ir_version=10, producer_name="labelpair")
+        self._graph = self._model.graph
+
+    def input(self, name: str, dimensions: Dimensions, kind: int = TensorProto.INT64) -> str:
+        self._graph.input.append(helper.make_tensor_value_info(name, kind, dimensions))
+        return name
+
+    def output(self, name: str, value: str, dimensions: Dimensions, kind: int = TensorProto.FLOAT) -> None:
+        self._graph.node.append(helper.make_node("Cast", [value], [name], to=kind))
+        self._graph.output.append(helper.make_tensor_value_info(name, kind, dimensions))
+
+    def op(self, kind: str, *inputs: str, **attributes: Any) -> str:
+        name = f"{kind}_{len(self._graph.node)}"
+        self._graph.node.append(helper.make_node(kind, inputs, [name], name=name, **attributes))
+        return name
+
+    def constant(self, value: np.ndarray) -> str:
+        name = f"constant_{len(self._graph.initializer)}"
+        self._graph.initializer.append(numpy_helper.from_array(value, name))
+        return name
+
+    def integers(self, value: Any) -> str:
+        return self.constant(np.array(value, dtype=np.int64))
+
+    def floats(self, value: Any) -> str:
+        return self.constant(np.array(_array(value) if isinstance(value, Tensor) else value, dtype=self.float))
+
+    def reshape(self, value: str, *dimensions: int) -> str:
+        """As in ONNX, 0 keeps a dimension and -1 takes what is left."""
+        return self.op("Reshape", value, self.integers(dimensions))
+
+    def transpose(self, value: str, *order: int) -> str:
+        return self.op("Transpose", value, perm=order)
+
+    def slice(self, value: str, start: str, end: str, axis: int) -> str:
+        return self.op("Slice", value, start, end, self.integers([axis]))
+
+    def lookup(self, table: nn.Embedding, ids: str) -> str:
+        stored = _array(table.weight).astype(np.float32 if self.precision == "float32" else np.float16)
+        return self.op("Cast", self.op("Gather", self.constant(stored), ids), to=self.float_type)
+
+    def norm(self, norm: nn.LayerNorm, value: str) -> str:
+        scale, shift = self.floats(norm.weight), self.floats(norm.bias)
+        return self.op("LayerNormalization", value, scale, shift, epsilon=norm.eps)
+
+    def linear(self, linear: nn.Linear, value: str, *, scale: float = 1.0) -> str:
+        """Apply a dense layer to a tokens × width matrix."""
+        weight, bias = _array(linear.weight) * scale, self.floats(_array(linear.bias) * scale)
+        if self.precision == "int8":
+            product = self._multiply_by_rows(value, weight, self._input_sizes[linear])
+        elif self.precision == "int8-blocks":
+            product = self._multiply_by_blocks(value, weight)
+        else:
+            product = self.op("MatMul", value, self.floats(weight.T))
+        return self.op("Add", product, bias)
+
+    def _multiply_by_rows(self, value: str, weight: np.ndarray, input_sizes: np.ndarray) -> str:
+        """Each token is rounded on a scale of its own, so no token's result depends on another's."""
+        evening = evening_factors(input_sizes, weight)
+        levels, steps = round_rows(weight * evening)
+        value = self.op("Mul", value, self.floats(1 / evening))
+        across = self.integers([1])
+        highest, lowest = self.op("ReduceMax", value, across), self.op("ReduceMin", value, across)
+        largest = self.op("Max", highest, self.op("Neg", lowest), self.floats(1e-12))
+        token_steps = self.op("Div", largest, self.floats(LEVELS))
+        flat_steps = self.reshape(token_steps, -1)
+        middle = self.constant(np.array(MIDDLE, dtype=np.uint8))
+        middles = self.op("Expand", middle, self.op("Shape", flat_steps))
+        rounded = self.op("QuantizeLinear", value, flat_steps, middles, axis=0)
+        product = self.op(
+            "MatMulIntegerToFloat",
+            *(rounded, self.constant(levels.T), self.floats(1), self.floats(steps), middle),
+            domain="com.microsoft",
+        )
+        return self.op("Mul", product, token_steps)
+
+    def _multiply_by_blocks(self, value: str, weight: np.ndarray) -> str:
+        padded = np.pad(weight, [(0, 0), (0, -weight.shape[1] % BLOCK)])
+        levels, steps = round_rows(padded.reshape(len(weight), -1, BLOCK))
+        return self.op(
+            "MatMulNBits",
+            *(value, self.constant((levels.astype(np.int16) + MIDDLE).astype(np.uint8)), self.floats(steps)),
+            domain="com.microsoft",
+            N=weight.shape[0],
+            K=weight.shape[1],
+            bits=8,
+            block_size=BLOCK,
+            accuracy_level=4,  # Round the activations too, block by block.
+        )
+
+    def save(self, path: Path) -> None:
+        onnx.save(self._model, path)
+
+
+def _array(tensor: Tensor) -> np.ndarray:
+    return tensor.detach().float().cpu().numpy()

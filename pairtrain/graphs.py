@@ -1,0 +1,147 @@
+"""The three ONNX graphs: a text, a text's candidates, and ordinary pairs."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from paircore.settings import Precision
+from pairtrain.encoder import MASKED, Encoder, Layer, MatchHead
+from pairtrain.graph_builder import GraphBuilder
+from pairtrain.int8 import InputSizes
+
+
+class EncoderGraph(GraphBuilder):
+    def __init__(self, precision: Precision, encoder: Encoder, input_sizes: InputSizes) -> None:
+        super().__init__(precision, input_sizes)
+        self.encoder = encoder
+        self.heads, self.head_width = encoder.shape.heads, encoder.shape.width // encoder.shape.heads
+        self.keys_shape: list[int | str] = ["texts", self.heads, self.head_width, "length"]
+        self.values_shape: list[int | str] = ["texts", self.heads, "length", self.head_width]
+
+    def embed(self, ids: str, positions: str, types: str) -> str:
+        encoder = self.encoder
+        summed = self.op("Add", self.lookup(encoder.words, ids), self.lookup(encoder.positions, positions))
+        return self.norm(encoder.embedding_norm, self.op("Add", summed, self.lookup(encoder.types, types)))
+
+    def bias(self, mask: str, new_axes: list[int]) -> str:
+        hidden = self.op("Cast", self.op("Sub", self.integers(1), mask), to=self.float_type)
+        return self.op("Unsqueeze", self.op("Mul", hidden, self.floats(MASKED)), self.integers(new_axes))
+
+    def start(self, ids: str, types: str, mask: str) -> tuple[str, str, str]:
+        """Whole sequences' embeddings as one flat list, their attention bias, and the batch's shape."""
+        shape = self.op("Shape", ids)
+        length = self.op("Gather", shape, self.integers(1))
+        positions = self.op("Range", self.integers(0), length, self.integers(1))
+        bias = self.bias(mask, [1, 2])
+        if self.encoder.distance_bias is not None:
+            distances = self.op("Sub", self.reshape(positions, 1, -1), self.reshape(positions, -1, 1))
+            distances = self.op("Add", distances, self.integers(self.encoder.shape.positions - 1))
+            table = self.floats(self.encoder.distance_bias)
+            bias = self.op("Add", bias, self.op("Gather", table, distances, axis=1))
+        return self.reshape(self.embed(ids, positions, types), -1, self.encoder.shape.width), bias, shape
+
+    def unflatten(self, states: str, shape: str, *widths: int) -> str:
+        return self.op("Reshape", states, self.op("Concat", shape, self.integers(widths), axis=0))
+
+    def project(self, layer: Layer, states: str) -> list[str]:
+        queries = self.linear(layer.query, states, scale=self.head_width**-0.5)
+        return [queries, self.linear(layer.key, states), self.linear(layer.value, states)]
+
+    def whole_layer(self, layer: Layer, states: str, bias: str, shape: str) -> tuple[str, str, str]:
+        queries, keys, values = (
+            self.unflatten(part, shape, self.heads, self.head_width) for part in self.project(layer, states)
+        )
+        keys, values = self.transpose(keys, 0, 2, 3, 1), self.transpose(values, 0, 2, 1, 3)
+        scores = self.op("Add", self.op("MatMul", self.transpose(queries, 0, 2, 1, 3), keys), bias)
+        read = self.op("MatMul", self.op("Softmax", scores), values)
+        read = self.reshape(self.transpose(read, 0, 2, 1, 3), -1, self.encoder.shape.width)
+        return self.digest(layer, states, read), keys, values
+
+    def packed_attention(
+        self, layer: Layer, states: str, grid: str, text_keys: str, text_values: str, seen: str
+    ) -> str:
+        """What each cell of the grid reads, as a flat list."""
+        queries, keys, values = (
+            self.transpose(
+                self.op("Gather", self.reshape(part, 0, self.heads, self.head_width), grid), 0, 3, 1, 2, 4
+            )
+            for part in self.project(layer, states)
+        )  # Each is texts × heads × candidates × length × head width.
+        cells_shape = self.op("Concat", self.op("Shape", queries, end=4), self.integers([-1]), axis=0)
+        text_length = self.op("Shape", text_keys, start=3)
+        on_text = self.op("MatMul", self.reshape(queries, 0, 0, -1, self.head_width), text_keys)
+        on_itself = self.op("MatMul", queries, self.transpose(keys, 0, 1, 2, 4, 3))
+        scores = self.op("Concat", self.op("Reshape", on_text, cells_shape), on_itself, axis=-1)
+        shares = self.op("Softmax", self.op("Add", scores, seen))
+        on_text = self.slice(shares, self.integers([0]), text_length, axis=-1)
+        on_itself = self.slice(shares, text_length, self.integers([np.iinfo(np.int64).max]), axis=-1)
+        rows_shape = self.op("Concat", self.integers([0, 0, -1]), text_length, axis=0)
+        from_text = self.op("MatMul", self.op("Reshape", on_text, rows_shape), text_values)
+        read = self.op("Add", self.op("Reshape", from_text, cells_shape), self.op("MatMul", on_itself, values))
+        return self.reshape(self.transpose(read, 0, 2, 3, 1, 4), -1, self.encoder.shape.width)
+
+    def digest(self, layer: Layer, states: str, read: str) -> str:
+        states = self.norm(layer.attention_norm, self.op("Add", states, self.linear(layer.merge, read)))
+        inner = self.op(self.encoder.shape.activation.capitalize(), self.linear(layer.widen, states))
+        return self.norm(layer.output_norm, self.op("Add", states, self.linear(layer.narrow, inner)))
+
+    def finish(self, head: MatchHead, states: str) -> None:
+        pooled = self.op("Tanh", self.linear(head.pool, states))
+        score = self.op("ReduceSum", self.op("Mul", pooled, self.floats(head.score.weight)), self.integers([1]))
+        self.output("logits", self.reshape(self.op("Add", score, self.floats(head.score.bias)), -1), ["pairs"])
+
+
+def build_text_graph(graph: EncoderGraph, mask_positions: Sequence[int], *, with_memory: bool) -> None:
+    """ids, mask → features (the mean state, then the state at each mask) and each layer's keys and values."""
+    encoder = graph.encoder
+    ids, mask = graph.input("ids", ["texts", "length"]), graph.input("mask", ["texts", "length"])
+    states, bias, shape = graph.start(ids, graph.integers(0), mask)
+    for number, layer in enumerate(encoder.stack):
+        states, keys, values = graph.whole_layer(layer, states, bias, shape)
+        if with_memory:
+            graph.output(f"keys_{number}", keys, graph.keys_shape, graph.float_type)
+            graph.output(f"values_{number}", values, graph.values_shape, graph.float_type)
+    states = graph.unflatten(states, shape, encoder.shape.width)
+    weights = graph.op("Cast", graph.reshape(mask, 0, 1, -1), to=graph.float_type)
+    weights = graph.op("Div", weights, graph.op("ReduceSum", weights, graph.integers([-1])))
+    pooled = [graph.op("MatMul", weights, states)]
+    if mask_positions:
+        pooled.append(graph.op("Gather", states, graph.integers(mask_positions), axis=1))
+    features = graph.reshape(graph.op("Concat", *pooled, axis=1), 0, -1)
+    graph.output("features", features, ["texts", encoder.shape.width * (1 + len(mask_positions))])
+
+
+def build_pair_graph(graph: EncoderGraph, head: MatchHead) -> None:
+    """ids, types, mask → a logit for each ordinary pair."""
+    encoder = graph.encoder
+    ids, types, mask = (graph.input(name, ["pairs", "length"]) for name in ("ids", "types", "mask"))
+    states, bias, shape = graph.start(ids, types, mask)
+    for layer in encoder.stack:
+        states, _, _ = graph.whole_layer(layer, states, bias, shape)
+    states = graph.unflatten(states, shape, encoder.shape.width)
+    graph.finish(head, graph.op("Gather", states, graph.integers(0), axis=1))
+
+
+def build_candidate_graph(graph: EncoderGraph, head: MatchHead) -> None:
+    """Packed candidates and their texts' keys and values → a logit for each candidate.
+
+    The tokens lie in one flat list, so padding costs nothing in the dense layers. For attention alone they
+    are laid out on a texts × candidates × length grid, where a candidate sees its text and itself.
+    """
+    encoder = graph.encoder
+    ids, positions, types, cells = (
+        graph.input(name, ["tokens"]) for name in ("ids", "positions", "types", "cells")
+    )
+    grid = graph.input("grid", ["asked", "candidates", "candidate_length"])
+    seen = graph.bias(graph.input("seen", ["asked", "candidates", "both_lengths"]), [1, 3])
+    text_rows, starts = graph.input("text_rows", ["asked"]), graph.input("starts", ["pairs"])
+    states = graph.embed(ids, positions, types)
+    for number, layer in enumerate(encoder.stack):
+        keys = graph.input(f"keys_{number}", graph.keys_shape, graph.float_type)
+        values = graph.input(f"values_{number}", graph.values_shape, graph.float_type)
+        keys, values = graph.op("Gather", keys, text_rows), graph.op("Gather", values, text_rows)
+        read = graph.packed_attention(layer, states, grid, keys, values, seen)
+        if number == encoder.shape.layers - 1:  # From here on only the [CLS] tokens are read.
+            states, cells = graph.op("Gather", states, starts), graph.op("Gather", cells, starts)
+        states = graph.digest(layer, states, graph.op("Gather", read, cells))
+    graph.finish(head, states)

@@ -1,0 +1,49 @@
+"""Rounding dense layers to 8 bits."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+import numpy as np
+from torch import Tensor, nn
+
+LEVELS = 127
+MIDDLE = 128
+BLOCK = 128
+_SHARE_MOVED_TO_WEIGHTS = 0.6
+
+InputSizes = Mapping[nn.Module, np.ndarray]
+"""For each dense layer, how large each of its input channels tends to get."""
+
+
+def round_rows(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Whole levels from -127 to 127 along the last axis, and the step between them."""
+    steps = np.maximum(np.abs(values).max(axis=-1), 1e-12) / LEVELS
+    return np.rint(values / steps[..., None]).astype(np.int8), steps
+
+
+def evening_factors(input_sizes: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """What to divide each input channel by, and multiply its weights by, before rounding both.
+
+    A few of BERT's channels are far larger than the rest and would take all the levels. Evening them out
+    (SmoothQuant's idea) leaves the product as it is and halves the rounding error.
+    """
+    weight_sizes = np.abs(weight).max(axis=0) + 1e-6
+    return (input_sizes + 0.01) ** _SHARE_MOVED_TO_WEIGHTS / weight_sizes ** (1 - _SHARE_MOVED_TO_WEIGHTS)
+
+
+@contextmanager
+def watching_inputs(model: nn.Module) -> Iterator[InputSizes]:
+    """Measure the inputs of the model's dense layers while it runs inside the block."""
+    sizes: dict[nn.Module, np.ndarray] = {}
+
+    def watch(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+        # The fourth moment heeds outliers, and is steadier on a small sample than the maximum.
+        size = (inputs[0].detach().flatten(0, -2).float() ** 4).mean(0) ** 0.25
+        sizes[layer] = np.maximum(sizes.get(layer, 0), size.cpu().numpy())
+
+    hooks = [each.register_forward_pre_hook(watch) for each in model.modules() if isinstance(each, nn.Linear)]
+    try:
+        yield sizes
+    finally:
+        for hook in hooks:
+            hook.remove()

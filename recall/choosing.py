@@ -1,0 +1,51 @@
+"""From chances to a shortlist of candidates, and to an answer."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from paircore.settings import RecallSettings
+
+
+def ranks(chances: np.ndarray) -> np.ndarray:
+    """Each label's place in its row, from 0."""
+    return np.argsort(np.argsort(-chances, axis=1, kind="stable"), axis=1)
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    """The labels worth a closer look: those that reach `min_score`, within the bounds on their number."""
+
+    min_score: float
+    fewest: int
+    most: int
+
+    def __call__(self, chances: np.ndarray) -> np.ndarray:
+        places = ranks(chances)
+        return ((chances >= self.min_score) | (places < self.fewest)) & (places < self.most)
+
+    @classmethod
+    def fit(cls, chances: np.ndarray, targets: np.ndarray, settings: RecallSettings, *, multi_label: bool) -> "Shortlist":
+        """The highest `min_score` that keeps the target share of the true labels, or as near as can be."""
+        fewest, most = 0 if multi_label else 2, settings.max_candidates
+        if settings.min_score is not None:
+            return cls(settings.min_score, fewest, most)
+        places = ranks(chances)
+        kept_down_to = np.sort(np.where(places < fewest, 1, chances)[targets & (places < most)])[::-1]
+        needed = min(int(np.ceil(settings.target * targets.sum())), len(kept_down_to))
+        # However well the held-out rows went, a label with a fair chance deserves a look.
+        return cls(min(float(kept_down_to[needed - 1]), 0.1) if needed else 0.0, fewest, most)
+
+
+def answers(chances: np.ndarray, threshold: float | None) -> np.ndarray:
+    """A mask of the labels that reach the threshold or, without one, of each row's best label."""
+    if threshold is not None:
+        return chances >= threshold
+    return np.arange(chances.shape[1]) == chances.argmax(axis=1)[:, None]
+
+
+def fit_threshold(chances: np.ndarray, targets: np.ndarray) -> float:
+    """For calibrated chances, micro-F1 peaks at half its own best value, a steadier figure than the peak's place."""
+    hits = np.cumsum(targets.ravel()[np.argsort(-chances, axis=None)])
+    best_f1 = (2 * hits / (np.arange(1, len(hits) + 1) + targets.sum())).max()
+    return float(np.clip(best_f1 / 2, 0.1, 0.5))

@@ -1,0 +1,60 @@
+"""Turning several kinds of evidence about each label into one calibrated chance."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, log_softmax
+
+_LEAST_WEIGHT = 0.01
+"""As a share of the expected one. No evidence is ever turned on its head, and ties stay broken."""
+
+
+@dataclass(frozen=True)
+class Fusion:
+    weights: list[float]
+    bias: float
+    multi_label: bool
+    """Whether each label is judged by itself, or a row's chances add up to 1."""
+
+    def chances(self, evidence: np.ndarray, among: np.ndarray | None = None) -> np.ndarray:
+        """From rows × labels × kinds of evidence. A label outside the mask `among` gets 0."""
+        logits = (evidence * self.weights).sum(axis=-1) + self.bias
+        if among is not None:
+            logits = np.where(among, logits, -1e9)
+        return expit(logits) if self.multi_label else np.exp(log_softmax(logits, axis=1))
+
+    @classmethod
+    def fit(
+        cls,
+        evidence: np.ndarray,
+        targets: np.ndarray,
+        expected: Sequence[float],
+        *,
+        multi_label: bool,
+        among: np.ndarray | None = None,
+        row_weights: np.ndarray | None = None,
+    ) -> "Fusion":
+        """The likeliest weights on held-out rows, pulled towards `expected` about as hard as one row pulls."""
+        from scipy.optimize import minimize
+
+        counted = np.ones(targets.shape, dtype=bool) if among is None else among
+        weight = np.ones(len(targets)) if row_weights is None else row_weights
+        if not multi_label:
+            weight = weight * (targets & counted).any(axis=1)
+        scale = np.asarray(expected, dtype=float)
+
+        def fusion_at(point: np.ndarray) -> Fusion:
+            return cls((point[:-1] * scale).tolist(), float(point[-1]), multi_label)
+
+        def cost(point: np.ndarray) -> tuple[float, np.ndarray]:
+            chances = fusion_at(point).chances(evidence, among)
+            right = np.where(targets, chances, 1 - chances if multi_label else 1)
+            loss = -weight @ (np.log(np.maximum(right, 1e-300)) * counted).sum(axis=1)
+            errors = (chances - targets) * counted * weight[:, None]
+            slope = np.append(np.tensordot(errors, evidence, 2) * scale, errors.sum())
+            pull = np.append(point[:-1] - 1, 0.1 * point[-1])
+            return loss + pull @ pull / 2, slope + np.append(pull[:-1], 0.1 * pull[-1])
+
+        bounds = [(_LEAST_WEIGHT, None)] * len(scale) + [(None, None) if multi_label else (0, 0)]
+        return fusion_at(minimize(cost, np.append(np.ones(len(scale)), 0), jac=True, bounds=bounds).x)
