@@ -1,1 +1,34 @@
+"""Sort texts into your own labels from a few examples each. What `__all__` lists is the public API."""
 
+from typing import TYPE_CHECKING, Any
+
+from labelpair.model import Match, Model, load, train
+from paircore.errors import DataError, LabelpairError, ModelError, SettingsError, SetupError
+from paircore.predictions import Candidate, Prediction
+
+if TYPE_CHECKING:
+    from labelpair.classifier import Classifier
+
+__all__ = [
+    "Candidate",
+    "Classifier",
+    "DataError",
+    "LabelpairError",
+    "Match",
+    "Model",
+    "ModelError",
+    "Prediction",
+    "SettingsError",
+    "SetupError",
+    "load",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # scikit-learn takes a second to import, and predicting does not need it.
+    if name == "Classifier":
+        from labelpair.classifier import Classifier
+
+        return Classifier
+    raise AttributeError(f"module 'labelpair' has no attribute {name!r}")

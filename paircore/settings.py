@@ -34,7 +34,7 @@ class PairSettings(Section):
 class LexicalSettings(Section):
     longest_ngram: int | None = Field(None, ge=1, le=8)
     field_weights: dict[str, Annotated[float, Field(ge=0)]] = {"title": 0.35, "assignee": 0.15}
-    ridge: float = Field(0.3, ge=0.001)
+    ridge: float = Field(0.5, ge=0.001)
 
 
 class EncoderSettings(Section):
@@ -43,12 +43,11 @@ class EncoderSettings(Section):
     prompt: str | None = Field(None, max_length=200)
     max_tokens: int = Field(128, ge=16, le=8192)
     sharpness: float = Field(1.0, gt=0, le=10)
-    ridge: float = Field(0.1, ge=0.001)
+    ridge: float = Field(0.15, ge=0.001)
 
 
 class RecallSettings(Section):
     kernel_rows: int = Field(12_000, ge=0)
-    balance: float = Field(0.3, ge=0, le=1)
     target: float = Field(0.95, gt=0, le=1)
     min_score: float | None = Field(None, ge=0, lt=1)
     max_candidates: int = Field(8, ge=1, le=1000)

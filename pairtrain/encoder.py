@@ -36,7 +36,10 @@ class Layer(nn.Module):
         self.widen = nn.Linear(shape.width, shape.inner_width)
         self.narrow = nn.Linear(shape.inner_width, shape.width)
         self.output_norm = nn.LayerNorm(shape.width, shape.epsilon)
-        self.dropout = nn.Dropout(0.1)
+
+    def dropout(self, states: Tensor) -> Tensor:
+        # It belongs only where something learns from it.
+        return functional.dropout(states, 0.1, self.training and self.merge.weight.requires_grad)
 
     def split_heads(self, states: Tensor) -> Tensor:
         """(batch, tokens, width) → (batch, heads, tokens, head width)."""
@@ -45,18 +48,15 @@ class Layer(nn.Module):
     def keys_and_values(self, states: Tensor) -> tuple[Tensor, Tensor]:
         return self.split_heads(self.key(states)), self.split_heads(self.value(states))
 
-    def attend(self, queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
-        queries = self.split_heads(queries)
-        read = functional.scaled_dot_product_attention(queries, keys, values, bias.to(queries.dtype))
-        return read.transpose(1, 2).flatten(2)
-
     def digest(self, states: Tensor, read: Tensor) -> Tensor:
         """Everything after attention, which treats each token by itself."""
         states = self.attention_norm(states + self.dropout(self.merge(read)))
         return self.output_norm(states + self.dropout(self.narrow(self.activation(self.widen(states)))))
 
     def forward(self, states: Tensor, bias: Tensor) -> Tensor:
-        return self.digest(states, self.attend(self.query(states), *self.keys_and_values(states), bias))
+        queries, (keys, values) = self.split_heads(self.query(states)), self.keys_and_values(states)
+        read = functional.scaled_dot_product_attention(queries, keys, values, bias.to(queries.dtype))
+        return self.digest(states, read.transpose(1, 2).flatten(2))
 
 
 class Encoder(nn.Module):

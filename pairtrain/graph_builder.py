@@ -52,7 +52,9 @@ class GraphBuilder:
         return self.constant(np.array(value, dtype=np.int64))
 
     def floats(self, value: Any) -> str:
-        return self.constant(np.array(_array(value) if isinstance(value, Tensor) else value, dtype=self.float))
+        return self.constant(
+            np.array(_array(value) if isinstance(value, Tensor) else value, dtype=self.float)
+        )
 
     def reshape(self, value: str, *dimensions: int) -> str:
         """As in ONNX, 0 keeps a dimension and -1 takes what is left."""

@@ -77,7 +77,9 @@ class EncoderGraph(GraphBuilder):
         on_itself = self.slice(shares, text_length, self.integers([np.iinfo(np.int64).max]), axis=-1)
         rows_shape = self.op("Concat", self.integers([0, 0, -1]), text_length, axis=0)
         from_text = self.op("MatMul", self.op("Reshape", on_text, rows_shape), text_values)
-        read = self.op("Add", self.op("Reshape", from_text, cells_shape), self.op("MatMul", on_itself, values))
+        read = self.op(
+            "Add", self.op("Reshape", from_text, cells_shape), self.op("MatMul", on_itself, values)
+        )
         return self.reshape(self.transpose(read, 0, 2, 3, 1, 4), -1, self.encoder.shape.width)
 
     def digest(self, layer: Layer, states: str, read: str) -> str:
@@ -87,8 +89,12 @@ class EncoderGraph(GraphBuilder):
 
     def finish(self, head: MatchHead, states: str) -> None:
         pooled = self.op("Tanh", self.linear(head.pool, states))
-        score = self.op("ReduceSum", self.op("Mul", pooled, self.floats(head.score.weight)), self.integers([1]))
-        self.output("logits", self.reshape(self.op("Add", score, self.floats(head.score.bias)), -1), ["pairs"])
+        score = self.op(
+            "ReduceSum", self.op("Mul", pooled, self.floats(head.score.weight)), self.integers([1])
+        )
+        self.output(
+            "logits", self.reshape(self.op("Add", score, self.floats(head.score.bias)), -1), ["pairs"]
+        )
 
 
 def build_text_graph(graph: EncoderGraph, mask_positions: Sequence[int], *, with_memory: bool) -> None:

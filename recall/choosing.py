@@ -25,7 +25,9 @@ class Shortlist:
         return ((chances >= self.min_score) | (places < self.fewest)) & (places < self.most)
 
     @classmethod
-    def fit(cls, chances: np.ndarray, targets: np.ndarray, settings: RecallSettings, *, multi_label: bool) -> "Shortlist":
+    def fit(
+        cls, chances: np.ndarray, targets: np.ndarray, settings: RecallSettings, *, multi_label: bool
+    ) -> "Shortlist":
         """The highest `min_score` that keeps the target share of the true labels, or as near as can be."""
         fewest, most = 0 if multi_label else 2, settings.max_candidates
         if settings.min_score is not None:

@@ -28,7 +28,9 @@ class EncoderScorer:
     """Of the kernel exp(sharpness × (cosine − 1)). `None` for a set so large that the scorer is linear."""
 
     @classmethod
-    def fit(cls, lessons: Lessons, encoded: np.ndarray, settings: Settings) -> tuple["EncoderScorer", np.ndarray]:
+    def fit(
+        cls, lessons: Lessons, encoded: np.ndarray, settings: Settings
+    ) -> tuple["EncoderScorer", np.ndarray]:
         mean, spread = encoded.mean(axis=0), encoded.std(axis=0)
         # A few rows say little about one channel's spread, so each is pulled towards the usual one.
         spread = spread + spread.mean() / len(encoded) ** 0.5 + 1e-6

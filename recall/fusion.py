@@ -33,15 +33,13 @@ class Fusion:
         *,
         multi_label: bool,
         among: np.ndarray | None = None,
-        row_weights: np.ndarray | None = None,
     ) -> "Fusion":
         """The likeliest weights on held-out rows, pulled towards `expected` about as hard as one row pulls."""
         from scipy.optimize import minimize
 
         counted = np.ones(targets.shape, dtype=bool) if among is None else among
-        weight = np.ones(len(targets)) if row_weights is None else row_weights
         if not multi_label:
-            weight = weight * (targets & counted).any(axis=1)
+            counted = counted & (targets & counted).any(axis=1, keepdims=True)
         scale = np.asarray(expected, dtype=float)
 
         def fusion_at(point: np.ndarray) -> Fusion:
@@ -50,8 +48,8 @@ class Fusion:
         def cost(point: np.ndarray) -> tuple[float, np.ndarray]:
             chances = fusion_at(point).chances(evidence, among)
             right = np.where(targets, chances, 1 - chances if multi_label else 1)
-            loss = -weight @ (np.log(np.maximum(right, 1e-300)) * counted).sum(axis=1)
-            errors = (chances - targets) * counted * weight[:, None]
+            loss = -np.log(np.maximum(right[counted], 1e-300)).sum()
+            errors = (chances - targets) * counted
             slope = np.append(np.tensordot(errors, evidence, 2) * scale, errors.sum())
             pull = np.append(point[:-1] - 1, 0.1 * point[-1])
             return loss + pull @ pull / 2, slope + np.append(pull[:-1], 0.1 * pull[-1])

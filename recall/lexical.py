@@ -67,7 +67,11 @@ class LexicalScorer:
     @classmethod
     def restore(cls, values: dict[str, Any], arrays: dict[str, np.ndarray]) -> "LexicalScorer":
         views = [
-            _View(view["field"], view["weight"], Ngrams(view["longest"], arrays[f"hashes_{n}"], arrays[f"rarity_{n}"]))
+            _View(
+                view["field"],
+                view["weight"],
+                Ngrams(view["longest"], arrays[f"hashes_{n}"], arrays[f"rarity_{n}"]),
+            )
             for n, view in enumerate(values["views"])
         ]
         return cls(views, arrays["weights"], arrays["bias"])
@@ -80,7 +84,9 @@ def _texts(records: Sequence[Record], field: str) -> list[str]:
 def _features(views: Sequence[_View], records: Sequence[Record]) -> sparse.csr_matrix:
     """Side by side, so that a product of two rows is the weighted mean of the views' cosines."""
     total = sum(view.weight for view in views)
-    blocks = [view.ngrams.transform(_texts(records, view.field)) * (view.weight / total) ** 0.5 for view in views]
+    blocks = [
+        view.ngrams.transform(_texts(records, view.field)) * (view.weight / total) ** 0.5 for view in views
+    ]
     return sparse.hstack(blocks, format="csr", dtype=np.float32)
 
 

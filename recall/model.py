@@ -40,11 +40,11 @@ def fit_recall(lessons: Lessons, encoded: np.ndarray | None, settings: Settings)
         fitted.append(EncoderScorer.fit(lessons, encoded, settings))
     evidence = np.stack([held_out[: lessons.labelled] for _, held_out in fitted], axis=-1).astype(np.float64)
     targets, multi_label = lessons.targets[: lessons.labelled], lessons.multi_label
-    row_weights = _fair_rows(lessons) * lessons.weights[: lessons.labelled] ** settings.recall.balance
+    fair = _fair_rows(lessons)
 
     def fuse(count: int) -> Fusion:
         expected = [_USUAL_TOTAL_WEIGHT / count] * count
-        return Fusion.fit(evidence[..., :count], targets, expected, multi_label=multi_label, row_weights=row_weights)
+        return Fusion.fit(evidence[fair, :, :count], targets[fair], expected, multi_label=multi_label)
 
     fusion = fuse(len(fitted))
     chances = fusion.chances(evidence)

@@ -46,7 +46,9 @@ class Lessons:
             for text in (label.name, label.description, " ".join(label.keywords), *label.examples)
             if text
         ]
-        return cls(everything, labels.targets(everything), group_numbers(everything), multi_label, len(records))
+        return cls(
+            everything, labels.targets(everything), group_numbers(everything), multi_label, len(records)
+        )
 
     @property
     def weights(self) -> np.ndarray:

@@ -34,7 +34,9 @@ def sparse_margins(features: Any, lessons: Lessons, seed: int) -> tuple[Linear, 
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.svm import LinearSVC
 
-    svm = LinearSVC(C=_MARGIN_COST, class_weight="balanced", dual=True, tol=0.05, random_state=seed)
+    balance = "balanced" if lessons.multi_label else None
+    svm = LinearSVC(C=_MARGIN_COST, class_weight=balance, dual=True, tol=0.05, random_state=seed)
+    row_weights = lessons.weights
 
     def fit(rows: np.ndarray) -> Linear:
         chosen, targets = features[rows].astype(np.float64), lessons.targets[rows]
@@ -42,7 +44,7 @@ def sparse_margins(features: Any, lessons: Lessons, seed: int) -> tuple[Linear, 
         bias = np.where(targets.any(axis=0), 1.0, -1.0)
         for column in np.flatnonzero(targets.any(axis=0) & ~targets.all(axis=0)):
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                svm.fit(chosen, targets[:, column])
+                svm.fit(chosen, targets[:, column], sample_weight=row_weights[rows])
             weights[:, column], bias[column] = svm.coef_[0], svm.intercept_[0]
         # From margins at -1 and 1 to ridge's scale of 0 and 1.
         return weights / 2, (bias + 1) / 2
@@ -50,7 +52,9 @@ def sparse_margins(features: Any, lessons: Lessons, seed: int) -> tuple[Linear, 
     return _cross_fit(fit, features, lessons, seed)
 
 
-def primal_ridge(features: np.ndarray, lessons: Lessons, ridge: float, seed: int) -> tuple[Linear, np.ndarray]:
+def primal_ridge(
+    features: np.ndarray, lessons: Lessons, ridge: float, seed: int
+) -> tuple[Linear, np.ndarray]:
     """Ridge on dense features, in time that grows with the rows rather than with their cube."""
     row_weights = lessons.weights.astype(np.float32)
 

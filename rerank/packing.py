@@ -1,15 +1,20 @@
-"""Laying candidates out for the packed cross-encoder."""
+"""Laying candidates out for the cross-encoder: packed behind their text, or as ordinary pairs."""
 
 from collections.abc import Sequence
 
 import numpy as np
+
+from paircore.tokens import Tokens, pad
 
 # Softmax sums in vector lanes. With whole vectors, a token's sum doesn't depend on the longest candidate.
 _VECTOR = 16
 
 
 def pack(
-    candidates: Sequence[Sequence[Sequence[int]]], text_lengths: Sequence[int], padded_text_length: int
+    candidates: Sequence[Sequence[Sequence[int]]],
+    text_lengths: Sequence[int],
+    padded_text_length: int,
+    align: int = _VECTOR,
 ) -> dict[str, np.ndarray]:
     """The inputs for each text's candidates, given as ids from [CLS] to [SEP].
 
@@ -21,7 +26,7 @@ def pack(
     """
     flat = [candidate for own in candidates for candidate in own]
     longest = max(map(len, flat))
-    longest += -(padded_text_length + longest) % _VECTOR
+    longest += -(padded_text_length + longest) % align
     lengths = np.zeros((len(candidates), max(map(len, candidates))), dtype=np.int64)
     for text, own in enumerate(candidates):
         lengths[text, : len(own)] = [len(candidate) for candidate in own]
@@ -38,6 +43,23 @@ def pack(
         "types": (place > 0).astype(np.int64),
         "cells": np.flatnonzero(filled),
         "grid": grid,
-        "seen": np.concatenate([text_seen.repeat(lengths.shape[1], axis=1), filled], axis=-1).astype(np.int64),
+        "seen": np.concatenate([text_seen.repeat(lengths.shape[1], axis=1), filled], axis=-1).astype(
+            np.int64
+        ),
         "starts": np.flatnonzero(place == 0),
     }
+
+
+def candidate_sequences(tokens: Tokens, candidates: Sequence[str], limit: int) -> list[list[int]]:
+    return [[tokens.start, *ids, tokens.end] for ids in tokens.encode(candidates, limit)]
+
+
+def join(tokens: Tokens, text: Sequence[int], candidate: Sequence[int]) -> tuple[list[int], list[int]]:
+    """The ids and token types of an ordinary pair, from two sequences that run from [CLS] to [SEP]."""
+    first = [*text, *[tokens.end] * (tokens.ends_between - 1)]
+    return [*first, *candidate[1:]], [0] * len(first) + [1] * (len(candidate) - 1)
+
+
+def pad_pairs(pairs: Sequence[tuple[list[int], list[int]]]) -> dict[str, np.ndarray]:
+    ids, mask = pad([ids for ids, _ in pairs])
+    return {"ids": ids, "types": pad([types for _, types in pairs])[0], "mask": mask}

@@ -26,7 +26,7 @@ _COLUMNS = {
 }
 
 
-def check_output(path: Path, *, submission: bool = False) -> None:
+def check_output(path: Path, *, submission: bool = False, inputs: Iterable[Path] = ()) -> None:
     """Fail now if predictions could not be written to `path` later."""
     suffix = path.suffix.lower()
     if submission and suffix != ".csv":
@@ -36,6 +36,8 @@ def check_output(path: Path, *, submission: bool = False) -> None:
             f"The name {path} does not tell the format. End it in {', '.join(_TABLE_WRITERS)} or .jsonl."
         )
     check_writable_file(path)
+    if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
+        raise SettingsError(f"The output {path} is also an input, which would be lost. Choose another name.")
 
 
 def write_predictions(

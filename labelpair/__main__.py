@@ -1,0 +1,3 @@
+from labelpair.cli import main
+
+main()

@@ -1,0 +1,46 @@
+from typing import Annotated
+
+from typer import Option
+
+from labelpair.cli import options
+from labelpair.cli.metrics_view import show_report
+from labelpair.terminal import TerminalProgress
+from labelpair.workflows.cross_validation import cross_validate
+from labelpair.workflows.intake import Sources, take_in
+from paircore.config import load_settings
+from paircore.files.columns import Columns
+from paircore.files.prediction_writers import check_output, write_predictions
+
+
+def cv(
+    files: options.TrainFiles,
+    folds: Annotated[int, Option(min=2, metavar="N", help="How many folds.")] = 5,
+    as_json: options.Json = False,
+    output: options.RowsFile = None,
+    labels: options.Labels = None,
+    dev: options.Dev = None,
+    pairs: options.Pairs = None,
+    preset: options.Preset = None,
+    config: options.Config = None,
+    backbone: options.Backbone = None,
+    task: options.Task = None,
+    seed: options.Seed = None,
+    device: options.Device = "auto",
+    text_col: options.TextCol = None,
+    label_col: options.LabelCol = None,
+    label_sep: options.LabelSep = None,
+    id_col: options.IdCol = None,
+    group_col: options.GroupCol = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Estimate how well a model would do, by cross-validation."""
+    progress = TerminalProgress()
+    settings = load_settings(config, preset=preset, backbone=backbone, task=task, seed=seed)
+    if output:
+        check_output(output, inputs=files)
+    columns = Columns(tuple(text_col or ()), label_col, label_sep, id_col, group_col, encoding)
+    material, settings = take_in(Sources(files, columns, labels, dev, pairs), settings, progress)
+    report, predictions = cross_validate(material, settings, folds, device, progress)
+    show_report(report, as_json=as_json)
+    if output:
+        write_predictions(output, predictions, truths=[record.labels or () for record in material.records])

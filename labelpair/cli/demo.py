@@ -1,0 +1,63 @@
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from labelpair.cli import options
+from labelpair.cli.pairs import pairs
+from labelpair.cli.predict import predict
+from labelpair.cli.train import train
+from labelpair.terminal import say, show_table
+from paircore.extras import require_training
+from paircore.files.reading import read_records
+from paircore.runtime import choose_device
+from pairgen.pair_reader import read_pair_set
+
+SAMPLE = Path(__file__).parent.parent / "sample"
+_SHOWN_CHARACTERS = 18
+
+
+def demo(
+    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="Where its results go.")] = Path(
+        "labelpair-demo"
+    ),
+    backbone: options.Backbone = None,
+    device: options.Device = "auto",
+) -> None:
+    """Make pairs, train and predict on a small sample of made-up patents."""
+    require_training()
+    choose_device(device)
+    labelled, new = SAMPLE / "labelled.csv", SAMPLE / "new.csv"
+    say(f"The sample is model-written and lies in {SAMPLE}. The first run downloads a backbone of 400 MB.")
+
+    say(f"\n$ labelpair pairs labelled.csv -o {output / 'pairs'}")
+    pairs([labelled], output / "pairs")
+    one_of_each = {(pair.kind, pair.label): pair for pair in read_pair_set(output / "pairs").train}
+    show_table(
+        ["text_a", "text_b", "kind", "label"],
+        [
+            [_start(pair.text_a), _start(pair.text_b), pair.kind, pair.label]
+            for _, pair in sorted(one_of_each.items())
+        ],
+    )
+
+    say(f"$ labelpair train labelled.csv -o {output / 'model'}")
+    train([labelled], output / "model", backbone=backbone, device=device)
+
+    results = output / "predictions.jsonl"
+    say(f"\n$ labelpair predict {output / 'model'} new.csv -o {results} --rerank always")
+    predict(output / "model", [new], results, rerank="always", device=device)
+    predictions = map(json.loads, results.read_bytes().splitlines())
+    show_table(
+        ["title", "label", "score", "stage"],
+        [
+            [record.title, *prediction["candidates"][0].values(), prediction["stage"]]
+            for record, prediction in zip(read_records(new, labels="ignore"), predictions, strict=True)
+        ],
+    )
+    say("Next, on your own file: labelpair train YOUR_FILE -o model")
+
+
+def _start(text: str) -> str:
+    return text if len(text) <= _SHOWN_CHARACTERS else text[: _SHOWN_CHARACTERS - 1] + "…"

@@ -1,0 +1,41 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from labelpair.cli import options
+from labelpair.cli.metrics_view import show_report
+from labelpair.terminal import TerminalProgress
+from labelpair.workflows.evaluation import Evaluation, labelled_rows
+from labelpair.workflows.train import trained_columns
+from paircore.files.columns import Columns
+from paircore.files.prediction_writers import check_output, write_predictions
+from paircore.model_folder import ModelFolder
+from rerank.storage import load_cascade
+
+
+def evaluate(
+    model: options.ModelPath,
+    file: Annotated[Path, Argument(metavar="FILE", help="Labelled texts that the model has not seen.")],
+    as_json: options.Json = False,
+    output: options.RowsFile = None,
+    device: options.Device = "auto",
+    text_col: options.TextCol = None,
+    label_col: options.LabelCol = None,
+    label_sep: options.LabelSep = None,
+    id_col: options.IdCol = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Measure a model against true labels."""
+    progress = TerminalProgress()
+    if output:
+        check_output(output, inputs=[file])
+    folder = ModelFolder(model)
+    cascade = load_cascade(folder, device)
+    columns = Columns(tuple(text_col or ()), label_col, label_sep, id_col, encoding=encoding)
+    records = labelled_rows(file, columns, trained_columns(folder), cascade.labels, progress)
+    evaluation = Evaluation(folder.manifest["label_counts"])
+    predictions = list(evaluation.run(cascade, records, progress))
+    show_report(evaluation.report(), as_json=as_json)
+    if output:
+        write_predictions(output, predictions, truths=[record.labels or () for record in records])

@@ -1,0 +1,52 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from paircore import settings
+from paircore.runtime import DeviceChoice
+
+TrainFiles = Annotated[
+    list[Path], Argument(metavar="TRAIN...", help="Labelled JSON, JSON Lines, CSV, TSV or Parquet.")
+]
+ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A folder that `train` wrote.")]
+
+Labels = Annotated[
+    Path | None, Option(metavar="FILE", help="A table of labels: id, name, description, keywords, examples.")
+]
+Dev = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Labelled rows to weigh the reranker on, so that none need be held out."),
+]
+Pairs = Annotated[Path | None, Option(metavar="DIR", help="Train the reranker on this pair set.")]
+Preset = Annotated[settings.Preset | None, Option(help="fast is lexical recall alone. [default: balanced]")]
+Config = Annotated[Path | None, Option(metavar="FILE.toml", help="Settings. Options override them.")]
+Backbone = Annotated[
+    str | None, Option(metavar="NAME_OR_FOLDER", help="A Hugging Face model. [default: by language]")
+]
+Task = Annotated[
+    settings.Task | None, Option(help="One label to a text, or any number. [default: as the rows have]")
+]
+Seed = Annotated[int | None, Option(metavar="N", help="For every random choice. [default: 0]")]
+Device = Annotated[DeviceChoice, Option(help="auto takes a GPU if there is one.")]
+
+Json = Annotated[bool, Option("--json", help="Print the metrics as JSON.")]
+RowsFile = Annotated[
+    Path | None, Option("--output", "-o", metavar="ROWS_FILE", help="Write each row's prediction and truth.")
+]
+
+TextCol = Annotated[
+    list[str] | None,
+    Option(metavar="[ROLE=]NAME", help="A text column; repeatable. Roles: title, assignee, abstract, text."),
+]
+LabelCol = Annotated[str | None, Option(metavar="NAME", help="The column of labels.")]
+LabelSep = Annotated[str | None, Option(metavar="TEXT", help="What joins several labels in one cell.")]
+IdCol = Annotated[str | None, Option(metavar="NAME", help="The column of ids. [default: the row's number]")]
+GroupCol = Annotated[
+    str | None, Option(metavar="NAME", help="Rows that are equal in this column are never split up.")
+]
+Encoding = Annotated[
+    str | None, Option(metavar="NAME", help="Of text files, such as cp1252. [default: detected]")
+]

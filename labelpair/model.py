@@ -1,0 +1,164 @@
+"""A trained model, as Python code uses it."""
+
+import shutil
+import weakref
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any
+
+from labelpair.workflows.evaluation import Evaluation, labelled_rows
+from labelpair.workflows.intake import Sources
+from labelpair.workflows.train import train_into, trained_columns
+from paircore.atomic import atomic_folder
+from paircore.config import Config, load_settings
+from paircore.errors import DataError
+from paircore.files.columns import Columns
+from paircore.files.reading import Data, read_records
+from paircore.files.rows import clean_text
+from paircore.model_folder import MANIFEST, ModelFolder
+from paircore.predictions import Prediction
+from paircore.progress import SILENT
+from paircore.runtime import DeviceChoice
+from paircore.settings import Preset, Task
+from rerank.cascade import RerankMode
+from rerank.storage import load_cascade
+from serve.batch import predict_stream
+
+PathName = str | PathLike[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    index: int
+    """The document's place in the list that was given."""
+    score: float
+
+
+class Model:
+    """Made by `labelpair.train` or `labelpair.load`."""
+
+    def __init__(self, path: Path, device: DeviceChoice) -> None:
+        self._folder = ModelFolder(path)
+        self._device = device
+        self._cascade = load_cascade(self._folder, device)
+        self._columns = trained_columns(self._folder)
+
+    @property
+    def labels(self) -> list[str]:
+        return list(self._cascade.labels.ids)
+
+    def predict(
+        self,
+        rows: Data,
+        *,
+        rerank: RerankMode = "auto",
+        text_col: str | Sequence[str] = (),
+        id_col: str | None = None,
+        encoding: str | None = None,
+    ) -> list[Prediction]:
+        """A prediction for each row, in order. One text goes in a list, since a bare string is a path."""
+        columns = Columns(_several(text_col), id=id_col, encoding=encoding)
+        records = read_records(rows, columns, labels="ignore", trained_on=self._columns)
+        return list(predict_stream(self._cascade, records, rerank, SILENT, None))
+
+    def rerank(self, query: str, documents: Sequence[str]) -> list[Match]:
+        """The documents, best first. Each score lies between 0 and 1 and does not depend on the others."""
+        if isinstance(documents, str) or not all(isinstance(text, str) for text in (query, *documents)):
+            raise DataError("The query must be a string, and the documents a list of strings.")
+        if not query.strip():
+            raise DataError("The query is empty. Give the text that the documents should fit.")
+        scores = self._cascade.match(clean_text(query), [clean_text(text) for text in documents])
+        return sorted(
+            (Match(index, score) for index, score in enumerate(scores.tolist())),
+            key=lambda match: -match.score,
+        )
+
+    def evaluate(
+        self,
+        rows: Data,
+        *,
+        text_col: str | Sequence[str] = (),
+        label_col: str | None = None,
+        label_sep: str | None = None,
+        encoding: str | None = None,
+    ) -> dict[str, Any]:
+        """What `labelpair evaluate --json` prints."""
+        columns = Columns(_several(text_col), label_col, label_sep, encoding=encoding)
+        records = labelled_rows(rows, columns, self._columns, self._cascade.labels, SILENT)
+        evaluation = Evaluation(self._folder.manifest["label_counts"])
+        for _ in evaluation.run(self._cascade, records, SILENT):
+            pass
+        return evaluation.report()
+
+    def save(self, path: PathName) -> None:
+        """Write the model folder, whole or not at all. It holds the training texts."""
+        with atomic_folder(Path(path), marker=MANIFEST) as draft:
+            self._folder.copy_into(draft)
+
+    def __repr__(self) -> str:
+        return f"<labelpair.Model: {len(self.labels)} labels, preset {self._folder.manifest['settings']['preset']}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """scikit-learn copies estimators between processes, and ONNX Runtime's sessions can't be copied."""
+        return _from_files, (self._folder.contents(), self._device)
+
+
+def load(path: PathName, *, device: DeviceChoice = "auto") -> Model:
+    return Model(Path(path).absolute(), device)
+
+
+def train(
+    data: Data,
+    *,
+    labels: PathName | None = None,
+    dev: Data | None = None,
+    pairs: PathName | None = None,
+    preset: Preset | None = None,
+    config: Config | None = None,
+    backbone: PathName | None = None,
+    task: Task | None = None,
+    seed: int | None = None,
+    device: DeviceChoice = "auto",
+    text_col: str | Sequence[str] = (),
+    label_col: str | None = None,
+    label_sep: str | None = None,
+    id_col: str | None = None,
+    group_col: str | None = None,
+    encoding: str | None = None,
+    verbose: bool = False,
+) -> Model:
+    """Train on a path, a DataFrame or a list of dicts. The arguments are the options of `labelpair train`."""
+    from labelpair.terminal import TerminalProgress
+
+    settings = load_settings(config, preset=preset, backbone=backbone, task=task, seed=seed)
+    columns = Columns(_several(text_col), label_col, label_sep, id_col, group_col, encoding)
+    sources = Sources(data, columns, Path(labels) if labels else None, dev, Path(pairs) if pairs else None)
+    progress = TerminalProgress() if verbose else SILENT
+    return _in_temporary_folder(
+        lambda folder: train_into(folder, sources, settings, device, progress), device
+    )
+
+
+def _from_files(files: dict[str, bytes], device: DeviceChoice) -> Model:
+    return _in_temporary_folder(
+        lambda folder: [(folder / name).write_bytes(content) for name, content in files.items()], device
+    )
+
+
+def _in_temporary_folder(fill: Callable[[Path], object], device: DeviceChoice) -> Model:
+    """A model that is not saved yet lives in a folder that goes when the model does."""
+    with ExitStack() as cleanup:
+        folder = Path(mkdtemp(prefix="labelpair-"))
+        cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
+        fill(folder)
+        model = Model(folder, device)
+        weakref.finalize(model, cleanup.pop_all().close)
+    return model
+
+
+def _several(names: str | Sequence[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)

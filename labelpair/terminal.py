@@ -1,0 +1,91 @@
+"""Writing to a terminal: results to stdout, progress to stderr."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich import box
+from rich import progress as bars
+from rich.console import Console
+from rich.table import Table
+
+from paircore.progress import Progress
+
+_SECONDS_BETWEEN_LOG_LINES = 30
+
+
+def _console(*, stderr: bool) -> Console:
+    # Users' text is never markup.
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def printable(text: str) -> str:
+    """Without control characters, by which a text could command the terminal."""
+    return "".join(character if character.isprintable() or character == "\n" else " " for character in text)
+
+
+def say(message: str, *, stderr: bool = False) -> None:
+    _console(stderr=stderr).print(printable(message), soft_wrap=True)
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[str | int | float]]) -> None:
+    rows = list(rows)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for column, name in enumerate(header):
+        is_text = any(isinstance(row[column], str) and row[column] for row in rows)
+        table.add_column(name, justify="left" if is_text else "right", overflow="fold")
+    for row in rows:
+        table.add_row(
+            *(
+                printable(cell)
+                if isinstance(cell, str)
+                else f"{cell:,}"
+                if isinstance(cell, int)
+                else f"{cell:.3f}"
+                for cell in row
+            )
+        )
+    _console(stderr=False).print(table)
+
+
+class TerminalProgress(Progress):
+    def note(self, message: str) -> None:
+        say(message, stderr=True)
+
+    @contextmanager
+    def step(self, description: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+        console = _console(stderr=True)
+        columns: list[str | bars.ProgressColumn] = [description, bars.BarColumn(), bars.TimeElapsedColumn()]
+        if total is not None:
+            columns += [bars.MofNCompleteColumn(), bars.TimeRemainingColumn(), "left"]
+        started = logged = time.monotonic()
+        done = 0
+
+        def advance(amount: int) -> None:
+            nonlocal done, logged
+            done += amount
+            bar.advance(task, amount)
+            # A log file can't show a bar.
+            if (
+                total
+                and done
+                and not console.is_terminal
+                and time.monotonic() - logged > _SECONDS_BETWEEN_LOG_LINES
+            ):
+                logged = time.monotonic()
+                left = timedelta(seconds=round((logged - started) * (total - done) / done))
+                self.note(f"{description}: {done:,} of {total:,}, {left} left")
+
+        with bars.Progress(
+            *columns,
+            console=console,
+            transient=True,
+            disable=not console.is_terminal,
+            refresh_per_second=4,
+            speed_estimate_period=600,
+        ) as bar:
+            task = bar.add_task(description, total=total)
+            yield advance
+        if (seconds := time.monotonic() - started) >= 1:
+            self.note(f"{description}: {seconds:.0f} s")

@@ -1,0 +1,1 @@
+"""Whole jobs, shared by the Python functions and the command line."""

@@ -1,0 +1,68 @@
+"""Training and testing the whole cascade on each fold."""
+
+import warnings
+from dataclasses import replace
+from itertools import compress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from labelpair.workflows.evaluation import Evaluation
+from paircore.errors import DataError
+from paircore.model_folder import ModelFolder
+from paircore.predictions import Prediction
+from paircore.progress import Progress
+from paircore.settings import Settings
+from paircore.splits import assign_folds, group_numbers
+from rerank.material import Material
+from rerank.storage import load_cascade
+from rerank.training import cascade_trainer
+
+
+def cross_validate(
+    material: Material, settings: Settings, folds: int, device: str, progress: Progress
+) -> tuple[dict[str, Any], list[Prediction]]:
+    """The report on the pooled out-of-fold predictions, and those in the rows' order."""
+    fold_of_row = make_folds(material, folds, settings.seed)
+    evaluation = Evaluation(material.label_counts)
+    predictions: dict[int, Prediction] = {}
+    with cascade_trainer(material, settings, device, progress, portable=False) as trainer:
+        for fold in range(folds):
+            progress.note(f"Fold {fold + 1} of {folds}")
+            tested = fold_of_row == fold
+            part = replace(
+                material,
+                records=list(compress(material.records, ~tested)),
+                unseen=list(compress(material.records, tested)),
+            )
+            with TemporaryDirectory(prefix="labelpair-") as folder:
+                trainer.write(Path(folder), part, {})
+                results = evaluation.run(
+                    load_cascade(ModelFolder(Path(folder)), device), part.unseen, progress
+                )
+                predictions.update(zip(np.flatnonzero(tested).tolist(), results, strict=True))
+    return {"folds": folds, **evaluation.report()}, [predictions[row] for row in range(len(fold_of_row))]
+
+
+def make_folds(material: Material, folds: int, seed: int) -> np.ndarray:
+    """Where it applies, this is scikit-learn's shuffled StratifiedKFold, so that figures can be compared."""
+    from sklearn.model_selection import StratifiedKFold
+
+    targets, groups = material.labels.targets(material.records), group_numbers(material.records)
+    group_count = int(groups.max()) + 1
+    if not 2 <= folds <= group_count:
+        raise DataError(
+            f"Can't make {folds} folds from {group_count:,} groups of rows. There must be 2 or more, each with a group."
+        )
+    if group_count < len(groups) or (targets.sum(axis=1) != 1).any() or targets.sum(axis=0).max() < folds:
+        return assign_folds(targets, groups, folds, seed)
+    fold_of_row = np.zeros(len(groups), dtype=np.int64)
+    splitter = StratifiedKFold(folds, shuffle=True, random_state=seed)
+    with warnings.catch_warnings(
+        action="ignore", category=UserWarning
+    ):  # Of labels with fewer rows than folds.
+        for fold, (_, tested) in enumerate(splitter.split(groups, targets.argmax(axis=1))):
+            fold_of_row[tested] = fold
+    return fold_of_row

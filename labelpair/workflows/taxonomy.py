@@ -1,0 +1,95 @@
+"""The label set of a training run, from its rows and the user's label table."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from paircore.errors import DataError
+from paircore.files.columns import Columns
+from paircore.files.label_cells import suspect_separator
+from paircore.labels import Label, LabelSet
+from paircore.progress import Progress
+from paircore.records import Record
+from paircore.splits import text_key
+
+MAX_LABELS = 5_000
+MAX_ROWS_TIMES_LABELS = 100_000_000
+
+# `17`, `DV3`, `H04W 72/04`, `c_12` and `A` say nothing to a language model.
+_WORD = re.compile(r"[a-z]{4}|[^\W\x00-\x7f]", re.IGNORECASE)
+_NUMBERED = re.compile(r"(label|class|category|cat|类别?|标签)[\W_]*\d+", re.IGNORECASE)
+
+
+def build_label_set(
+    records: Sequence[Record], table: Sequence[Label], columns: Columns, progress: Progress
+) -> LabelSet:
+    counts = Counter(label for record in records for label in record.labels or ())
+    given = {label.id: label for label in table}
+    refuse_joined_labels({*counts, *given}, columns.label_sep)
+    if given and (unlisted := [label for label in counts if label not in given]):
+        if len(unlisted) == len(counts):
+            raise DataError(
+                f"The label table has none of the training rows' labels, such as {unlisted[0]!r}; its first id "
+                f"is {table[0].id!r}. Make its `id` column hold the labels as the rows spell them."
+            )
+        progress.note(f"The label table lacks {list_labels(unlisted)}.")
+    ids = [*given, *sorted(counts.keys() - given.keys(), key=lambda label: (len(label), label))]
+    labels = [given.get(label_id, Label(label_id)) for label_id in ids]
+    labels = [label if label.wording else replace(label, name=name_from_id(label.id)) for label in labels]
+    blank = [
+        each.id for each in labels if not (counts[each.id] or each.wording or each.keywords or each.examples)
+    ]
+    if blank:
+        progress.note(f"Left out {list_labels(blank)}: no rows, name, keywords or examples to go by.")
+    labels = [label for label in labels if label.id not in blank]
+    _check_size(labels, counts, records)
+    _warn_of_look_alikes(list(counts), progress)
+    return LabelSet(labels)
+
+
+def refuse_joined_labels(label_ids: set[str], label_sep: str | None) -> None:
+    if not label_sep and (separator := suspect_separator(label_ids)):
+        raise DataError(
+            f"Some label cells seem to hold several labels joined by {separator!r}. If so, add --label-sep "
+            f'"{separator}". If not, give --label-sep a character that no label has.'
+        )
+
+
+def _check_size(labels: Sequence[Label], counts: Counter[str], records: Sequence[Record]) -> None:
+    if len(counts) < 2:
+        found = f"only the label {next(iter(counts))!r}" if counts else "no label"
+        raise DataError(
+            f"The training rows have {found}. Add rows of at least one more, so that there is a choice to learn."
+        )
+    if len(labels) > MAX_LABELS or len(labels) * len(records) > MAX_ROWS_TIMES_LABELS:
+        raise DataError(
+            f"{len(labels):,} labels on {len(records):,} rows is past the limit of {MAX_LABELS:,} labels and "
+            f"{MAX_ROWS_TIMES_LABELS:,} rows × labels. Check --label-col, merge labels or use fewer rows."
+        )
+
+
+def _warn_of_look_alikes(label_ids: Sequence[str], progress: Progress) -> None:
+    first: dict[str, str] = {}
+    for label in label_ids:
+        twin = first.setdefault(text_key(unicodedata.normalize("NFKC", label)).rstrip(".。"), label)
+        if twin != label:
+            progress.note(
+                f"Warning: {twin!r} and {label!r} count as two labels. If they are one, spell them alike."
+            )
+
+
+def name_from_id(label_id: str) -> str:
+    """The id as words, or nothing if it is only a code."""
+    if _NUMBERED.fullmatch(label_id):
+        return ""
+    is_code = (len(label_id) == 1 and label_id.isascii()) or any(
+        character.isdigit() for character in label_id
+    )
+    return "" if is_code and not _WORD.search(label_id) else " ".join(label_id.replace("_", " ").split())
+
+
+def list_labels(label_ids: Sequence[str]) -> str:
+    more = f" and {len(label_ids) - 3:,} more" if len(label_ids) > 3 else ""
+    return f"label{'s' * (len(label_ids) > 1)} {', '.join(map(repr, label_ids[:3]))}{more}"

@@ -1,0 +1,33 @@
+"""Training a model into a folder."""
+
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+
+from labelpair.workflows.intake import Sources, take_in
+from paircore.files.columns import Columns
+from paircore.model_folder import ModelFolder
+from paircore.progress import Progress
+from paircore.settings import Settings
+from rerank.material import Material
+from rerank.training import cascade_trainer
+
+
+def train_into(
+    folder: Path, sources: Sources, settings: Settings, device: str, progress: Progress
+) -> Material:
+    material, settings = take_in(sources, settings, progress)
+    with cascade_trainer(material, settings, device, progress) as trainer:
+        notes = {
+            "labelpair_version": version("labelpair"),
+            "columns": asdict(sources.columns),
+            "label_counts": material.label_counts,
+        }
+        trainer.write(folder, material, notes)
+    return material
+
+
+def trained_columns(folder: ModelFolder) -> Columns:
+    """The columns that were named in training, which serve again for files that have them."""
+    stored = folder.manifest["columns"]
+    return Columns(**stored | {"text": tuple(stored["text"])})

@@ -1,0 +1,144 @@
+"""The cascade: recall rates every label, and the reranker looks again where that is in doubt."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from paircore.errors import ModelError, SettingsError
+from paircore.labels import LabelSet
+from paircore.predictions import Candidate, Prediction, Stage
+from paircore.records import Record
+from paircore.text_encoder import TextEncoder, TextPass
+from pairgen.templates import render
+from recall.choosing import answers
+from recall.model import Recall
+from rerank.candidate_texts import CandidateTexts
+from rerank.reranker import PackedReranker, Reranker
+from rerank.verdict import Verdict
+
+RerankMode = Literal["auto", "always", "never"]
+
+_FEWEST_CANDIDATES_SHOWN = 3
+_DIGITS = 6
+
+
+@dataclass(frozen=True)
+class SecondLook:
+    reranker: Reranker
+    candidate_texts: CandidateTexts
+    verdict: Verdict
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Each stage's chances, as rows × labels. They are all 0 for a row with no text."""
+
+    lexical: np.ndarray
+    recalled: np.ndarray
+    final: np.ndarray
+    shortlisted: np.ndarray
+    doubtful: np.ndarray
+    """The rows that `auto` reranks."""
+    reranked: np.ndarray
+
+    def as_auto(self) -> "Scores":
+        """What `auto` gives, from what `always` gave."""
+        return replace(
+            self, final=np.where(self.doubtful[:, None], self.final, self.recalled), reranked=self.doubtful
+        )
+
+
+@dataclass(frozen=True)
+class Cascade:
+    labels: LabelSet
+    recall: Recall
+    encoder: TextEncoder | None
+    second_look: SecondLook | None
+
+    def check_mode(self, mode: str) -> None:
+        if mode not in ("auto", "always", "never"):
+            raise SettingsError(f"Unknown rerank mode {mode!r}. Use auto, always or never.")
+        if mode == "always":
+            self._require_second_look()
+
+    def score(
+        self, records: Sequence[Record], mode: RerankMode, advance: Callable[[int], None] = lambda _: None
+    ) -> Scores:
+        shape = len(records), len(self.labels)
+        scores = Scores(*np.zeros((3, *shape)), np.zeros(shape, bool), *np.zeros((2, len(records)), bool))
+        with_text = np.flatnonzero([bool(record.text) for record in records])
+        advance(len(records) - len(with_text))
+        for rows, text_pass in self._batches(records, with_text):
+            batch = [records[row] for row in rows]
+            scores.lexical[rows], recalled = self.recall.score(
+                batch, text_pass.features if text_pass else None
+            )
+            scores.recalled[rows] = scores.final[rows] = recalled
+            scores.shortlisted[rows] = shortlisted = self.recall.shortlist(recalled)
+            if self.second_look and mode != "never":
+                verdict = self.second_look.verdict
+                scores.doubtful[rows] = doubtful = verdict.doubts(
+                    recalled, shortlisted, self.recall.threshold
+                )
+                scores.reranked[rows] = chosen = doubtful if mode == "auto" else shortlisted.any(axis=1)
+                logits = self._logits(batch, shortlisted & chosen[:, None], text_pass)
+                scores.final[rows[chosen]] = verdict.chances(recalled, shortlisted, logits)[chosen]
+            advance(len(rows))
+        return scores
+
+    def predictions(self, records: Sequence[Record], scores: Scores) -> Iterator[Prediction]:
+        answered = answers(scores.final, self.recall.threshold)
+        counts = np.maximum((scores.shortlisted | answered).sum(axis=1), _FEWEST_CANDIDATES_SHOWN)
+        first_stage: Stage = "recall" if len(self.recall.scorers) > 1 else "lexical"
+        for row, record in enumerate(records):
+            if not record.text:
+                yield Prediction(record.id, [], [], "skipped")
+                continue
+            best = np.argsort(-scores.final[row], kind="stable")[: counts[row]].tolist()
+            yield Prediction(
+                record.id,
+                [self.labels.ids[column] for column in best if answered[row, column]],
+                [
+                    Candidate(self.labels.ids[column], round(float(scores.final[row, column]), _DIGITS))
+                    for column in best
+                ],
+                "rerank" if scores.reranked[row] else first_stage,
+            )
+
+    def match(self, query: str, documents: Sequence[str]) -> np.ndarray:
+        """The chance that each document fits the query. None depends on the others."""
+        second_look = self._require_second_look()
+        (logits,) = second_look.reranker.logits([query], [documents])
+        return second_look.verdict.match.chances(logits[None, :, None])[0].round(_DIGITS)
+
+    def _require_second_look(self) -> SecondLook:
+        if self.second_look is None:
+            raise ModelError("This model has no reranker. Train one with --preset balanced.")
+        return self.second_look
+
+    def _batches(
+        self, records: Sequence[Record], rows: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, TextPass | None]]:
+        if self.encoder:
+            for text_pass in self.encoder.passes([render(records[row]) for row in rows]):
+                yield rows[text_pass.rows], text_pass
+        elif len(rows):
+            yield rows, None
+
+    def _logits(self, records: Sequence[Record], asked: np.ndarray, text_pass: TextPass | None) -> np.ndarray:
+        second_look = self._require_second_look()
+        reranker = second_look.reranker
+        candidates = [
+            second_look.candidate_texts.of(record, np.flatnonzero(own).tolist())
+            for record, own in zip(records, asked, strict=True)
+        ]
+        if text_pass and isinstance(reranker, PackedReranker) and reranker.text_encoder is self.encoder:
+            found = reranker.logits_after(text_pass, candidates)
+        else:
+            rows = np.flatnonzero(asked.any(axis=1))
+            found = reranker.logits([render(records[row]) for row in rows], [candidates[row] for row in rows])
+        logits = np.zeros(asked.shape)
+        logits[asked] = np.concatenate([np.zeros(0), *found])
+        return logits

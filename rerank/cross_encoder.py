@@ -1,0 +1,84 @@
+"""The cross-encoder in torch, for tuning it and for checking its exports."""
+
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from pairtrain.backbone import Backbone
+from pairtrain.encoder import MASKED
+from rerank.packing import join, pack, pad_pairs
+
+Memory = Sequence[tuple[Tensor, Tensor]]
+"""Each layer's keys and values for a batch of texts: texts × heads × length × head width."""
+
+
+class CrossEncoder(nn.Module):
+    """A copy of the backbone whose top layers and head can be tuned."""
+
+    def __init__(self, backbone: Backbone, tuned_layers: int) -> None:
+        super().__init__()
+        self.tokens = backbone.tokens
+        frozen = backbone.encoder.stack[: max(len(backbone.encoder.stack) - tuned_layers, 0)]
+        # What stays frozen need not be copied.
+        shared = {
+            id(weight): weight.detach()
+            for part in (backbone.encoder.words, *frozen)
+            for weight in part.parameters()
+        }
+        self.encoder = deepcopy(backbone.encoder, {key: nn.Parameter(w, False) for key, w in shared.items()})
+        self.head = deepcopy(backbone.head)
+        for part in (*self.encoder.stack[len(frozen) :], self.head):
+            part.requires_grad_(True)
+
+    def tuned_weights(self) -> dict[str, np.ndarray]:
+        return {name: w.detach().cpu().numpy() for name, w in self.named_parameters() if w.requires_grad}
+
+    def _tensors(self, arrays: Mapping[str, np.ndarray]) -> dict[str, Tensor]:
+        device = self.head.score.weight.device
+        return {name: torch.from_numpy(array).to(device) for name, array in arrays.items()}
+
+    def pair_logits(self, texts: Sequence[list[int]], candidates: Sequence[Sequence[list[int]]]) -> Tensor:
+        """Ordinary pairs, in which the text and the candidate each read the other."""
+        pairs = [
+            join(self.tokens, text, each) for text, own in zip(texts, candidates, strict=True) for each in own
+        ]
+        return self.head(self.encoder(**self._tensors(pad_pairs(pairs)))[-1][:, 0])
+
+    def packed_logits(
+        self, memory: Memory, lengths: Sequence[int], candidates: Sequence[Sequence[list[int]]]
+    ) -> Tensor:
+        """Each candidate reads its text's keys and values, and itself."""
+        packed = self._tensors(pack(candidates, lengths, memory[0][0].shape[2], align=1))
+        grid, cells, starts = packed["grid"], packed["cells"], packed["starts"]
+        bias = (1 - packed["seen"][:, None, :, None]) * MASKED
+        states = self.encoder.embed(packed["ids"], packed["positions"], packed["types"])
+        for layer, (text_keys, text_values) in zip(self.encoder.stack, memory, strict=True):
+            queries, keys, values = (
+                functional.embedding(grid, part(states).float())
+                .unflatten(-1, (layer.heads, -1))
+                .movedim(3, 1)
+                for part in (layer.query, layer.key, layer.value)
+            )
+            read = _attend(queries, keys, values, text_keys.to(keys), text_values.to(keys), bias)
+            if layer is self.encoder.layers[-1]:
+                states, cells = states[starts], cells[starts]
+            states = layer.digest(states, read.movedim(1, 3).flatten(3).flatten(0, 2).index_select(0, cells))
+        return self.head(states)
+
+
+def _attend(
+    queries: Tensor, keys: Tensor, values: Tensor, text_keys: Tensor, text_values: Tensor, bias: Tensor
+) -> Tensor:
+    """The candidates' tensors are texts × heads × candidates × length × head width."""
+    cells = queries.shape[2:4]
+    # These products are so small that lower precision only slows them down.
+    with torch.autocast(queries.device.type, enabled=False):
+        queries = queries * queries.shape[-1] ** -0.5
+        on_text = (queries.flatten(2, 3) @ text_keys.mT).unflatten(2, cells)
+        shares = (torch.cat([on_text, queries @ keys.mT], dim=-1) + bias).softmax(dim=-1)
+        on_text, on_itself = shares.split([text_keys.shape[2], cells[1]], dim=-1)
+        return (on_text.flatten(2, 3) @ text_values).unflatten(2, cells) + on_itself @ values

@@ -1,0 +1,151 @@
+"""Writing a cascade's parts into a model folder, and loading them again."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from paircore.labels import Label, LabelSet
+from paircore.model_folder import ModelFolder, write_arrays, write_json
+from paircore.records import Record
+from paircore.runtime import Device, Graph, choose_device
+from paircore.settings import Precision
+from paircore.text_encoder import TextEncoder, TextFormat
+from paircore.tokens import Tokens
+from recall.choosing import Shortlist
+from recall.encoder import EncoderScorer
+from recall.fusion import Fusion
+from recall.lexical import LexicalScorer
+from recall.model import Recall
+from rerank.candidate_texts import CandidateTexts, Example
+from rerank.cascade import Cascade, SecondLook
+from rerank.reranker import PackedReranker, PairReranker, Reranker
+from rerank.verdict import Verdict
+
+ENCODER_TEXT = "text"
+RERANKER_TEXT = "reranker-text"
+RERANKER = "reranker"
+RERANKER_VERSION = 1
+
+_SCORERS: dict[str, type[LexicalScorer | EncoderScorer]] = {
+    each.kind: each for each in (LexicalScorer, EncoderScorer)
+}
+
+
+def graph_name(part: str, precision: Precision) -> str:
+    return f"{part}.{precision}.onnx"
+
+
+def write_rows(folder: Path, given: LabelSet, profiled: LabelSet, records: Sequence[Record]) -> None:
+    """What the user said about the labels is kept apart from what was learnt, which can be learnt again."""
+    write_json(folder / "labels.json", [asdict(label) for label in given])
+    write_json(folder / "profiles.json", [asdict(label) for label in profiled])
+    with (folder / "rows.jsonl").open("w", encoding="utf-8") as file:
+        file.writelines(json.dumps(asdict(record), ensure_ascii=False) + "\n" for record in records)
+
+
+def write_recall(folder: Path, recall: Recall) -> list[dict[str, Any]]:
+    """Returns the manifest's list of scorers."""
+    for scorer in recall.scorers:
+        values, arrays = scorer.state()
+        write_json(folder / f"{scorer.kind}.json", values)
+        write_arrays(folder / f"{scorer.kind}.safetensors", arrays)
+    parts = {name: asdict(getattr(recall, name)) for name in ("fusion", "lexical_fusion", "shortlist")}
+    write_json(folder / "recall.json", {**parts, "threshold": recall.threshold})
+    return [{"type": scorer.kind, "version": scorer.version} for scorer in recall.scorers]
+
+
+def write_text_format(folder: Path, part: str, text_format: TextFormat) -> None:
+    (folder / f"{part}.tokenizer.json").write_text(text_format.tokens.definition, encoding="utf-8")
+    values = {
+        "special": text_format.tokens.special,
+        "prompt": text_format.prompt,
+        "max_tokens": text_format.max_tokens,
+    }
+    write_json(folder / f"{part}.json", values)
+
+
+def write_second_look(
+    folder: Path, layout: str, text_part: str, candidate_tokens: int, texts: CandidateTexts, verdict: Verdict
+) -> dict[str, Any]:
+    """Returns the manifest's entry for the reranker."""
+    values = {"text": text_part, "candidate_tokens": candidate_tokens, "verdict": asdict(verdict)}
+    write_json(folder / f"{RERANKER}.json", values | {"examples": [asdict(each) for each in texts.examples]})
+    return {"type": layout, "version": RERANKER_VERSION}
+
+
+def load_cascade(folder: ModelFolder, device: str = "auto", precision: Precision | None = None) -> Cascade:
+    """`precision` picks one of the folder's exports; otherwise the device does."""
+    try:
+        return _Loader(folder, device, precision).cascade()
+    except (LookupError, TypeError) as error:  # The manifest is the one file that has no checksum.
+        raise folder.damaged(f"its manifest is incomplete ({error})") from error
+
+
+class _Loader:
+    def __init__(self, folder: ModelFolder, device: str, precision: Precision | None) -> None:
+        self.folder = folder
+        self.reranker = folder.manifest["reranker"]
+        self.kinds = [scorer["type"] for scorer in folder.manifest["scorers"]]
+        for scorer in folder.manifest["scorers"]:
+            if scorer["type"] not in _SCORERS or scorer["version"] > _SCORERS[scorer["type"]].version:
+                raise folder.too_new(f"the scorer {scorer['type']}, version {scorer['version']}")
+        if self.reranker and (
+            self.reranker["type"] not in ("packed", "pairs") or self.reranker["version"] > RERANKER_VERSION
+        ):
+            raise folder.too_new(f"the reranker {self.reranker['type']}, version {self.reranker['version']}")
+        has_graphs = self.reranker or EncoderScorer.kind in self.kinds
+        self.device: Device = choose_device(device) if has_graphs or device != "auto" else "cpu"
+        exports = folder.manifest["settings"]["export"]
+        self.precision: Precision = precision or exports["gpu" if self.device == "cuda" else "cpu"]
+
+    def cascade(self) -> Cascade:
+        labels = LabelSet(
+            Label(**values | {"keywords": tuple(values["keywords"]), "examples": tuple(values["examples"])})
+            for values in self.folder.json("profiles.json")
+        )
+        encoder = self.text_encoder(ENCODER_TEXT) if EncoderScorer.kind in self.kinds else None
+        return Cascade(
+            labels, self.recall(), encoder, self.second_look(labels, encoder) if self.reranker else None
+        )
+
+    def recall(self) -> Recall:
+        folder, values = self.folder, self.folder.json("recall.json")
+        return Recall(
+            [
+                _SCORERS[kind].restore(folder.json(f"{kind}.json"), folder.arrays(f"{kind}.safetensors"))
+                for kind in self.kinds
+            ],
+            Fusion(**values["fusion"]),
+            Fusion(**values["lexical_fusion"]),
+            Shortlist(**values["shortlist"]),
+            values["threshold"],
+        )
+
+    def second_look(self, labels: LabelSet, encoder: TextEncoder | None) -> SecondLook:
+        values = self.folder.json(f"{RERANKER}.json")
+        reranker: Reranker
+        if self.reranker["type"] == "pairs":
+            reranker = PairReranker(
+                self.text_format(values["text"]), self.graph(RERANKER), values["candidate_tokens"]
+            )
+        else:
+            text_encoder = (
+                encoder if encoder and values["text"] == ENCODER_TEXT else self.text_encoder(values["text"])
+            )
+            reranker = PackedReranker(text_encoder, self.graph(RERANKER), values["candidate_tokens"])
+        fusions = {name: Fusion(**values["verdict"][name]) for name in ("fusion", "match")}
+        examples = [Example(**each) for each in values["examples"]]
+        return SecondLook(reranker, CandidateTexts(labels, examples), Verdict(**values["verdict"] | fusions))
+
+    def text_format(self, part: str) -> TextFormat:
+        values = self.folder.json(f"{part}.json")
+        definition = self.folder.file(f"{part}.tokenizer.json").read_text(encoding="utf-8")
+        return TextFormat(Tokens(definition, **values["special"]), values["prompt"], values["max_tokens"])
+
+    def text_encoder(self, part: str) -> TextEncoder:
+        return TextEncoder(self.text_format(part), self.graph(part))
+
+    def graph(self, part: str) -> Graph:
+        return Graph(self.folder.file(graph_name(part, self.precision)), self.device)

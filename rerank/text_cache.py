@@ -1,0 +1,65 @@
+"""Encoding each training text once, however many epochs and folds read it."""
+
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from paircore.text_encoder import TextEncoder
+
+_MOST_BYTES = 12 * 2**30
+
+
+class TextCache:
+    """Keys and values take 5 MB for a patent, so they go to a file. Those that don't fit are made again."""
+
+    def __init__(self, encoder: TextEncoder, spill: Path) -> None:
+        self.encoder = encoder
+        self._spill = spill
+        self._room = min(_MOST_BYTES, shutil.disk_usage(spill.parent).free // 2)
+        self._features: dict[str, np.ndarray] = {}
+        self._places: dict[str, tuple[int, tuple[int, ...]]] = {}
+
+    def features(self, texts: Sequence[str], advance: Callable[[int], None]) -> np.ndarray:
+        new = [text for text in dict.fromkeys(texts) if text not in self._features]
+        advance(len(texts) - len(new))
+        self._encode(new, advance, wanted=False)
+        return np.stack([self._features[text] for text in texts])
+
+    def memories(self, texts: Sequence[str]) -> list[np.ndarray]:
+        """For each text: layers × (keys, values) × heads × length × head width."""
+        made = self._encode([text for text in texts if text not in self._places], lambda _: None, wanted=True)
+        return [made[text] if text in made else self._read(text) for text in texts]
+
+    def _encode(
+        self, texts: Sequence[str], advance: Callable[[int], None], *, wanted: bool
+    ) -> dict[str, np.ndarray]:
+        made = {}
+        for batch in self.encoder.passes(texts):
+            sides = [value.numpy() for value in batch.memory.values()]
+            for index, (row, length) in enumerate(zip(batch.rows, batch.lengths, strict=True)):
+                self._features[texts[row]] = batch.features[index]
+                if sides and (wanted or self._room > 0):
+                    layers = [
+                        (keys[index, ..., :length].swapaxes(1, 2), values[index, :, :length])
+                        for keys, values in zip(sides[::2], sides[1::2], strict=True)
+                    ]
+                    memory = torch.from_numpy(np.array(layers)).half().numpy()  # NumPy's cast is far slower.
+                    self._write(texts[row], memory)
+                    if wanted:
+                        made[texts[row]] = memory
+            advance(len(batch.rows))
+        return made
+
+    def _write(self, text: str, memory: np.ndarray) -> None:
+        if self._room > 0:
+            with self._spill.open("ab") as file:
+                self._places[text] = file.tell(), memory.shape
+                file.write(memory.data)
+            self._room -= memory.nbytes
+
+    def _read(self, text: str) -> np.ndarray:
+        offset, shape = self._places[text]
+        return np.fromfile(self._spill, np.float16, int(np.prod(shape)), offset=offset).reshape(shape)

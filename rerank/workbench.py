@@ -1,0 +1,124 @@
+"""The backbones of a training run and their frozen text graphs. Folds share one workbench."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from paircore.errors import SettingsError
+from paircore.progress import Progress
+from paircore.records import Record
+from paircore.runtime import Device, Graph, choose_device
+from paircore.settings import Language, Precision, Settings
+from paircore.text_encoder import TextEncoder, TextFormat
+from pairgen.templates import default_prompt, render
+from pairtrain.backbone import Backbone, load_backbone
+from pairtrain.loop import training_device
+from rerank.exporting import Targets, export_text_graphs
+from rerank.storage import ENCODER_TEXT, RERANKER_TEXT, graph_name, write_text_format
+from rerank.text_cache import TextCache
+
+_MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+_BACKBONES: dict[Language, tuple[str, str]] = {
+    "zh": ("google-bert/bert-base-chinese", "google-bert/bert-base-chinese"),
+    "en": ("sentence-transformers/all-mpnet-base-v2", "cross-encoder/ms-marco-MiniLM-L6-v2"),
+    "other": (_MULTILINGUAL, _MULTILINGUAL),
+}
+"""For recall, and for the reranker."""
+_SPECIAL_TOKENS_AND_PADDING = 8
+
+
+class Reader:
+    """A backbone and the way it reads a text. `cache` is set if its text side runs as a graph."""
+
+    def __init__(self, part: str, backbone: Backbone, prompt: str, settings: Settings) -> None:
+        room = (
+            backbone.encoder.shape.positions - settings.rerank.candidate_tokens - _SPECIAL_TOKENS_AND_PADDING
+        )
+        self.part = part
+        self.backbone = backbone
+        self.format = TextFormat(backbone.tokens, prompt, min(settings.encoder.max_tokens, room))
+        self.cache: TextCache | None = None
+        if self.format.max_tokens < len(self.format.lead) + 4:
+            raise SettingsError(
+                f"No room is left for the text in {backbone.name}. Shorten `encoder.prompt`, lower "
+                "`rerank.candidate_tokens` or raise `encoder.max_tokens`."
+            )
+
+
+class Workbench:
+    def __init__(
+        self,
+        folder: Path,
+        records: Sequence[Record],
+        settings: Settings,
+        device: str,
+        progress: Progress,
+        *,
+        portable: bool,
+    ) -> None:
+        """A `portable` model gets graphs for both devices; any other, only for the one at hand."""
+        self.folder = folder
+        self.device: Device = choose_device(device)
+        self.training_device = training_device(device)
+        self.precision: Precision = settings.export.gpu if self.device == "cuda" else settings.export.cpu
+        others: dict[Precision, Device] = {settings.export.cpu: "cpu", settings.export.gpu: self.device}
+        self._exports = (others if portable else {}) | {self.precision: self.device}
+        self.encoder: Reader | None = None
+        self.reranker: Reader | None = None
+        with progress.step("Loading the backbone"):
+            self.settings = self._load(records, settings)
+        packed = self.reranker if self.settings.rerank.layout == "packed" else None
+        for reader in filter(None, dict.fromkeys([self.encoder, packed])):
+            with progress.step("Exporting the encoder"):
+                self._export(reader, [render(record) for record in records], with_memory=reader is packed)
+
+    def targets(self, folder: Path, part: str) -> Targets:
+        return [(folder / graph_name(part, each), each, device) for each, device in self._exports.items()]
+
+    def features(self, records: Sequence[Record], progress: Progress) -> np.ndarray | None:
+        if self.encoder is None or self.encoder.cache is None:
+            return None
+        with progress.step("Reading the texts", len(records)) as advance:
+            return self.encoder.cache.features([render(record) for record in records], advance)
+
+    def copy_into(self, model: Path) -> None:
+        for reader in filter(None, dict.fromkeys([self.encoder, self.reranker])):
+            write_text_format(model, reader.part, reader.format)
+            for path, _, _ in self.targets(self.folder, reader.part) if reader.cache else ():
+                shutil.copyfile(path, model / path.name)
+
+    def _load(self, records: Sequence[Record], settings: Settings) -> Settings:
+        """Returns the settings with the choices that were made here."""
+        language = settings.language or "other"
+        encoder, rerank = settings.encoder, settings.rerank
+        torch.manual_seed(settings.seed)  # A checkpoint may lack the head.
+        if encoder.enabled:
+            backbone = load_backbone(encoder.backbone or _BACKBONES[language][0])
+            prompt = encoder.prompt
+            if prompt is None:
+                prompt = default_prompt(records, language) if backbone.fills_masks else ""
+            self.encoder = Reader(ENCODER_TEXT, backbone, prompt, settings)
+            encoder = encoder.model_copy(update={"backbone": backbone.name, "prompt": prompt})
+        if rerank.enabled:
+            name = rerank.backbone or settings.encoder.backbone or _BACKBONES[language][1]
+            shared = self.encoder if self.encoder and self.encoder.backbone.name == name else None
+            backbone = shared.backbone if shared else load_backbone(name)
+            layout = rerank.layout or ("packed" if backbone.can_be_split else "pairs")
+            if layout == "packed" and not backbone.can_be_split:
+                raise SettingsError(
+                    f'{name} has relative positions and can\'t be packed. Set `rerank.layout = "pairs"`.'
+                )
+            self.reranker = (
+                shared if shared and layout == "packed" else Reader(RERANKER_TEXT, backbone, "", settings)
+            )
+            rerank = rerank.model_copy(update={"backbone": name, "layout": layout})
+        return settings.model_copy(update={"encoder": encoder, "rerank": rerank})
+
+    def _export(self, reader: Reader, texts: Sequence[str], *, with_memory: bool) -> None:
+        targets = self.targets(self.folder, reader.part)
+        export_text_graphs(targets, reader.backbone.encoder, reader.format, texts, with_memory=with_memory)
+        graph = Graph(self.folder / graph_name(reader.part, self.precision), self.device)
+        reader.cache = TextCache(TextEncoder(reader.format, graph), self.folder / f"{reader.part}.spill")

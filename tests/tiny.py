@@ -1,0 +1,77 @@
+"""Tiny backbones with random weights, and made-up rows that they can learn."""
+
+import random
+import string
+
+import torch
+import transformers
+
+TOPICS = {
+    "电池": "锂极液充放芯膜钠硅碳",
+    "通信": "频波站号线网射码信道",
+    "医疗": "针管血术患药骨诊护肠",
+    "农机": "种耕谷苗田割薯肥秧穗",
+}
+FILLER = "一的和在用于其中该可以有"
+_CHARACTERS = "".join([*TOPICS, *TOPICS.values(), FILLER, "。这是关内容", string.ascii_lowercase, string.digits])
+_SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
+
+ARCHITECTURES = {
+    # bert-base-chinese, RoBERTa-wwm and MacBERT
+    "bert": (transformers.BertForPreTraining, transformers.BertConfig, {}),
+    # BGE's embedding models
+    "bert-encoder": (transformers.BertModel, transformers.BertConfig, {}),
+    "bert-cross": (transformers.BertForSequenceClassification, transformers.BertConfig, {"num_labels": 1}),
+    "ernie": (
+        transformers.ErnieForMaskedLM,
+        transformers.ErnieConfig,
+        {"use_task_id": True, "type_vocab_size": 4, "hidden_act": "relu"},
+    ),
+    "roberta": (transformers.RobertaForMaskedLM, transformers.RobertaConfig, {"type_vocab_size": 1}),
+    # BGE's rerankers
+    "xlm-roberta-cross": (
+        transformers.XLMRobertaForSequenceClassification,
+        transformers.XLMRobertaConfig,
+        {"num_labels": 1, "type_vocab_size": 1},
+    ),
+    "mpnet": (transformers.MPNetModel, transformers.MPNetConfig, {}),
+}
+
+
+def save_backbone(folder, architecture="bert", spread=0.1):
+    """The weights are larger than a fresh model's, so that a wrong mask or position shows in the output."""
+    words = ["[UNK]", "[PAD]", "[CLS]", "[SEP]", "[MASK]", *dict.fromkeys(_CHARACTERS)]
+    vocabulary = {word: number for number, word in enumerate(words)}
+    transformers.BertTokenizer(vocab=vocabulary, do_lower_case=False).save_pretrained(folder)
+    model_class, config_class, options = ARCHITECTURES[architecture]
+    torch.manual_seed(0)
+    config = config_class(
+        vocab_size=len(words), pad_token_id=1, max_position_embeddings=200, initializer_range=spread, **_SIZES, **options
+    )
+    model = model_class(config)
+    for name, weight in model.named_parameters():
+        if name.endswith("bias"):
+            torch.nn.init.normal_(weight, std=spread / 2)
+    model.save_pretrained(folder)
+    return str(folder)
+
+
+def text_about(topics, rng, noise=0.0):
+    letters = rng.choices(FILLER, k=rng.randint(3, 14))
+    for topic in topics:
+        for _ in range(5):
+            letters.append(rng.choice(TOPICS[rng.choice(list(TOPICS)) if rng.random() < noise else topic]))
+    rng.shuffle(letters)
+    return "".join(letters)
+
+
+def single_label_rows(count, seed=0, noise=0.0):
+    rng = random.Random(seed)
+    labels = [list(TOPICS)[row % len(TOPICS)] for row in range(count)]
+    return [{"id": f"r{row}", "text": text_about([label], rng, noise), "label": label} for row, label in enumerate(labels)]
+
+
+def multi_label_rows(count, seed=0):
+    rng = random.Random(seed)
+    labels = [sorted(rng.sample(list(TOPICS), row % 3)) for row in range(count)]
+    return [{"id": f"r{row}", "text": text_about(own, rng), "labels": own} for row, own in enumerate(labels)]
