@@ -74,7 +74,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         cascade = self.model_._cascade
         chunks = score_in_chunks(cascade, _records(X), self.rerank, SILENT, None)
-        final = np.concatenate([np.zeros((0, len(cascade.labels))), *(scores.final for _, scores in chunks)])
+        final = np.concatenate(
+            [np.zeros((0, len(cascade.labels))), *(cascade.chances(scores) for _, scores in chunks)]
+        )
         # A class that no training row had gets the added column of zeros.
         columns = [cascade.labels.column.get(cell_text(each), -1) for each in self.classes_.tolist()]
         chances = np.pad(final, [(0, 0), (0, 1)])[:, columns]

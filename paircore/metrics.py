@@ -32,6 +32,7 @@ class Tally:
             "recall": ratio(right, true),
             "f1": ratio(2 * right, true + answered),
             "support": true,
+            "answered": answered,
         }
 
     def f1_scores(self, labels: Iterable[str]) -> dict[str, float]:

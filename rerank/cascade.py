@@ -33,21 +33,14 @@ class SecondLook:
 
 @dataclass(frozen=True)
 class Scores:
-    """Each stage's chances, as rows × labels. They are all 0 for a row with no text."""
+    """Arrays of rows × labels. They are all 0 for a row with no text."""
 
     lexical: np.ndarray
     recalled: np.ndarray
-    final: np.ndarray
+    logits: np.ndarray
     shortlisted: np.ndarray
-    doubtful: np.ndarray
-    """The rows that `auto` reranks."""
-    reranked: np.ndarray
-
-    def as_auto(self) -> "Scores":
-        """What `auto` gives, from what `always` gave."""
-        return replace(
-            self, final=np.where(self.doubtful[:, None], self.final, self.recalled), reranked=self.doubtful
-        )
+    asked: np.ndarray
+    """The candidates that the reranker judged, which are the only ones with `logits`."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +60,7 @@ class Cascade:
         self, records: Sequence[Record], mode: RerankMode, advance: Callable[[int], None] = lambda _: None
     ) -> Scores:
         shape = len(records), len(self.labels)
-        scores = Scores(*np.zeros((3, *shape)), np.zeros(shape, bool), *np.zeros((2, len(records)), bool))
+        scores = Scores(*np.zeros((3, *shape)), *np.zeros((2, *shape), dtype=bool))
         with_text = np.flatnonzero([bool(record.text) for record in records])
         advance(len(records) - len(with_text))
         for rows, text_pass in self._batches(records, with_text):
@@ -75,36 +68,45 @@ class Cascade:
             scores.lexical[rows], recalled = self.recall.score(
                 batch, text_pass.features if text_pass else None
             )
-            scores.recalled[rows] = scores.final[rows] = recalled
+            scores.recalled[rows] = recalled
             scores.shortlisted[rows] = shortlisted = self.recall.shortlist(recalled)
-            if self.second_look and mode != "never":
-                verdict = self.second_look.verdict
-                scores.doubtful[rows] = doubtful = verdict.doubts(
-                    recalled, shortlisted, self.recall.threshold
-                )
-                scores.reranked[rows] = chosen = doubtful if mode == "auto" else shortlisted.any(axis=1)
-                logits = self._logits(batch, shortlisted & chosen[:, None], text_pass)
-                scores.final[rows[chosen]] = verdict.chances(recalled, shortlisted, logits)[chosen]
+            scores.asked[rows] = asked = self._asked(recalled, shortlisted, mode)
+            if asked.any():
+                scores.logits[rows] = self._logits(batch, asked, text_pass)
             advance(len(rows))
         return scores
 
+    def as_auto(self, always: Scores) -> Scores:
+        """What `auto` gives, from what `always` gave."""
+        return replace(always, asked=self._asked(always.recalled, always.shortlisted, "auto"))
+
+    def chances(self, scores: Scores) -> np.ndarray:
+        """Every label's final chance."""
+        chances, reranked = scores.recalled.copy(), scores.asked.any(axis=1)
+        if self.second_look:
+            chances[reranked] = self.second_look.verdict.chances(chances, scores.asked, scores.logits)[
+                reranked
+            ]
+        return chances
+
     def predictions(self, records: Sequence[Record], scores: Scores) -> Iterator[Prediction]:
-        answered = answers(scores.final, self.recall.threshold)
+        chances = self.chances(scores)
+        answered = answers(chances, self.recall.threshold)
         counts = np.maximum((scores.shortlisted | answered).sum(axis=1), _FEWEST_CANDIDATES_SHOWN)
         first_stage: Stage = "recall" if len(self.recall.scorers) > 1 else "lexical"
         for row, record in enumerate(records):
             if not record.text:
                 yield Prediction(record.id, [], [], "skipped")
                 continue
-            best = np.argsort(-scores.final[row], kind="stable")[: counts[row]].tolist()
+            best = np.argsort(-chances[row], kind="stable")[: counts[row]].tolist()
             yield Prediction(
                 record.id,
                 [self.labels.ids[column] for column in best if answered[row, column]],
                 [
-                    Candidate(self.labels.ids[column], round(float(scores.final[row, column]), _DIGITS))
+                    Candidate(self.labels.ids[column], round(float(chances[row, column]), _DIGITS))
                     for column in best
                 ],
-                "rerank" if scores.reranked[row] else first_stage,
+                "rerank" if scores.asked[row].any() else first_stage,
             )
 
     def match(self, query: str, documents: Sequence[str]) -> np.ndarray:
@@ -117,6 +119,13 @@ class Cascade:
         if self.second_look is None:
             raise ModelError("This model has no reranker. Train one with --preset balanced.")
         return self.second_look
+
+    def _asked(self, recalled: np.ndarray, shortlisted: np.ndarray, mode: RerankMode) -> np.ndarray:
+        if self.second_look is None or mode == "never":
+            return np.zeros_like(shortlisted)
+        if mode == "always":
+            return shortlisted
+        return self.second_look.verdict.in_doubt(recalled, shortlisted, self.recall.threshold)
 
     def _batches(
         self, records: Sequence[Record], rows: np.ndarray

@@ -1,6 +1,6 @@
 """The cross-encoder in torch, for tuning it and for checking its exports."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 
 import numpy as np
@@ -12,8 +12,10 @@ from pairtrain.backbone import Backbone
 from pairtrain.encoder import MASKED
 from rerank.packing import join, pack, pad_pairs
 
-Memory = Sequence[tuple[Tensor, Tensor]]
-"""Each layer's keys and values for a batch of texts: texts × heads × length × head width."""
+Memory = Callable[[int], Tensor]
+"""Gives a layer's keys and values for a batch of texts: 2 × texts × heads × longest length × head width."""
+Candidates = Sequence[Sequence[list[int]]]
+"""For each text, the ids of its candidates."""
 
 
 class CrossEncoder(nn.Module):
@@ -23,6 +25,7 @@ class CrossEncoder(nn.Module):
         super().__init__()
         self.tokens = backbone.tokens
         frozen = backbone.encoder.stack[: max(len(backbone.encoder.stack) - tuned_layers, 0)]
+        self._frozen_layers = len(frozen)
         # What stays frozen need not be copied.
         shared = {
             id(weight): weight.detach()
@@ -41,7 +44,7 @@ class CrossEncoder(nn.Module):
         device = self.head.score.weight.device
         return {name: torch.from_numpy(array).to(device) for name, array in arrays.items()}
 
-    def pair_logits(self, texts: Sequence[list[int]], candidates: Sequence[Sequence[list[int]]]) -> Tensor:
+    def pair_logits(self, texts: Sequence[list[int]], candidates: Candidates) -> Tensor:
         """Ordinary pairs, in which the text and the candidate each read the other."""
         pairs = [
             join(self.tokens, text, each) for text, own in zip(texts, candidates, strict=True) for each in own
@@ -49,25 +52,40 @@ class CrossEncoder(nn.Module):
         return self.head(self.encoder(**self._tensors(pad_pairs(pairs)))[-1][:, 0])
 
     def packed_logits(
-        self, memory: Memory, lengths: Sequence[int], candidates: Sequence[Sequence[list[int]]]
+        self, memory: Memory, lengths: Sequence[int], candidates: Candidates, frozen: Tensor | None = None
     ) -> Tensor:
-        """Each candidate reads its text's keys and values, and itself."""
-        packed = self._tensors(pack(candidates, lengths, memory[0][0].shape[2], align=1))
-        grid, cells, starts = packed["grid"], packed["cells"], packed["starts"]
-        bias = (1 - packed["seen"][:, None, :, None]) * MASKED
+        """Each candidate reads its text's keys and values, and itself. `frozen` saves the frozen layers' work."""
+        packed = self._tensors(pack(candidates, lengths, max(lengths), align=1))
+        states = self.frozen_states(memory, lengths, candidates) if frozen is None else frozen
+        states = self._climb(states, range(self._frozen_layers, len(self.encoder.layers)), memory, packed)
+        return self.head(states[packed["starts"]])
+
+    @torch.no_grad()
+    def frozen_states(self, memory: Memory, lengths: Sequence[int], candidates: Candidates) -> Tensor:
+        """The candidates' tokens as they leave the frozen layers, which is the same in every epoch."""
+        packed = self._tensors(pack(candidates, lengths, max(lengths), align=1))
         states = self.encoder.embed(packed["ids"], packed["positions"], packed["types"])
-        for layer, (text_keys, text_values) in zip(self.encoder.stack, memory, strict=True):
+        return self._climb(states, range(self._frozen_layers), memory, packed)
+
+    def _climb(self, states: Tensor, numbers: range, memory: Memory, packed: Mapping[str, Tensor]) -> Tensor:
+        bias = (1 - packed["seen"][:, None, :, None]) * MASKED
+        for number in numbers:
+            layer = self.encoder.stack[number]
             queries, keys, values = (
-                functional.embedding(grid, part(states).float())
+                functional.embedding(packed["grid"], part(states).float())
                 .unflatten(-1, (layer.heads, -1))
                 .movedim(3, 1)
                 for part in (layer.query, layer.key, layer.value)
             )
-            read = _attend(queries, keys, values, text_keys.to(keys), text_values.to(keys), bias)
-            if layer is self.encoder.layers[-1]:
-                states, cells = states[starts], cells[starts]
-            states = layer.digest(states, read.movedim(1, 3).flatten(3).flatten(0, 2).index_select(0, cells))
-        return self.head(states)
+            text_keys, text_values = memory(number).to(keys)
+            read = _attend(queries, keys, values, text_keys, text_values, bias)
+            read = read.movedim(1, 3).flatten(3).flatten(0, 2).index_select(0, packed["cells"])
+            if number < len(self.encoder.layers) - 1:
+                states = layer.digest(states, read)
+            else:  # Only the [CLS] tokens are read from the top layer.
+                starts = packed["starts"]
+                states = states.index_copy(0, starts, layer.digest(states[starts], read[starts]))
+        return states
 
 
 def _attend(

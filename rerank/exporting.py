@@ -106,10 +106,8 @@ def _states(encoder: Encoder, sequences: Sequence[list[int]]) -> list[torch.Tens
 
 
 def _memory(encoder: Encoder, sequences: Sequence[list[int]]) -> Memory:
-    return [
-        layer.keys_and_values(states)
-        for layer, states in zip(encoder.stack, _states(encoder, sequences)[:-1], strict=True)
-    ]
+    states, longest = _states(encoder, sequences), max(map(len, sequences))
+    return lambda number: torch.stack(encoder.stack[number].keys_and_values(states[number][:, :longest]))
 
 
 def _require_close(path: Path, precision: Precision, found: np.ndarray, expected: np.ndarray) -> None:

@@ -14,7 +14,7 @@ from pairgen.templates import render
 from rerank.candidate_texts import CandidateTexts
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Question:
     text: str
     candidates: list[str]

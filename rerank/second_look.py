@@ -23,12 +23,13 @@ from rerank.material import Material
 from rerank.questions import Question, TrainingCandidates, questions_from_pairs
 from rerank.reranker import PackedReranker, PairReranker, Reranker
 from rerank.storage import RERANKER, graph_name, write_second_look
-from rerank.tuning import tune
+from rerank.tuning import Tuner
 from rerank.verdict import fit_verdict
 from rerank.workbench import Reader, Workbench
 
 _MOST_HELD_OUT = 1200
 _FEWEST_RIVALS = 3
+_PAIRS_A_QUESTION = 8
 _SCORED_AT_ONCE = 32
 
 
@@ -85,7 +86,7 @@ class SecondLookTrainer:
     def _held_rows(self) -> np.ndarray:
         """The training rows to keep from the reranker: none with a dev file, else a pair set's dev, else a share."""
         records, groups = self.material.records, np.array(self.profiles.groups)
-        if self.material.dev:
+        if self.material.dev or not self.bench.settings.rerank.fuse:
             return np.zeros(len(records), dtype=bool)
         if self.material.pairs:
             dev_keys = {text_key(text) for text in {pair.text_a for pair in self.material.pairs.dev}}
@@ -123,9 +124,7 @@ class SecondLookTrainer:
         # Ordinary pairs share no work, so with a loss that takes them one by one they are best shuffled freely.
         alone = settings.rerank.layout == "pairs" and settings.rerank.loss == "binary"
         barred = {text_key(record.text) for record in unseen}
-        return list(
-            questions_from_pairs(pairs, records, barred, 1 if alone else settings.recall.max_candidates)
-        )
+        return list(questions_from_pairs(pairs, records, barred, 1 if alone else _PAIRS_A_QUESTION))
 
     def _asked(self) -> np.ndarray:
         """What recall would ask about each row, with its true labels and enough rivals for them."""
@@ -144,7 +143,9 @@ class SecondLookTrainer:
             raise DataError(
                 "No pairs are left to train the reranker on. Add labelled texts or pairs, or use --preset fast."
             )
-        model = tune(bench, reader, questions, self.progress)
+        tuner = Tuner(bench, reader)
+        tuner.tune(questions, self.progress)
+        model = tuner.model
         with self.progress.step("Exporting the reranker"):
             write_arrays(folder / f"{RERANKER}.tuned.safetensors", model.tuned_weights())
             text_side = (

@@ -62,4 +62,4 @@ class TextCache:
 
     def _read(self, text: str) -> np.ndarray:
         offset, shape = self._places[text]
-        return np.fromfile(self._spill, np.float16, int(np.prod(shape)), offset=offset).reshape(shape)
+        return np.memmap(self._spill, np.float16, "c", offset, shape)

@@ -1,6 +1,6 @@
 """Fine-tuning the cross-encoder within a budget of tokens."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import torch
@@ -9,69 +9,92 @@ from torch import Tensor
 from paircore.progress import Progress
 from pairtrain.loop import Trainer
 from pairtrain.losses import LOSSES
-from rerank.cross_encoder import CrossEncoder
+from rerank.cross_encoder import Candidates, CrossEncoder, Memory
 from rerank.packing import candidate_sequences
 from rerank.questions import Question
 from rerank.workbench import Reader, Workbench
 
 _TOKENS_A_STEP = 450
 _PAIRS_A_STEP = 16
+_MOST_TOKENS_KEPT = 200_000
 
 
-def tune(bench: Workbench, reader: Reader, questions: Sequence[Question], progress: Progress) -> CrossEncoder:
-    settings = bench.settings.rerank
-    torch.manual_seed(bench.settings.seed)
-    model = CrossEncoder(reader.backbone, settings.tuned_layers)
-    loss = LOSSES[settings.loss or "binary"]
-    steps = list(_plan(bench, reader, questions))
+class Tuner:
+    def __init__(self, bench: Workbench, reader: Reader) -> None:
+        self._bench = bench
+        self._reader = reader
+        self._settings = bench.settings.rerank
+        torch.manual_seed(bench.settings.seed)
+        self.model = CrossEncoder(reader.backbone, self._settings.tuned_layers)
+        self._frozen_states: dict[Question, Tensor] = {}
+        self._tokens_kept = 0
 
-    def loss_of(batch: list[Question]) -> Tensor:
-        logits = _logits(model, reader, batch, settings.candidate_tokens)
-        matches = torch.tensor([match for each in batch for match in each.matches], device=logits.device)
-        return loss(logits, matches, [len(each.matches) for each in batch])
+    def tune(self, questions: Sequence[Question], progress: Progress) -> None:
+        random = np.random.default_rng(self._bench.settings.seed)
+        epochs = (random.permutation(len(questions)) for _ in range(self._settings.epochs))
+        steps = list(self._batches(questions[index] for epoch in epochs for index in epoch))
+        trainer = Trainer(self.model, self._bench.training_device, len(steps), self._settings.learning_rate)
+        with progress.step("Tuning the reranker", len(steps)) as advance:
+            trainer.run(steps, self._loss, advance)
 
-    with progress.step("Tuning the reranker", len(steps)) as advance:
-        Trainer(model, bench.training_device, len(steps), settings.learning_rate).run(steps, loss_of, advance)
-    return model
-
-
-def _plan(bench: Workbench, reader: Reader, questions: Sequence[Question]) -> Iterator[list[Question]]:
-    """Shuffled batches, until the epochs or the budget of tokens run out."""
-    settings = bench.settings.rerank
-    random = np.random.default_rng(bench.settings.seed)
-    batch: list[Question] = []
-    spent = tokens = pairs = 0
-    for index in (index for _ in range(settings.epochs) for index in random.permutation(len(questions))):
-        question = questions[index]
-        batch.append(question)
-        tokens += sum(
-            map(
-                len, candidate_sequences(reader.format.tokens, question.candidates, settings.candidate_tokens)
-            )
-        )
-        pairs += len(question.candidates)
-        if reader.cache is None:
-            tokens += len(question.candidates) * len(reader.format.sequences([question.text])[0])
-        if tokens >= _TOKENS_A_STEP and pairs >= _PAIRS_A_STEP:
+    def _batches(self, questions: Iterable[Question]) -> Iterator[list[Question]]:
+        """Until the questions or the budget of tokens run out."""
+        batch: list[Question] = []
+        spent = tokens = pairs = 0
+        for question in questions:
+            batch.append(question)
+            tokens += sum(map(len, self._candidates(question)))
+            pairs += len(question.candidates)
+            if self._reader.cache is None:
+                tokens += len(question.candidates) * len(self._reader.format.sequences([question.text])[0])
+            if tokens >= _TOKENS_A_STEP and pairs >= _PAIRS_A_STEP:
+                yield batch
+                if (spent := spent + tokens) >= self._settings.token_budget:
+                    return
+                batch, tokens, pairs = [], 0, 0
+        if batch:
             yield batch
-            if (spent := spent + tokens) >= settings.token_budget:
-                return
-            batch, tokens, pairs = [], 0, 0
-    if batch:
-        yield batch
+
+    def _candidates(self, question: Question) -> list[list[int]]:
+        return candidate_sequences(self.model.tokens, question.candidates, self._settings.candidate_tokens)
+
+    def _loss(self, batch: Sequence[Question]) -> Tensor:
+        logits = self._logits(batch)
+        matches = torch.tensor([match for each in batch for match in each.matches], device=logits.device)
+        return LOSSES[self._settings.loss or "binary"](logits, matches, [len(each.matches) for each in batch])
+
+    def _logits(self, batch: Sequence[Question]) -> Tensor:
+        texts, candidates = [each.text for each in batch], [self._candidates(each) for each in batch]
+        if self._reader.cache is None:
+            return self.model.pair_logits(self._reader.format.sequences(texts), candidates)
+        memories = self._reader.cache.memories(texts)
+        memory, lengths = _padded(memories), [each.shape[3] for each in memories]
+        return self.model.packed_logits(
+            memory, lengths, candidates, self._frozen(batch, memory, lengths, candidates)
+        )
+
+    def _frozen(
+        self, batch: Sequence[Question], memory: Memory, lengths: list[int], candidates: Candidates
+    ) -> Tensor:
+        if all(question in self._frozen_states for question in batch):
+            return torch.cat([self._frozen_states[question] for question in batch])
+        states = self.model.frozen_states(memory, lengths, candidates)
+        if self._tokens_kept < _MOST_TOKENS_KEPT:
+            self._tokens_kept += len(states)
+            self._frozen_states.update(
+                zip(batch, states.split([sum(map(len, own)) for own in candidates]), strict=True)
+            )
+        return states
 
 
-def _logits(model: CrossEncoder, reader: Reader, batch: Sequence[Question], candidate_tokens: int) -> Tensor:
-    texts = [question.text for question in batch]
-    candidates = [
-        candidate_sequences(model.tokens, question.candidates, candidate_tokens) for question in batch
-    ]
-    if reader.cache is None:
-        return model.pair_logits(reader.format.sequences(texts), candidates)
-    memories = reader.cache.memories(texts)
-    lengths = [memory.shape[3] for memory in memories]
-    layers, sides, heads, _, width = memories[0].shape
-    padded = torch.zeros(layers, sides, len(batch), heads, max(lengths), width, dtype=torch.float16)
-    for row, memory in enumerate(memories):
-        padded[:, :, row, :, : lengths[row]] = torch.from_numpy(memory)
-    return model.packed_logits([(keys, values) for keys, values in padded], lengths, candidates)
+def _padded(memories: Sequence[np.ndarray]) -> Memory:
+    _, sides, heads, _, width = memories[0].shape
+
+    def of_layer(number: int) -> Tensor:
+        padded = torch.empty(sides, len(memories), heads, max(each.shape[3] for each in memories), width)
+        for row, memory in enumerate(memories):
+            padded[:, row, :, : memory.shape[3]] = torch.from_numpy(memory[number])
+            padded[:, row, :, memory.shape[3] :] = 0
+        return padded
+
+    return of_layer

@@ -1,6 +1,6 @@
 """Weighing the reranker's logits against recall's chances, and knowing when recall is enough."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import logit
@@ -9,8 +9,9 @@ from paircore.settings import RerankSettings
 from recall.choosing import answers
 from recall.fusion import Fusion
 
-_EXPECTED_WEIGHTS = (0.8, 0.4)
+_EXPECTED_WEIGHTS = (0.6, 0.5)
 _FEWEST_ROWS_FOR_A_GATE = 30
+_REACHES = np.arange(6, 0.4, -0.1).round(1)
 _TINY = 1e-9
 
 
@@ -21,24 +22,28 @@ class Verdict:
     """If not, the reranker alone decides among the candidates."""
     match: Fusion
     """From one logit to the chance that the pair matches, with no help from recall."""
-    sure_margin: float | None
-    """`auto` does not rerank a row whose margin is above this. `None` if it reranks every row."""
+    reach: float | None
+    """How far, in log odds, the reranker is worth asking to move a candidate. `None` is any distance."""
 
-    def chances(self, recalled: np.ndarray, shortlisted: np.ndarray, logits: np.ndarray) -> np.ndarray:
-        """Every label's final chance. `logits` matter only where `shortlisted`."""
+    def chances(self, recalled: np.ndarray, asked: np.ndarray, logits: np.ndarray) -> np.ndarray:
+        """Every label's final chance. `logits` matter only where `asked`."""
         multi_label = self.fusion.multi_label
-        chances = self.fusion.chances(_evidence(recalled, logits, multi_label), shortlisted)
+        chances = self.fusion.chances(_evidence(recalled, logits, multi_label), asked)
         if not self.fused:
-            return chances
+            return np.where(asked, chances, 0)
         if not multi_label:
-            chances *= (recalled * shortlisted).sum(axis=1, keepdims=True)
-        return np.where(shortlisted, chances, recalled)
+            chances *= (recalled * asked).sum(axis=1, keepdims=True)
+        return np.where(asked, chances, recalled)
 
-    def doubts(self, recalled: np.ndarray, shortlisted: np.ndarray, threshold: float | None) -> np.ndarray:
-        """The rows that are worth reranking."""
-        if self.sure_margin is None:
-            return shortlisted.any(axis=1)
-        return _margins(recalled, shortlisted, threshold) <= self.sure_margin
+    def in_doubt(self, recalled: np.ndarray, shortlisted: np.ndarray, threshold: float | None) -> np.ndarray:
+        """The candidates that `auto` reranks: those within reach of the threshold, or of the best one."""
+        if self.reach is None:
+            return shortlisted
+        odds = _log_odds(recalled, threshold is not None)
+        if threshold is not None:
+            return shortlisted & (np.abs(odds - logit(threshold)) <= self.reach)
+        close = shortlisted & (odds.max(axis=1, keepdims=True) - odds <= self.reach)
+        return close & (close.sum(axis=1, keepdims=True) > 1)
 
 
 def fit_verdict(
@@ -56,22 +61,23 @@ def fit_verdict(
     evidence = _evidence(recalled, logits, multi_label)
     fusion = Fusion.fit(evidence, targets, _EXPECTED_WEIGHTS, multi_label=multi_label, among=shortlisted)
     match = Fusion.fit(logits[..., None], targets, [1.0], multi_label=True, among=shortlisted)
-    ungated = Verdict(fusion, True, match, None)
+    verdict = Verdict(fusion, True, match, None)
     if len(targets) < _FEWEST_ROWS_FOR_A_GATE:
-        return ungated
+        return verdict
 
-    # What skipping a row would cost is taken from the calibrated chances, not from its one true answer,
-    # which would make the gate as noisy as the few rows that the reranker changes.
-    final = ungated.chances(recalled, shortlisted, logits)
-    changes = answers(final, threshold).astype(int) - answers(recalled, threshold)
-    losses = ((final - (threshold or 0)) * changes).sum(axis=1) / max(targets.sum(), 1)
-    margins = _margins(recalled, shortlisted, threshold)
-    surest_first = np.argsort(-margins)
-    skipped = int((np.cumsum(losses[surest_first]) <= settings.max_loss).sum())
-    if skipped == 0:
-        return ungated
-    last_skipped = margins[surest_first[skipped - 1]]
-    return Verdict(fusion, True, match, float(min(last_skipped, 50.0)))
+    # What a shorter reach would cost is taken from the calibrated chances, not from the true answers, which
+    # would make the gate as noisy as the few rows that the reranker changes.
+    final = verdict.chances(recalled, shortlisted, logits)
+    worth, best = final - (threshold or 0), answers(final, threshold).astype(int)
+    for reach in _REACHES:
+        gated = replace(verdict, reach=float(reach))
+        answered = answers(
+            gated.chances(recalled, gated.in_doubt(recalled, shortlisted, threshold), logits), threshold
+        )
+        if (worth * (best - answered)).sum() > settings.max_loss * targets.sum():
+            break
+        verdict = gated
+    return verdict
 
 
 def _log_odds(chances: np.ndarray, multi_label: bool) -> np.ndarray:
@@ -80,12 +86,3 @@ def _log_odds(chances: np.ndarray, multi_label: bool) -> np.ndarray:
 
 def _evidence(recalled: np.ndarray, logits: np.ndarray, multi_label: bool) -> np.ndarray:
     return np.stack([_log_odds(recalled, multi_label), logits], axis=-1)
-
-
-def _margins(recalled: np.ndarray, shortlisted: np.ndarray, threshold: float | None) -> np.ndarray:
-    """How far, in log odds, the reranker would have to move a candidate to change the answer."""
-    odds = _log_odds(recalled, threshold is not None)
-    if threshold is not None:
-        return np.where(shortlisted, np.abs(odds - logit(threshold)), np.inf).min(axis=1)
-    second, best = np.sort(np.where(shortlisted, odds, -np.inf), axis=1)[:, -2:].T
-    return best - second

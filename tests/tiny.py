@@ -13,7 +13,9 @@ TOPICS = {
     "农机": "种耕谷苗田割薯肥秧穗",
 }
 FILLER = "一的和在用于其中该可以有"
-_CHARACTERS = "".join([*TOPICS, *TOPICS.values(), FILLER, "。这是关内容", string.ascii_lowercase, string.digits])
+_CHARACTERS = "".join(
+    [*TOPICS, *TOPICS.values(), FILLER, "。这是关内容", string.ascii_lowercase, string.digits]
+)
 _SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
 
 ARCHITECTURES = {
@@ -46,7 +48,12 @@ def save_backbone(folder, architecture="bert", spread=0.1):
     model_class, config_class, options = ARCHITECTURES[architecture]
     torch.manual_seed(0)
     config = config_class(
-        vocab_size=len(words), pad_token_id=1, max_position_embeddings=200, initializer_range=spread, **_SIZES, **options
+        vocab_size=len(words),
+        pad_token_id=1,
+        max_position_embeddings=200,
+        initializer_range=spread,
+        **_SIZES,
+        **options,
     )
     model = model_class(config)
     for name, weight in model.named_parameters():
@@ -68,7 +75,10 @@ def text_about(topics, rng, noise=0.0):
 def single_label_rows(count, seed=0, noise=0.0):
     rng = random.Random(seed)
     labels = [list(TOPICS)[row % len(TOPICS)] for row in range(count)]
-    return [{"id": f"r{row}", "text": text_about([label], rng, noise), "label": label} for row, label in enumerate(labels)]
+    return [
+        {"id": f"r{row}", "text": text_about([label], rng, noise), "label": label}
+        for row, label in enumerate(labels)
+    ]
 
 
 def multi_label_rows(count, seed=0):

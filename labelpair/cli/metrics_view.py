@@ -18,7 +18,7 @@ def show_report(report: dict[str, Any], *, as_json: bool) -> None:
         print(json.dumps(report, indent=2))
         return
     show_table(
-        ["label", "precision", "recall", "F1", "rows", "training rows"],
+        ["label", "precision", "recall", "F1", "true", "answered", "training rows"],
         [[label, *figures.values()] for label, figures in report["labels"].items()],
     )
     show_table(

@@ -59,10 +59,10 @@ class Evaluation:
         """Yield what `auto` predicts. Every row is reranked, so that one pass measures all the modes."""
         mode: RerankMode = "always" if cascade.second_look else "never"
         for chunk, always in score_in_chunks(cascade, records, mode, progress, len(records)):
-            auto = always.as_auto()
-            stages = {"lexical": always.lexical, "recall": always.recalled, "auto": auto.final}
+            auto = cascade.as_auto(always)
+            stages = {"lexical": always.lexical, "recall": always.recalled, "auto": cascade.chances(auto)}
             self._count_answers(
-                cascade, chunk, stages | ({"rerank": always.final} if cascade.second_look else {})
+                cascade, chunk, stages | ({"rerank": cascade.chances(always)} if cascade.second_look else {})
             )
             self._count_candidates(cascade, chunk, auto)
             yield from cascade.predictions(chunk, auto)
@@ -109,7 +109,7 @@ class Evaluation:
         places = ranks(scores.recalled)[truths]
         self._found_by_depth.update({depth: int((places < depth).sum()) for depth in _DEPTHS})
         self._totals.update(
-            reranked=int(scores.reranked.sum()),
+            reranked=int(scores.asked.any(axis=1).sum()),
             candidates=int(scores.shortlisted.sum()),
             kept=int((scores.shortlisted & truths).sum()),
         )

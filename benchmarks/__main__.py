@@ -1,0 +1,73 @@
+"""python -m benchmarks DATA [NAME...]
+
+Each result is kept in the work folder, so the same command goes on where it stopped. Delete a result to
+measure it again.
+"""
+
+import argparse
+import json
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from benchmarks import accuracy, speed
+from paircore.atomic import atomic_file
+
+_PAIR_MATCHING_TOKENS = 100_000
+
+BENCHMARKS: dict[str, Callable[[Path, Path], accuracy.Figures]] = {
+    "patents-fast": partial(accuracy.patents, preset="fast"),
+    "patents": partial(accuracy.patents, preset="balanced"),
+    "csldcp": accuracy.csldcp,
+    "csldcp-float32": partial(accuracy.float32, model="csldcp", test="csldcp/test.json"),
+    "banking77-5": partial(accuracy.banking77, rows=5),
+    "banking77-10": partial(accuracy.banking77, rows=10),
+    "banking77-10-float32": partial(accuracy.float32, model="banking77-10", test="banking77/test.csv"),
+    "cail-svm": accuracy.cail_svm,
+    **{f"cail-{topic}": partial(accuracy.cail, topic=topic) for topic in ("divorce", "labor")},
+    **{
+        f"cail-{topic}-pair-matching": partial(
+            accuracy.cail_pair_matching, topic=topic, token_budget=_PAIR_MATCHING_TOKENS
+        )
+        for topic in ("divorce", "labor")
+    },
+    "training": speed.training,
+    "predicting": speed.predicting,
+    "whole-batch": speed.whole_batch,
+    "pairs": speed.pairs,
+}
+_NEEDS_THE_MODEL_OF = {
+    "csldcp-float32": "csldcp",
+    "banking77-10-float32": "banking77-10",
+    "predicting": "training",
+    "whole-batch": "training",
+}
+
+
+def measure(name: str, data: Path, work: Path) -> accuracy.Figures:
+    result = work / f"{name}.json"
+    if not result.exists():
+        if name in _NEEDS_THE_MODEL_OF:
+            measure(_NEEDS_THE_MODEL_OF[name], data, work)
+        with atomic_file(result) as draft:
+            draft.write_text(json.dumps(BENCHMARKS[name](data, work), indent=1))
+    return dict(json.loads(result.read_text()))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("data", type=Path, help="the folder of data sets, laid out as in docs/results.md")
+    parser.add_argument("names", nargs="*", help=f"any of {', '.join(BENCHMARKS)}; all by default")
+    parser.add_argument("--work", type=Path, default=Path("benchmarks/runs"), help="for models and results")
+    arguments = parser.parse_args()
+    if unknown := [name for name in arguments.names if name not in BENCHMARKS]:
+        parser.error(f"unknown benchmark {unknown[0]}; there are {', '.join(BENCHMARKS)}")
+    arguments.work.mkdir(parents=True, exist_ok=True)
+    for name in arguments.names or BENCHMARKS:
+        figures = json.dumps(measure(name, arguments.data, arguments.work))
+        print(
+            name, json.dumps(json.loads(figures, parse_float=lambda text: round(float(text), 4))), flush=True
+        )
+
+
+main()

@@ -1,0 +1,78 @@
+"""Time and memory on the patents. Run these with nothing else going on."""
+
+import json
+from collections import Counter
+from itertools import cycle, islice
+from pathlib import Path
+
+from benchmarks.accuracy import Figures
+from benchmarks.commands import labelpair, run_module
+from paircore.files.reading import read_records
+
+_PLAIN_LOOP_ROWS = 200
+_TIMED_ROWS = 400
+_PAIR_TEXTS = 30_000
+
+
+def training(data: Path, work: Path) -> Figures:
+    return labelpair("train", data / "patents/train.json", "-o", work / "patents").cost
+
+
+def predicting(data: Path, work: Path) -> Figures:
+    """Our rates include start-up, and the plain loop's does not."""
+    plain_loop = float(
+        run_module("benchmarks.plain_loop", _spread_sample(data, work, _PLAIN_LOOP_ROWS)).output
+    )
+    sample = _spread_sample(data, work, _TIMED_ROWS)
+    modes = {mode: _predict(work, sample, mode) for mode in ("auto", "always")}
+    ratios = {
+        mode: figures | {"times_the_plain_loop": figures["rows_a_second"] / plain_loop}
+        for mode, figures in modes.items()
+    }
+    return {"plain_loop_rows_a_second": plain_loop, **ratios}
+
+
+def whole_batch(data: Path, work: Path) -> Figures:
+    return _predict(work, data / "patents/batch.jsonl.gz", "auto")
+
+
+def pairs(data: Path, work: Path) -> Figures:
+    """No labelled set is this large, so a `fast` model labels the batch, and its rows are reused with a number."""
+    labelpair("train", data / "patents/train.json", "-o", work / "fast", "--preset", "fast")
+    labelling = labelpair(
+        "predict", work / "fast", data / "patents/batch.jsonl.gz", "-o", work / "fast.jsonl"
+    )
+    labels = (json.loads(line)["labels"][0] for line in (work / "fast.jsonl").read_bytes().splitlines())
+    labelled = zip(read_records(data / "patents/batch.jsonl.gz", labels="ignore"), labels, strict=True)
+    with (work / "texts.jsonl").open("w") as file:
+        for number, (record, label) in enumerate(islice(cycle(labelled), _PAIR_TEXTS)):
+            abstract = f"{record.fields['abstract']} {number}"
+            print(json.dumps({**record.fields, "abstract": abstract, "label": label}), file=file)
+    run = labelpair("pairs", work / "texts.jsonl", "-o", work / "pairs")
+    counts = json.loads((work / "pairs/pairs.json").read_bytes())["counts"]
+    return run.cost | {
+        "pairs": sum(split["pairs"] for split in counts.values()),
+        "fast_on_the_batch": labelling.cost,
+    }
+
+
+def _spread_sample(data: Path, work: Path, count: int) -> Path:
+    records = list(read_records(data / "patents/batch.jsonl.gz", labels="ignore"))
+    path = work / f"sample-{count}.jsonl"
+    path.write_text(
+        "".join(json.dumps(record.fields) + "\n" for record in records[:: len(records) // count][:count])
+    )
+    return path
+
+
+def _predict(work: Path, texts: Path, mode: str) -> Figures:
+    run = labelpair("predict", work / "patents", texts, "-o", work / "predictions.jsonl", "--rerank", mode)
+    stages = Counter(
+        json.loads(line)["stage"] for line in (work / "predictions.jsonl").read_bytes().splitlines()
+    )
+    rows = stages.total()
+    return run.cost | {
+        "rows": rows,
+        "rows_a_second": rows / run.seconds,
+        "share_reranked": stages["rerank"] / rows,
+    }
