@@ -10,7 +10,7 @@ from benchmarks.commands import labelpair, run_module
 from paircore.files.reading import read_records
 
 _PLAIN_LOOP_ROWS = 200
-_TIMED_ROWS = 400
+_TIMED_ROWS = 300
 _PAIR_TEXTS = 30_000
 
 

@@ -115,6 +115,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
 
 def _records(X: Any) -> Iterator[Record]:
+    if getattr(X, "shape", ())[1:] == (1,):
+        X = np.asarray(X)[:, 0]
     if isinstance(X, np.ndarray):
-        X = X[:, 0].tolist() if X.shape[1:] == (1,) else X.tolist()
+        X = X.tolist()
     return read_records(X, labels="ignore")

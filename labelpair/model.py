@@ -2,7 +2,7 @@
 
 import shutil
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from os import PathLike
@@ -12,16 +12,16 @@ from typing import Any
 
 from labelpair.workflows.evaluation import Evaluation, labelled_rows
 from labelpair.workflows.intake import Sources
-from labelpair.workflows.train import train_into, trained_columns
-from paircore.atomic import atomic_folder
+from labelpair.workflows.recollection import trained_columns, watch_fields
+from labelpair.workflows.train import train_into
 from paircore.config import Config, load_settings
 from paircore.errors import DataError
 from paircore.files.columns import Columns
 from paircore.files.reading import Data, read_records
 from paircore.files.rows import clean_text
-from paircore.model_folder import MANIFEST, ModelFolder
+from paircore.model_folder import ModelFolder, atomic_model
 from paircore.predictions import Prediction
-from paircore.progress import SILENT
+from paircore.progress import SILENT, WARNINGS_ONLY
 from paircore.runtime import DeviceChoice
 from paircore.settings import Preset, Task
 from rerank.cascade import RerankMode
@@ -63,15 +63,17 @@ class Model:
         """A prediction for each row, in order. One text goes in a list, since a bare string is a path."""
         columns = Columns(_several(text_col), id=id_col, encoding=encoding)
         records = read_records(rows, columns, labels="ignore", trained_on=self._columns)
+        records = watch_fields(records, self._folder, WARNINGS_ONLY)
         return list(predict_stream(self._cascade, records, rerank, SILENT, None))
 
-    def rerank(self, query: str, documents: Sequence[str]) -> list[Match]:
-        """The documents, best first. Each score lies between 0 and 1 and does not depend on the others."""
-        if isinstance(documents, str) or not all(isinstance(text, str) for text in (query, *documents)):
+    def rerank(self, query: str, documents: Iterable[str]) -> list[Match]:
+        """The documents, best first. Each score lies between 0 and 1 and ignores the other documents."""
+        texts = [] if isinstance(documents, str) else list(documents)
+        if isinstance(documents, str) or not all(isinstance(text, str) for text in (query, *texts)):
             raise DataError("The query must be a string, and the documents a list of strings.")
         if not query.strip():
             raise DataError("The query is empty. Give the text that the documents should fit.")
-        scores = self._cascade.match(clean_text(query), [clean_text(text) for text in documents])
+        scores = self._cascade.match(clean_text(query), [clean_text(text) for text in texts])
         return sorted(
             (Match(index, score) for index, score in enumerate(scores.tolist())),
             key=lambda match: -match.score,
@@ -88,7 +90,7 @@ class Model:
     ) -> dict[str, Any]:
         """What `labelpair evaluate --json` prints."""
         columns = Columns(_several(text_col), label_col, label_sep, encoding=encoding)
-        records = labelled_rows(rows, columns, self._columns, self._cascade.labels, SILENT)
+        records = labelled_rows(rows, columns, self._columns, self._cascade.labels, WARNINGS_ONLY)
         evaluation = Evaluation(self._folder.manifest["label_counts"])
         for _ in evaluation.run(self._cascade, records, SILENT):
             pass
@@ -96,7 +98,7 @@ class Model:
 
     def save(self, path: PathName) -> None:
         """Write the model folder, whole or not at all. It holds the training texts."""
-        with atomic_folder(Path(path), marker=MANIFEST) as draft:
+        with atomic_model(Path(path)) as draft:
             self._folder.copy_into(draft)
 
     def __repr__(self) -> str:
@@ -136,8 +138,8 @@ def train(
 
     settings = load_settings(config, preset=preset, backbone=backbone, task=task, seed=seed)
     columns = Columns(_several(text_col), label_col, label_sep, id_col, group_col, encoding)
-    sources = Sources(data, columns, Path(labels) if labels else None, dev, Path(pairs) if pairs else None)
-    progress = TerminalProgress() if verbose else SILENT
+    sources = Sources(data, columns, _path("labels", labels), dev, _path("pairs", pairs))
+    progress = TerminalProgress() if verbose else WARNINGS_ONLY
     return _in_temporary_folder(
         lambda folder: train_into(folder, sources, settings, device, progress), device
     )
@@ -162,3 +164,9 @@ def _in_temporary_folder(fill: Callable[[Path], object], device: DeviceChoice) -
 
 def _several(names: str | Sequence[str]) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(names)
+
+
+def _path(argument: str, value: PathName | None) -> Path | None:
+    if value is not None and not isinstance(value, str | PathLike):
+        raise DataError(f"`{argument}` is a {type(value).__name__}. Save it, and pass its path.")
+    return None if value is None else Path(value)

@@ -53,6 +53,9 @@ class TerminalProgress(Progress):
     def note(self, message: str) -> None:
         say(message, stderr=True)
 
+    def warn(self, message: str) -> None:
+        self.note(f"Warning: {message}")
+
     @contextmanager
     def step(self, description: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
         console = _console(stderr=True)

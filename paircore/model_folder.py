@@ -3,18 +3,22 @@
 import hashlib
 import json
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from safetensors.numpy import load_file, save
 
-from paircore.errors import ModelError
+from paircore.atomic import atomic_folder
+from paircore.errors import ModelError, SetupError
 
 MANIFEST = "manifest.json"
 FORMAT = "labelpair-model"
 FORMAT_VERSION = 1
 
+_OWN_CHECKSUM = "manifest_checksum"
 _RESTORE = "Restore the folder from a copy, or train the model again."
 
 
@@ -30,7 +34,25 @@ def seal(folder: Path, contents: dict[str, Any]) -> None:
     """Write the manifest, with a checksum of every file that is now in the folder."""
     checksums = {path.name: _checksum(path) for path in sorted(folder.iterdir()) if path.name != MANIFEST}
     manifest = {"format": FORMAT, "format_version": FORMAT_VERSION, **contents, "checksums": checksums}
-    write_json(folder / MANIFEST, manifest)
+    write_json(folder / MANIFEST, manifest | {_OWN_CHECKSUM: _manifest_checksum(manifest)})
+
+
+@contextmanager
+def atomic_model(path: Path) -> Iterator[Path]:
+    """Yield a folder that replaces `path` on success. Many programs have a manifest.json, so look inside."""
+    if (path / MANIFEST).is_file():
+        try:
+            manifest = json.loads((path / MANIFEST).read_bytes())
+            ours = {MANIFEST, *manifest["checksums"]} if manifest["format"] == FORMAT else set()
+        except (OSError, ValueError, LookupError, TypeError):
+            ours = set()
+        if others := sorted({each.name for each in path.iterdir()} - ours - {".DS_Store"}):
+            raise SetupError(
+                f"Won't replace {path}: its {others[0]} is no part of a labelpair model. "
+                "Move that away, or choose another folder."
+            )
+    with atomic_folder(path, marker=MANIFEST) as draft:
+        yield draft
 
 
 class ModelFolder:
@@ -46,11 +68,13 @@ class ModelFolder:
         try:
             self.manifest: dict[str, Any] = json.loads((path / MANIFEST).read_bytes())
             version = int(self.manifest["format_version"])
-            self.names: list[str] = [*self.manifest["checksums"].keys()] if version <= FORMAT_VERSION else []
-        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+        except (OSError, ValueError, LookupError, TypeError) as error:
             raise self.damaged(f"{MANIFEST} can't be read") from error
         if version > FORMAT_VERSION:
             raise self.too_new(f"format {version}")
+        if self.manifest.get(_OWN_CHECKSUM) != _manifest_checksum(self.manifest):
+            raise self.damaged(f"{MANIFEST} does not match its checksum")
+        self.names: list[str] = list(self.manifest["checksums"])
         for name in self.names:
             if Path(name).name != name or not (path / name).is_file():
                 raise self.damaged(f"{name} is missing")
@@ -92,3 +116,8 @@ class ModelFolder:
 def _checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _manifest_checksum(manifest: dict[str, Any]) -> str:
+    vouched_for = {key: value for key, value in manifest.items() if key != _OWN_CHECKSUM}
+    return hashlib.sha256(json.dumps(vouched_for, sort_keys=True).encode()).hexdigest()

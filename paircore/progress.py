@@ -1,5 +1,6 @@
 """How long work reports on itself."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -10,10 +11,19 @@ class Progress:
     def note(self, message: str) -> None:
         pass
 
+    def warn(self, message: str) -> None:
+        """Of something in the user's data that may not be what they meant."""
+
     @contextmanager
     def step(self, description: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
         """Yield a function to call with each amount of work that gets done."""
         yield lambda amount: None
 
 
+class _WarningsOnly(Progress):
+    def warn(self, message: str) -> None:
+        warnings.warn(message, stacklevel=2)
+
+
 SILENT = Progress()
+WARNINGS_ONLY = _WarningsOnly()

@@ -63,6 +63,7 @@ def _cuda_works() -> bool:
     try:
         # Without a usable GPU the provider is still listed; only a session tells the truth.
         session = runtime.InferenceSession(_COPY_A_FLOAT, providers=[_CUDA], enable_fallback=False)
+        session.run(None, {"x": np.ones(1, dtype=np.float32)})
     except Exception:  # ONNX Runtime's errors share no narrower base.
         return False
     return bool(session.get_providers()[0] == _CUDA)
@@ -123,6 +124,16 @@ class Graph:
                 binding.bind_ortvalue_input(name, value)
         for name in self.outputs:
             binding.bind_output(name, "cpu" if name == fetch else self.device)
-        self._session.run_with_iobinding(binding)
+        try:
+            self._session.run_with_iobinding(binding)
+        except RuntimeError as error:
+            raise SetupError(
+                f"ONNX Runtime failed on {self.device}: {error}\nCheck its free memory."
+            ) from error
         results = dict(zip(self.outputs, binding.get_outputs(), strict=True))
-        return results.pop(fetch).numpy().copy(), results
+        fetched = results.pop(fetch).numpy().copy()
+        if not np.isfinite(fetched).all():
+            raise ModelError(
+                'The model overflowed. Use --device cpu, or train it with `export.gpu = "float32"`.'
+            )
+        return fetched, results

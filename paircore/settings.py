@@ -62,11 +62,11 @@ class RerankSettings(Section):
     candidate_tokens: int = Field(24, ge=4, le=256)
     tuned_layers: int = Field(6, ge=0)
     epochs: int = Field(3, ge=0, le=1000)
-    token_budget: int = Field(75_000, ge=1)
+    token_budget: int = Field(60_000, ge=1)
     learning_rate: float = Field(1e-4, gt=0, le=1)
     held_out_share: float = Field(0.2, gt=0, le=0.5)
     fuse: bool = True
-    max_loss: float = Field(0.001, ge=0, le=1)
+    max_loss: float = Field(0.0005, ge=0, le=1)
 
 
 class ExportSettings(Section):

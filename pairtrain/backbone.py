@@ -8,7 +8,6 @@ from typing import Any
 
 import torch
 import transformers
-from safetensors import SafetensorError
 
 from paircore.errors import ModelError
 from paircore.tokens import Tokens
@@ -56,13 +55,20 @@ def load_backbone(name: str) -> Backbone:
         config = transformers.AutoConfig.from_pretrained(name)
         _check_architecture(name, config)
         tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-        checkpoint = _model_class(config).from_pretrained(name, dtype=torch.float32).eval()
-    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+        checkpoint, loading = _model_class(config).from_pretrained(
+            name, dtype=torch.float32, output_loading_info=True
+        )
+    except ModelError:
+        raise
+    except Exception as error:  # A cut-off download fails in as many ways as it has file formats.
+        cause = (str(error).strip() or repr(error)).splitlines()[0]
         raise ModelError(
-            f"Can't load the backbone {name!r}: {str(error).strip().splitlines()[0]}\n"
+            f"Can't load the backbone {name!r}: {cause}\n"
             "Check the name and the connection to huggingface.co (HF_ENDPOINT sets a mirror), give "
             "--backbone a folder that holds the model, or use --preset fast, which downloads nothing."
         ) from error
+    if missing := sorted(key for key in loading["missing_keys"] if re.search(r"(embeddings|encoder)\.", key)):
+        raise ModelError(f"The backbone {name!r} lacks weights such as {missing[0]}. Download it again.")
     encoder = _copy_encoder(checkpoint.base_model)
     _check_copy(name, encoder, checkpoint.base_model)
     kinds = " ".join(config.architectures or ())

@@ -12,11 +12,16 @@ def binary_loss(logits: Tensor, targets: Tensor, counts: Sequence[int]) -> Tenso
 
 
 def softmax_loss(logits: Tensor, targets: Tensor, counts: Sequence[int]) -> Tensor:
-    """Each match competes with its text's mismatches, and not with the text's other matches."""
+    """Each match competes with its text's mismatches, and not with the text's other matches.
+
+    A text that lacks either kind has no contest, so its candidates are judged one by one.
+    """
     losses = []
     for own, matches in zip(logits.split(list(counts)), targets.split(list(counts)), strict=True):
-        rivals = own.masked_fill(matches, -1e9).logsumexp(dim=0)
-        losses.append(functional.softplus(rivals - own[matches]).sum() / matches.sum().clamp(min=1))
+        if matches.any() and not matches.all():
+            losses.append(functional.softplus(own[~matches].logsumexp(dim=0) - own[matches]).mean())
+        else:
+            losses.append(binary_loss(own, matches, [len(own)]))
     return torch.stack(losses).mean()
 
 

@@ -47,7 +47,9 @@ def answers(chances: np.ndarray, threshold: float | None) -> np.ndarray:
 
 
 def fit_threshold(chances: np.ndarray, targets: np.ndarray) -> float:
-    """For calibrated chances, micro-F1 peaks at half its own best value, a steadier figure than the peak's place."""
+    """For calibrated chances, micro-F1 peaks at half its best value, which is steadier than the peak itself."""
+    if not targets.any():
+        return 0.5
     hits = np.cumsum(targets.ravel()[np.argsort(-chances, axis=None)])
     best_f1 = (2 * hits / (np.arange(1, len(hits) + 1) + targets.sum())).max()
     return float(np.clip(best_f1 / 2, 0.1, 0.5))

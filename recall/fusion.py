@@ -33,14 +33,20 @@ class Fusion:
         *,
         multi_label: bool,
         among: np.ndarray | None = None,
+        even_at: float = 0.0,
     ) -> "Fusion":
-        """The likeliest weights on held-out rows, pulled towards `expected` about as hard as one row pulls."""
+        """The likeliest weights on held-out rows, pulled towards `expected` about as hard as one row pulls.
+
+        `even_at` is the evidence at which a label judged by itself is expected to have an even chance.
+        """
         from scipy.optimize import minimize
 
         counted = np.ones(targets.shape, dtype=bool) if among is None else among
         if not multi_label:
             counted = counted & (targets & counted).any(axis=1, keepdims=True)
         scale = np.asarray(expected, dtype=float)
+        start = np.append(np.ones(len(scale)), -even_at * scale.sum() * multi_label)
+        stiffness = np.append(np.ones(len(scale)), 0.05)
 
         def fusion_at(point: np.ndarray) -> Fusion:
             return cls((point[:-1] * scale).tolist(), float(point[-1]), multi_label)
@@ -51,8 +57,8 @@ class Fusion:
             loss = -np.log(np.maximum(right[counted], 1e-300)).sum()
             errors = (chances - targets) * counted
             slope = np.append(np.tensordot(errors, evidence, 2) * scale, errors.sum())
-            pull = np.append(point[:-1] - 1, 0.1 * point[-1])
-            return loss + pull @ pull / 2, slope + np.append(pull[:-1], 0.1 * pull[-1])
+            pull = stiffness * (point - start)
+            return loss + pull @ (point - start) / 2, slope + pull
 
         bounds = [(_LEAST_WEIGHT, None)] * len(scale) + [(None, None) if multi_label else (0, 0)]
-        return fusion_at(minimize(cost, np.append(np.ones(len(scale)), 0), jac=True, bounds=bounds).x)
+        return fusion_at(minimize(cost, start, jac=True, bounds=bounds).x)

@@ -44,16 +44,18 @@ def fit_recall(lessons: Lessons, encoded: np.ndarray | None, settings: Settings)
 
     def fuse(count: int) -> Fusion:
         expected = [_USUAL_TOTAL_WEIGHT / count] * count
-        return Fusion.fit(evidence[fair, :, :count], targets[fair], expected, multi_label=multi_label)
+        return Fusion.fit(
+            evidence[fair, :, :count], targets[fair], expected, multi_label=multi_label, even_at=0.5
+        )
 
     fusion = fuse(len(fitted))
-    chances = fusion.chances(evidence)
+    chances, targets_met = fusion.chances(evidence[fair]), targets[fair]
     recall = Recall(
         [scorer for scorer, _ in fitted],
         fusion,
         fuse(1) if len(fitted) > 1 else fusion,
-        Shortlist.fit(chances, targets, settings.recall, multi_label=multi_label),
-        (settings.threshold or fit_threshold(chances, targets)) if multi_label else None,
+        Shortlist.fit(chances, targets_met, settings.recall, multi_label=multi_label),
+        (settings.threshold or fit_threshold(chances, targets_met)) if multi_label else None,
     )
     return recall, evidence
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from paircore.labels import LabelSet
 from paircore.records import Record
@@ -22,7 +23,7 @@ class Example:
     start: str
     """As much of the text as is compared."""
     row: int
-    """Its place among the training rows."""
+    """Its place among the training rows, or -1 for one from the label table."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,12 @@ class CandidateTexts:
             for column, label in enumerate(labels)
             if not label.wording
             for row in order[targets[:, column]][:_EXAMPLES_A_LABEL].tolist()
+        ]
+        examples += [
+            Example(column, text[:_CHARACTERS_COMPARED], text[:_CHARACTERS_COMPARED], -1)
+            for column, label in enumerate(labels)
+            if not label.wording and not targets[:, column].any()
+            for text in label.examples[:_EXAMPLES_A_LABEL]
         ]
         return cls(labels, examples)
 
@@ -67,7 +74,7 @@ class CandidateTexts:
     ) -> dict[int, str]:
         ngrams, by_ngram, example_columns, example_rows = self._index
         nearness = (ngrams.transform([_start(record)]) @ by_ngram).toarray()[0]
-        allowed = True if hidden_rows is None else ~hidden_rows[example_rows]
+        allowed = True if hidden_rows is None else ~hidden_rows[example_rows] | (example_rows < 0)
         choices = {column: np.flatnonzero((example_columns == column) & allowed) for column in columns}
         return {
             column: self.examples[own[nearness[own].argmax()]].title
@@ -76,7 +83,7 @@ class CandidateTexts:
         }
 
     @cached_property
-    def _index(self) -> tuple[Ngrams, object, np.ndarray, np.ndarray]:
+    def _index(self) -> tuple[Ngrams, sparse.csr_matrix, np.ndarray, np.ndarray]:
         starts = [example.start for example in self.examples]
         ngrams = Ngrams.fit(starts, longest=3, most=500_000)
         columns, rows = np.array([(example.column, example.row) for example in self.examples]).T

@@ -29,6 +29,8 @@ class SecondLook:
     reranker: Reranker
     candidate_texts: CandidateTexts
     verdict: Verdict
+    document_tokens: int
+    """How much `match` reads of a document, which may be far longer than a label's candidate."""
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,8 @@ class Cascade:
     def match(self, query: str, documents: Sequence[str]) -> np.ndarray:
         """The chance that each document fits the query. None depends on the others."""
         second_look = self._require_second_look()
-        (logits,) = second_look.reranker.logits([query], [documents])
+        reranker = replace(second_look.reranker, candidate_tokens=second_look.document_tokens)
+        (logits,) = reranker.logits([query], [documents])
         return second_look.verdict.match.chances(logits[None, :, None])[0].round(_DIGITS)
 
     def _require_second_look(self) -> SecondLook:

@@ -33,15 +33,20 @@ class TrainingCandidates:
     def question(self, row: int, asked: np.ndarray, hidden_rows: np.ndarray | bool = False) -> Question:
         """About the labels in the mask `asked`. No example comes from `hidden_rows` either."""
         record, columns = self._records[row], np.flatnonzero(asked).tolist()
-        labels = self._texts.labels
-        keywords = [
-            () if labels[column].wording else self._profiles.keywords_without(column, row)
-            for column in columns
-        ]
+        keywords = [self._keywords(column, row) for column in columns]
         candidates = self._texts.of(
             record, columns, keywords, hidden_rows | (self._groups == self._groups[row])
         )
         return Question(render(record), candidates, self._profiles.targets[row, columns].tolist())
+
+    def _keywords(self, column: int, row: int) -> tuple[str, ...]:
+        if self._texts.labels[column].wording:
+            return ()
+        # A rival's keywords lack one of its texts too. If only the true label's did, that would give it away.
+        members = np.flatnonzero(self._profiles.targets[:, column])
+        if len(members) and not self._profiles.keywords_depend_on(column, row) and row not in members:
+            row = int(members[row % len(members)])
+        return self._profiles.keywords_without(column, row)
 
 
 def questions_from_pairs(

@@ -1,6 +1,7 @@
 """The exported cross-encoder: a logit for each of a text's candidates."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,13 +11,13 @@ from paircore.tokens import batches_by_length, padded_length
 from rerank.packing import candidate_sequences, join, pack, pad_pairs
 
 
+@dataclass(frozen=True)
 class PackedReranker:
     """Reads a text once. Each candidate then costs only its own tokens."""
 
-    def __init__(self, text_encoder: TextEncoder, graph: Graph, candidate_tokens: int) -> None:
-        self.text_encoder = text_encoder
-        self._graph = graph
-        self._candidate_tokens = candidate_tokens
+    text_encoder: TextEncoder
+    graph: Graph
+    candidate_tokens: int
 
     def logits(self, texts: Sequence[str], candidates: Sequence[Sequence[str]]) -> list[np.ndarray]:
         found: dict[int, np.ndarray] = {}
@@ -31,7 +32,7 @@ class PackedReranker:
     def logits_after(self, batch: TextPass, candidates: Sequence[Sequence[str]]) -> list[np.ndarray]:
         """For texts that the encoder has just read. A text may have no candidates."""
         flat = [candidate for own in candidates for candidate in own]
-        sequences = candidate_sequences(self.text_encoder.format.tokens, flat, self._candidate_tokens)
+        sequences = candidate_sequences(self.text_encoder.format.tokens, flat, self.candidate_tokens)
         ends = np.cumsum([len(own) for own in candidates])
         owners = np.searchsorted(ends, np.arange(len(flat)), side="right")
         logits = [self._run(batch, run) for run in self._runs(owners.tolist(), sequences)]
@@ -44,7 +45,7 @@ class PackedReranker:
         for owner, sequence in zip(owners, sequences, strict=True):
             run.setdefault(owner, []).append(sequence)
             tokens += len(sequence)
-            if tokens >= self._graph.batch_tokens:
+            if tokens >= self.graph.batch_tokens:
                 yield run
                 run, tokens = {}, 0
         if run:
@@ -57,27 +58,27 @@ class PackedReranker:
         # Kernels treat rows left over from their tiles differently, so there must be none.
         for name in ("ids", "positions", "types", "cells", "starts"):
             inputs[name] = np.resize(inputs[name], padded_length(len(inputs[name])))
-        return self._graph.run({**inputs, "text_rows": rows, **batch.memory}, "logits")[0][:count]
+        return self.graph.run({**inputs, "text_rows": rows, **batch.memory}, "logits")[0][:count]
 
 
+@dataclass(frozen=True)
 class PairReranker:
     """Reads the text again with every candidate."""
 
-    def __init__(self, text_format: TextFormat, graph: Graph, candidate_tokens: int) -> None:
-        self._format = text_format
-        self._graph = graph
-        self._candidate_tokens = candidate_tokens
+    text_format: TextFormat
+    graph: Graph
+    candidate_tokens: int
 
     def logits(self, texts: Sequence[str], candidates: Sequence[Sequence[str]]) -> list[np.ndarray]:
-        tokens = self._format.tokens
+        tokens = self.text_format.tokens
         pairs = [
             join(tokens, text, candidate)
-            for text, own in zip(self._format.sequences(texts), candidates, strict=True)
-            for candidate in candidate_sequences(tokens, own, self._candidate_tokens)
+            for text, own in zip(self.text_format.sequences(texts), candidates, strict=True)
+            for candidate in candidate_sequences(tokens, own, self.candidate_tokens)
         ]
         logits = np.zeros(len(pairs))
-        for rows in batches_by_length([len(ids) for ids, _ in pairs], self._graph.batch_tokens):
-            logits[rows] = self._graph.run(pad_pairs([pairs[row] for row in rows]), "logits")[0]
+        for rows in batches_by_length([len(ids) for ids, _ in pairs], self.graph.batch_tokens):
+            logits[rows] = self.graph.run(pad_pairs([pairs[row] for row in rows]), "logits")[0]
         return np.split(logits, np.cumsum([len(own) for own in candidates])[:-1])
 
 

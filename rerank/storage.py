@@ -10,7 +10,7 @@ from paircore.labels import Label, LabelSet
 from paircore.model_folder import ModelFolder, write_arrays, write_json
 from paircore.records import Record
 from paircore.runtime import Device, Graph, choose_device
-from paircore.settings import Precision
+from paircore.settings import Precision, RerankSettings
 from paircore.text_encoder import TextEncoder, TextFormat
 from paircore.tokens import Tokens
 from recall.choosing import Shortlist
@@ -67,20 +67,27 @@ def write_text_format(folder: Path, part: str, text_format: TextFormat) -> None:
 
 
 def write_second_look(
-    folder: Path, layout: str, text_part: str, candidate_tokens: int, texts: CandidateTexts, verdict: Verdict
+    folder: Path,
+    settings: RerankSettings,
+    text_part: str,
+    document_tokens: int,
+    texts: CandidateTexts,
+    verdict: Verdict,
 ) -> dict[str, Any]:
     """Returns the manifest's entry for the reranker."""
-    values = {"text": text_part, "candidate_tokens": candidate_tokens, "verdict": asdict(verdict)}
+    values = {
+        "text": text_part,
+        "candidate_tokens": settings.candidate_tokens,
+        "document_tokens": document_tokens,
+        "verdict": asdict(verdict),
+    }
     write_json(folder / f"{RERANKER}.json", values | {"examples": [asdict(each) for each in texts.examples]})
-    return {"type": layout, "version": RERANKER_VERSION}
+    return {"type": settings.layout, "version": RERANKER_VERSION}
 
 
 def load_cascade(folder: ModelFolder, device: str = "auto", precision: Precision | None = None) -> Cascade:
     """`precision` picks one of the folder's exports; otherwise the device does."""
-    try:
-        return _Loader(folder, device, precision).cascade()
-    except (LookupError, TypeError) as error:  # The manifest is the one file that has no checksum.
-        raise folder.damaged(f"its manifest is incomplete ({error})") from error
+    return _Loader(folder, device, precision).cascade()
 
 
 class _Loader:
@@ -137,7 +144,12 @@ class _Loader:
             reranker = PackedReranker(text_encoder, self.graph(RERANKER), values["candidate_tokens"])
         fusions = {name: Fusion(**values["verdict"][name]) for name in ("fusion", "match")}
         examples = [Example(**each) for each in values["examples"]]
-        return SecondLook(reranker, CandidateTexts(labels, examples), Verdict(**values["verdict"] | fusions))
+        return SecondLook(
+            reranker,
+            CandidateTexts(labels, examples),
+            Verdict(**values["verdict"] | fusions),
+            values["document_tokens"],
+        )
 
     def text_format(self, part: str) -> TextFormat:
         values = self.folder.json(f"{part}.json")

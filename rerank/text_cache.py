@@ -54,10 +54,16 @@ class TextCache:
         return made
 
     def _write(self, text: str, memory: np.ndarray) -> None:
-        if self._room > 0:
+        if self._room <= 0:
+            return
+        try:
             with self._spill.open("ab") as file:
-                self._places[text] = file.tell(), memory.shape
+                offset = file.tell()
                 file.write(memory.data)
+        except OSError:  # A full disk only makes training slower.
+            self._room = 0
+        else:
+            self._places[text] = offset, memory.shape
             self._room -= memory.nbytes
 
     def _read(self, text: str) -> np.ndarray:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from paircore.extras import require_training
 from paircore.model_folder import seal, write_arrays
 from paircore.progress import Progress
-from paircore.runtime import choose_device
+from paircore.runtime import choose_device, onnx_runtime
 from paircore.settings import Settings
 from pairgen.profiles import Profiles
 from recall.model import fit_recall
@@ -68,7 +68,9 @@ def cascade_trainer(
         yield CascadeTrainer(settings, None, progress)
         return
     require_training()
-    choose_device(device)  # Before the slow import.
+    # Both can fail, and should before the slow import and any download.
+    onnx_runtime()
+    choose_device(device)
     from rerank.workbench import Workbench
 
     with TemporaryDirectory(prefix="labelpair-") as folder:

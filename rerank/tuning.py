@@ -1,5 +1,6 @@
 """Fine-tuning the cross-encoder within a budget of tokens."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -29,15 +30,40 @@ class Tuner:
         self._frozen_states: dict[Question, Tensor] = {}
         self._tokens_kept = 0
 
-    def tune(self, questions: Sequence[Question], progress: Progress) -> None:
-        random = np.random.default_rng(self._bench.settings.seed)
-        epochs = (random.permutation(len(questions)) for _ in range(self._settings.epochs))
-        steps = list(self._batches(questions[index] for epoch in epochs for index in epoch))
-        trainer = Trainer(self.model, self._bench.training_device, len(steps), self._settings.learning_rate)
-        with progress.step("Tuning the reranker", len(steps)) as advance:
-            trainer.run(steps, self._loss, advance)
+    def tune(
+        self,
+        questions: Sequence[Question],
+        held: Sequence[Question],
+        exam: Sequence[Question],
+        progress: Progress,
+    ) -> np.ndarray:
+        """Return the logits of `exam`, from before the model learnt from `held`.
 
-    def _batches(self, questions: Iterable[Question]) -> Iterator[list[Question]]:
+        With few examples a label, the held-out ones are too precious to go without. So if the budget lasts
+        that long, the exam comes before the last epoch, which takes in `held` twice to make up for lost time.
+        """
+        random, epochs = np.random.default_rng(self._bench.settings.seed), self._settings.epochs
+
+        def shuffled(some: Sequence[Question]) -> Iterator[Question]:
+            return (some[index] for index in random.permutation(len(some)))
+
+        early = (each for _ in range(epochs - 1 if epochs > 1 else epochs) for each in shuffled(questions))
+        before = list(self._batches(early, self._settings.token_budget))
+        budget_lasted = epochs > 1 and next(early, None) is None
+        after = list(self._batches(shuffled([*questions, *held, *held]))) if budget_lasted else []
+        steps = len(before) + len(after)
+        trainer = Trainer(self.model, self._bench.training_device, steps, self._settings.learning_rate)
+        with progress.step("Tuning the reranker", steps) as advance:
+            trainer.run(before, self._loss, advance)
+            with torch.no_grad(), trainer.autocast():
+                logits = [
+                    self._logits(batch).cpu().numpy()
+                    for batch in self._batches(each for each in exam if each.candidates)
+                ]
+            trainer.run(after, self._loss, advance)
+        return np.concatenate([np.zeros(0), *logits])
+
+    def _batches(self, questions: Iterable[Question], budget: float = math.inf) -> Iterator[list[Question]]:
         """Until the questions or the budget of tokens run out."""
         batch: list[Question] = []
         spent = tokens = pairs = 0
@@ -49,7 +75,7 @@ class Tuner:
                 tokens += len(question.candidates) * len(self._reader.format.sequences([question.text])[0])
             if tokens >= _TOKENS_A_STEP and pairs >= _PAIRS_A_STEP:
                 yield batch
-                if (spent := spent + tokens) >= self._settings.token_budget:
+                if (spent := spent + tokens) >= budget:
                     return
                 batch, tokens, pairs = [], 0, 0
         if batch:

@@ -10,6 +10,7 @@ from recall.choosing import answers
 from recall.fusion import Fusion
 
 _EXPECTED_WEIGHTS = (0.6, 0.5)
+_FEWEST_ROWS_FOR_WEIGHTS = 10
 _FEWEST_ROWS_FOR_A_GATE = 30
 _REACHES = np.arange(6, 0.4, -0.1).round(1)
 _TINY = 1e-9
@@ -58,6 +59,8 @@ def fit_verdict(
     multi_label = threshold is not None
     if not settings.fuse:
         return Verdict(Fusion([0.0, 1.0], 0.0, multi_label), False, Fusion([1.0], 0.0, True), None)
+    if len(targets) < _FEWEST_ROWS_FOR_WEIGHTS:
+        return Verdict(Fusion([1.0, 0.25], 0.0, multi_label), True, Fusion([1.0], 0.0, True), None)
     evidence = _evidence(recalled, logits, multi_label)
     fusion = Fusion.fit(evidence, targets, _EXPECTED_WEIGHTS, multi_label=multi_label, among=shortlisted)
     match = Fusion.fit(logits[..., None], targets, [1.0], multi_label=True, among=shortlisted)

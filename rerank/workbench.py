@@ -28,6 +28,7 @@ _BACKBONES: dict[Language, tuple[str, str]] = {
 }
 """For recall, and for the reranker."""
 _SPECIAL_TOKENS_AND_PADDING = 8
+_MOST_DOCUMENT_TOKENS = 256
 
 
 class Reader:
@@ -40,6 +41,9 @@ class Reader:
         self.part = part
         self.backbone = backbone
         self.format = TextFormat(backbone.tokens, prompt, min(settings.encoder.max_tokens, room))
+        self.document_tokens = min(
+            _MOST_DOCUMENT_TOKENS, room + settings.rerank.candidate_tokens - self.format.max_tokens
+        )
         self.cache: TextCache | None = None
         if self.format.max_tokens < len(self.format.lead) + 4:
             raise SettingsError(

@@ -37,7 +37,7 @@ def cv(
     progress = TerminalProgress()
     settings = load_settings(config, preset=preset, backbone=backbone, task=task, seed=seed)
     if output:
-        check_output(output, inputs=files)
+        check_output(output, inputs=[*files, *filter(None, (labels, dev))])
     columns = Columns(tuple(text_col or ()), label_col, label_sep, id_col, group_col, encoding)
     material, settings = take_in(Sources(files, columns, labels, dev, pairs), settings, progress)
     report, predictions = cross_validate(material, settings, folds, device, progress)

@@ -7,7 +7,7 @@ from labelpair.cli import options
 from labelpair.cli.metrics_view import show_report
 from labelpair.terminal import TerminalProgress
 from labelpair.workflows.evaluation import Evaluation, labelled_rows
-from labelpair.workflows.train import trained_columns
+from labelpair.workflows.recollection import trained_columns
 from paircore.files.columns import Columns
 from paircore.files.prediction_writers import check_output, write_predictions
 from paircore.model_folder import ModelFolder

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from labelpair.cli import options
 from labelpair.terminal import TerminalProgress, say
-from labelpair.workflows.train import trained_columns
+from labelpair.workflows.recollection import trained_columns, watch_fields
 from paircore.files.columns import Columns
 from paircore.files.prediction_writers import check_output, write_predictions
 from paircore.files.reading import count_records, read_records
@@ -51,7 +51,10 @@ def predict(
     )
     total = count_records(files, columns, trained_on=trained_on)
     records = read_records(files, columns, labels="ignore", trained_on=trained_on)
-    predictions = predict_stream(load_cascade(folder, device), records, rerank, TerminalProgress(), total)
+    progress = TerminalProgress()
+    predictions = predict_stream(
+        load_cascade(folder, device), watch_fields(records, folder, progress), rerank, progress, total
+    )
     stages: Counter[str] = Counter()
     written = write_predictions(output, _counted(predictions, stages), submission=submission)
     shares = ", ".join(

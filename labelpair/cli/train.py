@@ -7,10 +7,9 @@ from labelpair.cli import options
 from labelpair.terminal import TerminalProgress, say
 from labelpair.workflows.intake import Sources
 from labelpair.workflows.train import train_into
-from paircore.atomic import atomic_folder
 from paircore.config import load_settings
 from paircore.files.columns import Columns
-from paircore.model_folder import MANIFEST
+from paircore.model_folder import atomic_model
 
 
 def train(
@@ -35,7 +34,7 @@ def train(
     """Train a model on labelled texts."""
     settings = load_settings(config, preset=preset, backbone=backbone, task=task, seed=seed)
     columns = Columns(tuple(text_col or ()), label_col, label_sep, id_col, group_col, encoding)
-    with atomic_folder(output, marker=MANIFEST) as draft:
+    with atomic_model(output) as draft:
         material = train_into(
             draft, Sources(files, columns, labels, dev, pairs), settings, device, TerminalProgress()
         )

@@ -11,11 +11,12 @@ import numpy as np
 
 from labelpair.workflows.evaluation import Evaluation
 from paircore.errors import DataError
+from paircore.labels import LabelSet
 from paircore.model_folder import ModelFolder
 from paircore.predictions import Prediction
 from paircore.progress import Progress
 from paircore.settings import Settings
-from paircore.splits import assign_folds, group_numbers
+from paircore.splits import assign_folds, group_numbers, text_key
 from rerank.material import Material
 from rerank.storage import load_cascade
 from rerank.training import cascade_trainer
@@ -26,17 +27,15 @@ def cross_validate(
 ) -> tuple[dict[str, Any], list[Prediction]]:
     """The report on the pooled out-of-fold predictions, and those in the rows' order."""
     fold_of_row = make_folds(material, folds, settings.seed)
+    if material.pairs or any(label.keywords for label in material.labels):
+        progress.warn("If the given keywords were learnt from these same rows, the figures will be too high.")
     evaluation = Evaluation(material.label_counts)
     predictions: dict[int, Prediction] = {}
     with cascade_trainer(material, settings, device, progress, portable=False) as trainer:
         for fold in range(folds):
             progress.note(f"Fold {fold + 1} of {folds}")
             tested = fold_of_row == fold
-            part = replace(
-                material,
-                records=list(compress(material.records, ~tested)),
-                unseen=list(compress(material.records, tested)),
-            )
+            part = _without(material, tested)
             with TemporaryDirectory(prefix="labelpair-") as folder:
                 trainer.write(Path(folder), part, {})
                 results = evaluation.run(
@@ -44,6 +43,17 @@ def cross_validate(
                 )
                 predictions.update(zip(np.flatnonzero(tested).tolist(), results, strict=True))
     return {"folds": folds, **evaluation.report()}, [predictions[row] for row in range(len(fold_of_row))]
+
+
+def _without(material: Material, tested: np.ndarray) -> Material:
+    """A label table from `labelpair pairs` quotes training texts, so the tested ones must go from there too."""
+    unseen = list(compress(material.records, tested))
+    keys = {text_key(record.text) for record in unseen}
+    labels = LabelSet(
+        replace(label, examples=tuple(text for text in label.examples if text_key(text) not in keys))
+        for label in material.labels
+    )
+    return replace(material, records=list(compress(material.records, ~tested)), labels=labels, unseen=unseen)
 
 
 def make_folds(material: Material, folds: int, seed: int) -> np.ndarray:

@@ -34,7 +34,7 @@ def labelled_rows(
             "No row has a label to measure against. Fill them in, or name their column with --label-col."
         )
     if len(labelled) < len(records):
-        progress.note(f"Left out {len(records) - len(labelled):,} of the rows, which have no label.")
+        progress.warn(f"Left out {len(records) - len(labelled):,} of the rows, which have no label.")
     found = {label for record in labelled for label in record.labels or ()}
     if unknown := sorted(found - set(known.ids)):
         refuse_joined_labels({*found, *known.ids}, columns.label_sep or trained_on.label_sep)
@@ -42,7 +42,7 @@ def labelled_rows(
             raise DataError(
                 f"The model knows none of the rows' {list_labels(unknown)}. It has {list_labels(known.ids)}. Check --label-col."
             )
-        progress.note(f"The model does not know the {list_labels(unknown)}. Such rows count as wrong.")
+        progress.warn(f"The model does not know the {list_labels(unknown)}. Such rows count as wrong.")
     return labelled
 
 

@@ -45,11 +45,22 @@ def take_in(sources: Sources, settings: Settings, progress: Progress) -> tuple[M
         _checked_dev(dev, records, labels, settings, progress),
         read_pair_set(sources.pairs) if sources.pairs else None,
     )
-    for _ in material.pairs.train if material.pairs else ():
-        pass  # A bad row should not wait for the encoder to finish.
+    # Reading them all now also keeps a bad row from waiting for the encoder to finish.
+    if material.pairs and len({pair.label for pair in material.pairs.train}) < 2:
+        raise DataError(f"The pairs in {sources.pairs} all have the same label. Add both 0s and 1s.")
+    _warn_of_idle_options(material, settings, progress)
     kind = "one label" if settings.task == "single" else "any number of labels"
     progress.note(f"{len(records):,} labelled texts, {len(labels):,} labels, {kind} to a text.")
     return material, settings
+
+
+def _warn_of_idle_options(material: Material, settings: Settings, progress: Progress) -> None:
+    if material.dev and not (settings.rerank.enabled and settings.rerank.fuse):
+        progress.warn("The dev rows are not used: they weigh a fused reranker, and these settings have none.")
+    if settings.encoder.backbone and not (settings.encoder.enabled or settings.rerank.enabled):
+        progress.warn("The backbone is not used: these settings have no encoder and no reranker.")
+    if settings.threshold and settings.task == "single":
+        progress.warn("`threshold` is not used: each text gets its best label. It needs --task multi.")
 
 
 def _usable(data: Data, columns: Columns, purpose: str, progress: Progress) -> list[Record]:
@@ -63,7 +74,7 @@ def _usable(data: Data, columns: Columns, purpose: str, progress: Progress) -> l
         )
     for count, lack in ((len(records) - len(labelled), "label"), (len(labelled) - len(usable), "text")):
         if count:
-            progress.note(f"Left out {count:,} of the {purpose} rows, which have no {lack}.")
+            progress.warn(f"Left out {count:,} of the {purpose} rows, which have no {lack}.")
     return usable
 
 
@@ -92,10 +103,11 @@ def _checked_dev(
             f"Dev row {odd.id} has {len(odd.labels or ())} labels, but the task is single. Use --task multi."
         )
     texts = {text_key(record.text) for record in records}
+    texts |= {text_key(text) for label in labels for text in label.examples}
     groups = {record.group for record in records} - {None}
     fresh = [record for record in dev if text_key(record.text) not in texts and record.group not in groups]
     if len(fresh) < len(dev):
-        progress.note(
+        progress.warn(
             f"Left out {len(dev) - len(fresh):,} of the dev rows, which share a text or a group with training rows."
         )
     return fresh

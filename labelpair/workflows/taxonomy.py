@@ -34,7 +34,7 @@ def build_label_set(
                 f"The label table has none of the training rows' labels, such as {unlisted[0]!r}; its first id "
                 f"is {table[0].id!r}. Make its `id` column hold the labels as the rows spell them."
             )
-        progress.note(f"The label table lacks {list_labels(unlisted)}.")
+        progress.warn(f"The label table lacks {list_labels(unlisted)}.")
     ids = [*given, *sorted(counts.keys() - given.keys(), key=lambda label: (len(label), label))]
     labels = [given.get(label_id, Label(label_id)) for label_id in ids]
     labels = [label if label.wording else replace(label, name=name_from_id(label.id)) for label in labels]
@@ -42,7 +42,7 @@ def build_label_set(
         each.id for each in labels if not (counts[each.id] or each.wording or each.keywords or each.examples)
     ]
     if blank:
-        progress.note(f"Left out {list_labels(blank)}: no rows, name, keywords or examples to go by.")
+        progress.warn(f"Left out {list_labels(blank)}: no rows, name, keywords or examples to go by.")
     labels = [label for label in labels if label.id not in blank]
     _check_size(labels, counts, records)
     _warn_of_look_alikes(list(counts), progress)
@@ -75,9 +75,7 @@ def _warn_of_look_alikes(label_ids: Sequence[str], progress: Progress) -> None:
     for label in label_ids:
         twin = first.setdefault(text_key(unicodedata.normalize("NFKC", label)).rstrip(".。"), label)
         if twin != label:
-            progress.note(
-                f"Warning: {twin!r} and {label!r} count as two labels. If they are one, spell them alike."
-            )
+            progress.warn(f"{twin!r} and {label!r} count as two labels. If they are one, spell them alike.")
 
 
 def name_from_id(label_id: str) -> str:

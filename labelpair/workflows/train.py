@@ -5,8 +5,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from labelpair.workflows.intake import Sources, take_in
-from paircore.files.columns import Columns
-from paircore.model_folder import ModelFolder
+from labelpair.workflows.recollection import filled_fields
 from paircore.progress import Progress
 from paircore.settings import Settings
 from rerank.material import Material
@@ -21,13 +20,8 @@ def train_into(
         notes = {
             "labelpair_version": version("labelpair"),
             "columns": asdict(sources.columns),
+            "fields": filled_fields(material.records),
             "label_counts": material.label_counts,
         }
         trainer.write(folder, material, notes)
     return material
-
-
-def trained_columns(folder: ModelFolder) -> Columns:
-    """The columns that were named in training, which serve again for files that have them."""
-    stored = folder.manifest["columns"]
-    return Columns(**stored | {"text": tuple(stored["text"])})

@@ -1,0 +1,32 @@
+PYTHON ?= python3
+VENV ?= .venv
+# With an NVIDIA GPU: make demo RUNTIME=gpu
+RUNTIME ?= cpu
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint benchmarks
+
+demo: $(VENV)/.installed
+	$(BIN)/labelpair demo
+
+test: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest -q
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmarks: $(VENV)/.installed
+	$(if $(DATA),,$(error Give the folder of data sets, as in: make benchmarks DATA=data))
+	$(BIN)/python -m benchmarks $(DATA) $(ONLY)
+
+$(VENV)/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q -c constraints.txt -e ".[$(RUNTIME),train]"
+	touch $@
+
+$(VENV)/.installed-dev: $(VENV)/.installed
+	$(BIN)/pip install -q -c constraints.txt -e ".[$(RUNTIME),train,dev]"
+	touch $@

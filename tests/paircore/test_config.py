@@ -1,0 +1,41 @@
+from pathlib import Path
+
+import pytest
+
+from paircore.config import load_settings, setting_names
+from paircore.errors import SettingsError
+
+
+def test_options_beat_the_file_and_the_file_beats_the_preset(tmp_path):
+    path = tmp_path / "settings.toml"
+    path.write_text('preset = "fast"\nseed = 3\n[rerank]\nenabled = true\n[profiles]\nstop_words = "s.txt"')
+    settings = load_settings(path, seed=4)
+    assert (settings.seed, settings.encoder.enabled, settings.rerank.enabled) == (4, False, True)
+    assert settings.profiles.stop_words == tmp_path / "s.txt"
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        ({"rerank": {"epoch": 1}}, "Unknown setting `rerank.epoch`. Did you mean `rerank.epochs`?"),
+        ({"epochs": 1}, "Did you mean `rerank.epochs`?"),
+        ({"rerank": {"epochs": -1}}, "`rerank.epochs` can't be -1"),
+        ({"preset": "huge"}, "'fast' or 'balanced'"),
+        ("absent.toml", "Can't read the settings absent.toml"),
+    ],
+)
+def test_a_wrong_setting_is_named(config, message):
+    with pytest.raises(SettingsError) as raised:
+        load_settings(config)
+    assert message in str(raised.value)
+
+
+def test_malformed_toml_gives_its_line(tmp_path):
+    (tmp_path / "bad.toml").write_text("seed = 1\ntask = multi\n")
+    with pytest.raises(SettingsError, match="line 2"):
+        load_settings(tmp_path / "bad.toml")
+
+
+def test_the_manual_lists_every_setting():
+    manual = (Path(__file__).parents[2] / "docs/settings.md").read_text(encoding="utf-8")
+    assert [name for name in setting_names() if f"`{name}`" not in manual] == []

@@ -1,0 +1,113 @@
+import random
+
+import numpy as np
+import onnx
+import pytest
+import torch
+import transformers
+
+from paircore.errors import ModelError
+from paircore.runtime import Graph
+from paircore.text_encoder import TextEncoder, TextFormat
+from pairtrain import graph_builder
+from pairtrain.backbone import load_backbone
+from rerank.cross_encoder import CrossEncoder
+from rerank.exporting import export_reranker_graphs, export_text_graphs
+from rerank.packing import candidate_sequences
+from rerank.reranker import PackedReranker, PairReranker
+from tests.tiny import ARCHITECTURES, TOPICS, save_backbone, single_label_rows
+
+TEXTS = [row["text"] for row in single_label_rows(16)]
+CANDIDATES = [*TOPICS, *TOPICS.values(), "锂", "", "频波站号线网射码信道针管血术患药骨诊"]
+PRECISIONS = ["float32", "float16", "int8", "int8-blocks"]
+
+
+def export(folder, backbone, precision, packed):
+    text_format = TextFormat(backbone.tokens, "关于[MASK]", 64)
+    text_graph, graph = folder / "text.onnx", folder / "reranker.onnx"
+    export_text_graphs(
+        [(text_graph, precision, "cpu")], backbone.encoder, text_format, TEXTS, with_memory=packed
+    )
+    encoder = TextEncoder(text_format, Graph(text_graph, "cpu"))
+    text_side = (backbone.encoder, lambda _: text_graph) if packed else None
+    questions = [(text, CANDIDATES) for text in TEXTS]
+    export_reranker_graphs(
+        [(graph, precision, "cpu")], CrossEncoder(backbone, 1), text_format, 24, questions, text_side
+    )
+    if packed:
+        return encoder, PackedReranker(encoder, Graph(graph, "cpu"), 24)
+    return encoder, PairReranker(text_format, Graph(graph, "cpu"), 24)
+
+
+@torch.no_grad()
+def one_masked_sequence(backbone, text, candidate):
+    """The packed model by its definition, with none of its machinery."""
+    ids = torch.tensor([text + candidate])
+    positions = torch.tensor([*range(len(text)), 0, *range(len(text), len(text) + len(candidate) - 1)])
+    types = torch.tensor([0] * (len(text) + 1) + [1] * (len(candidate) - 1))
+    bias = torch.zeros(ids.shape[1], ids.shape[1])
+    bias[: len(text), len(text) :] = -torch.inf
+    states = backbone.encoder.embed(ids, positions, types)
+    for layer in backbone.encoder.layers:
+        states = layer(states, bias)
+    return backbone.head(states[0, len(text)]).item()
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_features_and_pair_logits_are_torchs(tmp_path, architecture):
+    folder = save_backbone(tmp_path / "backbone", architecture)
+    backbone = load_backbone(folder)
+    encoder, reranker = export(tmp_path, backbone, "float32", packed=False)
+    reference, sequences = transformers.AutoModel.from_pretrained(folder), encoder.format.sequences(TEXTS)
+    for batch in encoder.passes(TEXTS):
+        for row, features in zip(batch.rows, batch.features, strict=True):
+            states = reference(torch.tensor([sequences[row]])).last_hidden_state[0].detach()
+            np.testing.assert_allclose(features, torch.cat([states.mean(0), states[3]]), atol=1e-3)
+    candidates = candidate_sequences(backbone.tokens, CANDIDATES, 24)
+    expected = CrossEncoder(backbone, 0).pair_logits(sequences[:1], [candidates]).detach()
+    np.testing.assert_allclose(reranker.logits(TEXTS[:1], [CANDIDATES])[0], expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "precision", "tolerance"),
+    [
+        *[(architecture, "float32", 1e-5) for architecture in ARCHITECTURES if architecture != "mpnet"],
+        ("bert", "float16", 0.003),
+        ("bert", "int8", 0.02),
+        ("bert", "int8-blocks", 0.02),
+    ],
+)
+def test_packed_logits_are_those_of_one_masked_sequence(tmp_path, architecture, precision, tolerance):
+    backbone = load_backbone(save_backbone(tmp_path / "backbone", architecture, spread=0.15))
+    encoder, reranker = export(tmp_path, backbone, precision, packed=True)
+    candidates = candidate_sequences(backbone.tokens, CANDIDATES, 24)
+    expected = [
+        [one_masked_sequence(backbone, text, each) for each in candidates]
+        for text in encoder.format.sequences(TEXTS[:5])
+    ]
+    assert np.ptp(expected) > 3 * tolerance
+    np.testing.assert_allclose(reranker.logits(TEXTS[:5], [CANDIDATES] * 5), expected, atol=tolerance)
+    onnx.checker.check_model(tmp_path / "reranker.onnx", full_check=True)
+
+
+@pytest.mark.parametrize("packed", [True, False])
+@pytest.mark.parametrize("precision", PRECISIONS)
+def test_a_score_does_not_depend_on_other_candidates_their_order_or_the_batch(
+    tmp_path, backbone, precision, packed
+):
+    _, reranker = export(tmp_path, load_backbone(backbone), precision, packed)
+    alone = {(text, each): reranker.logits([text], [[each]])[0][0] for text in TEXTS for each in CANDIDATES}
+    rng = random.Random(0)
+    for _ in range(10):
+        texts = rng.choices(TEXTS, k=rng.randint(1, 30))
+        asked = [rng.choices(CANDIDATES, k=rng.choice([0, 1, 5, 90])) for _ in texts]
+        for text, own, logits in zip(texts, asked, reranker.logits(texts, asked), strict=True):
+            tolerance = 1e-3 if precision == "float16" else 1e-6
+            np.testing.assert_allclose(logits, [alone[text, each] for each in own], atol=tolerance)
+
+
+def test_an_export_that_differs_from_torch_is_refused(tmp_path, backbone, monkeypatch):
+    real = graph_builder.round_rows
+    monkeypatch.setattr(graph_builder, "round_rows", lambda weight: (real(weight)[0], real(weight)[1] * 3))
+    with pytest.raises(ModelError, match="differs from torch"):
+        export(tmp_path, load_backbone(backbone), "int8", packed=True)

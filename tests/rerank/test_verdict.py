@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+from scipy.special import softmax
+
+from paircore.settings import RerankSettings
+from recall.fusion import Fusion
+from rerank.verdict import Verdict, fit_verdict
+
+
+def test_fusion_shares_out_the_candidates_chance_and_leaves_the_rest():
+    verdict = Verdict(Fusion([1.0, 1.0], 0, False), True, Fusion([1.0], 0, True), None)
+    chances = verdict.chances(
+        np.array([[0.6, 0.3, 0.1]]), np.array([[True, True, False]]), np.log([[1, 4, 99]])
+    )
+    assert chances[0] == pytest.approx([0.3, 0.6, 0.1])
+
+
+def test_only_candidates_within_reach_are_in_doubt():
+    verdict = Verdict(Fusion([1.0, 1.0], 0, False), True, Fusion([1.0], 0, True), reach=1.0)
+    recalled, shortlisted = np.array([[0.9, 0.06, 0.04], [0.5, 0.4, 0.1]]), np.ones((2, 3), dtype=bool)
+    assert verdict.in_doubt(recalled, shortlisted, None).astype(int).tolist() == [[0, 0, 0], [1, 1, 0]]
+    assert verdict.in_doubt(recalled, shortlisted, 0.4).astype(int).tolist() == [[0, 0, 0], [1, 1, 0]]
+
+
+@pytest.mark.parametrize("useful", [True, False])
+def test_the_gate_skips_what_it_can_and_loses_little_on_new_rows(useful):
+    rng = np.random.default_rng(0)
+    known, hidden = rng.normal(size=(2, 6000, 6)) * [[[3]], [[1]]]
+    targets = rng.multinomial(1, softmax(known + hidden * useful, axis=1)).astype(bool)
+    recalled, shortlisted = softmax(known, axis=1), np.ones(known.shape, dtype=bool)
+    verdict = fit_verdict(
+        recalled[:1000], shortlisted[:1000], hidden[:1000], targets[:1000], None, RerankSettings()
+    )
+    asked = verdict.in_doubt(recalled, shortlisted, None)
+    auto, always = (
+        targets[np.arange(6000), verdict.chances(recalled, mask, hidden).argmax(axis=1)][1000:].mean()
+        for mask in (asked, shortlisted)
+    )
+    assert always - auto < 0.005
+    assert 0.4 < asked.any(axis=1).mean() < 0.85 if useful else asked.any(axis=1).mean() < 0.25
