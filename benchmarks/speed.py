@@ -37,7 +37,7 @@ def whole_batch(data: Path, work: Path) -> Figures:
 
 
 def pairs(data: Path, work: Path) -> Figures:
-    """No labelled set is this large, so a `fast` model labels the batch, and its rows are reused with a number."""
+    """No labelled set is this large, so a `fast` model labels the batch. Reused rows get a number."""
     labelpair("train", data / "patents/train.json", "-o", work / "fast", "--preset", "fast")
     labelling = labelpair(
         "predict", work / "fast", data / "patents/batch.jsonl.gz", "-o", work / "fast.jsonl"

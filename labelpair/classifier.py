@@ -24,7 +24,7 @@ from serve.batch import score_in_chunks
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
-    """X holds strings or dicts, or is a DataFrame. y holds a label a row, or is a 0/1 matrix of rows × labels."""
+    """X holds strings or dicts, or is a DataFrame. y holds a label a row, or is a 0/1 matrix."""
 
     def __init__(
         self,
@@ -70,7 +70,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Rows × `classes_`. A row with no text gives all classes the same chance, or none if it may have none."""
+        """Rows × `classes_`. A row with no text gives all classes the same chance; 0 if multi-label."""
         check_is_fitted(self)
         cascade = self.model_._cascade
         chunks = score_in_chunks(cascade, _records(X), self.rerank, SILENT, None)

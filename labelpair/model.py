@@ -102,7 +102,8 @@ class Model:
             self._folder.copy_into(draft)
 
     def __repr__(self) -> str:
-        return f"<labelpair.Model: {len(self.labels)} labels, preset {self._folder.manifest['settings']['preset']}>"
+        preset = self._folder.manifest["settings"]["preset"]
+        return f"<labelpair.Model: {len(self.labels)} labels, preset {preset}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         """scikit-learn copies estimators between processes, and ONNX Runtime's sessions can't be copied."""

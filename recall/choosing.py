@@ -47,7 +47,7 @@ def answers(chances: np.ndarray, threshold: float | None) -> np.ndarray:
 
 
 def fit_threshold(chances: np.ndarray, targets: np.ndarray) -> float:
-    """For calibrated chances, micro-F1 peaks at half its best value, which is steadier than the peak itself."""
+    """For calibrated chances, micro-F1 peaks at half its best value, a steadier guide than the peak."""
     if not targets.any():
         return 0.5
     hits = np.cumsum(targets.ravel()[np.argsort(-chances, axis=None)])

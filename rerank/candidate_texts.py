@@ -28,7 +28,7 @@ class Example:
 
 @dataclass(frozen=True)
 class CandidateTexts:
-    """A label's name. For a label without one: its keywords, and the title of its example nearest the text."""
+    """A label's name. Without one: its keywords, and the title of its example nearest the text."""
 
     labels: LabelSet
     examples: list[Example]
@@ -58,7 +58,7 @@ class CandidateTexts:
         keywords: Sequence[Sequence[str]] | None = None,
         hidden_rows: np.ndarray | None = None,
     ) -> list[str]:
-        """For a training text, pass the `keywords` chosen without it, and mask the rows that it must not meet."""
+        """For a training text, pass the `keywords` chosen without it, and mask the rows it must not meet."""
         keywords = keywords or [self.labels[column].keywords for column in columns]
         nameless = [column for column in columns if not self.labels[column].wording]
         titles = self._nearest_titles(record, nameless, hidden_rows) if nameless and self.examples else {}

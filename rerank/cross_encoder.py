@@ -54,7 +54,7 @@ class CrossEncoder(nn.Module):
     def packed_logits(
         self, memory: Memory, lengths: Sequence[int], candidates: Candidates, frozen: Tensor | None = None
     ) -> Tensor:
-        """Each candidate reads its text's keys and values, and itself. `frozen` saves the frozen layers' work."""
+        """Each candidate reads its text's keys and values, and itself. `frozen` is from `frozen_states`."""
         packed = self._tensors(pack(candidates, lengths, max(lengths), align=1))
         states = self.frozen_states(memory, lengths, candidates) if frozen is None else frozen
         states = self._climb(states, range(self._frozen_layers, len(self.encoder.layers)), memory, packed)

@@ -116,6 +116,7 @@ def _require_close(path: Path, precision: Precision, found: np.ndarray, expected
     if not difference <= _TOLERANCE[precision]:
         setting = "export.gpu" if precision == "float16" else "export.cpu"
         raise ModelError(
-            f"The export {path.name} differs from torch by {difference:.1%}, and {_TOLERANCE[precision]:.1%} is "
-            f'the most allowed. No model was written. Set `{setting} = "float32"`, or use another backbone.'
+            f"The export {path.name} differs from torch by {difference:.1%}, and "
+            f"{_TOLERANCE[precision]:.1%} is the most allowed. No model was written. "
+            f'Set `{setting} = "float32"`, or use another backbone.'
         )

@@ -92,7 +92,7 @@ class SecondLookTrainer:
         return questions, {"recalled": recalled, "shortlisted": shortlisted, "targets": targets}
 
     def _held_rows(self) -> np.ndarray:
-        """The training rows to keep from the reranker: none with a dev file, else a pair set's dev, else a share."""
+        """The rows to weigh the reranker on: none with a dev file, else a pair set's dev, else a share."""
         records, groups = self.material.records, np.array(self.profiles.groups)
         if self.material.dev or not self.bench.settings.rerank.fuse:
             return np.zeros(len(records), dtype=bool)
@@ -135,7 +135,7 @@ class SecondLookTrainer:
             *self.material.unseen,
             *(records[row] for row in np.flatnonzero(held)),
         ]
-        # Ordinary pairs share no work, so with a loss that takes them one by one they are best shuffled freely.
+        # Ordinary pairs share no work, so for a loss that takes them one by one, shuffle them freely.
         alone = settings.rerank.layout == "pairs" and settings.rerank.loss == "binary"
         barred = {text_key(record.text) for record in unseen}
         return list(questions_from_pairs(pairs, records, barred, 1 if alone else _PAIRS_A_QUESTION)), []

@@ -46,7 +46,7 @@ def cross_validate(
 
 
 def _without(material: Material, tested: np.ndarray) -> Material:
-    """A label table from `labelpair pairs` quotes training texts, so the tested ones must go from there too."""
+    """A label table from `labelpair pairs` quotes training texts, so the tested ones go from there too."""
     unseen = list(compress(material.records, tested))
     keys = {text_key(record.text) for record in unseen}
     labels = LabelSet(
@@ -64,7 +64,7 @@ def make_folds(material: Material, folds: int, seed: int) -> np.ndarray:
     group_count = int(groups.max()) + 1
     if not 2 <= folds <= group_count:
         raise DataError(
-            f"Can't make {folds} folds from {group_count:,} groups of rows. There must be 2 or more, each with a group."
+            f"Can't make {folds} folds from {group_count:,} groups of rows. Ask for fewer, or add rows."
         )
     if group_count < len(groups) or (targets.sum(axis=1) != 1).any() or targets.sum(axis=0).max() < folds:
         return assign_folds(targets, groups, folds, seed)

@@ -40,7 +40,8 @@ def labelled_rows(
         refuse_joined_labels({*found, *known.ids}, columns.label_sep or trained_on.label_sep)
         if len(unknown) == len(found):
             raise DataError(
-                f"The model knows none of the rows' {list_labels(unknown)}. It has {list_labels(known.ids)}. Check --label-col."
+                f"The model knows none of the rows' {list_labels(unknown)}. "
+                f"It has {list_labels(known.ids)}. Check --label-col."
             )
         progress.warn(f"The model does not know the {list_labels(unknown)}. Such rows count as wrong.")
     return labelled

@@ -83,7 +83,8 @@ def _settle(settings: Settings, records: Sequence[Record]) -> Settings:
     task = settings.task or ("multi" if odd else "single")
     if task == "single" and odd:
         raise DataError(
-            f"The task is single, but row {odd.id} has {len(odd.labels or ())} labels. Mend it, or use --task multi."
+            f"The task is single, but row {odd.id} has {len(odd.labels or ())} labels. "
+            "Mend it, or use --task multi."
         )
     loss = settings.rerank.loss or ("softmax" if task == "single" else "binary")
     rerank = settings.rerank.model_copy(update={"loss": loss})
@@ -96,7 +97,7 @@ def _checked_dev(
 ) -> list[Record]:
     if unknown := sorted({label for record in dev for label in record.labels or ()} - set(labels.ids)):
         raise DataError(
-            f"The training rows lack the dev rows' {list_labels(unknown)}. Move some of those rows to training."
+            f"The training rows lack the dev rows' {list_labels(unknown)}. Move some of them to training."
         )
     if settings.task == "single" and (odd := _first_without_one_label(dev)):
         raise DataError(
@@ -108,7 +109,7 @@ def _checked_dev(
     fresh = [record for record in dev if text_key(record.text) not in texts and record.group not in groups]
     if len(fresh) < len(dev):
         progress.warn(
-            f"Left out {len(dev) - len(fresh):,} of the dev rows, which share a text or a group with training rows."
+            f"Left out {len(dev) - len(fresh):,} of the dev rows, whose text or group is in training."
         )
     return fresh
 

@@ -31,8 +31,8 @@ def build_label_set(
     if given and (unlisted := [label for label in counts if label not in given]):
         if len(unlisted) == len(counts):
             raise DataError(
-                f"The label table has none of the training rows' labels, such as {unlisted[0]!r}; its first id "
-                f"is {table[0].id!r}. Make its `id` column hold the labels as the rows spell them."
+                f"The label table has none of the training rows' labels, such as {unlisted[0]!r}; its first "
+                f"id is {table[0].id!r}. Make its `id` column hold the labels as the rows spell them."
             )
         progress.warn(f"The label table lacks {list_labels(unlisted)}.")
     ids = [*given, *sorted(counts.keys() - given.keys(), key=lambda label: (len(label), label))]
@@ -61,7 +61,7 @@ def _check_size(labels: Sequence[Label], counts: Counter[str], records: Sequence
     if len(counts) < 2:
         found = f"only the label {next(iter(counts))!r}" if counts else "no label"
         raise DataError(
-            f"The training rows have {found}. Add rows of at least one more, so that there is a choice to learn."
+            f"The training rows have {found}. Add rows of another, so that there is a choice to learn."
         )
     if len(labels) > MAX_LABELS or len(labels) * len(records) > MAX_ROWS_TIMES_LABELS:
         raise DataError(

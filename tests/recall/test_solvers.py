@@ -38,5 +38,5 @@ def test_both_solvers_learn_what_is_there_and_nothing_else(kernel_rows, shuffled
     recall, evidence = fit_recall(lessons, encoded, load_settings({"recall": {"kernel_rows": kernel_rows}}))
     accuracy = (evidence.argmax(axis=1) == lessons.targets.argmax(axis=1)[:, None]).mean(axis=0)
     assert (accuracy < 0.35).all() if shuffled else (accuracy > 0.9).all()
-    sureness = recall.score(lessons.records, encoded)[1].max(axis=1).mean()
+    sureness = recall.fusion.chances(evidence).max(axis=1).mean()
     assert sureness < 0.5 if shuffled else sureness > 0.9
