@@ -16,41 +16,41 @@ class Section(BaseModel):
 
 
 class ProfileSettings(Section):
-    examples: int = Field(5, ge=0, le=100)
-    keywords: int = Field(12, ge=0, le=200)
+    examples: int = Field(default=5, ge=0, le=100)
+    keywords: int = Field(default=12, ge=0, le=200)
     user_dictionary: Path | None = None
     stop_words: Path | None = None
 
 
 class PairSettings(Section):
-    train_positive_share: float = Field(0.20, gt=0, lt=1)
-    dev_positive_share: float = Field(0.45, gt=0, lt=1)
-    dev_share: float = Field(0.1, ge=0, le=0.5)
+    train_positive_share: float = Field(default=0.20, gt=0, lt=1)
+    dev_positive_share: float = Field(default=0.45, gt=0, lt=1)
+    dev_share: float = Field(default=0.1, ge=0, le=0.5)
     negatives: tuple[Literal["random", "hard", "cooccurring", "exclusive"], ...] = Field(
-        ("random", "hard", "cooccurring", "exclusive"), min_length=1
+        default=("random", "hard", "cooccurring", "exclusive"), min_length=1
     )
 
 
 class LexicalSettings(Section):
-    longest_ngram: int | None = Field(None, ge=1, le=8)
+    longest_ngram: int | None = Field(default=None, ge=1, le=8)
     field_weights: dict[str, Annotated[float, Field(ge=0)]] = {"title": 0.35, "assignee": 0.15}
-    ridge: float = Field(0.5, ge=0.001)
+    ridge: float = Field(default=0.5, ge=0.001)
 
 
 class EncoderSettings(Section):
     enabled: bool = True
     backbone: str | None = None
-    prompt: str | None = Field(None, max_length=200)
-    max_tokens: int = Field(128, ge=16, le=8192)
-    sharpness: float = Field(1.0, gt=0, le=10)
-    ridge: float = Field(0.15, ge=0.001)
+    prompt: str | None = Field(default=None, max_length=200)
+    max_tokens: int = Field(default=128, ge=16, le=8192)
+    sharpness: float = Field(default=1.0, gt=0, le=10)
+    ridge: float = Field(default=0.15, ge=0.001)
 
 
 class RecallSettings(Section):
-    kernel_rows: int = Field(12_000, ge=0)
-    target: float = Field(0.95, gt=0, le=1)
-    min_score: float | None = Field(None, ge=0, lt=1)
-    max_candidates: int = Field(8, ge=1, le=1000)
+    kernel_rows: int = Field(default=12_000, ge=0)
+    target: float = Field(default=0.95, gt=0, le=1)
+    min_score: float | None = Field(default=None, ge=0, lt=1)
+    max_candidates: int = Field(default=8, ge=1, le=1000)
 
 
 class RerankSettings(Section):
@@ -59,14 +59,14 @@ class RerankSettings(Section):
     layout: Literal["packed", "pairs"] | None = None
     train_on: Literal["candidates", "sampled"] = "candidates"
     loss: Literal["softmax", "binary"] | None = None
-    candidate_tokens: int = Field(24, ge=4, le=256)
-    tuned_layers: int = Field(6, ge=0)
-    epochs: int = Field(3, ge=0, le=1000)
-    token_budget: int = Field(60_000, ge=1)
-    learning_rate: float = Field(1e-4, gt=0, le=1)
-    held_out_share: float = Field(0.2, gt=0, le=0.5)
+    candidate_tokens: int = Field(default=24, ge=4, le=256)
+    tuned_layers: int = Field(default=6, ge=0)
+    epochs: int = Field(default=3, ge=0, le=1000)
+    token_budget: int = Field(default=60_000, ge=1)
+    learning_rate: float = Field(default=1e-4, gt=0, le=1)
+    held_out_share: float = Field(default=0.2, gt=0, le=0.5)
     fuse: bool = True
-    max_loss: float = Field(0.0005, ge=0, le=1)
+    max_loss: float = Field(default=0.0005, ge=0, le=1)
 
 
 class ExportSettings(Section):
@@ -78,8 +78,8 @@ class Settings(Section):
     preset: Preset = "balanced"
     task: Task | None = None
     language: Language | None = None
-    threshold: float | None = Field(None, gt=0, lt=1)
-    seed: int = Field(0, ge=0, lt=2**32)
+    threshold: float | None = Field(default=None, gt=0, lt=1)
+    seed: int = Field(default=0, ge=0, lt=2**32)
     profiles: ProfileSettings = ProfileSettings()
     pairs: PairSettings = PairSettings()
     lexical: LexicalSettings = LexicalSettings()

@@ -63,4 +63,4 @@ def fit_recall(lessons: Lessons, encoded: np.ndarray | None, settings: Settings)
 def _fair_rows(lessons: Lessons) -> np.ndarray:
     """Holding out a label's only group leaves nothing to learn it from, which says nothing about a scorer."""
     in_one_group = [len(np.unique(lessons.groups[carries])) == 1 for carries in lessons.targets.T]
-    return ~lessons.targets[: lessons.labelled, in_one_group].any(axis=1)
+    return lessons.targets[: lessons.labelled, in_one_group].sum(axis=1) == 0

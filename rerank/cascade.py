@@ -149,7 +149,7 @@ class Cascade:
         if text_pass and isinstance(reranker, PackedReranker) and reranker.text_encoder is self.encoder:
             found = reranker.logits_after(text_pass, candidates)
         else:
-            rows = np.flatnonzero(asked.any(axis=1))
+            rows = np.flatnonzero(asked.any(axis=1)).tolist()
             found = reranker.logits([render(records[row]) for row in rows], [candidates[row] for row in rows])
         logits = np.zeros(asked.shape)
         logits[asked] = np.concatenate([np.zeros(0), *found])

@@ -73,7 +73,7 @@ class SecondLookTrainer:
     def _held_exam(self, candidates: TrainingCandidates, held: np.ndarray) -> Exam:
         recalled = self.recalled[held]
         shortlisted = self.recall.shortlist(recalled)
-        questions = list(map(candidates.question, np.flatnonzero(held), shortlisted))
+        questions = list(map(candidates.question, np.flatnonzero(held).tolist(), shortlisted))
         return questions, {
             "recalled": recalled,
             "shortlisted": shortlisted,

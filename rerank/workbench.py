@@ -75,7 +75,7 @@ class Workbench:
         with progress.step("Loading the backbone"):
             self.settings = self._load(records, settings)
         packed = self.reranker if self.settings.rerank.layout == "packed" else None
-        for reader in filter(None, dict.fromkeys([self.encoder, packed])):
+        for reader in _distinct(self.encoder, packed):
             with progress.step("Exporting the encoder"):
                 self._export(reader, [render(record) for record in records], with_memory=reader is packed)
 
@@ -89,7 +89,7 @@ class Workbench:
             return self.encoder.cache.features([render(record) for record in records], advance)
 
     def copy_into(self, model: Path) -> None:
-        for reader in filter(None, dict.fromkeys([self.encoder, self.reranker])):
+        for reader in _distinct(self.encoder, self.reranker):
             write_text_format(model, reader.part, reader.format)
             for path, _, _ in self.targets(self.folder, reader.part) if reader.cache else ():
                 shutil.copyfile(path, model / path.name)
@@ -126,3 +126,7 @@ class Workbench:
         export_text_graphs(targets, reader.backbone.encoder, reader.format, texts, with_memory=with_memory)
         graph = Graph(self.folder / graph_name(reader.part, self.precision), self.device)
         reader.cache = TextCache(TextEncoder(reader.format, graph), self.folder / f"{reader.part}.spill")
+
+
+def _distinct(*readers: Reader | None) -> list[Reader]:
+    return [reader for reader in dict.fromkeys(readers) if reader]

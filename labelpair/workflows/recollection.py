@@ -1,6 +1,6 @@
 """What a model remembers of the input that it was trained on."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
 from paircore.files.columns import Columns
@@ -21,7 +21,7 @@ def filled_fields(records: Sequence[Record]) -> list[str]:
     return list(dict.fromkeys(field for record in records for field, text in record.fields.items() if text))
 
 
-def watch_fields(records: Iterator[Record], folder: ModelFolder, progress: Progress) -> Iterable[Record]:
+def watch_fields(records: Iterator[Record], folder: ModelFolder, progress: Progress) -> Iterator[Record]:
     """The same records, after a warning if they lack a field that the model learnt from."""
     first = list(islice(records, _ROWS_WATCHED))
     present = {field for record in first for field in record.fields}

@@ -33,7 +33,8 @@ def test_columns_named_in_training_serve_again():
 
 def test_a_label_with_no_rows_is_found_by_its_keywords(tmp_path):
     (tmp_path / "labels.csv").write_text("id,keywords\n电池,\n航天,火箭;卫星;轨道\n", encoding="utf-8")
-    model = labelpair.train(ROWS, labels=tmp_path / "labels.csv", preset="fast")
+    with pytest.warns(UserWarning, match="The label table lacks labels '通信'"):
+        model = labelpair.train(ROWS, labels=tmp_path / "labels.csv", preset="fast")
     assert model.predict(["火箭卫星"])[0].labels == ["航天"]
 
 

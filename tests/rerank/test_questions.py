@@ -40,8 +40,10 @@ def test_pairs_are_dealt_evenly_and_held_out_texts_are_left_out_on_both_sides():
 
 
 def test_a_rivals_keywords_lack_a_text_as_the_true_labels_do():
-    rivals = {TrainingCandidates(RECORDS, PROFILES, TEXTS).question(3, np.array([True, False])).candidates[0]}
-    assert rivals.isdisjoint(TEXTS.of(RECORDS[3], [0]))
+    (rival,) = TrainingCandidates(RECORDS, PROFILES, TEXTS).question(3, np.array([True, False])).candidates
+    assert (
+        [rival] == TEXTS.of(RECORDS[3], [0], [PROFILES.keywords_without(0, 0)]) != TEXTS.of(RECORDS[3], [0])
+    )
 
 
 def test_a_nameless_label_with_no_rows_is_its_given_example():
