@@ -71,10 +71,11 @@ def _cuda_works() -> bool:
 
 @cache
 def _int8_overflows() -> bool:
-    """On x86 without VNNI the quickest int8 product saturates, and a slower, exact one must be asked for."""
+    """Our weights are rounded so that neighbours can't saturate a sum. A kernel might pair them otherwise."""
     session = onnx_runtime().InferenceSession(_MULTIPLY_INTEGERS, providers=[_CPU])
-    largest = {"a": np.full((8, 64), 255, dtype=np.uint8), "b": np.full((64, 64), 127, dtype=np.int8)}
-    return bool((session.run(None, largest)[0] != 64 * 255 * 127).any())
+    weights = np.tile(np.array([[127, 1], [1, 127]], dtype=np.int8), (32, 32))
+    (sums,) = session.run(None, {"a": np.full((8, 64), 255, dtype=np.uint8), "b": weights})
+    return bool((sums != 32 * 255 * 128).any())
 
 
 def choose_device(choice: str) -> Device:

@@ -14,7 +14,7 @@ from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 
 from paircore.settings import Precision
-from pairtrain.int8 import BLOCK, LEVELS, MIDDLE, InputSizes, evening_factors, round_rows
+from pairtrain.int8 import BLOCK, LEVELS, MIDDLE, InputSizes, evening_factors, round_rows, round_rows_in_pairs
 
 Dimensions = Sequence[int | str]
 
@@ -88,7 +88,7 @@ class GraphBuilder:
     def _multiply_by_rows(self, value: str, weight: np.ndarray, input_sizes: np.ndarray) -> str:
         """Each token is rounded on a scale of its own, so no token's result depends on another's."""
         evening = evening_factors(input_sizes, weight)
-        levels, steps = round_rows(weight * evening)
+        levels, steps = round_rows_in_pairs(weight * evening)
         value = self.op("Mul", value, self.floats(1 / evening))
         across = self.integers([1])
         highest, lowest = self.op("ReduceMax", value, across), self.op("ReduceMin", value, across)

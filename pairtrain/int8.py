@@ -21,6 +21,17 @@ def round_rows(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.rint(values / steps[..., None]).astype(np.int8), steps
 
 
+def round_rows_in_pairs(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `round_rows`, on steps so wide that no two neighbours add up to more than 128 levels.
+
+    Without VNNI, x86 adds the products of neighbouring weights in 16 bits. These can't overflow there, which
+    spares such CPUs an exact product that takes 1.4 times as long.
+    """
+    sums = np.add.reduceat(values, np.arange(0, values.shape[-1], 2), axis=-1)
+    steps = np.maximum(np.maximum(np.abs(values).max(axis=-1), np.abs(sums).max(axis=-1)), 1e-12) / LEVELS
+    return np.rint(values / steps[..., None]).astype(np.int8), steps
+
+
 def evening_factors(input_sizes: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """What to divide each input channel by, and multiply its weights by, before rounding both.
 
