@@ -38,7 +38,9 @@ def float32(data: Path, work: Path, model: str, test: str) -> Figures:
     """The same trained model as an earlier benchmark's, through its float32 graphs."""
     folder = ModelFolder(work / model)
     evaluation = Evaluation(folder.manifest["label_counts"])
-    for _ in evaluation.run(load_cascade(folder, "cpu", "float32"), list(read_records(data / test)), SILENT):
+    for _ in evaluation.run(
+        load_cascade(folder, "cpu", "float32", bulk=True), list(read_records(data / test)), SILENT
+    ):
         pass
     return _headlines(evaluation.report())
 

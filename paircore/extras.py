@@ -6,6 +6,11 @@ from importlib.util import find_spec
 
 from paircore.errors import SetupError
 
+_MODULES = {
+    "train": ("torch", "transformers", "onnx"),
+    "serve": ("fastapi", "fastapi_offline", "platformdirs", "prometheus_client", "uvicorn"),
+}
+
 
 def install_command(extra: str) -> str:
     """The command for this very installation, since the name alone would find nothing on PyPI."""
@@ -22,9 +27,17 @@ def install_command(extra: str) -> str:
 
 
 def require_training() -> None:
-    missing = [module for module in ("torch", "transformers", "onnx") if find_spec(module) is None]
-    if missing:
-        raise SetupError(
-            f"Training an encoder needs {', '.join(missing)}. Run: {install_command('train')}\n"
-            "Or use --preset fast, which needs none of them."
-        )
+    _require("train", "Training an encoder", "\nOr use --preset fast, which needs none of them.")
+
+
+def require_exporting() -> None:
+    _require("train", "Exporting a cross-encoder")
+
+
+def require_serving() -> None:
+    _require("serve", "Serving")
+
+
+def _require(extra: str, purpose: str, alternative: str = "") -> None:
+    if missing := [module for module in _MODULES[extra] if find_spec(module) is None]:
+        raise SetupError(f"{purpose} needs {', '.join(missing)}. Run: {install_command(extra)}{alternative}")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 Stage = Literal["lexical", "recall", "rerank", "skipped"]
+SCORE_DIGITS = 6
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,12 +11,14 @@ import numpy as np
 
 from paircore.errors import ModelError, SettingsError, SetupError
 from paircore.extras import install_command
+from paircore.lanes import MOST_LANES, cores
+from paircore.shapes import Shapes
 
 Device = Literal["cpu", "cuda"]
 DeviceChoice = Literal["auto", "cpu", "cuda"]
 
 # A CPU is quickest while a batch fits its cache; a GPU needs far more to keep it busy.
-_BATCH_TOKENS = {"cpu": 512, "cuda": 16_384}
+_SHAPES = {"cpu": Shapes(batch_tokens=512), "cuda": Shapes(batch_tokens=16_384, fixed=True)}
 _CUDA = "CUDAExecutionProvider"
 _CPU = "CPUExecutionProvider"
 # Two one-node graphs for probing the machine, as bytes because predicting does not need the onnx package.
@@ -94,11 +96,15 @@ def choose_device(choice: str) -> Device:
 class Graph:
     """One loaded graph. Its results are ONNX Runtime values that can feed another graph where they lie."""
 
-    def __init__(self, path: Path, device: Device) -> None:
+    def __init__(self, path: Path, device: Device, *, bulk: bool = False) -> None:
+        """A `bulk` graph expects `lanes` runs at once. Any other gives all the cores to one run."""
         self.device = device
-        self.batch_tokens = _BATCH_TOKENS[device]
+        self.lanes = min(cores(), MOST_LANES) if bulk and device == "cpu" else 1
+        self.shapes = _SHAPES[device]
         runtime = onnx_runtime()
         options = runtime.SessionOptions()
+        if bulk and device == "cpu":
+            options.intra_op_num_threads = cores() - self.lanes + 1
         # Our graphs take turns; a pool that kept spinning after its run would take cores from the next.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         if _int8_overflows():

@@ -1,13 +1,15 @@
 """One pass of a frozen encoder over texts, through ONNX Runtime."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from paircore.lanes import Result, in_lanes
 from paircore.runtime import Graph
-from paircore.tokens import Tokens, batches_by_length, pad
+from paircore.shapes import pad
+from paircore.tokens import Tokens
 
 
 @dataclass(frozen=True)
@@ -32,13 +34,14 @@ class TextFormat:
         return [[*lead, *body, self.tokens.end] for body in bodies]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class TextPass:
     """What the encoder made of one batch."""
 
     rows: np.ndarray
     """Which of the texts these are."""
     lengths: np.ndarray
+    padded_length: int
     features: np.ndarray
     memory: dict[str, Any]
     """Every layer's keys and values, on the device. Empty if no reranker needs them."""
@@ -50,8 +53,22 @@ class TextEncoder:
         self.graph = graph
 
     def passes(self, texts: Sequence[str]) -> Iterator[TextPass]:
-        sequences = self.format.sequences(texts)
-        for rows in batches_by_length([len(each) for each in sequences], self.graph.batch_tokens):
-            ids, mask = pad([sequences[row] for row in rows])
+        return self.read(self.format.sequences(texts))
+
+    def read(self, sequences: Sequence[list[int]]) -> Iterator[TextPass]:
+        return self.read_and(sequences, lambda text_pass: text_pass)
+
+    def read_and(
+        self, sequences: Sequence[list[int]], then: Callable[[TextPass], Result]
+    ) -> Iterator[Result]:
+        """What `then` makes of each pass. It runs in the pass's lane."""
+        shapes = self.graph.shapes
+
+        def run(batch: tuple[np.ndarray, int]) -> Result:
+            rows, length = batch
+            ids, mask = pad([sequences[row] for row in shapes.filled(rows)], length)
             features, memory = self.graph.run({"ids": ids, "mask": mask}, "features")
-            yield TextPass(rows, mask.sum(axis=1), features, memory)
+            return then(TextPass(rows, mask.sum(axis=1)[: len(rows)], length, features[: len(rows)], memory))
+
+        batches = list(shapes.batches([len(each) for each in sequences], self.format.max_tokens))
+        return in_lanes(run, batches, self.graph.lanes if len(batches) > 1 else 1)

@@ -49,6 +49,29 @@ class Backbone:
 
 def load_backbone(name: str) -> Backbone:
     """Load a Hugging Face model by its name or from a folder."""
+    tokenizer, checkpoint = _load_checkpoint(
+        name, "give --backbone a folder that holds the model, or use --preset fast, which downloads nothing"
+    )
+    kinds = " ".join(checkpoint.config.architectures or ())
+    fills_masks = tokenizer.mask_token_id is not None and ("MaskedLM" in kinds or "PreTraining" in kinds)
+    # bert-base-chinese keeps capitals but has none in its vocabulary: "LED" would be unknown.
+    tokens = _copy_tokenizer(name, tokenizer, lowercase="A" not in tokenizer.get_vocab())
+    return _copy(name, tokens, checkpoint, fills_masks and not _is_sentence_encoder(name))
+
+
+def load_cross_encoder(name: str) -> tuple[Backbone, int]:
+    """A ready-made cross-encoder just as it is, and the most tokens that it reads of a pair."""
+    tokenizer, checkpoint = _load_checkpoint(name, "or give a folder that holds the model")
+    if not hasattr(checkpoint, "classifier") or checkpoint.config.num_labels > 2:
+        raise ModelError(
+            f"{name!r} is not a cross-encoder: it has no head that gives a pair one score. "
+            "Use a reranking model, such as cross-encoder/ms-marco-MiniLM-L6-v2."
+        )
+    backbone = _copy(name, _copy_tokenizer(name, tokenizer, lowercase=False), checkpoint, fills_masks=False)
+    return backbone, min(tokenizer.model_max_length, backbone.encoder.shape.positions)
+
+
+def _load_checkpoint(name: str, other_ways: str) -> tuple[Any, Any]:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
@@ -64,22 +87,17 @@ def load_backbone(name: str) -> Backbone:
         cause = (str(error).strip() or repr(error)).splitlines()[0]
         raise ModelError(
             f"Can't load the backbone {name!r}: {cause}\n"
-            "Check the name and the connection to huggingface.co (HF_ENDPOINT sets a mirror), give "
-            "--backbone a folder that holds the model, or use --preset fast, which downloads nothing."
+            f"Check the name and the connection to huggingface.co (HF_ENDPOINT sets a mirror), {other_ways}."
         ) from error
     if missing := sorted(key for key in loading["missing_keys"] if re.search(r"(embeddings|encoder)\.", key)):
         raise ModelError(f"The backbone {name!r} lacks weights such as {missing[0]}. Download it again.")
+    return tokenizer, checkpoint
+
+
+def _copy(name: str, tokens: Tokens, checkpoint: Any, fills_masks: bool) -> Backbone:
     encoder = _copy_encoder(checkpoint.base_model)
     _check_copy(name, encoder, checkpoint.base_model)
-    kinds = " ".join(config.architectures or ())
-    fills_masks = tokenizer.mask_token_id is not None and ("MaskedLM" in kinds or "PreTraining" in kinds)
-    return Backbone(
-        name,
-        _copy_tokenizer(name, tokenizer),
-        encoder,
-        _copy_head(checkpoint),
-        fills_masks and not _is_sentence_encoder(name),
-    )
+    return Backbone(name, tokens, encoder, _copy_head(checkpoint), fills_masks)
 
 
 def _check_architecture(name: str, config: Any) -> None:
@@ -111,13 +129,12 @@ def _is_sentence_encoder(name: str) -> bool:
     return found is not None
 
 
-def _copy_tokenizer(name: str, tokenizer: Any) -> Tokens:
+def _copy_tokenizer(name: str, tokenizer: Any, *, lowercase: bool) -> Tokens:
     if len(tokenizer) <= len(tokenizer.all_special_ids):
         raise ModelError(f"The backbone {name!r} has no vocabulary. Add its tokenizer.json or vocab.txt.")
     definition = json.loads(tokenizer.backend_tokenizer.to_str())
     normalizer = definition.get("normalizer") or {}
-    # bert-base-chinese keeps capitals but has none in its vocabulary: "LED" would be unknown.
-    if normalizer.get("type") == "BertNormalizer" and "A" not in tokenizer.get_vocab():
+    if lowercase and normalizer.get("type") == "BertNormalizer":
         normalizer["lowercase"] = True
     a_pair = tokenizer("a", "a")["input_ids"]
     return Tokens(

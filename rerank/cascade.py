@@ -8,20 +8,20 @@ import numpy as np
 
 from paircore.errors import ModelError, SettingsError
 from paircore.labels import LabelSet
-from paircore.predictions import Candidate, Prediction, Stage
+from paircore.predictions import SCORE_DIGITS, Candidate, Prediction, Stage
 from paircore.records import Record
 from paircore.text_encoder import TextEncoder, TextPass
 from pairgen.templates import render
 from recall.choosing import answers
 from recall.model import Recall
 from rerank.candidate_texts import CandidateTexts
+from rerank.matcher import Matcher
 from rerank.reranker import PackedReranker, Reranker
 from rerank.verdict import Verdict
 
 RerankMode = Literal["auto", "always", "never"]
 
 _FEWEST_CANDIDATES_SHOWN = 3
-_DIGITS = 6
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,11 @@ class SecondLook:
     candidate_texts: CandidateTexts
     verdict: Verdict
     document_tokens: int
-    """How much `match` reads of a document, which may be far longer than a label's candidate."""
+    """How much the matcher reads of a document, which may be far longer than a label's candidate."""
+
+    @property
+    def matcher(self) -> Matcher:
+        return Matcher(replace(self.reranker, candidate_tokens=self.document_tokens), self.verdict.match)
 
 
 @dataclass(frozen=True)
@@ -65,8 +69,10 @@ class Cascade:
         scores = Scores(*np.zeros((3, *shape)), *np.zeros((2, *shape), dtype=bool))
         with_text = np.flatnonzero([bool(record.text) for record in records])
         advance(len(records) - len(with_text))
-        for rows, text_pass in self._batches(records, with_text):
-            batch = [records[row] for row in rows]
+
+        def fill_in(text_pass: TextPass | None) -> int:
+            rows = with_text[text_pass.rows] if text_pass else with_text
+            batch = [records[row] for row in rows.tolist()]
             scores.lexical[rows], recalled = self.recall.score(
                 batch, text_pass.features if text_pass else None
             )
@@ -75,7 +81,14 @@ class Cascade:
             scores.asked[rows] = asked = self._asked(recalled, shortlisted, mode)
             if asked.any():
                 scores.logits[rows] = self._logits(batch, asked, text_pass)
-            advance(len(rows))
+            return len(rows)
+
+        if self.encoder:
+            sequences = self.encoder.format.sequences([render(records[row]) for row in with_text.tolist()])
+            for count in self.encoder.read_and(sequences, fill_in):
+                advance(count)
+        elif len(with_text):
+            advance(fill_in(None))
         return scores
 
     def as_auto(self, always: Scores) -> Scores:
@@ -105,7 +118,7 @@ class Cascade:
                 record.id,
                 [self.labels.ids[column] for column in best if answered[row, column]],
                 [
-                    Candidate(self.labels.ids[column], round(float(chances[row, column]), _DIGITS))
+                    Candidate(self.labels.ids[column], round(float(chances[row, column]), SCORE_DIGITS))
                     for column in best
                 ],
                 "rerank" if scores.asked[row].any() else first_stage,
@@ -113,10 +126,7 @@ class Cascade:
 
     def match(self, query: str, documents: Sequence[str]) -> np.ndarray:
         """The chance that each document fits the query. None depends on the others."""
-        second_look = self._require_second_look()
-        reranker = replace(second_look.reranker, candidate_tokens=second_look.document_tokens)
-        (logits,) = reranker.logits([query], [documents])
-        return second_look.verdict.match.chances(logits[None, :, None])[0].round(_DIGITS)
+        return self._require_second_look().matcher.match(query, documents)
 
     def _require_second_look(self) -> SecondLook:
         if self.second_look is None:
@@ -129,15 +139,6 @@ class Cascade:
         if mode == "always":
             return shortlisted
         return self.second_look.verdict.in_doubt(recalled, shortlisted, self.recall.threshold)
-
-    def _batches(
-        self, records: Sequence[Record], rows: np.ndarray
-    ) -> Iterator[tuple[np.ndarray, TextPass | None]]:
-        if self.encoder:
-            for text_pass in self.encoder.passes([render(records[row]) for row in rows]):
-                yield rows[text_pass.rows], text_pass
-        elif len(rows):
-            yield rows, None
 
     def _logits(self, records: Sequence[Record], asked: np.ndarray, text_pass: TextPass | None) -> np.ndarray:
         second_look = self._require_second_look()

@@ -10,12 +10,10 @@ from torch.nn import functional
 
 from pairtrain.backbone import Backbone
 from pairtrain.encoder import MASKED
-from rerank.packing import join, pack, pad_pairs
+from rerank.packing import Candidates, join, pack, pad_pairs
 
 Memory = Callable[[int], Tensor]
 """Gives a layer's keys and values for a batch of texts: 2 × texts × heads × longest length × head width."""
-Candidates = Sequence[Sequence[list[int]]]
-"""For each text, the ids of its candidates."""
 
 
 class CrossEncoder(nn.Module):

@@ -9,8 +9,8 @@ import torch
 from paircore.errors import ModelError
 from paircore.runtime import Device, Graph
 from paircore.settings import Precision
+from paircore.shapes import pad
 from paircore.text_encoder import TextEncoder, TextFormat
-from paircore.tokens import pad
 from pairtrain.encoder import Encoder
 from pairtrain.graphs import EncoderGraph, build_candidate_graph, build_pair_graph, build_text_graph
 from pairtrain.int8 import InputSizes, watching_inputs

@@ -1,20 +1,25 @@
 """Laying candidates out for the cross-encoder: packed behind their text, or as ordinary pairs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from paircore.tokens import Tokens, pad
+from paircore.shapes import pad
+from paircore.tokens import Tokens
+
+Candidates = Sequence[Sequence[list[int]]]
+"""For each text, the ids of its candidates."""
 
 # Softmax sums in vector lanes. With whole vectors, a token's sum doesn't depend on the longest candidate.
 _VECTOR = 16
 
 
 def pack(
-    candidates: Sequence[Sequence[Sequence[int]]],
+    candidates: Candidates,
     text_lengths: Sequence[int],
     padded_text_length: int,
     align: int = _VECTOR,
+    round_up: Callable[[int], int] = int,
 ) -> dict[str, np.ndarray]:
     """The inputs for each text's candidates, given as ids from [CLS] to [SEP].
 
@@ -25,9 +30,9 @@ def pack(
     starts                  each candidate's [CLS] among the tokens
     """
     flat = [candidate for own in candidates for candidate in own]
-    longest = max(map(len, flat))
+    longest = round_up(max(map(len, flat)))
     longest += -(padded_text_length + longest) % align
-    lengths = np.zeros((len(candidates), max(map(len, candidates))), dtype=np.int64)
+    lengths = np.zeros((len(candidates), round_up(max(map(len, candidates)))), dtype=np.int64)
     for text, own in enumerate(candidates):
         lengths[text, : len(own)] = [len(candidate) for candidate in own]
     filled = np.arange(longest) < lengths[..., None]
@@ -60,6 +65,16 @@ def join(tokens: Tokens, text: Sequence[int], candidate: Sequence[int]) -> tuple
     return [*first, *candidate[1:]], [0] * len(first) + [1] * (len(candidate) - 1)
 
 
-def pad_pairs(pairs: Sequence[tuple[list[int], list[int]]]) -> dict[str, np.ndarray]:
-    ids, mask = pad([ids for ids, _ in pairs])
-    return {"ids": ids, "types": pad([types for _, types in pairs])[0], "mask": mask}
+def shorten_pair(tokens: Tokens, text: list[int], candidate: list[int], longest: int) -> list[list[int]]:
+    """Cut the two so that they fit `longest` when joined. The longer one gives way first."""
+    room = longest + 2 - tokens.ends_between
+    if len(text) + len(candidate) <= room:
+        return [text, candidate]
+    shorter = min(len(text), len(candidate), room // 2)
+    kept = (shorter, room - shorter) if len(text) <= len(candidate) else (room - shorter, shorter)
+    return [[*each[: count - 1], tokens.end] for each, count in zip((text, candidate), kept, strict=True)]
+
+
+def pad_pairs(pairs: Sequence[tuple[list[int], list[int]]], length: int = 0) -> dict[str, np.ndarray]:
+    ids, mask = pad([ids for ids, _ in pairs], length)
+    return {"ids": ids, "types": pad([types for _, types in pairs], length)[0], "mask": mask}

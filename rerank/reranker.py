@@ -6,9 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from paircore.runtime import Graph
+from paircore.shapes import padded_length
 from paircore.text_encoder import TextEncoder, TextFormat, TextPass
-from paircore.tokens import batches_by_length, padded_length
-from rerank.packing import candidate_sequences, join, pack, pad_pairs
+from rerank.packing import Candidates, candidate_sequences, join, pack, pad_pairs, shorten_pair
+
+# Attention lays a run out as texts × candidates × longest candidate, which one long candidate would blow up.
+_MOST_CELLS_A_TOKEN = 4
 
 
 @dataclass(frozen=True)
@@ -19,45 +22,50 @@ class PackedReranker:
     graph: Graph
     candidate_tokens: int
 
+    @property
+    def text_format(self) -> TextFormat:
+        return self.text_encoder.format
+
     def logits(self, texts: Sequence[str], candidates: Sequence[Sequence[str]]) -> list[np.ndarray]:
         found: dict[int, np.ndarray] = {}
         for batch in self.text_encoder.passes(texts):
-            found.update(
-                zip(
-                    batch.rows, self.logits_after(batch, [candidates[row] for row in batch.rows]), strict=True
-                )
-            )
+            own = self.logits_after(batch, [candidates[row] for row in batch.rows])
+            found.update(zip(batch.rows, own, strict=True))
         return [found[row] for row in range(len(texts))]
 
     def logits_after(self, batch: TextPass, candidates: Sequence[Sequence[str]]) -> list[np.ndarray]:
         """For texts that the encoder has just read. A text may have no candidates."""
-        flat = [candidate for own in candidates for candidate in own]
-        sequences = candidate_sequences(self.text_encoder.format.tokens, flat, self.candidate_tokens)
-        ends = np.cumsum([len(own) for own in candidates])
-        owners = np.searchsorted(ends, np.arange(len(flat)), side="right")
-        logits = [self._run(batch, run) for run in self._runs(owners.tolist(), sequences)]
-        return np.split(np.concatenate([np.zeros(0), *logits]), ends[:-1])
+        return self.judge(batch, _sequences(self, candidates))
 
-    def _runs(self, owners: list[int], sequences: list[list[int]]) -> Iterator[dict[int, list[list[int]]]]:
-        """The candidates by text, a bounded number of tokens at a time."""
+    def judge(self, batch: TextPass, candidates: Candidates) -> list[np.ndarray]:
+        return _by_text([self._run(batch, run) for run in self._runs(candidates)], candidates)
+
+    def _runs(self, candidates: Candidates) -> Iterator[dict[int, list[list[int]]]]:
+        """The candidates by text, a bounded amount of work at a time."""
+        room = self.graph.shapes.batch_tokens
         run: dict[int, list[list[int]]] = {}
-        tokens = 0
-        for owner, sequence in zip(owners, sequences, strict=True):
-            run.setdefault(owner, []).append(sequence)
-            tokens += len(sequence)
-            if tokens >= self.graph.batch_tokens:
-                yield run
-                run, tokens = {}, 0
+        tokens = most = longest = 0
+        for text, own in enumerate(candidates):
+            for sequence in own:
+                cells = len(run) * most * max(longest, len(sequence))
+                if tokens >= room or cells > _MOST_CELLS_A_TOKEN * room:
+                    yield run
+                    run, tokens, most, longest = {}, 0, 0, 0
+                run.setdefault(text, []).append(sequence)
+                tokens += len(sequence)
+                most, longest = max(most, len(run[text])), max(longest, len(sequence))
         if run:
             yield run
 
     def _run(self, batch: TextPass, run: dict[int, list[list[int]]]) -> np.ndarray:
-        rows = np.array(list(run), dtype=np.int64)
-        inputs = pack(list(run.values()), batch.lengths[rows].tolist(), padded_length(batch.lengths.max()))
+        shapes = self.graph.shapes
+        rows = shapes.filled(np.array(list(run), dtype=np.int64))
+        candidates = [*run.values(), *[[]] * (len(rows) - len(run))]
+        inputs = pack(candidates, batch.lengths[rows].tolist(), batch.padded_length, round_up=shapes.count)
         count = len(inputs["starts"])
         # Kernels treat rows left over from their tiles differently, so there must be none.
         for name in ("ids", "positions", "types", "cells", "starts"):
-            inputs[name] = np.resize(inputs[name], padded_length(len(inputs[name])))
+            inputs[name] = np.resize(inputs[name], shapes.count(padded_length(len(inputs[name]))))
         return self.graph.run({**inputs, "text_rows": rows, **batch.memory}, "logits")[0][:count]
 
 
@@ -68,18 +76,37 @@ class PairReranker:
     text_format: TextFormat
     graph: Graph
     candidate_tokens: int
+    pair_tokens: int | None = None
+    """Set where the two share a limit, and the longer one gives way."""
 
     def logits(self, texts: Sequence[str], candidates: Sequence[Sequence[str]]) -> list[np.ndarray]:
-        tokens = self.text_format.tokens
+        return self.judge(self.text_format.sequences(texts), _sequences(self, candidates))
+
+    def judge(self, texts: Sequence[list[int]], candidates: Candidates) -> list[np.ndarray]:
+        tokens, shapes = self.text_format.tokens, self.graph.shapes
+        longest = (
+            self.pair_tokens or self.text_format.max_tokens + self.candidate_tokens + tokens.ends_between
+        )
         pairs = [
-            join(tokens, text, candidate)
-            for text, own in zip(self.text_format.sequences(texts), candidates, strict=True)
-            for candidate in candidate_sequences(tokens, own, self.candidate_tokens)
+            join(tokens, *shorten_pair(tokens, text, candidate, longest))
+            for text, own in zip(texts, candidates, strict=True)
+            for candidate in own
         ]
         logits = np.zeros(len(pairs))
-        for rows in batches_by_length([len(ids) for ids, _ in pairs], self.graph.batch_tokens):
-            logits[rows] = self.graph.run(pad_pairs([pairs[row] for row in rows]), "logits")[0]
-        return np.split(logits, np.cumsum([len(own) for own in candidates])[:-1])
+        for rows, length in shapes.batches([len(ids) for ids, _ in pairs], longest):
+            inputs = pad_pairs([pairs[row] for row in shapes.filled(rows)], length)
+            logits[rows] = self.graph.run(inputs, "logits")[0][: len(rows)]
+        return _by_text([logits], candidates)
 
 
 Reranker = PackedReranker | PairReranker
+
+
+def _sequences(reranker: Reranker, candidates: Sequence[Sequence[str]]) -> Candidates:
+    flat = [candidate for own in candidates for candidate in own]
+    sequences = iter(candidate_sequences(reranker.text_format.tokens, flat, reranker.candidate_tokens))
+    return [[next(sequences) for _ in own] for own in candidates]
+
+
+def _by_text(logits: Sequence[np.ndarray], candidates: Candidates) -> list[np.ndarray]:
+    return np.split(np.concatenate([np.zeros(0), *logits]), np.cumsum([len(own) for own in candidates])[:-1])

@@ -18,8 +18,9 @@ from recall.encoder import EncoderScorer
 from recall.fusion import Fusion
 from recall.lexical import LexicalScorer
 from recall.model import Recall
-from rerank.candidate_texts import CandidateTexts, Example
+from rerank.candidate_texts import CandidateTexts
 from rerank.cascade import Cascade, SecondLook
+from rerank.examples import Example
 from rerank.reranker import PackedReranker, PairReranker, Reranker
 from rerank.verdict import Verdict
 
@@ -45,6 +46,11 @@ def write_rows(folder: Path, given: LabelSet, profiled: LabelSet, records: Seque
         file.writelines(json.dumps(asdict(record), ensure_ascii=False) + "\n" for record in records)
 
 
+def read_training_rows(folder: ModelFolder) -> list[Record]:
+    rows = map(json.loads, folder.file("rows.jsonl").read_bytes().splitlines())
+    return [Record(**row | {"labels": tuple(row["labels"])}) for row in rows]
+
+
 def write_recall(folder: Path, recall: Recall) -> list[dict[str, Any]]:
     """Returns the manifest's list of scorers."""
     for scorer in recall.scorers:
@@ -66,6 +72,12 @@ def write_text_format(folder: Path, part: str, text_format: TextFormat) -> None:
     write_json(folder / f"{part}.json", values)
 
 
+def read_text_format(folder: ModelFolder, part: str) -> TextFormat:
+    values = folder.json(f"{part}.json")
+    definition = folder.file(f"{part}.tokenizer.json").read_text(encoding="utf-8")
+    return TextFormat(Tokens(definition, **values["special"]), values["prompt"], values["max_tokens"])
+
+
 def write_second_look(
     folder: Path,
     settings: RerankSettings,
@@ -85,13 +97,18 @@ def write_second_look(
     return {"type": settings.layout, "version": RERANKER_VERSION}
 
 
-def load_cascade(folder: ModelFolder, device: str = "auto", precision: Precision | None = None) -> Cascade:
-    """`precision` picks one of the folder's exports; otherwise the device does."""
-    return _Loader(folder, device, precision).cascade()
+def load_cascade(
+    folder: ModelFolder, device: str = "auto", precision: Precision | None = None, *, bulk: bool = False
+) -> Cascade:
+    """`precision` picks one of the folder's exports; otherwise the device does.
+
+    `bulk` trades one text's latency for the rate on many.
+    """
+    return _Loader(folder, device, precision, bulk).cascade()
 
 
 class _Loader:
-    def __init__(self, folder: ModelFolder, device: str, precision: Precision | None) -> None:
+    def __init__(self, folder: ModelFolder, device: str, precision: Precision | None, bulk: bool) -> None:
         self.folder = folder
         self.reranker = folder.manifest["reranker"]
         self.kinds = [scorer["type"] for scorer in folder.manifest["scorers"]]
@@ -104,6 +121,8 @@ class _Loader:
             raise folder.too_new(f"the reranker {self.reranker['type']}, version {self.reranker['version']}")
         has_graphs = self.reranker or EncoderScorer.kind in self.kinds
         self.device: Device = choose_device(device) if has_graphs or device != "auto" else "cpu"
+        # The lanes are the encoder's.
+        self.bulk = bulk and EncoderScorer.kind in self.kinds
         exports = folder.manifest["settings"]["export"]
         self.precision: Precision = precision or exports["gpu" if self.device == "cuda" else "cpu"]
 
@@ -135,7 +154,9 @@ class _Loader:
         reranker: Reranker
         if self.reranker["type"] == "pairs":
             reranker = PairReranker(
-                self.text_format(values["text"]), self.graph(RERANKER), values["candidate_tokens"]
+                read_text_format(self.folder, values["text"]),
+                self.graph(RERANKER),
+                values["candidate_tokens"],
             )
         else:
             text_encoder = (
@@ -151,13 +172,8 @@ class _Loader:
             values["document_tokens"],
         )
 
-    def text_format(self, part: str) -> TextFormat:
-        values = self.folder.json(f"{part}.json")
-        definition = self.folder.file(f"{part}.tokenizer.json").read_text(encoding="utf-8")
-        return TextFormat(Tokens(definition, **values["special"]), values["prompt"], values["max_tokens"])
-
     def text_encoder(self, part: str) -> TextEncoder:
-        return TextEncoder(self.text_format(part), self.graph(part))
+        return TextEncoder(read_text_format(self.folder, part), self.graph(part))
 
     def graph(self, part: str) -> Graph:
-        return Graph(self.folder.file(graph_name(part, self.precision)), self.device)
+        return Graph(self.folder.file(graph_name(part, self.precision)), self.device, bulk=self.bulk)

@@ -10,8 +10,8 @@ from torch import Tensor
 from paircore.progress import Progress
 from pairtrain.loop import Trainer
 from pairtrain.losses import LOSSES
-from rerank.cross_encoder import Candidates, CrossEncoder, Memory
-from rerank.packing import candidate_sequences
+from rerank.cross_encoder import CrossEncoder, Memory
+from rerank.packing import Candidates, candidate_sequences
 from rerank.questions import Question
 from rerank.workbench import Reader, Workbench
 

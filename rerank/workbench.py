@@ -124,7 +124,9 @@ class Workbench:
     def _export(self, reader: Reader, texts: Sequence[str], *, with_memory: bool) -> None:
         targets = self.targets(self.folder, reader.part)
         export_text_graphs(targets, reader.backbone.encoder, reader.format, texts, with_memory=with_memory)
-        graph = Graph(self.folder / graph_name(reader.part, self.precision), self.device)
+        graph = Graph(
+            self.folder / graph_name(reader.part, self.precision), self.device, bulk=reader is self.encoder
+        )
         reader.cache = TextCache(TextEncoder(reader.format, graph), self.folder / f"{reader.part}.spill")
 
 

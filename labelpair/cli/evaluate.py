@@ -31,7 +31,7 @@ def evaluate(
     if output:
         check_output(output, inputs=[file])
     folder = ModelFolder(model)
-    cascade = load_cascade(folder, device)
+    cascade = load_cascade(folder, device, bulk=True)
     columns = Columns(tuple(text_col or ()), label_col, label_sep, id_col, encoding=encoding)
     records = labelled_rows(file, columns, trained_columns(folder), cascade.labels, progress)
     evaluation = Evaluation(folder.manifest["label_counts"])

@@ -53,7 +53,11 @@ def predict(
     records = read_records(files, columns, labels="ignore", trained_on=trained_on)
     progress = TerminalProgress()
     predictions = predict_stream(
-        load_cascade(folder, device), watch_fields(records, folder, progress), rerank, progress, total
+        load_cascade(folder, device, bulk=True),
+        watch_fields(records, folder, progress),
+        rerank,
+        progress,
+        total,
     )
     stages: Counter[str] = Counter()
     written = write_predictions(output, _counted(predictions, stages), submission=submission)

@@ -39,7 +39,7 @@ def cross_validate(
             with TemporaryDirectory(prefix="labelpair-") as folder:
                 trainer.write(Path(folder), part, {})
                 results = evaluation.run(
-                    load_cascade(ModelFolder(Path(folder)), device), part.unseen, progress
+                    load_cascade(ModelFolder(Path(folder)), device, bulk=True), part.unseen, progress
                 )
                 predictions.update(zip(np.flatnonzero(tested).tolist(), results, strict=True))
     return {"folds": folds, **evaluation.report()}, [predictions[row] for row in range(len(fold_of_row))]

@@ -107,7 +107,9 @@ def test_a_score_does_not_depend_on_other_candidates_their_order_or_the_batch(
 
 
 def test_an_export_that_differs_from_torch_is_refused(tmp_path, backbone, monkeypatch):
-    real = graph_builder.round_rows
-    monkeypatch.setattr(graph_builder, "round_rows", lambda weight: (real(weight)[0], real(weight)[1] * 3))
+    real = graph_builder.round_rows_in_pairs
+    monkeypatch.setattr(
+        graph_builder, "round_rows_in_pairs", lambda weight: (real(weight)[0], real(weight)[1] * 3)
+    )
     with pytest.raises(ModelError, match="differs from torch"):
         export(tmp_path, load_backbone(backbone), "int8", packed=True)
