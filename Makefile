@@ -18,15 +18,15 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmarks: $(VENV)/.installed
+benchmarks: $(VENV)/.installed-dev
 	$(if $(DATA),,$(error Give the folder of data sets, as in: make benchmarks DATA=data))
 	$(BIN)/python -m benchmarks $(DATA) $(ONLY)
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install -q -c constraints.txt -e ".[$(RUNTIME),train]"
+	$(BIN)/pip install -q -c constraints.txt -e ".[$(RUNTIME),train,serve]"
 	touch $@
 
 $(VENV)/.installed-dev: $(VENV)/.installed
-	$(BIN)/pip install -q -c constraints.txt -e ".[$(RUNTIME),train,dev]"
+	$(BIN)/pip install -q -c constraints.txt -e ".[$(RUNTIME),train,serve,dev]"
 	touch $@

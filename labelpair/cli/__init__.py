@@ -13,6 +13,7 @@ from labelpair.cli.demo import demo
 from labelpair.cli.evaluate import evaluate
 from labelpair.cli.pairs import pairs
 from labelpair.cli.predict import predict
+from labelpair.cli.serve import serve
 from labelpair.cli.train import train
 from labelpair.terminal import say
 from paircore.errors import LabelpairError
@@ -20,7 +21,7 @@ from paircore.errors import LabelpairError
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for command in (demo, pairs, train, predict, evaluate, cv):
+for command in (demo, pairs, train, predict, evaluate, cv, serve):
     app.command()(command)
 
 

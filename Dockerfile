@@ -1,0 +1,14 @@
+# docker build -t labelpair .
+# docker build -t labelpair:gpu --build-arg EXTRAS=gpu,serve .
+FROM python:3.11-slim
+
+# The gpu extra brings CUDA and cuDNN as wheels, so one base serves both. --reranker needs train too.
+ARG EXTRAS=cpu,serve
+COPY . /source
+RUN pip install --no-cache-dir -c /source/constraints.txt "/source[${EXTRAS}]" && useradd --create-home labelpair
+
+USER labelpair
+EXPOSE 8000
+HEALTHCHECK --start-period=60s CMD ["python", "-c", "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/health')"]
+ENTRYPOINT ["labelpair", "serve", "--host", "0.0.0.0"]
+CMD ["/model"]

@@ -1,0 +1,78 @@
+"""Running the API on uvicorn."""
+
+import errno
+import gc
+import ipaddress
+import logging
+import os
+import signal
+import socket
+
+import uvicorn
+
+from paircore.errors import SetupError
+from paircore.progress import Progress
+from serve.api.access import KEY_VARIABLE, Access
+from serve.api.app import build_app
+from serve.api.front_desk import log
+from serve.api.metrics import Metrics
+from serve.jobs import warm_up_jobs
+from serve.scheduler import Scheduler
+from serve.service import Service
+
+# Longer than clients and proxies keep an idle connection, so that we never close one as they reuse it.
+_KEEP_ALIVE_SECONDS = 75
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Before the model loads, so that a port in use is known at once. Early callers wait in its backlog."""
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise SetupError(
+                f"Port {port} is in use. Stop the program that has it, or choose another with --port."
+            ) from None
+        raise SetupError(
+            f"Can't listen on {host}:{port}: {error.strerror}. Check --host and --port."
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def run_server(service: Service, listener: socket.socket, most_queued: int, progress: Progress) -> None:
+    """Until SIGTERM or Ctrl-C, and then until the accepted requests are answered."""
+    host, port = listener.getsockname()[:2]
+    access = Access(os.environ.get(KEY_VARIABLE, "").strip() or None, ipaddress.ip_address(host).is_loopback)
+    if not (access.key or access.loopback):
+        progress.warn(
+            f"Anyone who can reach {host} can call this server and see parts of the training texts. "
+            f"Set {KEY_VARIABLE} to require a key."
+        )
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    log.setLevel(logging.INFO)
+    metrics = Metrics()
+    with Scheduler(service.batch_tokens, most_queued, metrics.batch_tokens.observe) as scheduler:
+        metrics.queue.set_function(lambda: len(scheduler))
+        with progress.step("Warming up"):
+            for job in warm_up_jobs(service):
+                scheduler.submit(job).result()
+        config = uvicorn.Config(
+            build_app(service, scheduler, metrics, access),
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        )
+        server = uvicorn.Server(config)
+        # uvicorn passes a signal on once it has stopped, and a clean stop is no failure.
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, server.handle_exit)
+        gc.freeze()  # A full collection would walk every loaded module in the middle of a request.
+        progress.note(f"Ready on http://{f'[{host}]' if ':' in host else host}:{port}")
+        server.run([listener])
