@@ -7,6 +7,7 @@ import logging
 import os
 import signal
 import socket
+from collections.abc import Callable
 
 import uvicorn
 
@@ -42,15 +43,19 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
+def warn_if_open(access: Access, host: str, warn: Callable[[str], None]) -> None:
+    if not (access.key or access.loopback):
+        warn(
+            f"Anyone who can reach {host} can call this server and see parts of the training texts. "
+            f"Set {KEY_VARIABLE} to require a key."
+        )
+
+
 def run_server(service: Service, listener: socket.socket, most_queued: int, progress: Progress) -> None:
     """Until SIGTERM or Ctrl-C, and then until the accepted requests are answered."""
     host, port = listener.getsockname()[:2]
     access = Access(os.environ.get(KEY_VARIABLE, "").strip() or None, ipaddress.ip_address(host).is_loopback)
-    if not (access.key or access.loopback):
-        progress.warn(
-            f"Anyone who can reach {host} can call this server and see parts of the training texts. "
-            f"Set {KEY_VARIABLE} to require a key."
-        )
+    warn_if_open(access, host, progress.warn)
     logging.basicConfig(format="%(asctime)s %(message)s")
     log.setLevel(logging.INFO)
     metrics = Metrics()

@@ -8,6 +8,7 @@ import transformers
 
 from paircore.errors import ModelError
 from paircore.runtime import Graph
+from paircore.shapes import Shapes
 from paircore.text_encoder import TextEncoder, TextFormat
 from pairtrain import graph_builder
 from pairtrain.backbone import load_backbone
@@ -104,6 +105,24 @@ def test_a_score_does_not_depend_on_other_candidates_their_order_or_the_batch(
         for text, own, logits in zip(texts, asked, reranker.logits(texts, asked), strict=True):
             tolerance = 1e-3 if precision == "float16" else 1e-6
             np.testing.assert_allclose(logits, [alone[text, each] for each in own], atol=tolerance)
+
+
+@pytest.mark.parametrize("packed", [True, False])
+def test_a_gpus_fixed_shapes_are_few_and_change_no_score(tmp_path, backbone, packed, monkeypatch):
+    encoder, reranker = export(tmp_path, load_backbone(backbone), "float32", packed)
+    rng = random.Random(0)
+    texts = [rng.choice(TEXTS) * rng.randint(1, 5) for _ in range(37)]
+    asked = [rng.choices(CANDIDATES, k=rng.choice([0, 1, 3, 11])) for _ in texts]
+    expected, sizes, run = np.concatenate(reranker.logits(texts, asked)), set(), Graph.run
+
+    def watched(graph, inputs, fetch):
+        sizes.update(len(value) for value in inputs.values() if isinstance(value, np.ndarray))
+        return run(graph, inputs, fetch)
+
+    monkeypatch.setattr(Graph, "run", watched)
+    encoder.graph.shapes = reranker.graph.shapes = Shapes(batch_tokens=1024, fixed=True)
+    np.testing.assert_allclose(np.concatenate(reranker.logits(texts, asked)), expected, atol=1e-5)
+    assert {size.bit_count() for size in sizes} == {1}
 
 
 def test_an_export_that_differs_from_torch_is_refused(tmp_path, backbone, monkeypatch):

@@ -1,0 +1,91 @@
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+import cohere
+import pytest
+
+from tests.tiny import TOPICS, text_about
+
+QUERY = "锂极液充放的芯膜"
+DOCUMENTS = ["农机", "电池", "针管血术患药", "通信"]
+
+
+@pytest.fixture(scope="module")
+def ranked(model):
+    matches = model.rerank(QUERY, DOCUMENTS)
+    assert len({match.score for match in matches}) == len(DOCUMENTS)
+    return [(match.index, match.score) for match in matches]
+
+
+def test_coheres_v1_client(server, ranked):
+    client = cohere.Client("any key", base_url=server.url)
+    reply = client.rerank(query=QUERY, documents=DOCUMENTS, top_n=3, return_documents=True)
+    assert [(each.index, each.relevance_score) for each in reply.results] == ranked[:3]
+    assert [each.document.text for each in reply.results] == [DOCUMENTS[index] for index, _ in ranked[:3]]
+
+
+def test_coheres_v2_client(server, ranked):
+    client = cohere.ClientV2("any key", base_url=server.url)
+    reply = client.rerank(model="rerank-v3.5", query=QUERY, documents=DOCUMENTS, top_n=99)
+    assert [(each.index, each.relevance_score) for each in reply.results] == ranked
+    with pytest.raises(cohere.UnprocessableEntityError) as refused:
+        client.rerank(model="rerank-v3.5", query=" ", documents=DOCUMENTS)
+    assert "query is empty" in refused.value.body.message
+
+
+@pytest.mark.parametrize("route", ["/v1/rerank", "/rerank"])
+def test_jina_and_vllm_send_nulls_unknown_fields_and_a_top_n_of_zero(server, ranked, route):
+    reply = server.post(route, query=QUERY, documents=DOCUMENTS, top_n=0, return_documents=None, user=None)
+    assert [(each["index"], each["relevance_score"]) for each in reply["results"]] == ranked
+    assert reply["results"][0]["document"] == {"text": DOCUMENTS[ranked[0][0]]}
+    assert reply["model"] == "model"
+    assert reply["usage"]["total_tokens"] > len(QUERY) + len("".join(DOCUMENTS))
+
+
+def test_documents_as_objects_are_read_by_their_rank_fields(server):
+    documents = [{"title": "电池", "body": "锂极", "secret": "农机"}]
+    reply = server.post("/v1/rerank", query=QUERY, documents=documents, rank_fields=["title", "body"])
+    assert [reply["results"][0]["relevance_score"]] == server.scores(QUERY, ["电池 锂极"])
+    hidden = server.post("/v1/rerank", query=QUERY, documents=[{"text": "电池"}], return_documents=False)
+    assert hidden["results"] == [{"index": 0, "relevance_score": server.scores(QUERY, ["电池"])[0]}]
+
+
+def test_tei(server, ranked):
+    reply = server.post("/rerank", query=QUERY, texts=DOCUMENTS, truncate=True, return_text=True)
+    assert reply == [{"index": index, "score": score, "text": DOCUMENTS[index]} for index, score in ranked]
+    raw = server.post("/rerank", query=QUERY, texts=DOCUMENTS, raw_scores=True)
+    assert [each["index"] for each in raw] == [index for index, _ in ranked]
+    assert raw[0]["score"] != ranked[0][1]
+    info = server.http.get("/info").json()
+    assert "reranker" in info["model_type"]
+    assert (info["max_input_length"], info["max_client_batch_size"]) == (128, 4096)
+
+
+def test_max_tokens_per_doc_cuts_each_document(server):
+    assert server.scores(QUERY, ["电池针管血术"], max_tokens_per_doc=2) == server.scores(QUERY, ["电池"])
+
+
+def test_no_documents_give_no_results(server):
+    assert server.post("/v1/rerank", query=QUERY, documents=[])["results"] == []
+    assert server.post("/rerank", query=QUERY, texts=[]) == []
+
+
+def test_a_score_depends_on_neither_a_thousand_other_documents_nor_other_clients(server):
+    rng = random.Random(0)
+
+    def text():
+        return text_about(rng.sample(list(TOPICS), rng.randint(0, 4)), rng) * rng.choice([1, 1, 9])
+
+    asked = [(text(), [text() for _ in range(count)]) for count in [1000, *rng.choices(range(1, 9), k=40)]]
+    with ThreadPoolExecutor(16) as pool:
+        together = list(pool.map(lambda each: server.scores(*each), asked))
+    for (query, documents), scores in zip(asked, together, strict=True):
+        assert all(0 <= score <= 1 for score in scores)
+        assert [server.scores(query, [each])[0] for each in documents[:8]] == scores[:8]
+
+
+def test_a_model_without_a_reranker_says_how_to_get_one(fast_server):
+    reply = fast_server.http.post("/v2/rerank", json={"query": QUERY, "documents": DOCUMENTS})
+    assert reply.status_code == 400
+    assert "--preset balanced" in reply.json()["message"]
+    assert "reranker" not in fast_server.http.get("/info").json()["model_type"]
