@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from benchmarks import accuracy, speed
+from benchmarks import accuracy, serving, speed
 from paircore.atomic import atomic_file
 
 _PAIR_MATCHING_TOKENS = 100_000
@@ -35,12 +35,17 @@ BENCHMARKS: dict[str, Callable[[Path, Path], accuracy.Figures]] = {
     "predicting": speed.predicting,
     "whole-batch": speed.whole_batch,
     "pairs": speed.pairs,
+    "serve-latency": serving.latency,
+    "serve-soak": serving.soak,
+    "serve-ready-made": serving.ready_made,
 }
 _NEEDS_THE_MODEL_OF = {
     "csldcp-float32": "csldcp",
     "banking77-10-float32": "banking77-10",
     "predicting": "training",
     "whole-batch": "training",
+    "serve-latency": "training",
+    "serve-soak": "training",
 }
 
 

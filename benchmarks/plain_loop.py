@@ -15,24 +15,22 @@ _BACKBONE = "google-bert/bert-base-chinese"
 _BATCH = 16
 
 
-def patents_a_second(path: str) -> float:
-    texts = [record.text for record in read_records(path, labels="ignore")]
-    tokenizer = AutoTokenizer.from_pretrained(_BACKBONE)
-    model = AutoModel.from_pretrained(_BACKBONE, dtype=torch.float32).eval()
-    started = time.monotonic()
-    with torch.inference_mode():
+class PlainLoop:
+    def __init__(self) -> None:
+        self._tokenizer = AutoTokenizer.from_pretrained(_BACKBONE)
+        self._model = AutoModel.from_pretrained(_BACKBONE, dtype=torch.float32).eval()
+
+    @torch.inference_mode()
+    def __call__(self, texts: list[str]) -> None:
         for start in range(0, len(texts), _BATCH):
-            model(
-                **tokenizer(
-                    texts[start : start + _BATCH],
-                    padding=True,
-                    truncation=True,
-                    max_length=512,
-                    return_tensors="pt",
-                )
+            batch = texts[start : start + _BATCH]
+            self._model(
+                **self._tokenizer(batch, padding=True, truncation=True, max_length=512, return_tensors="pt")
             )
-    return len(texts) / (time.monotonic() - started)
 
 
 if __name__ == "__main__":
-    print(patents_a_second(sys.argv[1]))
+    patents, loop = [record.text for record in read_records(sys.argv[1], labels="ignore")], PlainLoop()
+    started = time.monotonic()
+    loop(patents)
+    print(len(patents) / (time.monotonic() - started))
