@@ -62,11 +62,15 @@ class RerankSettings(Section):
     candidate_tokens: int = Field(default=24, ge=4, le=256)
     tuned_layers: int = Field(default=6, ge=0)
     epochs: int = Field(default=3, ge=0, le=1000)
-    token_budget: int = Field(default=60_000, ge=1)
+    token_budget: int | None = Field(default=None, ge=1)
     learning_rate: float = Field(default=1e-4, gt=0, le=1)
     held_out_share: float = Field(default=0.2, gt=0, le=0.5)
     fuse: bool = True
     max_loss: float = Field(default=0.0005, ge=0, le=1)
+
+    def budget_for(self, rows: int) -> int:
+        """Unless it is set, it grows with the rows, or most of a large set would never be read."""
+        return self.token_budget or min(max(30 * rows, 60_000), 150_000)
 
 
 class ExportSettings(Section):

@@ -59,7 +59,7 @@ class SecondLookTrainer:
         tuner = Tuner(self.bench, self.reader)
         held_out["logits"] = np.zeros(held_out["recalled"].shape)
         held_out["logits"][held_out["shortlisted"]] = tuner.tune(
-            questions, held_questions, exam, self.progress
+            questions, held_questions, exam, self._budget, self.progress
         )
         verdict = fit_verdict(**held_out, threshold=self.recall.threshold, settings=settings)
         with self.progress.step("Exporting the reranker"):
@@ -69,6 +69,10 @@ class SecondLookTrainer:
         )
         held_out["rows"] = np.flatnonzero(held)
         return entry, {f"rerank_{name}": array for name, array in held_out.items()}
+
+    @property
+    def _budget(self) -> int:
+        return self.bench.settings.rerank.budget_for(len(self.material.records))
 
     def _held_exam(self, candidates: TrainingCandidates, held: np.ndarray) -> Exam:
         recalled = self.recalled[held]
@@ -149,7 +153,7 @@ class SecondLookTrainer:
     def _within_budget(self, usable: np.ndarray) -> list[int]:
         """The rows, or a sample of them that is sure to outlast the budget."""
         rows = np.random.default_rng(self.bench.settings.seed).permutation(np.flatnonzero(usable))
-        return rows[: self.bench.settings.rerank.token_budget // 6 + 1].tolist()
+        return rows[: self._budget // 6 + 1].tolist()
 
     def _export(self, folder: Path, model: CrossEncoder, questions: list[Question]) -> None:
         bench, reader = self.bench, self.reader

@@ -35,6 +35,7 @@ class Tuner:
         questions: Sequence[Question],
         held: Sequence[Question],
         exam: Sequence[Question],
+        budget: int,
         progress: Progress,
     ) -> np.ndarray:
         """Return the logits of `exam`, from before the model learnt from `held`.
@@ -48,7 +49,7 @@ class Tuner:
             return (some[index] for index in random.permutation(len(some)))
 
         early = (each for _ in range(epochs - 1 if epochs > 1 else epochs) for each in shuffled(questions))
-        before = list(self._batches(early, self._settings.token_budget))
+        before = list(self._batches(early, budget))
         budget_lasted = epochs > 1 and next(early, None) is None
         after = list(self._batches(shuffled([*questions, *held, *held]))) if budget_lasted else []
         steps = len(before) + len(after)

@@ -39,3 +39,9 @@ def test_malformed_toml_gives_its_line(tmp_path):
 def test_the_manual_lists_every_setting():
     manual = (Path(__file__).parents[2] / "docs/settings.md").read_text(encoding="utf-8")
     assert [name for name in setting_names() if f"`{name}`" not in manual] == []
+
+
+def test_the_token_budget_grows_with_the_rows_unless_it_is_set():
+    budgets = [load_settings().rerank.budget_for(rows) for rows in (10, 4000, 100_000)]
+    assert budgets == [60_000, 120_000, 150_000]
+    assert load_settings({"rerank": {"token_budget": 7}}).rerank.budget_for(4000) == 7
