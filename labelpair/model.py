@@ -1,5 +1,6 @@
 """A trained model, as Python code uses it."""
 
+import os
 import shutil
 import weakref
 from collections.abc import Callable, Iterable, Sequence
@@ -61,6 +62,8 @@ class Model:
         encoding: str | None = None,
     ) -> list[Prediction]:
         """A prediction for each row, in order. One text goes in a list, since a bare string is a path."""
+        if isinstance(rows, str) and not os.path.exists(rows):  # noqa: PTH110 (Path fails on a long text)
+            raise DataError(f"There is no file {rows[:200]!r}. To label one text, pass it in a list.")
         columns = Columns(_several(text_col), id=id_col, encoding=encoding)
         records = read_records(rows, columns, labels="ignore", trained_on=self._columns)
         records = watch_fields(records, self._folder, WARNINGS_ONLY)
@@ -71,7 +74,7 @@ class Model:
         texts = [] if isinstance(documents, str) else list(documents)
         if isinstance(documents, str) or not all(isinstance(text, str) for text in (query, *texts)):
             raise DataError("The query must be a string, and the documents a list of strings.")
-        if not query.strip():
+        if not clean_text(query):
             raise DataError("The query is empty. Give the text that the documents should fit.")
         scores = self._cascade.match(clean_text(query), [clean_text(text) for text in texts])
         return sorted(

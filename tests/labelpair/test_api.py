@@ -153,3 +153,9 @@ def test_several_labels_from_one_example_each():
     rows = [{"text": letters, "label": number} for number, letters in enumerate(TOPICS.values())]
     model = labelpair.train(rows, preset="fast", task="multi")
     assert [each.labels for each in model.predict([rows[2]["text"], "hello"])] == [["2"], []]
+
+
+@pytest.mark.parametrize("text", ["锂极液", "锂极液" * 1000], ids=len)
+def test_a_bare_text_is_told_to_go_in_a_list(model, text):
+    with pytest.raises(labelpair.LabelpairError, match="in a list"):
+        model.predict(text)
