@@ -4,7 +4,7 @@ The graphs are written from the weights rather than traced. That takes seconds, 
 one structure, and leaves no optimiser pass that could silently miss.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -63,8 +63,11 @@ class GraphBuilder:
     def transpose(self, value: str, *order: int) -> str:
         return self.op("Transpose", value, perm=order)
 
-    def slice(self, value: str, start: str, end: str, axis: int) -> str:
-        return self.op("Slice", value, start, end, self.integers([axis]))
+    def split(self, value: str, lengths: str) -> list[str]:
+        """In two, along the last axis."""
+        names = [f"Split_{len(self._graph.node)}_{part}" for part in range(2)]
+        self._graph.node.append(helper.make_node("Split", [value, lengths], names, axis=-1))
+        return names
 
     def lookup(self, table: nn.Embedding, ids: str) -> str:
         stored = _array(table.weight).astype(np.float32 if self.precision == "float32" else np.float16)
@@ -74,22 +77,29 @@ class GraphBuilder:
         scale, shift = self.floats(norm.weight), self.floats(norm.bias)
         return self.op("LayerNormalization", value, scale, shift, epsilon=norm.eps)
 
-    def linear(self, linear: nn.Linear, value: str, *, scale: float = 1.0) -> str:
+    def linear(self, linear: nn.Linear, value: str) -> str:
         """Apply a dense layer to a tokens × width matrix."""
-        weight, bias = _array(linear.weight) * scale, self.floats(_array(linear.bias) * scale)
-        if self.precision == "int8":
-            product = self._multiply_by_rows(value, weight, self._input_sizes[linear])
-        elif self.precision == "int8-blocks":
-            product = self._multiply_by_blocks(value, weight)
-        else:
-            product = self.op("MatMul", value, self.floats(weight.T))
-        return self.op("Add", product, bias)
+        return self.linears({linear: 1.0}, value)[0]
 
-    def _multiply_by_rows(self, value: str, weight: np.ndarray, input_sizes: np.ndarray) -> str:
+    def linears(self, scales: Mapping[nn.Linear, float], value: str) -> list[str]:
+        """Apply several, each times its scale. Their input is rounded once for all."""
+        weights = [_array(linear.weight) * scale for linear, scale in scales.items()]
+        if self.precision == "int8":
+            unscaled = np.concatenate([_array(linear.weight) for linear in scales])
+            evening = evening_factors(self._input_sizes[next(iter(scales))], unscaled)
+            evened = self.op("Mul", value, self.floats(1 / evening))
+            products = self._multiply_by_rows(evened, [weight * evening for weight in weights])
+        elif self.precision == "int8-blocks":
+            products = [self._multiply_by_blocks(value, weight) for weight in weights]
+        else:
+            products = [self.op("MatMul", value, self.floats(weight.T)) for weight in weights]
+        return [
+            self.op("Add", product, self.floats(_array(linear.bias) * scale))
+            for product, (linear, scale) in zip(products, scales.items(), strict=True)
+        ]
+
+    def _multiply_by_rows(self, value: str, weights: Sequence[np.ndarray]) -> list[str]:
         """Each token is rounded on a scale of its own, so no token's result depends on another's."""
-        evening = evening_factors(input_sizes, weight)
-        levels, steps = round_rows_in_pairs(weight * evening)
-        value = self.op("Mul", value, self.floats(1 / evening))
         across = self.integers([1])
         highest, lowest = self.op("ReduceMax", value, across), self.op("ReduceMin", value, across)
         largest = self.op("Max", highest, self.op("Neg", lowest), self.floats(1e-12))
@@ -98,12 +108,15 @@ class GraphBuilder:
         middle = self.constant(np.array(MIDDLE, dtype=np.uint8))
         middles = self.op("Expand", middle, self.op("Shape", flat_steps))
         rounded = self.op("QuantizeLinear", value, flat_steps, middles, axis=0)
-        product = self.op(
-            "MatMulIntegerToFloat",
-            *(rounded, self.constant(levels.T), self.floats(1), self.floats(steps), middle),
-            domain="com.microsoft",
-        )
-        return self.op("Mul", product, token_steps)
+        products = [
+            self.op(
+                "MatMulIntegerToFloat",
+                *(rounded, self.constant(levels.T), self.floats(1), self.floats(steps), middle),
+                domain="com.microsoft",
+            )
+            for levels, steps in map(round_rows_in_pairs, weights)
+        ]
+        return [self.op("Mul", product, token_steps) for product in products]
 
     def _multiply_by_blocks(self, value: str, weight: np.ndarray) -> str:
         padded = np.pad(weight, [(0, 0), (0, -weight.shape[1] % BLOCK)])

@@ -1,6 +1,7 @@
 """The three ONNX graphs: a text, a text's candidates, and ordinary pairs."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,6 +9,21 @@ from paircore.settings import Precision
 from pairtrain.encoder import MASKED, Encoder, Layer, MatchHead
 from pairtrain.graph_builder import GraphBuilder
 from pairtrain.int8 import InputSizes
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where the packed tokens lie for attention. Gathering by head spares each layer four transposes."""
+
+    queries: str
+    """texts × heads × candidates × length: rows of a (tokens × heads) × head width matrix."""
+    keys: str
+    """The same, padded to the length that `seen` has."""
+    tokens: str
+    """The way back: for each token and head, its row among the queries."""
+    bias: str
+    lengths: str
+    """How many of a query's keys are the text's, and how many its own."""
 
 
 class EncoderGraph(GraphBuilder):
@@ -44,8 +60,7 @@ class EncoderGraph(GraphBuilder):
         return self.op("Reshape", states, self.op("Concat", shape, self.integers(widths), axis=0))
 
     def project(self, layer: Layer, states: str) -> list[str]:
-        queries = self.linear(layer.query, states, scale=self.head_width**-0.5)
-        return [queries, self.linear(layer.key, states), self.linear(layer.value, states)]
+        return self.linears({layer.query: self.head_width**-0.5, layer.key: 1, layer.value: 1}, states)
 
     def whole_layer(self, layer: Layer, states: str, bias: str, shape: str) -> tuple[str, str, str]:
         queries, keys, values = (
@@ -57,30 +72,53 @@ class EncoderGraph(GraphBuilder):
         read = self.reshape(self.transpose(read, 0, 2, 1, 3), -1, self.encoder.shape.width)
         return self.digest(layer, states, read), keys, values
 
-    def packed_attention(
-        self, layer: Layer, states: str, grid: str, text_keys: str, text_values: str, seen: str
-    ) -> str:
-        """What each cell of the grid reads, as a flat list."""
+    def layout(self, grid: str, cells: str, seen: str, text_keys: str) -> Layout:
+        heads, each_head = self.integers(self.heads), np.arange(self.heads)
+
+        def by_head(tokens: str) -> str:
+            firsts = self.op("Unsqueeze", self.op("Mul", tokens, heads), self.integers([1]))
+            return self.op("Add", firsts, self.integers(each_head[:, None, None]))
+
+        text_length, length = self.op("Shape", text_keys, start=3), self.op("Shape", grid, start=2)
+        key_length = self.op("Sub", self.op("Shape", seen, start=2), text_length)
+        padding = self.op("Concat", self.integers([0] * 5), self.op("Sub", key_length, length), axis=0)
+        cells_a_text = self.op("Mul", self.op("Shape", grid, start=1, end=2), length)
+        cells = self.reshape(cells, -1, 1)
+        blocks = self.op("Mul", self.op("Div", cells, cells_a_text), heads)
+        firsts = self.op("Mul", self.op("Add", blocks, self.integers(each_head)), cells_a_text)
+        return Layout(
+            queries=by_head(grid),
+            keys=by_head(self.op("Pad", grid, padding)),
+            tokens=self.op("Add", firsts, self.op("Mod", cells, cells_a_text)),
+            bias=self.bias(seen, [1, 3]),
+            lengths=self.op("Concat", text_length, key_length, axis=0),
+        )
+
+    def packed_attention(self, layer: Layer, states: str, layout: Layout, memory: Sequence[str]) -> str:
+        """What each token reads from its text and its candidate."""
+        text_keys, text_values = memory
         queries, keys, values = (
-            self.transpose(
-                self.op("Gather", self.reshape(part, 0, self.heads, self.head_width), grid), 0, 3, 1, 2, 4
+            self.op("Gather", self.reshape(part, -1, self.head_width), places)
+            for part, places in zip(
+                self.project(layer, states), (layout.queries, layout.keys, layout.keys), strict=True
             )
-            for part in self.project(layer, states)
-        )  # Each is texts × heads × candidates × length × head width.
-        cells_shape = self.op("Concat", self.op("Shape", queries, end=4), self.integers([-1]), axis=0)
-        text_length = self.op("Shape", text_keys, start=3)
+        )
+        cells_shape = self.op("Concat", self.op("Shape", layout.queries), self.integers([-1]), axis=0)
         on_text = self.op("MatMul", self.reshape(queries, 0, 0, -1, self.head_width), text_keys)
         on_itself = self.op("MatMul", queries, self.transpose(keys, 0, 1, 2, 4, 3))
         scores = self.op("Concat", self.op("Reshape", on_text, cells_shape), on_itself, axis=-1)
-        shares = self.op("Softmax", self.op("Add", scores, seen))
-        on_text = self.slice(shares, self.integers([0]), text_length, axis=-1)
-        on_itself = self.slice(shares, text_length, self.integers([np.iinfo(np.int64).max]), axis=-1)
-        rows_shape = self.op("Concat", self.integers([0, 0, -1]), text_length, axis=0)
+        on_text, on_itself = self.split(
+            self.op("Softmax", self.op("Add", scores, layout.bias)), layout.lengths
+        )
+        rows_shape = self.op(
+            "Concat", self.integers([0, 0, -1]), self.op("Shape", text_keys, start=3), axis=0
+        )
         from_text = self.op("MatMul", self.op("Reshape", on_text, rows_shape), text_values)
         read = self.op(
             "Add", self.op("Reshape", from_text, cells_shape), self.op("MatMul", on_itself, values)
         )
-        return self.reshape(self.transpose(read, 0, 2, 3, 1, 4), -1, self.encoder.shape.width)
+        read = self.op("Gather", self.reshape(read, -1, self.head_width), layout.tokens)
+        return self.reshape(read, -1, self.encoder.shape.width)
 
     def digest(self, layer: Layer, states: str, read: str) -> str:
         states = self.norm(layer.attention_norm, self.op("Add", states, self.linear(layer.merge, read)))
@@ -139,15 +177,17 @@ def build_candidate_graph(graph: EncoderGraph, head: MatchHead) -> None:
         graph.input(name, ["tokens"]) for name in ("ids", "positions", "types", "cells")
     )
     grid = graph.input("grid", ["asked", "candidates", "candidate_length"])
-    seen = graph.bias(graph.input("seen", ["asked", "candidates", "both_lengths"]), [1, 3])
+    seen = graph.input("seen", ["asked", "candidates", "both_lengths"])
     text_rows, starts = graph.input("text_rows", ["asked"]), graph.input("starts", ["pairs"])
+    layout = graph.layout(grid, cells, seen, "keys_0")
     states = graph.embed(ids, positions, types)
     for number, layer in enumerate(encoder.stack):
-        keys = graph.input(f"keys_{number}", graph.keys_shape, graph.float_type)
-        values = graph.input(f"values_{number}", graph.values_shape, graph.float_type)
-        keys, values = graph.op("Gather", keys, text_rows), graph.op("Gather", values, text_rows)
-        read = graph.packed_attention(layer, states, grid, keys, values, seen)
+        memory = [
+            graph.op("Gather", graph.input(f"{name}_{number}", shape, graph.float_type), text_rows)
+            for name, shape in (("keys", graph.keys_shape), ("values", graph.values_shape))
+        ]
+        read = graph.packed_attention(layer, states, layout, memory)
         if number == encoder.shape.layers - 1:  # From here on only the [CLS] tokens are read.
-            states, cells = graph.op("Gather", states, starts), graph.op("Gather", cells, starts)
-        states = graph.digest(layer, states, graph.op("Gather", read, cells))
+            states, read = graph.op("Gather", states, starts), graph.op("Gather", read, starts)
+        states = graph.digest(layer, states, read)
     graph.finish(head, states)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from paircore.shapes import pad
+from paircore.shapes import LENGTH_STEP, pad
 from paircore.tokens import Tokens
 
 Candidates = Sequence[Sequence[list[int]]]
@@ -26,12 +26,12 @@ def pack(
     ids, positions, types   one entry a token, all candidates end to end
     grid                    texts × candidates × length: the token in each cell, or 0 in an empty one
     cells                   the reverse: each token's cell in the flattened grid
-    seen                    texts × candidates × (text length + length): 1 at the keys a candidate may see
+    seen                    texts × candidates × (text length + length + padding): 1 at the keys in sight
     starts                  each candidate's [CLS] among the tokens
     """
     flat = [candidate for own in candidates for candidate in own]
     longest = round_up(max(map(len, flat)))
-    longest += -(padded_text_length + longest) % align
+    longest += -longest % min(align, LENGTH_STEP)
     lengths = np.zeros((len(candidates), round_up(max(map(len, candidates)))), dtype=np.int64)
     for text, own in enumerate(candidates):
         lengths[text, : len(own)] = [len(candidate) for candidate in own]
@@ -41,6 +41,7 @@ def pack(
     grid[filled] = np.arange(len(place))
     text_ends = np.asarray(text_lengths)
     text_seen = np.arange(padded_text_length) < text_ends[:, None, None]
+    padding = np.zeros((*lengths.shape, -(padded_text_length + longest) % align), dtype=np.int64)
     return {
         "ids": np.concatenate(flat),
         # As in an ordinary pair: [CLS] comes first, and the rest follows the text.
@@ -48,9 +49,7 @@ def pack(
         "types": (place > 0).astype(np.int64),
         "cells": np.flatnonzero(filled),
         "grid": grid,
-        "seen": np.concatenate([text_seen.repeat(lengths.shape[1], axis=1), filled], axis=-1).astype(
-            np.int64
-        ),
+        "seen": np.concatenate([text_seen.repeat(lengths.shape[1], axis=1), filled, padding], axis=-1),
         "starts": np.flatnonzero(place == 0),
     }
 
