@@ -33,6 +33,11 @@ class Tokens:
         encodings = self._tokenizer.encode_batch_fast(heads, add_special_tokens=False)
         return [encoding.ids[:limit] for encoding in encodings]
 
+    def head(self, text: str, limit: int) -> str:
+        """As much of the text as its first `limit` tokens cover."""
+        offsets = self._tokenizer.encode(text, add_special_tokens=False).offsets
+        return text[: offsets[limit - 1][1]] if len(offsets) > limit else text
+
     def decode(self, ids: Sequence[int]) -> str:
         return str(self._tokenizer.decode(ids))
 

@@ -11,22 +11,27 @@ from recall.fusion import Fusion
 from rerank.packing import candidate_sequences
 from rerank.reranker import PackedReranker, Reranker
 
+_TOKENISED_AT_ONCE = 64
+
 
 @dataclass(eq=False)
 class Matching:
     """One query with its documents, and how far the work on them has come."""
 
     query: list[int]
-    documents: list[list[int]]
+    documents: Sequence[str]
+    document_tokens: int
     waiting: list[int]
     """The documents that have no logit yet, shortest first."""
     logits: np.ndarray
+    sequences: dict[int, list[int]] = field(default_factory=dict)
+    """Of the documents that have been tokenised, which is done as their turn nears."""
     reading: tuple[TextPass, int] | None = field(default=None, repr=False)
     """The pass in which a packed model read the query, and its place there."""
 
     @property
     def tokens(self) -> int:
-        return len(self.query) + sum(map(len, self.documents))
+        return len(self.query) + sum(map(len, self.sequences.values()))
 
 
 @dataclass(frozen=True)
@@ -42,17 +47,19 @@ class Matcher:
         return self.chances(matching.logits)
 
     def begin(self, query: str, documents: Sequence[str], document_tokens: int | None = None) -> Matching:
-        text_format, most = self.reranker.text_format, self.reranker.candidate_tokens
-        sequences = candidate_sequences(text_format.tokens, documents, min(document_tokens or most, most))
-        waiting = sorted(range(len(sequences)), key=lambda index: len(sequences[index]))
-        return Matching(text_format.sequences([query])[0], sequences, waiting, np.zeros(len(sequences)))
+        most = min(document_tokens or self.reranker.candidate_tokens, self.reranker.candidate_tokens)
+        waiting = sorted(range(len(documents)), key=lambda index: len(documents[index]))
+        (sequence,) = self.reranker.text_format.sequences([query])
+        return Matching(sequence, documents, most, waiting, np.zeros(len(documents)))
 
     def next_step(self, matching: Matching) -> tuple[list[int], int]:
         """The documents that `advance` would score, and the tokens that it would spend."""
         packed = isinstance(self.reranker, PackedReranker)
         tokens = len(matching.query) if packed and matching.reading is None else 0
         for count, index in enumerate(matching.waiting, 1):
-            tokens += len(matching.documents[index]) + (0 if packed else len(matching.query))
+            if index not in matching.sequences:
+                self._tokenise(matching, matching.waiting[count - 1 : count - 1 + _TOKENISED_AT_ONCE])
+            tokens += len(matching.sequences[index]) + (0 if packed else len(matching.query))
             if tokens >= self.reranker.graph.shapes.batch_tokens:
                 return matching.waiting[:count], tokens
         return matching.waiting[:], tokens
@@ -62,7 +69,7 @@ class Matcher:
         steps = {each: self.next_step(each)[0] for each in matchings if each.waiting}
         if not steps:
             return
-        documents = {each: [each.documents[index] for index in step] for each, step in steps.items()}
+        documents = {each: [each.sequences[index] for index in step] for each, step in steps.items()}
         if isinstance(self.reranker, PackedReranker):
             found = _packed_logits(self.reranker, documents)
         else:
@@ -75,6 +82,12 @@ class Matcher:
 
     def chances(self, logits: np.ndarray) -> np.ndarray:
         return self.calibration.chances(logits[None, :, None])[0].round(SCORE_DIGITS)
+
+    def _tokenise(self, matching: Matching, indexes: Sequence[int]) -> None:
+        texts, tokens = [matching.documents[index] for index in indexes], self.reranker.text_format.tokens
+        matching.sequences |= zip(
+            indexes, candidate_sequences(tokens, texts, matching.document_tokens), strict=True
+        )
 
 
 def _packed_logits(reranker: PackedReranker, documents: dict[Matching, list[list[int]]]) -> list[np.ndarray]:

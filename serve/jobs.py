@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import product
 from typing import Any, Self
 
-from paircore.errors import DataError
-from paircore.files.layout import MissingColumnError
-from paircore.files.reading import read_records
 from paircore.files.rows import clean_text
 from paircore.records import Record
 from rerank.cascade import RerankMode
@@ -52,6 +50,7 @@ class ClassifyJob(Job):
         self.results: list[dict[str, Any]] = []
         self._labeller = labeller
         self._inputs = inputs
+        self._records: list[Record] = []
         self._mode = mode
         self._evidence = evidence
 
@@ -74,32 +73,28 @@ class ClassifyJob(Job):
         for (job, _), result in zip(owned, results, strict=True):
             job.results.append(result)
 
-    @cached_property
-    def _records(self) -> list[Record]:
-        try:
-            return list(read_records(self._inputs, labels="ignore", trained_on=self._labeller.columns))
-        except MissingColumnError:
-            keys = ", ".join(dict.fromkeys([*self._labeller.input_fields, "text"]))
-            raise DataError(
-                f"The inputs have no text. Send strings, or objects with any of: {keys}."
-            ) from None
-
     def _next_step(self) -> tuple[list[Record], int]:
-        step, tokens = [], 0
-        for record in self._records[len(self.results) :]:
-            step.append(record)
-            tokens += min(len(record.text), self._labeller.text_tokens)
-            if tokens >= self._labeller.batch_tokens:
-                break
+        step: list[Record] = []
+        tokens = 0
+        while tokens < self._labeller.batch_tokens and len(self.results) + len(step) < len(self._inputs):
+            step.append(self._record(len(self.results) + len(step)))
+            tokens += self._labeller.expected_tokens(step[-1], self._mode)
         return step, tokens
+
+    def _record(self, index: int) -> Record:
+        if index == len(self._records):
+            self._records.append(self._labeller.read(self._inputs[index], index))
+        return self._records[index]
 
 
 def warm_up_jobs(service: Service) -> Iterator[Job]:
-    """A short and a full text, so that every graph has run and every index is built."""
-    for text in ("a", "a " * 128):
-        if service.matcher:
-            yield RerankJob(service.matcher, text, ["a " * 8] * 4)
-        if labeller := service.labeller:
-            yield ClassifyJob(
-                labeller, [text], "always" if labeller.cascade.second_look else "auto", evidence=True
-            )
+    """So that every graph has run and every index is built. A GPU also meets its commonest shapes."""
+    matcher, labeller = service.matcher, service.labeller
+    fixed = matcher and matcher.reranker.graph.shapes.fixed
+    for text in ("a " * length for length in ((1, 40, 128) if fixed else (1, 128))):
+        for count, length in product((1, 4, 8, 16, 32), (4, 12, 24)) if fixed else [(4, 8)]:
+            if matcher:
+                yield RerankJob(matcher, text, ["a " * length] * count)
+        if labeller:
+            mode: RerankMode = "always" if labeller.cascade.second_look else "auto"
+            yield ClassifyJob(labeller, [text], mode, evidence=True)

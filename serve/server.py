@@ -1,5 +1,6 @@
 """Running the API on uvicorn."""
 
+import asyncio
 import errno
 import gc
 import ipaddress
@@ -23,6 +24,28 @@ from serve.service import Service
 
 # Longer than clients and proxies keep an idle connection, so that we never close one as they reuse it.
 _KEEP_ALIVE_SECONDS = 75
+_LAST_REPLY_SECONDS = 5
+
+
+class _Server(uvicorn.Server):
+    """uvicorn's own deadline for stopping would cut accepted work short. Ours starts when that is done."""
+
+    def __init__(self, config: uvicorn.Config, scheduler: Scheduler) -> None:
+        super().__init__(config)
+        self._scheduler = scheduler
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        deadline = asyncio.create_task(self._drop_stalled_clients())
+        await super().shutdown(sockets)
+        deadline.cancel()
+
+    async def _drop_stalled_clients(self) -> None:
+        idle_seconds = 0
+        while idle_seconds < _LAST_REPLY_SECONDS:
+            await asyncio.sleep(1)
+            idle_seconds = 0 if len(self._scheduler) else idle_seconds + 1
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -74,7 +97,7 @@ def run_server(service: Service, listener: socket.socket, most_queued: int, prog
             proxy_headers=False,
             timeout_keep_alive=_KEEP_ALIVE_SECONDS,
         )
-        server = uvicorn.Server(config)
+        server = _Server(config, scheduler)
         # uvicorn passes a signal on once it has stopped, and a clean stop is no failure.
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, server.handle_exit)

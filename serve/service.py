@@ -1,18 +1,26 @@
 """What a server offers: a model that labels, a matcher that reranks, or both."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
+from paircore.errors import DataError
 from paircore.files.columns import Columns, split_role
+from paircore.files.layout import RivalColumnsError
+from paircore.files.reading import read_input
 from paircore.model_folder import ModelFolder
+from paircore.records import Record
 from rerank.candidate_texts import CandidateTexts
-from rerank.cascade import Cascade
+from rerank.cascade import Cascade, RerankMode
 from rerank.evidence import Witness
 from rerank.matcher import Matcher
+from rerank.reranker import PairReranker
 from rerank.storage import load_cascade, read_training_rows
 
 _LEXICAL_BATCH_TOKENS = 16_384
 _LEXICAL_TEXT_TOKENS = 256
+_PROMPT_TOKENS = 16
+_USUAL_SHARE_IN_DOUBT = 0.25
 
 
 class Labeller:
@@ -35,15 +43,42 @@ class Labeller:
                 "name": label.name,
                 "description": label.description,
                 "keywords": label.keywords,
-                "text": texts.typical(column),
+                "text": self._as_judged(texts.typical(column)),
             }
             for column, label in enumerate(self.cascade.labels)
         ]
         encoder = self.cascade.encoder
-        self.batch_tokens = encoder.graph.shapes.batch_tokens if encoder else _LEXICAL_BATCH_TOKENS
-        self.text_tokens = encoder.format.max_tokens if encoder else _LEXICAL_TEXT_TOKENS
-        if second_look and not encoder:
-            self.batch_tokens = second_look.reranker.graph.shapes.batch_tokens
+        graph = second_look.reranker.graph if second_look else encoder.graph if encoder else None
+        self.batch_tokens = graph.shapes.batch_tokens if graph else _LEXICAL_BATCH_TOKENS
+
+    def read(self, item: str | dict[str, Any], index: int) -> Record:
+        try:
+            record = read_input(item, index + 1, self.columns)
+        except RivalColumnsError:
+            raise DataError(f"inputs[{index}] has two keys that name one field. Send only one.") from None
+        if record is None:
+            keys = ", ".join(dict.fromkeys([*self.input_fields, "text"]))
+            raise DataError(f"inputs[{index}] has no text. Send a string, or an object with any of: {keys}.")
+        return record
+
+    def expected_tokens(self, record: Record, mode: RerankMode) -> int:
+        """A rough measure of the work on a record, known before any of it is done."""
+        encoder, second_look = self.cascade.encoder, self.cascade.second_look
+        most = encoder.format.max_tokens if encoder else _LEXICAL_TEXT_TOKENS
+        tokens = min(len(record.text) + _PROMPT_TOKENS, most)
+        if second_look is None or mode == "never":
+            return tokens
+        reranker = second_look.reranker
+        each = reranker.candidate_tokens + (tokens if isinstance(reranker, PairReranker) else 0)
+        candidates = min(self.cascade.recall.shortlist.most, len(self.labels))
+        return tokens + math.ceil(each * candidates * (1 if mode == "always" else _USUAL_SHARE_IN_DOUBT))
+
+    def _as_judged(self, text: str) -> str:
+        """The rerank routes read more of a document than the cascade reads of a candidate."""
+        if self.cascade.second_look is None:
+            return text
+        reranker = self.cascade.second_look.reranker
+        return reranker.text_format.tokens.head(text, reranker.candidate_tokens)
 
 
 @dataclass(frozen=True)

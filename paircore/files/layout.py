@@ -12,6 +12,10 @@ class MissingColumnError(DataError):
     """Later rows of JSON may yet bring the column."""
 
 
+class RivalColumnsError(DataError):
+    """Two columns could play one part."""
+
+
 @dataclass(frozen=True, slots=True)
 class Layout:
     fields: dict[str, list[str]]
@@ -48,7 +52,7 @@ class Header:
     def only(self, found: Sequence[str], what: str, fix: str) -> str:
         if len(found) > 1:
             rivals = " or ".join(map(repr, found))
-            raise DataError(f"{self.source}: {rivals} could be {what}. {self._listing()} {fix}")
+            raise RivalColumnsError(f"{self.source}: {rivals} could be {what}. {self._listing()} {fix}")
         return found[0]
 
     def missing(self, what: str, fix: str) -> MissingColumnError:

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any, Literal
 
 from paircore.errors import DataError
-from paircore.files.columns import Columns, expected_names
+from paircore.files.columns import KNOWN_NAMES, Columns, expected_names, split_role
 from paircore.files.label_cells import parse_labels
 from paircore.files.layout import Header, Layout, MissingColumnError, find_layout
 from paircore.files.limits import MAX_ROWS_BEFORE_COLUMN
@@ -14,7 +14,7 @@ from paircore.files.rows import Row, cell_text, clean_text, joined_text
 from paircore.files.sources import Data, Table, split_sources
 from paircore.records import Record
 
-__all__ = ["Data", "count_records", "read_records"]
+__all__ = ["Data", "count_records", "read_input", "read_records"]
 
 _DETECT = Columns()
 _ROWS_AHEAD = 1000
@@ -46,6 +46,21 @@ def count_records(data: Data, columns: Columns = _DETECT, *, trained_on: Columns
     if isinstance(data, Iterator):
         return None
     return sum(1 for _ in read_records(data, columns, labels="ignore", trained_on=trained_on))
+
+
+def read_input(item: str | dict[str, Any], number: int, trained_on: Columns) -> Record | None:
+    """One text or object, read as if no other came with it. `None` if its text is under unknown keys."""
+    if isinstance(item, str):
+        return _item_record(item, number, labelled=False)
+    header, trained = Header("The input", item), [split_role(choice)[1] for choice in trained_on.text]
+    if any(map(header.has, trained)):
+        item = item | {name: None for name in trained if not header.has(name)}
+    try:
+        layout = find_layout(Header(header.source, item), _DETECT, trained_on, labelled=False)
+    except MissingColumnError:
+        is_blank = len(header.matching([*KNOWN_NAMES["id"], trained_on.id or ""])) == len(item)
+        return read_input(item | {"text": None}, number, trained_on) if is_blank else None
+    return _row_record(Table("The request", iter(()), "input"), Row(number, item), layout, number)
 
 
 def _with_layouts(

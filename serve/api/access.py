@@ -12,6 +12,7 @@ KEY_VARIABLE = "LABELPAIR_API_KEY"
 STATIC = "/static"
 
 _OPEN_PATHS = ("/", "/health", "/docs", "/openapi.json")
+_PRIVATE_DOMAINS = (".localhost", ".localdomain", ".local", ".internal", ".home.arpa")
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Access:
 def _is_local(host: str) -> bool:
     """Whether the name is one that nobody could register."""
     name = host.rsplit(":", 1)[0].lower().rstrip(".")
-    if host.startswith("[") or "." not in name or name.endswith((".localhost", ".internal")):
+    if host.startswith("[") or "." not in name or name.endswith(_PRIVATE_DOMAINS):
         return True
     try:
         ipaddress.ip_address(name)

@@ -1,12 +1,13 @@
 """Reading a request's JSON, within the limits."""
 
 import asyncio
+import codecs
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from starlette.requests import Request
 
-from serve.api.limits import MAX_BODY_BYTES, MAX_BODY_SECONDS, MAX_NESTING
+from serve.api.limits import MAX_BODY_BYTES, MAX_BODY_SECONDS, MAX_BRACKETS, MAX_NESTING
 from serve.api.replies import Problem, RefusalError
 
 
@@ -38,8 +39,10 @@ async def read_body(request: Request) -> bytearray:
 
 def parse(body: bytearray, shape: type[Shape]) -> Shape:
     """pydantic's own parser is quicker than FastAPI's, and refuses lone surrogates and deep nesting."""
+    if len(body) > MAX_BRACKETS and body.count(b"[") + body.count(b"{") > MAX_BRACKETS:
+        raise RefusalError(413, f"The body has over {MAX_BRACKETS:,} opening brackets. Send it in parts.")
     try:
-        return shape.model_validate_json(body)
+        return shape.model_validate_json(body.removeprefix(codecs.BOM_UTF8))
     except ValidationError as error:
         problem = error.errors(include_input=False, include_url=False)[0]
     if problem["type"] == "json_invalid":

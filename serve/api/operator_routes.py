@@ -23,6 +23,7 @@ class OperatorRoutes:
     def add_to(self, router: APIRouter) -> None:
         router.get("/info", summary="What is served, as TEI tells it")(self.info)
         router.get("/health", summary="Whether the server is ready")(self.health)
+        router.head("/health", include_in_schema=False)(self.health)
         router.get("/metrics", summary="Prometheus metrics", response_class=PlainTextResponse)(self.metrics)
 
     async def info(self) -> Response:

@@ -8,11 +8,18 @@ from uuid import uuid4
 import numpy as np
 from fastapi import APIRouter, Request, Response
 
-from paircore.errors import DataError
-from paircore.files.rows import clean_text, joined_text
-from serve.api.bodies import Body, described, parse, read_body
+from paircore.files.rows import clean_text
+from serve.api.bodies import described, parse, read_body
 from serve.api.replies import RefusalError, TeiProblem, json_reply
-from serve.api.rerank_shapes import Reranked, RerankTei, RerankV1, RerankV2, TeiResult
+from serve.api.rerank_shapes import (
+    Document,
+    Rerank,
+    Reranked,
+    RerankEither,
+    RerankOptions,
+    RerankTei,
+    TeiResult,
+)
 from serve.api.waiting import finish
 from serve.jobs import RerankJob
 from serve.scheduler import Scheduler
@@ -22,13 +29,6 @@ NO_RERANKER = (
     "This model has no reranker. Train one with `labelpair train --preset balanced`, "
     "or serve a ready-made one with `labelpair serve --reranker NAME`."
 )
-
-
-class _Lists(Body):
-    """vLLM and Infinity take Jina's request at TEI's route."""
-
-    texts: Any = None
-    documents: Any = None
 
 
 @dataclass(frozen=True)
@@ -47,30 +47,27 @@ class RerankRoutes:
 
     def add_to(self, router: APIRouter) -> None:
         router.post(
-            "/v1/rerank", summary="Rerank, as Cohere v1, Jina and vLLM", **described(RerankV1, Reranked)
+            "/v1/rerank", summary="Rerank, as Cohere v1, Jina and vLLM", **described(Rerank, Reranked)
         )(self.v1)
-        router.post("/v2/rerank", summary="Rerank, as Cohere v2", **described(RerankV2, Reranked))(self.v2)
+        router.post("/v2/rerank", summary="Rerank, as Cohere v2", **described(Rerank, Reranked))(self.v2)
         router.post("/rerank", summary="Rerank, as TEI", **described(RerankTei, list[TeiResult], TeiProblem))(
             self.tei
         )
 
     async def v1(self, request: Request) -> Response:
-        return await self._v1(request, await read_body(request))
+        asked = parse(await read_body(request), Rerank)
+        return await self._cohere(request, asked, asked.documents, "1")
 
     async def v2(self, request: Request) -> Response:
-        asked = parse(await read_body(request), RerankV2)
-        ranking = await self._rank(request, asked.query, asked.documents, asked.max_tokens_per_doc)
-        return self._cohere_reply(ranking, asked.top_n, version="2")
+        asked = parse(await read_body(request), Rerank)
+        return await self._cohere(request, asked, asked.documents, "2")
 
     async def tei(self, request: Request) -> Response:
-        body = await read_body(request)
-        try:
-            asked = parse(body, RerankTei)
-        except RefusalError:
-            lists = parse(body, _Lists)
-            if lists.texts is None and lists.documents is not None:
-                return await self._v1(request, body)
-            raise
+        asked = parse(await read_body(request), RerankEither)
+        if asked.texts is None:
+            if asked.documents is None:
+                raise RefusalError(422, "texts: Field required.")
+            return await self._cohere(request, asked, asked.documents, "1")
         ranking = await self._rank(request, asked.query, asked.texts)
         scores = ranking.logits if asked.raw_scores else ranking.scores
         results = [
@@ -80,19 +77,27 @@ class RerankRoutes:
         ]
         return json_reply(results, headers=ranking.headers)
 
-    async def _v1(self, request: Request, body: bytearray) -> Response:
-        asked = parse(body, RerankV1)
-        fields = asked.rank_fields or ["text"]
-        texts = [_text_of(document, index, fields) for index, document in enumerate(asked.documents)]
-        ranking = await self._rank(request, asked.query, texts)
-        # Dify reads the documents without asking for them.
-        documents = [
-            {"text": text} | (document if isinstance(document, dict) else {})
-            for document, text in zip(asked.documents, texts, strict=True)
+    async def _cohere(
+        self, request: Request, asked: RerankOptions, documents: Sequence[Document], version: str
+    ) -> Response:
+        fields = list(dict.fromkeys(asked.rank_fields or ["text"]))
+        texts = [_text_of(document, index, fields) for index, document in enumerate(documents)]
+        ranking = await self._rank(request, asked.query, texts, asked.max_tokens_per_doc)
+        # Dify reads v1's documents without asking for them.
+        returned = version == "1" if asked.return_documents is None else asked.return_documents
+        results = [
+            {"index": index, "relevance_score": ranking.scores[index]}
+            | ({"document": _as_returned(documents[index], texts[index])} if returned else {})
+            for index in ranking.order[: asked.top_n or None]
         ]
-        return self._cohere_reply(
-            ranking, asked.top_n, "1", None if asked.return_documents is False else documents
-        )
+        reply = {
+            "id": str(uuid4()),
+            "model": self._service.name,
+            "results": results,
+            "usage": {"total_tokens": ranking.tokens},
+            "meta": {"api_version": {"version": version}},
+        }
+        return json_reply(reply, headers=ranking.headers)
 
     async def _rank(
         self, request: Request, query: str, documents: Sequence[str], document_tokens: int | None = None
@@ -109,38 +114,21 @@ class RerankRoutes:
             order, matcher.chances(logits).tolist(), logits.tolist(), job.matching.tokens, headers
         )
 
-    def _cohere_reply(
-        self,
-        ranking: _Ranking,
-        top_n: int | None,
-        version: str,
-        documents: Sequence[dict[str, Any]] | None = None,
-    ) -> Response:
-        results = [
-            {"index": index, "relevance_score": ranking.scores[index]}
-            | ({"document": documents[index]} if documents else {})
-            for index in ranking.order[: top_n or None]
-        ]
-        reply = {
-            "id": str(uuid4()),
-            "model": self._service.name,
-            "results": results,
-            "usage": {"total_tokens": ranking.tokens},
-            "meta": {"api_version": {"version": version}},
-        }
-        return json_reply(reply, headers=ranking.headers)
 
-
-def _text_of(document: str | dict[str, Any], index: int, fields: Sequence[str]) -> str:
+def _text_of(document: Document, index: int, fields: Sequence[str]) -> str:
     if isinstance(document, str):
         return document
-    if not any(field in document for field in fields):
+    values = [document[field] for field in fields if document.get(field) is not None]
+    if not values:
         raise RefusalError(
             422, f"documents[{index}] has no {fields[0][:40]!r}. Name its text's keys in rank_fields."
         )
-    try:
-        return "\n".join(filter(None, (joined_text(document.get(field)) for field in dict.fromkeys(fields))))
-    except DataError:
-        raise RefusalError(
-            422, f"documents[{index}] has an object where its text belongs. Send a string."
-        ) from None
+    lists = [value if isinstance(value, list) else [value] for value in values]
+    if not all(isinstance(item, str) for items in lists for item in items):
+        raise RefusalError(422, f"documents[{index}]: a text must be a string or a list of strings.")
+    return "\n".join(map("; ".join, lists))
+
+
+def _as_returned(document: Document, text: str) -> dict[str, Any]:
+    own = document if isinstance(document, dict) else {}
+    return own if isinstance(own.get("text"), str) else own | {"text": text}

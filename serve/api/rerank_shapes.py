@@ -9,14 +9,14 @@ from serve.api.limits import MAX_ITEMS, MAX_RANK_FIELDS
 
 Query = Annotated[str, Field(min_length=1, examples=["一种耐高温的锂电池隔膜"])]
 Listed = Field(max_length=MAX_ITEMS, fail_fast=True, examples=[["电池", "农业机械"]])
-TopN = Annotated[int | None, Field(ge=0, description="0 means all.", examples=[2])]
+Document = str | dict[str, Any]
 
 
-class RerankV1(Body):
+class RerankOptions(Body):
     query: Query
-    documents: Annotated[list[str | dict[str, Any]], Listed]
-    top_n: TopN = None
+    top_n: int | None = Field(default=None, ge=0, description="0 means all.", examples=[2])
     return_documents: bool | None = None
+    max_tokens_per_doc: int | None = Field(default=None, ge=0, description="0 means all.", examples=[256])
     rank_fields: list[str] | None = Field(
         default=None,
         max_length=MAX_RANK_FIELDS,
@@ -25,17 +25,23 @@ class RerankV1(Body):
     )
 
 
-class RerankV2(Body):
-    query: Query
-    documents: Annotated[list[str], Listed]
-    top_n: TopN = None
-    max_tokens_per_doc: int | None = Field(default=None, ge=1, examples=[256])
+class Rerank(RerankOptions):
+    documents: Annotated[list[Document], Listed]
 
 
 class RerankTei(Body):
     query: Query
     texts: Annotated[list[str], Listed]
     raw_scores: bool | None = Field(default=None, examples=[False])
+    return_text: bool | None = None
+
+
+class RerankEither(RerankOptions):
+    """vLLM and Infinity take Jina's request at TEI's route."""
+
+    documents: Annotated[list[Document], Listed] | None = None
+    texts: Annotated[list[str], Listed] | None = None
+    raw_scores: bool | None = None
     return_text: bool | None = None
 
 

@@ -70,7 +70,7 @@ async function label(record, rerank) {
   const rows = prediction.evidence.map((evidence, place) =>
     candidateRow(prediction.candidates[place].score, evidence, isAnswer(evidence)));
   byId("labelled").append(
-    element("h3", {}, answer),
+    element("p", { className: "faint" }, "Answer"), element("h3", {}, answer),
     table(["Label", "Final", "Recall", "Reranker", "Keywords found", "Nearest examples"], rows));
 }
 

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from serve.api.limits import MAX_BODY_BYTES, MAX_ITEMS, MAX_NESTING
+from serve.api.limits import MAX_BODY_BYTES, MAX_BRACKETS, MAX_ITEMS, MAX_NESTING
 
 LISTS = {"/v1/rerank": "documents", "/v2/rerank": "documents", "/rerank": "texts", "/v1/classify": "inputs"}
 
@@ -24,8 +24,9 @@ def body(route, items):
         ('"a"', 422, "valid array"),
         ('["a", 7]', 422, "[1]"),
         (json.dumps(["a"] * (MAX_ITEMS + 1)), 413, str(MAX_ITEMS)),
+        (json.dumps([{"other": [[]] * MAX_BRACKETS}]), 413, "brackets"),
     ],
-    ids=["cut off", "lone surrogate", "deep", "no list", "a number", "too many"],
+    ids=["cut off", "lone surrogate", "deep", "no list", "a number", "too many", "brackets"],
 )
 def test_a_bad_body_is_refused_in_the_apis_own_shape(server, route, items, status, cause):
     reply = server.http.post(route, content=body(route, items))

@@ -2,6 +2,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+import labelpair
+from paircore.files.columns import Columns
+from paircore.model_folder import ModelFolder
+from serve.service import Labeller
+from tests.servers import serving
 from tests.tiny import TOPICS, single_label_rows
 
 ROWS = [{"id": row["id"], "text": row["text"]} for row in single_label_rows(60, seed=5, noise=0.7)]
@@ -9,7 +14,7 @@ ROWS = [{"id": row["id"], "text": row["text"]} for row in single_label_rows(60, 
 
 @pytest.mark.parametrize("mode", ["auto", "always", "never"])
 def test_classify_gives_what_predict_gives(server, model, mode):
-    inputs = [*ROWS, {"id": "blank", "text": ""}]
+    inputs = [*ROWS, {"id": "blank", "text": ""}, {"id": "bare"}, {}]
     expected = [prediction.to_dict() for prediction in model.predict(inputs, rerank=mode)]
     assert server.post("/v1/classify", inputs=inputs, rerank=mode) == {"results": expected}
     assert expected[-1]["stage"] == "skipped"
@@ -57,6 +62,37 @@ def test_a_labels_text_gets_from_a_rerank_route_the_score_that_the_cascade_used(
     assert [each["rerank_score"] for each in judged] == server.scores(
         query, [texts[each["label"]] for each in judged]
     )
+
+
+def test_an_object_is_read_alike_in_any_company(tmp_path):
+    rows = [{"headline": "一", "claims": row["text"], "label": row["label"]} for row in single_label_rows(16)]
+    labelpair.train(rows, preset="fast", text_col=["headline", "claims"]).save(tmp_path / "model")
+    inputs = [
+        {"headline": "锂极液"},
+        {"text": "频波站"},
+        {"名称": "针管血"},
+        {"headline": "一", "claims": "种耕谷"},
+    ]
+    with serving(tmp_path / "model") as server:
+        together = server.post("/v1/classify", inputs=inputs)["results"]
+        alone = [server.post("/v1/classify", inputs=[each])["results"][0] for each in inputs]
+        rivals = server.http.post("/v1/classify", json={"inputs": ["锂", {"title": "锂", "名称": "针"}]})
+    assert [each["candidates"] for each in together] == [each["candidates"] for each in alone]
+    assert [each["labels"] for each in together] == [[topic] for topic in TOPICS]
+    assert (rivals.status_code, "inputs[1] has two keys" in rivals.json()["message"]) == (422, True)
+
+
+def test_short_inputs_count_their_candidates_so_that_no_step_runs_long(server):
+    before = server.metric("batch_tokens_count")
+    server.post("/v1/classify", inputs=["锂"] * 100, rerank="always")
+    assert server.metric("batch_tokens_count") - before == 20
+
+
+def test_a_long_labels_text_is_cut_where_the_cascade_cuts_it(backbone, tmp_path):
+    rows = [row | {"label": TOPICS[row["label"]] * 4} for row in single_label_rows(16)]
+    labelpair.train(rows, backbone=backbone, device="cpu").save(tmp_path / "model")
+    labeller = Labeller(ModelFolder(tmp_path / "model"), Columns(), "cpu")
+    assert [each["text"] for each in labeller.labels] == [each["id"][:24] for each in labeller.labels]
 
 
 def test_always_needs_a_reranker(fast_server):

@@ -21,6 +21,11 @@ def narrow_server(model_folder):
         yield running
 
 
+def send(connection, route, body):
+    head = f"POST {route} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n"
+    connection.sendall((head + body).encode())
+
+
 def test_a_full_queue_answers_429_while_health_still_answers(narrow_server):
     with ThreadPoolExecutor(1) as pool:
         long = pool.submit(narrow_server.post, "/v2/rerank", **LONG)
@@ -36,10 +41,8 @@ def test_a_full_queue_answers_429_while_health_still_answers(narrow_server):
 
 def test_work_is_dropped_when_its_client_goes(narrow_server):
     tokens_before = narrow_server.metric("batch_tokens_sum")
-    body = json.dumps(LONG)
     with socket.create_connection(("127.0.0.1", narrow_server.port)) as connection:
-        head = f"POST /v2/rerank HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n"
-        connection.sendall((head + body).encode())
+        send(connection, "/v2/rerank", json.dumps(LONG))
         wait_until(lambda: narrow_server.metric("queue_requests"))
     wait_until(lambda: narrow_server.metric('requests_total{route="/v2/rerank",status="499"}'))
     narrow_server.post("/v2/rerank", **SHORT)
@@ -52,6 +55,15 @@ def test_sigterm_finishes_accepted_work(model_folder):
         wait_until(lambda: server.metric("queue_requests"))
         server.process.send_signal(signal.SIGTERM)
         assert len(long.result()["results"]) == 4000
+        assert server.process.wait(60) == 0
+
+
+def test_a_client_that_never_reads_its_reply_cannot_keep_the_server_up(model_folder):
+    body = json.dumps({"query": "a", "documents": [{"text": "a", "other": "b" * 15_000_000}]})
+    with serving(model_folder) as server, socket.create_connection(("127.0.0.1", server.port)) as connection:
+        send(connection, "/v1/rerank", body)
+        connection.recv(1)
+        server.process.send_signal(signal.SIGTERM)
         assert server.process.wait(60) == 0
 
 

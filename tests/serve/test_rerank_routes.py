@@ -50,6 +50,19 @@ def test_documents_as_objects_are_read_by_their_rank_fields(server):
     assert hidden["results"] == [{"index": 0, "relevance_score": server.scores(QUERY, ["电池"])[0]}]
 
 
+@pytest.mark.parametrize("document", [{"text": 5}, {"text": None}, {"text": {"a": "b"}}, {"text": [1]}, {}])
+def test_an_object_without_a_text_is_refused(server, document):
+    reply = server.http.post("/v1/rerank", json={"query": QUERY, "documents": ["电池", document]})
+    assert (reply.status_code, "documents[1]" in reply.json()["message"]) == (422, True)
+
+
+def test_v2_returns_documents_only_when_asked(server):
+    asked = {"query": QUERY, "documents": [{"text": ["电池", "锂"], "year": 2020}], "max_tokens_per_doc": 0}
+    assert "document" not in server.post("/v2/rerank", **asked)["results"][0]
+    (result,) = server.post("/v2/rerank", **asked, return_documents=True)["results"]
+    assert result["document"] == {"text": "电池; 锂", "year": 2020}
+
+
 def test_tei(server, ranked):
     reply = server.post("/rerank", query=QUERY, texts=DOCUMENTS, truncate=True, return_text=True)
     assert reply == [{"index": index, "score": score, "text": DOCUMENTS[index]} for index, score in ranked]
