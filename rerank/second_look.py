@@ -61,7 +61,10 @@ class SecondLookTrainer:
         held_out["logits"][held_out["shortlisted"]] = tuner.tune(
             questions, held_questions, exam, self._budget, self.progress
         )
-        verdict = fit_verdict(**held_out, threshold=self.recall.threshold, settings=settings)
+        label_counts = self.profiles.targets.sum(axis=0)
+        verdict = fit_verdict(
+            **held_out, label_counts=label_counts, threshold=self.recall.threshold, settings=settings
+        )
         with self.progress.step("Exporting the reranker"):
             self._export(folder, tuner.model, questions)
         entry = write_second_look(

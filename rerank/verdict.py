@@ -25,11 +25,13 @@ class Verdict:
     """From one logit to the chance that the pair matches, with no help from recall."""
     reach: float | None
     """How far, in log odds, the reranker is worth asking to move a candidate. `None` is any distance."""
+    leans: list[float] | float = 0.0
+    """The part of each label's logit that only says how common the label is."""
 
     def chances(self, recalled: np.ndarray, asked: np.ndarray, logits: np.ndarray) -> np.ndarray:
         """Every label's final chance. `logits` matter only where `asked`."""
         multi_label = self.fusion.multi_label
-        chances = self.fusion.chances(_evidence(recalled, logits, multi_label), asked)
+        chances = self.fusion.chances(_evidence(recalled, logits - self.leans, multi_label), asked)
         if not self.fused:
             return np.where(asked, chances, 0)
         if not multi_label:
@@ -52,6 +54,7 @@ def fit_verdict(
     shortlisted: np.ndarray,
     logits: np.ndarray,
     targets: np.ndarray,
+    label_counts: np.ndarray,
     threshold: float | None,
     settings: RerankSettings,
 ) -> Verdict:
@@ -61,10 +64,11 @@ def fit_verdict(
         return Verdict(Fusion([0.0, 1.0], 0.0, multi_label), False, Fusion([1.0], 0.0, True), None)
     if len(targets) < _FEWEST_ROWS_FOR_WEIGHTS:
         return Verdict(Fusion([1.0, 0.25], 0.0, multi_label), True, Fusion([1.0], 0.0, True), None)
-    evidence = _evidence(recalled, logits, multi_label)
+    leans = np.zeros(len(label_counts)) if multi_label else _leans(logits, shortlisted, label_counts)
+    evidence = _evidence(recalled, logits - leans, multi_label)
     fusion = Fusion.fit(evidence, targets, _EXPECTED_WEIGHTS, multi_label=multi_label, among=shortlisted)
     match = Fusion.fit(logits[..., None], targets, [1.0], multi_label=True, among=shortlisted)
-    verdict = Verdict(fusion, True, match, None)
+    verdict = Verdict(fusion, True, match, None, leans.tolist())
     if len(targets) < _FEWEST_ROWS_FOR_A_GATE:
         return verdict
 
@@ -81,6 +85,16 @@ def fit_verdict(
             break
         verdict = gated
     return verdict
+
+
+def _leans(logits: np.ndarray, shortlisted: np.ndarray, label_counts: np.ndarray) -> np.ndarray:
+    """Recall gives every label the same say, and a reranker that favours the common ones would undo that."""
+    sizes = np.log1p(label_counts)
+    row_means = (sizes * shortlisted).sum(axis=1) / np.maximum(shortlisted.sum(axis=1), 1)
+    above_rivals = (sizes - row_means[:, None])[shortlisted]
+    slope = above_rivals @ logits[shortlisted] / (above_rivals @ above_rivals + 1)
+    # A slope of 1 is the whole of the labels' prior.
+    return np.clip(slope, 0, 1) * (sizes - sizes.mean())
 
 
 def _log_odds(chances: np.ndarray, multi_label: bool) -> np.ndarray:

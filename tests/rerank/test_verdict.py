@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy.special import softmax
+from scipy.special import logit, softmax
 
 from paircore.settings import RerankSettings
 from recall.fusion import Fusion
@@ -29,7 +29,7 @@ def test_the_gate_skips_what_it_can_and_loses_little_on_new_rows(useful):
     targets = rng.multinomial(1, softmax(known + hidden * useful, axis=1)).astype(bool)
     recalled, shortlisted = softmax(known, axis=1), np.ones(known.shape, dtype=bool)
     verdict = fit_verdict(
-        recalled[:1000], shortlisted[:1000], hidden[:1000], targets[:1000], None, RerankSettings()
+        recalled[:1000], shortlisted[:1000], hidden[:1000], targets[:1000], np.ones(6), None, RerankSettings()
     )
     asked = verdict.in_doubt(recalled, shortlisted, None)
     auto, always = (
@@ -38,3 +38,18 @@ def test_the_gate_skips_what_it_can_and_loses_little_on_new_rows(useful):
     )
     assert always - auto < 0.005
     assert 0.4 < asked.any(axis=1).mean() < 0.85 if useful else asked.any(axis=1).mean() < 0.25
+
+
+@pytest.mark.parametrize(("threshold", "kept"), [(None, 0), (0.5, 0.6)])
+def test_a_lean_to_common_labels_is_taken_off_where_labels_compete(threshold, kept):
+    rng, counts = np.random.default_rng(0), np.array([200, 50, 10, 3])
+    known, hidden = rng.normal(size=(2, 3000, 4))
+    targets = rng.multinomial(1, softmax(known + hidden, axis=1)).astype(bool)
+    recalled, shortlisted = softmax(known, axis=1), rng.random(known.shape) < 0.8
+    logits = hidden + 0.6 * np.log1p(counts)
+    verdict = fit_verdict(recalled, shortlisted, logits, targets, counts, threshold, RerankSettings())
+    even = np.full((1, 4), 0.25)
+    chances = verdict.chances(even, even > 0, 0.6 * np.log1p(counts)[None])[0]
+    odds = np.log(chances) if threshold is None else logit(chances)
+    slope = np.polyfit(np.log1p(counts), odds, 1)[0] / verdict.fusion.weights[1]
+    assert slope == pytest.approx(kept, abs=0.03)
