@@ -34,6 +34,7 @@ BENCHMARKS: dict[str, Callable[[Path, Path], accuracy.Figures]] = {
     "training": speed.training,
     "predicting": speed.predicting,
     "whole-batch": speed.whole_batch,
+    "int8-blocks": speed.int8_blocks,
     "pairs": speed.pairs,
     "serve-latency": serving.latency,
     "serve-soak": serving.soak,
@@ -44,6 +45,7 @@ _NEEDS_THE_MODEL_OF = {
     "banking77-10-float32": "banking77-10",
     "predicting": "training",
     "whole-batch": "training",
+    "int8-blocks": "training",
     "serve-latency": "training",
     "serve-soak": "training",
 }

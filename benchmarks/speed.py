@@ -24,7 +24,7 @@ def predicting(data: Path, work: Path) -> Figures:
         run_module("benchmarks.plain_loop", _spread_sample(data, work, _PLAIN_LOOP_ROWS)).output
     )
     sample = _spread_sample(data, work, _TIMED_ROWS)
-    modes = {mode: _predict(work, sample, mode) for mode in ("auto", "always")}
+    modes = {mode: _predict(work / "patents", sample, mode) for mode in ("auto", "always")}
     ratios = {
         mode: figures | {"times_the_plain_loop": figures["rows_a_second"] / plain_loop}
         for mode, figures in modes.items()
@@ -33,7 +33,19 @@ def predicting(data: Path, work: Path) -> Figures:
 
 
 def whole_batch(data: Path, work: Path) -> Figures:
-    return _predict(work, data / "patents/batch.jsonl.gz", "auto")
+    return _predict(work / "patents", data / "patents/batch.jsonl.gz", "auto")
+
+
+def int8_blocks(data: Path, work: Path) -> Figures:
+    """Every row is reranked, so that both models do the same work."""
+    settings, blocks = work / "blocks.toml", work / "patents-blocks"
+    settings.write_text('[export]\ncpu = "int8-blocks"\n')
+    labelpair("train", data / "patents/train.json", "-o", blocks, "--config", settings)
+    sample = _spread_sample(data, work, _TIMED_ROWS)
+    return {
+        "int8": _predict(work / "patents", sample, "always"),
+        "int8-blocks": _predict(blocks, sample, "always"),
+    }
 
 
 def pairs(data: Path, work: Path) -> Figures:
@@ -65,11 +77,10 @@ def _spread_sample(data: Path, work: Path, count: int) -> Path:
     return path
 
 
-def _predict(work: Path, texts: Path, mode: str) -> Figures:
-    run = labelpair("predict", work / "patents", texts, "-o", work / "predictions.jsonl", "--rerank", mode)
-    stages = Counter(
-        json.loads(line)["stage"] for line in (work / "predictions.jsonl").read_bytes().splitlines()
-    )
+def _predict(model: Path, texts: Path, mode: str) -> Figures:
+    output = model.with_name("predictions.jsonl")
+    run = labelpair("predict", model, texts, "-o", output, "--rerank", mode)
+    stages = Counter(json.loads(line)["stage"] for line in output.read_bytes().splitlines())
     rows = stages.total()
     return run.cost | {
         "rows": rows,
