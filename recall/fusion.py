@@ -1,13 +1,15 @@
 """Turning several kinds of evidence about each label into one calibrated chance."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit, log_softmax
 
 _LEAST_WEIGHT = 0.01
 """As a share of the expected one. No evidence is ever turned on its head, and ties stay broken."""
+_KNOTS = np.array([-50.0, -4.0, -2.0, 0.0, 2.0, 50.0])
+_MOST_CELLS_FOR_A_CURVE = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -16,13 +18,27 @@ class Fusion:
     bias: float
     multi_label: bool
     """Whether each label is judged by itself, or a row's chances add up to 1."""
+    curve: list[float] | None = None
+    """The true log odds where the weighted sum is at each knot. `None` is a straight line."""
 
     def chances(self, evidence: np.ndarray, among: np.ndarray | None = None) -> np.ndarray:
         """From rows × labels × kinds of evidence. A label outside the mask `among` gets 0."""
         logits = (evidence * self.weights).sum(axis=-1) + self.bias
+        if self.curve:
+            logits = np.interp(logits, _KNOTS, self.curve)
         if among is not None:
             logits = np.where(among, logits, -1e9)
         return expit(logits) if self.multi_label else np.exp(log_softmax(logits, axis=1))
+
+    def bent_to(self, evidence: np.ndarray, targets: np.ndarray) -> "Fusion":
+        """For labels judged by themselves: their odds rise fast with a low margin and slowly with a high one.
+
+        A straight line would be too shy just where the threshold lies. The order of the labels stays.
+        """
+        step = -(-targets.size // _MOST_CELLS_FOR_A_CURVE) or 1
+        logits = (evidence[::step] * self.weights).sum(axis=-1) + self.bias
+        line = Fusion.fit(_stretches(logits), targets[::step], [1.0] * (len(_KNOTS) - 1), multi_label=True)
+        return replace(self, curve=(_stretches(_KNOTS) @ line.weights + line.bias).tolist())
 
     @classmethod
     def fit(
@@ -62,3 +78,8 @@ class Fusion:
 
         bounds = [(_LEAST_WEIGHT, None)] * len(scale) + [(None, None) if multi_label else (0, 0)]
         return fusion_at(minimize(cost, start, jac=True, bounds=bounds).x)
+
+
+def _stretches(logits: np.ndarray) -> np.ndarray:
+    """The way from 0 to each logit, cut at the knots."""
+    return np.clip(logits[..., None], _KNOTS[:-1], _KNOTS[1:]) - np.clip(0, _KNOTS[:-1], _KNOTS[1:])

@@ -43,10 +43,9 @@ def fit_recall(lessons: Lessons, encoded: np.ndarray | None, settings: Settings)
     fair = _fair_rows(lessons)
 
     def fuse(count: int) -> Fusion:
-        expected = [_USUAL_TOTAL_WEIGHT / count] * count
-        return Fusion.fit(
-            evidence[fair, :, :count], targets[fair], expected, multi_label=multi_label, even_at=0.5
-        )
+        met, expected = evidence[fair, :, :count], [_USUAL_TOTAL_WEIGHT / count] * count
+        straight = Fusion.fit(met, targets[fair], expected, multi_label=multi_label, even_at=0.5)
+        return straight.bent_to(met, targets[fair]) if multi_label else straight
 
     fusion = fuse(len(fitted))
     chances, targets_met = fusion.chances(evidence[fair]), targets[fair]

@@ -29,6 +29,24 @@ def test_it_recovers_the_weight_and_bias_behind_several_labels():
     assert [*fusion.weights, fusion.bias] == pytest.approx([3, -2], abs=0.15)
 
 
+def test_a_bent_fusion_follows_odds_that_flatten_out():
+    rng = np.random.default_rng(0)
+    margins = rng.normal(size=(20_000, 5, 1))
+    truth = 1 / (1 + np.exp(-np.minimum(4 * margins[..., 0], margins[..., 0])))
+    targets = rng.random(truth.shape) < truth
+    straight = Fusion.fit(margins, targets, [1], multi_label=True)
+    assert np.abs(straight.chances(margins) - truth).mean() > 0.05
+    assert np.abs(straight.bent_to(margins, targets).chances(margins) - truth).mean() < 0.02
+
+
+@settings(derandomize=True, deadline=None, max_examples=25)
+@given(st.integers(0, 1000), st.integers(0, 40))
+def test_bending_keeps_the_order_of_the_labels_whatever_the_answers(seed, rows):
+    rng = np.random.default_rng(seed)
+    bent = Fusion([3.0], -1.0, True).bent_to(rng.normal(size=(rows, 4, 1)), rng.random((rows, 4)) < 0.3)
+    assert (np.diff(bent.chances(np.linspace(-2, 2, 30).reshape(1, -1, 1))) > 0).all()
+
+
 @settings(derandomize=True, deadline=None, max_examples=25)
 @given(st.integers(0, 1000), st.floats(0.5, 1))
 def test_the_shortlist_reaches_its_target(seed, target):
