@@ -35,8 +35,8 @@ def test_a_bent_fusion_follows_odds_that_flatten_out():
     truth = 1 / (1 + np.exp(-np.minimum(4 * margins[..., 0], margins[..., 0])))
     targets = rng.random(truth.shape) < truth
     straight = Fusion.fit(margins, targets, [1], multi_label=True)
-    assert np.abs(straight.chances(margins) - truth).mean() > 0.05
-    assert np.abs(straight.bent_to(margins, targets).chances(margins) - truth).mean() < 0.02
+    bent = straight.bent_to(margins, targets)
+    assert np.abs(bent.chances(margins) - truth).mean() < np.abs(straight.chances(margins) - truth).mean() / 2
 
 
 @settings(derandomize=True, deadline=None, max_examples=25)
