@@ -23,7 +23,7 @@ class Fusion:
 
     def chances(self, evidence: np.ndarray, among: np.ndarray | None = None) -> np.ndarray:
         """From rows × labels × kinds of evidence. A label outside the mask `among` gets 0."""
-        logits = (evidence * self.weights).sum(axis=-1) + self.bias
+        logits = self._weighted_sum(evidence)
         if self.curve:
             logits = np.interp(logits, _KNOTS, self.curve)
         if among is not None:
@@ -36,9 +36,12 @@ class Fusion:
         A straight line would be too shy just where the threshold lies. The order of the labels stays.
         """
         step = -(-targets.size // _MOST_CELLS_FOR_A_CURVE) or 1
-        logits = (evidence[::step] * self.weights).sum(axis=-1) + self.bias
+        logits = self._weighted_sum(evidence[::step])
         line = Fusion.fit(_stretches(logits), targets[::step], [1.0] * (len(_KNOTS) - 1), multi_label=True)
         return replace(self, curve=(_stretches(_KNOTS) @ line.weights + line.bias).tolist())
+
+    def _weighted_sum(self, evidence: np.ndarray) -> np.ndarray:
+        return (evidence * self.weights).sum(axis=-1) + self.bias
 
     @classmethod
     def fit(

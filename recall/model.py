@@ -39,22 +39,22 @@ def fit_recall(lessons: Lessons, encoded: np.ndarray | None, settings: Settings)
     if encoded is not None:
         fitted.append(EncoderScorer.fit(lessons, encoded, settings))
     evidence = np.stack([held_out[: lessons.labelled] for _, held_out in fitted], axis=-1).astype(np.float64)
-    targets, multi_label = lessons.targets[: lessons.labelled], lessons.multi_label
-    fair = _fair_rows(lessons)
+    fair, multi_label = _fair_rows(lessons), lessons.multi_label
+    fair_evidence, targets = evidence[fair], lessons.targets[: lessons.labelled][fair]
 
     def fuse(count: int) -> Fusion:
-        met, expected = evidence[fair, :, :count], [_USUAL_TOTAL_WEIGHT / count] * count
-        straight = Fusion.fit(met, targets[fair], expected, multi_label=multi_label, even_at=0.5)
-        return straight.bent_to(met, targets[fair]) if multi_label else straight
+        used, expected = fair_evidence[..., :count], [_USUAL_TOTAL_WEIGHT / count] * count
+        straight = Fusion.fit(used, targets, expected, multi_label=multi_label, even_at=0.5)
+        return straight.bent_to(used, targets) if multi_label else straight
 
     fusion = fuse(len(fitted))
-    chances, targets_met = fusion.chances(evidence[fair]), targets[fair]
+    chances = fusion.chances(fair_evidence)
     recall = Recall(
         [scorer for scorer, _ in fitted],
         fusion,
         fuse(1) if len(fitted) > 1 else fusion,
-        Shortlist.fit(chances, targets_met, settings.recall, multi_label=multi_label),
-        (settings.threshold or fit_threshold(chances, targets_met)) if multi_label else None,
+        Shortlist.fit(chances, targets, settings.recall, multi_label=multi_label),
+        (settings.threshold or fit_threshold(chances, targets)) if multi_label else None,
     )
     return recall, evidence
 
