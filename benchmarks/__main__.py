@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from benchmarks import accuracy, serving, speed
+from benchmarks import accuracy, gpu, serving, speed
 from paircore.atomic import atomic_file
 
 _PAIR_MATCHING_TOKENS = 100_000
@@ -40,7 +40,10 @@ BENCHMARKS: dict[str, Callable[[Path, Path], accuracy.Figures]] = {
     "serve-soak": serving.soak,
     "serve-ready-made": serving.ready_made,
 }
+_ON_A_GPU = {"gpu-batch": gpu.batch, "gpu-parity": gpu.parity}
+"""Run only when they are named."""
 _NEEDS_THE_MODEL_OF = {
+    **dict.fromkeys(_ON_A_GPU, "training"),
     "csldcp-float32": "csldcp",
     "banking77-10-float32": "banking77-10",
     "predicting": "training",
@@ -57,7 +60,7 @@ def measure(name: str, data: Path, work: Path) -> accuracy.Figures:
         if name in _NEEDS_THE_MODEL_OF:
             measure(_NEEDS_THE_MODEL_OF[name], data, work)
         with atomic_file(result) as draft:
-            draft.write_text(json.dumps(BENCHMARKS[name](data, work), indent=1))
+            draft.write_text(json.dumps((BENCHMARKS | _ON_A_GPU)[name](data, work), indent=1))
     return dict(json.loads(result.read_text()))
 
 
@@ -67,8 +70,8 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(BENCHMARKS)}; all by default")
     parser.add_argument("--work", type=Path, default=Path("benchmarks/runs"), help="for models and results")
     arguments = parser.parse_args()
-    if unknown := [name for name in arguments.names if name not in BENCHMARKS]:
-        parser.error(f"unknown benchmark {unknown[0]}; there are {', '.join(BENCHMARKS)}")
+    if unknown := [name for name in arguments.names if name not in BENCHMARKS | _ON_A_GPU]:
+        parser.error(f"unknown benchmark {unknown[0]}; there are {', '.join(BENCHMARKS | _ON_A_GPU)}")
     arguments.work.mkdir(parents=True, exist_ok=True)
     for name in arguments.names or BENCHMARKS:
         figures = json.dumps(measure(name, arguments.data, arguments.work))

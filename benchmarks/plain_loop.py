@@ -19,14 +19,16 @@ class PlainLoop:
     def __init__(self) -> None:
         self._tokenizer = AutoTokenizer.from_pretrained(_BACKBONE)
         self._model = AutoModel.from_pretrained(_BACKBONE, dtype=torch.float32).eval()
+        self._model.to("cuda" if torch.cuda.is_available() else "cpu")
 
     @torch.inference_mode()
     def __call__(self, texts: list[str]) -> None:
         for start in range(0, len(texts), _BATCH):
             batch = texts[start : start + _BATCH]
-            self._model(
-                **self._tokenizer(batch, padding=True, truncation=True, max_length=512, return_tensors="pt")
+            inputs = self._tokenizer(
+                batch, padding=True, truncation=True, max_length=512, return_tensors="pt"
             )
+            self._model(**inputs.to(self._model.device)).last_hidden_state[:, 0].cpu()
 
 
 if __name__ == "__main__":

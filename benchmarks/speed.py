@@ -21,10 +21,10 @@ def training(data: Path, work: Path) -> Figures:
 def predicting(data: Path, work: Path) -> Figures:
     """Our rates include start-up, and the plain loop's does not."""
     plain_loop = float(
-        run_module("benchmarks.plain_loop", _spread_sample(data, work, _PLAIN_LOOP_ROWS)).output
+        run_module("benchmarks.plain_loop", spread_sample(data, work, _PLAIN_LOOP_ROWS)).output
     )
-    sample = _spread_sample(data, work, _TIMED_ROWS)
-    modes = {mode: _predict(work / "patents", sample, mode) for mode in ("auto", "always")}
+    sample = spread_sample(data, work, _TIMED_ROWS)
+    modes = {mode: timed_predict(work / "patents", sample, mode) for mode in ("auto", "always")}
     ratios = {
         mode: figures | {"times_the_plain_loop": figures["rows_a_second"] / plain_loop}
         for mode, figures in modes.items()
@@ -33,7 +33,7 @@ def predicting(data: Path, work: Path) -> Figures:
 
 
 def whole_batch(data: Path, work: Path) -> Figures:
-    return _predict(work / "patents", data / "patents/batch.jsonl.gz", "auto")
+    return timed_predict(work / "patents", data / "patents/batch.jsonl.gz", "auto")
 
 
 def int8_blocks(data: Path, work: Path) -> Figures:
@@ -41,10 +41,10 @@ def int8_blocks(data: Path, work: Path) -> Figures:
     settings, blocks = work / "blocks.toml", work / "patents-blocks"
     settings.write_text('[export]\ncpu = "int8-blocks"\n')
     labelpair("train", data / "patents/train.json", "-o", blocks, "--config", settings)
-    sample = _spread_sample(data, work, _TIMED_ROWS)
+    sample = spread_sample(data, work, _TIMED_ROWS)
     return {
-        "int8": _predict(work / "patents", sample, "always"),
-        "int8-blocks": _predict(blocks, sample, "always"),
+        "int8": timed_predict(work / "patents", sample, "always"),
+        "int8-blocks": timed_predict(blocks, sample, "always"),
     }
 
 
@@ -68,7 +68,7 @@ def pairs(data: Path, work: Path) -> Figures:
     }
 
 
-def _spread_sample(data: Path, work: Path, count: int) -> Path:
+def spread_sample(data: Path, work: Path, count: int) -> Path:
     records = list(read_records(data / "patents/batch.jsonl.gz", labels="ignore"))
     path = work / f"sample-{count}.jsonl"
     path.write_text(
@@ -77,7 +77,7 @@ def _spread_sample(data: Path, work: Path, count: int) -> Path:
     return path
 
 
-def _predict(model: Path, texts: Path, mode: str) -> Figures:
+def timed_predict(model: Path, texts: Path, mode: str) -> Figures:
     output = model.with_name("predictions.jsonl")
     run = labelpair("predict", model, texts, "-o", output, "--rerank", mode)
     stages = Counter(json.loads(line)["stage"] for line in output.read_bytes().splitlines())

@@ -19,6 +19,8 @@ DeviceChoice = Literal["auto", "cpu", "cuda"]
 
 # A CPU is quickest while a batch fits its cache; a GPU needs far more to keep it busy.
 _SHAPES = {"cpu": Shapes(batch_tokens=512), "cuda": Shapes(batch_tokens=16_384, fixed=True)}
+_GPU_LANES = 3
+"""While one lane's batch is on the device, the others prepare theirs."""
 _CUDA = "CUDAExecutionProvider"
 _CPU = "CPUExecutionProvider"
 # Two one-node graphs for probing the machine, as bytes because predicting does not need the onnx package.
@@ -99,7 +101,7 @@ class Graph:
     def __init__(self, path: Path, device: Device, *, bulk: bool = False) -> None:
         """A `bulk` graph expects `lanes` runs at once. Any other gives all the cores to one run."""
         self.device = device
-        self.lanes = min(cores(), MOST_LANES) if bulk and device == "cpu" else 1
+        self.lanes = min(cores(), MOST_LANES if device == "cpu" else _GPU_LANES) if bulk else 1
         self.shapes = _SHAPES[device]
         runtime = onnx_runtime()
         options = runtime.SessionOptions()

@@ -1,6 +1,6 @@
 """The words that stand for a label when the cross-encoder judges it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -34,20 +34,41 @@ class CandidateTexts:
         hidden_rows: np.ndarray | None = None,
     ) -> list[str]:
         """For a training text, pass the `keywords` chosen without it, and mask the rows it must not meet."""
+        (cosines,) = self._cosines([record], columns)
         keywords = keywords or [self.labels[column].keywords for column in columns]
-        nameless = [column for column in columns if not self.labels[column].wording]
-        nearest = self._index.nearest(record, nameless, 1, hidden_rows) if nameless and self.examples else {}
         return [
-            self.labels[column].wording
-            or " ".join([*words[:_KEYWORDS], *(each.title for each, _ in nearest.get(column, ()))]).strip()
-            or self.labels[column].id
+            self._text(column, words, cosines, hidden_rows)
             for column, words in zip(columns, keywords, strict=True)
+        ]
+
+    def of_many(self, records: Sequence[Record], columns: Sequence[Sequence[int]]) -> list[list[str]]:
+        """The same for new texts, each with columns of its own."""
+        return [
+            [self._text(column, self.labels[column].keywords, cosines) for column in own]
+            for own, cosines in zip(columns, self._cosines(records, set().union(*columns)), strict=True)
         ]
 
     def typical(self, column: int) -> str:
         """For no text in particular: as if for the label's most representative example."""
         example = next(iter(self.labels[column].examples), "")
         return self.of(Record("", {"text": example}), [column])[0]
+
+    def _cosines(self, records: Sequence[Record], columns: Iterable[int]) -> Iterable[np.ndarray | None]:
+        needed = self.examples and not all(self.labels[column].wording for column in columns)
+        return self._index.cosines(records) if needed else [None] * len(records)
+
+    def _text(
+        self,
+        column: int,
+        keywords: Sequence[str],
+        cosines: np.ndarray | None,
+        hidden_rows: np.ndarray | None = None,
+    ) -> str:
+        label = self.labels[column]
+        if label.wording:
+            return label.wording
+        nearest = [] if cosines is None else self._index.best(cosines, column, 1, hidden_rows)
+        return " ".join([*keywords[:_KEYWORDS], *(each.title for each, _ in nearest)]).strip() or label.id
 
     @cached_property
     def _index(self) -> ExampleIndex:

@@ -143,10 +143,9 @@ class Cascade:
     def _logits(self, records: Sequence[Record], asked: np.ndarray, text_pass: TextPass | None) -> np.ndarray:
         second_look = self._require_second_look()
         reranker = second_look.reranker
-        candidates = [
-            second_look.candidate_texts.of(record, np.flatnonzero(own).tolist())
-            for record, own in zip(records, asked, strict=True)
-        ]
+        candidates = second_look.candidate_texts.of_many(
+            records, [np.flatnonzero(own).tolist() for own in asked]
+        )
         if text_pass and isinstance(reranker, PackedReranker) and reranker.text_encoder is self.encoder:
             found = reranker.logits_after(text_pass, candidates)
         else:

@@ -1,15 +1,18 @@
 """The labels' example texts, and which of them are nearest to another text."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from paircore.labels import LabelSet
 from paircore.records import Record
+from paircore.splits import rows_by_group
 from recall.ngrams import Ngrams
 
 _CHARACTERS_COMPARED = 300
+_RECORDS_AT_ONCE = 64
+_NONE = np.zeros(0, dtype=np.int64)
 
 
 @dataclass(frozen=True)
@@ -47,22 +50,31 @@ class ExampleIndex:
         starts = [example.start for example in examples]
         self._ngrams = Ngrams.fit(starts, longest=3, most=500_000)
         self._by_ngram = self._ngrams.transform(starts).T.tocsr()
-        self._columns, self._rows = np.array([(example.column, example.row) for example in examples]).T
+        self._rows = np.array([example.row for example in examples])
+        columns = np.array([example.column for example in examples])
+        self._of_label = {int(columns[own[0]]): own for own in rows_by_group(columns)}
+
+    def cosines(self, records: Sequence[Record]) -> Iterator[np.ndarray]:
+        """Each record's with every example."""
+        for start in range(0, len(records), _RECORDS_AT_ONCE):
+            starts = [_start(record) for record in records[start : start + _RECORDS_AT_ONCE]]
+            yield from (self._ngrams.transform(starts) @ self._by_ngram).toarray()
 
     def nearest(
         self, record: Record, columns: Sequence[int], count: int, hidden_rows: np.ndarray | None = None
     ) -> dict[int, list[tuple[Example, float]]]:
         """For each label, its nearest examples with their cosines. `hidden_rows` masks training rows."""
-        cosines = (self._ngrams.transform([_start(record)]) @ self._by_ngram).toarray()[0]
-        allowed = True if hidden_rows is None else ~hidden_rows[self._rows] | (self._rows < 0)
-        choices = {column: np.flatnonzero((self._columns == column) & allowed) for column in columns}
-        return {
-            column: [
-                (self._examples[index], float(cosines[index]))
-                for index in own[np.argsort(-cosines[own], kind="stable")[:count]]
-            ]
-            for column, own in choices.items()
-        }
+        (cosines,) = self.cosines([record])
+        return {column: self.best(cosines, column, count, hidden_rows) for column in columns}
+
+    def best(
+        self, cosines: np.ndarray, column: int, count: int, hidden_rows: np.ndarray | None = None
+    ) -> list[tuple[Example, float]]:
+        own = self._of_label.get(column, _NONE)
+        if hidden_rows is not None:
+            own = own[~hidden_rows[self._rows[own]] | (self._rows[own] < 0)]
+        order = own[(-cosines[own]).argsort(kind="stable")[:count]].tolist()
+        return [(self._examples[index], float(cosines[index])) for index in order]
 
 
 def _start(record: Record) -> str:

@@ -103,9 +103,10 @@ Reranker = PackedReranker | PairReranker
 
 
 def _sequences(reranker: Reranker, candidates: Sequence[Sequence[str]]) -> Candidates:
-    flat = [candidate for own in candidates for candidate in own]
-    sequences = iter(candidate_sequences(reranker.text_format.tokens, flat, reranker.candidate_tokens))
-    return [[next(sequences) for _ in own] for own in candidates]
+    distinct = list({candidate for own in candidates for candidate in own})
+    sequences = candidate_sequences(reranker.text_format.tokens, distinct, reranker.candidate_tokens)
+    sequence_of = dict(zip(distinct, sequences, strict=True))
+    return [[sequence_of[candidate] for candidate in own] for own in candidates]
 
 
 def _by_text(logits: Sequence[np.ndarray], candidates: Candidates) -> list[np.ndarray]:
