@@ -53,6 +53,19 @@ class RecallSettings(Section):
     max_candidates: int = Field(default=8, ge=1, le=1000)
 
 
+class UnlabeledSettings(Section):
+    methods: tuple[Literal["neighbourhood", "propagation", "self-training", "enlarge"], ...] = (
+        "neighbourhood",
+        "self-training",
+    )
+    shares: tuple[Annotated[float, Field(gt=0, le=1)], ...] = Field(default=(0.2, 0.4, 0.6), max_length=20)
+    min_score: float = Field(default=0.3, ge=0, lt=1)
+    true_weight: float = Field(default=3.0, ge=1, le=1000)
+    misses: int = Field(default=2, ge=1)
+    neighbours: int = Field(default=15, ge=1, le=200)
+    most_rows: int = Field(default=8000, ge=1, le=30_000)
+
+
 class RerankSettings(Section):
     enabled: bool = True
     backbone: str | None = None
@@ -66,7 +79,11 @@ class RerankSettings(Section):
     learning_rate: float = Field(default=1e-4, gt=0, le=1)
     held_out_share: float = Field(default=0.2, gt=0, le=0.5)
     fuse: bool = True
-    max_loss: float = Field(default=0.0005, ge=0, le=1)
+    max_loss: float | None = Field(default=None, ge=0, le=1)
+
+    def max_loss_for(self, *, with_pool: bool) -> float:
+        """Only a lexical scorer that has learnt from a pool saves enough time to be worth the larger loss."""
+        return (0.005 if with_pool else 0.0005) if self.max_loss is None else self.max_loss
 
     def budget_for(self, rows: int) -> int:
         """Unless it is set, it grows with the rows, or most of a large set would never be read."""
@@ -89,5 +106,6 @@ class Settings(Section):
     lexical: LexicalSettings = LexicalSettings()
     encoder: EncoderSettings = EncoderSettings()
     recall: RecallSettings = RecallSettings()
+    unlabeled: UnlabeledSettings = UnlabeledSettings()
     rerank: RerankSettings = RerankSettings()
     export: ExportSettings = ExportSettings()

@@ -3,8 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import logit
 
 from paircore.settings import RecallSettings
+
+_TINY = 1e-9
 
 
 def ranks(chances: np.ndarray) -> np.ndarray:
@@ -44,6 +47,18 @@ def answers(chances: np.ndarray, threshold: float | None) -> np.ndarray:
     if threshold is not None:
         return chances >= threshold
     return np.arange(chances.shape[1]) == chances.argmax(axis=1)[:, None]
+
+
+def log_odds(chances: np.ndarray, multi_label: bool) -> np.ndarray:
+    return (logit if multi_label else np.log)(np.clip(chances, _TINY, 1 - _TINY))
+
+
+def margins(chances: np.ndarray, threshold: float | None) -> np.ndarray:
+    """How far each row is from another answer, in log odds."""
+    odds = log_odds(chances, threshold is not None)
+    if threshold is not None:
+        return np.abs(odds - logit(threshold)).min(axis=1)
+    return np.ptp(np.partition(odds, -2, axis=1)[:, -2:], axis=1)
 
 
 def fit_threshold(chances: np.ndarray, targets: np.ndarray) -> float:

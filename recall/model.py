@@ -11,6 +11,7 @@ from recall.choosing import Shortlist, fit_threshold
 from recall.encoder import EncoderScorer
 from recall.fusion import Fusion
 from recall.lexical import LexicalScorer
+from recall.neighbourhood import Neighbourhood
 from recall.scorer import Lessons, Scorer
 
 _USUAL_TOTAL_WEIGHT = 15.0
@@ -26,40 +27,60 @@ class Recall:
     shortlist: Shortlist
     threshold: float | None
     """What a label's chance must reach. `None` where a text has exactly one label."""
+    student: LexicalScorer | None = None
+    """Has learnt to answer like all the scorers together, and stands in for the lexical one by itself."""
 
-    def score(self, records: Sequence[Record], encoded: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-        """Every label's chance: by the lexical scorer alone, and by all of them."""
-        evidence = np.stack([scorer.score(records, encoded) for scorer in self.scorers], axis=-1)
-        return self.lexical_fusion.chances(evidence[..., :1]), self.fusion.chances(evidence)
+    def glance(self, records: Sequence[Record]) -> np.ndarray:
+        """Every label's chance, from n-grams alone."""
+        return self.lexical_fusion.chances((self.student or self.scorers[0]).score(records, None)[..., None])
+
+    def chances(self, records: Sequence[Record], encoded: np.ndarray | None) -> np.ndarray:
+        return self.fusion.chances(np.stack([each.score(records, encoded) for each in self.scorers], axis=-1))
 
 
 def fit_recall(lessons: Lessons, encoded: np.ndarray | None, settings: Settings) -> tuple[Recall, np.ndarray]:
     """Recall, and the held-out scores of the labelled rows: rows × labels × scorers."""
+    scorers, evidence = fit_scorers(lessons, encoded, settings)
+    return assemble_recall(scorers, evidence, lessons, settings), evidence
+
+
+def fit_scorers(
+    lessons: Lessons, encoded: np.ndarray | None, settings: Settings, neighbourhood: Neighbourhood | None = None
+) -> tuple[list[Scorer], np.ndarray]:
     fitted: list[tuple[Scorer, np.ndarray]] = [LexicalScorer.fit(lessons, settings)]
     if encoded is not None:
-        fitted.append(EncoderScorer.fit(lessons, encoded, settings))
-    evidence = np.stack([held_out[: lessons.labelled] for _, held_out in fitted], axis=-1).astype(np.float64)
-    fair, multi_label = _fair_rows(lessons), lessons.multi_label
-    fair_evidence, targets = evidence[fair], lessons.targets[: lessons.labelled][fair]
+        fitted.append(EncoderScorer.fit(lessons, encoded, settings, neighbourhood))
+    evidence = np.stack([held_out[: lessons.labelled] for _, held_out in fitted], axis=-1)
+    return [scorer for scorer, _ in fitted], evidence.astype(np.float64)
 
-    def fuse(count: int) -> Fusion:
-        used, expected = fair_evidence[..., :count], [_USUAL_TOTAL_WEIGHT / count] * count
-        straight = Fusion.fit(used, targets, expected, multi_label=multi_label, even_at=0.5)
-        return straight.bent_to(used, targets) if multi_label else straight
 
-    fusion = fuse(len(fitted))
-    chances = fusion.chances(fair_evidence)
-    recall = Recall(
-        [scorer for scorer, _ in fitted],
+def assemble_recall(scorers: list[Scorer], evidence: np.ndarray, lessons: Lessons, settings: Settings) -> Recall:
+    """Fit all that joins the scorers, on their held-out `evidence`."""
+    fair, multi_label = fair_rows(lessons), lessons.multi_label
+    evidence, targets = evidence[fair], lessons.targets[: lessons.labelled][fair]
+    fusion, threshold = calibrate(evidence, targets, multi_label, settings)
+    return Recall(
+        scorers,
         fusion,
-        fuse(1) if len(fitted) > 1 else fusion,
-        Shortlist.fit(chances, targets, settings.recall, multi_label=multi_label),
-        (settings.threshold or fit_threshold(chances, targets)) if multi_label else None,
+        calibrate(evidence[..., :1], targets, multi_label, settings)[0] if len(scorers) > 1 else fusion,
+        Shortlist.fit(fusion.chances(evidence), targets, settings.recall, multi_label=multi_label),
+        threshold,
     )
-    return recall, evidence
 
 
-def _fair_rows(lessons: Lessons) -> np.ndarray:
+def calibrate(
+    evidence: np.ndarray, targets: np.ndarray, multi_label: bool, settings: Settings
+) -> tuple[Fusion, float | None]:
+    """The scorers' fusion, and the threshold where labels are judged by themselves."""
+    expected = [_USUAL_TOTAL_WEIGHT / evidence.shape[-1]] * evidence.shape[-1]
+    fusion = Fusion.fit(evidence, targets, expected, multi_label=multi_label, even_at=0.5)
+    if not multi_label:
+        return fusion, None
+    fusion = fusion.bent_to(evidence, targets)
+    return fusion, settings.threshold or fit_threshold(fusion.chances(evidence), targets)
+
+
+def fair_rows(lessons: Lessons) -> np.ndarray:
     """Holding out a label's only group leaves nothing to learn it from, which says nothing about a scorer."""
     in_one_group = [len(np.unique(lessons.groups[carries])) == 1 for carries in lessons.targets.T]
     return lessons.targets[: lessons.labelled, in_one_group].sum(axis=1) == 0

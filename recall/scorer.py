@@ -1,7 +1,7 @@
 """What a scorer is, and what it learns from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
@@ -37,6 +37,10 @@ class Lessons:
     multi_label: bool
     labelled: int
     """How many of the records are the user's own rows."""
+    guessed: int = 0
+    """How many, at the end, have pseudo-labels."""
+    true_weight: float = 1.0
+    """What any other row weighs against one of those."""
 
     @classmethod
     def gather(cls, records: Sequence[Record], labels: LabelSet, *, multi_label: bool) -> "Lessons":
@@ -51,9 +55,33 @@ class Lessons:
         )
 
     @property
+    def given(self) -> int:
+        """How many of the records have labels that are no guess."""
+        return len(self.records) - self.guessed
+
+    @property
     def weights(self) -> np.ndarray:
-        """Row weights that give each label the same say. With several labels to a row, none can."""
-        if self.multi_label:
-            return np.ones(len(self.records))
-        weights = 1 / self.targets.sum(axis=0)[self.targets.argmax(axis=1)]
+        given, guessed = np.split(self.targets, [self.given])
+        return row_weights(given, guessed, self.true_weight, self.multi_label)
+
+    def with_guesses(self, records: Sequence[Record], targets: np.ndarray, true_weight: float) -> "Lessons":
+        return replace(
+            self,
+            records=[*self.records, *records],
+            targets=np.concatenate([self.targets, targets]),
+            groups=np.concatenate([self.groups, self.groups.max() + 1 + np.arange(len(records))]),
+            guessed=len(records),
+            true_weight=true_weight,
+        )
+
+
+def row_weights(given: np.ndarray, guessed: np.ndarray, true_weight: float, multi_label: bool) -> np.ndarray:
+    """For the rows of both targets in turn. Each label gets the same say; with several to a row, none can."""
+
+    def balanced(targets: np.ndarray) -> np.ndarray:
+        if multi_label or not len(targets):
+            return np.ones(len(targets))
+        weights = 1 / targets.sum(axis=0)[targets.argmax(axis=1)]
         return weights / weights.mean()
+
+    return np.concatenate([balanced(given), balanced(guessed) / true_weight])

@@ -1,7 +1,9 @@
-"""Fitting a linear scorer. Each solver also gives every row's scores from a fit without its group."""
+"""Fitting a linear scorer, and every row's scores from a fit without its group."""
 
 import warnings
+from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,11 +12,24 @@ from scipy import linalg
 from paircore.splits import assign_folds, rows_by_group
 from recall.scorer import Lessons
 
-_FOLDS = 5
+FOLDS = 5
 _MARGIN_COST = 0.7
 
 Linear = tuple[np.ndarray, np.ndarray]
 """A features × labels array of weights, and a bias for each label."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Some of a solver's rows, with a target and a weight for each."""
+
+    rows: np.ndarray
+    targets: np.ndarray
+    weights: np.ndarray
+
+
+Solver = Callable[[Sample], np.ndarray]
+"""Learns from a sample, and scores all its rows."""
 
 
 def kernel_ridge(kernel: np.ndarray, lessons: Lessons, ridge: float) -> tuple[np.ndarray, np.ndarray]:
@@ -29,51 +44,79 @@ def kernel_ridge(kernel: np.ndarray, lessons: Lessons, ridge: float) -> tuple[np
     return coefficients, lessons.targets - errors
 
 
-def sparse_margins(features: Any, lessons: Lessons, seed: int) -> tuple[Linear, np.ndarray]:
-    """A class-balanced linear SVM for each label, in time that grows with the number of non-zero features."""
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.svm import LinearSVC
+def kernel_solver(kernel: np.ndarray, ridge: float) -> Solver:
+    def solve(sample: Sample) -> np.ndarray:
+        own = kernel[np.ix_(sample.rows, sample.rows)]
+        own[np.diag_indices_from(own)] += ridge / sample.weights
+        factor = linalg.cho_factor(own.T, overwrite_a=True, check_finite=False)
+        coefficients = np.zeros((len(kernel), sample.targets.shape[1]), dtype=kernel.dtype)
+        coefficients[sample.rows] = linalg.cho_solve(factor, sample.targets.astype(kernel.dtype))
+        return kernel @ coefficients
 
-    balance = "balanced" if lessons.multi_label else None
-    svm = LinearSVC(C=_MARGIN_COST, class_weight=balance, dual=True, tol=0.05, random_state=seed)
-    row_weights = lessons.weights
+    return solve
 
-    def fit(rows: np.ndarray) -> Linear:
-        chosen, targets = features[rows].astype(np.float64), lessons.targets[rows]
-        weights = np.zeros((features.shape[1], targets.shape[1]), dtype=np.float32)
+
+class _Primal(ABC):
+    """A solver whose time grows with the rows rather than with their cube."""
+
+    features: Any
+    seed: int
+
+    @abstractmethod
+    def fit(self, sample: Sample) -> Linear: ...
+
+    def __call__(self, sample: Sample) -> np.ndarray:
+        weights, bias = self.fit(sample)
+        return self.features @ weights + bias
+
+    def cross_fit(self, lessons: Lessons) -> tuple[Linear, np.ndarray]:
+        folds, row_weights = assign_folds(lessons.targets, lessons.groups, FOLDS, self.seed), lessons.weights
+
+        def fit_on(mask: np.ndarray) -> Linear:
+            return self.fit(Sample(np.flatnonzero(mask), lessons.targets[mask], row_weights[mask]))
+
+        held_out = np.zeros(lessons.targets.shape)
+        for fold in np.unique(folds):
+            weights, bias = fit_on(folds != fold)
+            held_out[folds == fold] = self.features[folds == fold] @ weights + bias
+        return fit_on(folds >= 0), held_out
+
+
+@dataclass
+class Margins(_Primal):
+    """A class-balanced linear SVM for each label, on sparse features."""
+
+    features: Any
+    multi_label: bool
+    seed: int
+
+    def fit(self, sample: Sample) -> Linear:
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.svm import LinearSVC
+
+        balance = "balanced" if self.multi_label else None
+        svm = LinearSVC(C=_MARGIN_COST, class_weight=balance, dual=True, tol=0.05, random_state=self.seed)
+        chosen, targets = self.features[sample.rows].astype(np.float64), sample.targets
+        weights = np.zeros((chosen.shape[1], targets.shape[1]), dtype=np.float32)
         bias = np.where(targets.any(axis=0), 1.0, -1.0)
         for column in np.flatnonzero(targets.any(axis=0) & ~targets.all(axis=0)):
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                svm.fit(chosen, targets[:, column], sample_weight=row_weights[rows])
+                svm.fit(chosen, targets[:, column], sample_weight=sample.weights)
             weights[:, column], bias[column] = svm.coef_[0], svm.intercept_[0]
         # From margins at -1 and 1 to ridge's scale of 0 and 1.
         return weights / 2, (bias + 1) / 2
 
-    return _cross_fit(fit, features, lessons, seed)
 
+@dataclass
+class DenseRidge(_Primal):
+    features: np.ndarray
+    ridge: float
+    seed: int
 
-def primal_ridge(
-    features: np.ndarray, lessons: Lessons, ridge: float, seed: int
-) -> tuple[Linear, np.ndarray]:
-    """Ridge on dense features, in time that grows with the rows rather than with their cube."""
-    row_weights = lessons.weights.astype(np.float32)
-
-    def fit(rows: np.ndarray) -> Linear:
-        weighted = features[rows].T * row_weights[rows]
-        spread = weighted @ features[rows] + ridge * np.eye(features.shape[1])
-        targets = lessons.targets[rows].astype(np.float32)
-        bias = row_weights[rows] @ targets / max(row_weights[rows].sum(), 1e-9)
+    def fit(self, sample: Sample) -> Linear:
+        chosen, row_weights = self.features[sample.rows], sample.weights.astype(np.float32)
+        weighted = chosen.T * row_weights
+        spread = weighted @ chosen + self.ridge * np.eye(chosen.shape[1])
+        targets = sample.targets.astype(np.float32)
+        bias = row_weights @ targets / max(row_weights.sum(), 1e-9)
         return np.linalg.solve(spread, weighted @ (targets - bias)).astype(np.float32), bias
-
-    return _cross_fit(fit, features, lessons, seed)
-
-
-def _cross_fit(
-    fit: Callable[[np.ndarray], Linear], features: Any, lessons: Lessons, seed: int
-) -> tuple[Linear, np.ndarray]:
-    folds = assign_folds(lessons.targets, lessons.groups, _FOLDS, seed)
-    held_out = np.zeros(lessons.targets.shape)
-    for fold in np.unique(folds):
-        weights, bias = fit(np.flatnonzero(folds != fold))
-        held_out[folds == fold] = features[folds == fold] @ weights + bias
-    return fit(np.arange(len(folds))), held_out

@@ -1,4 +1,4 @@
-"""The cascade: recall rates every label, and the reranker looks again where that is in doubt."""
+"""The cascade: n-grams, then all of recall, then the reranker, each only while the answer is in doubt."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ from paircore.predictions import SCORE_DIGITS, Candidate, Prediction, Stage
 from paircore.records import Record
 from paircore.text_encoder import TextEncoder, TextPass
 from pairgen.templates import render
-from recall.choosing import answers
+from recall.choosing import answers, margins
 from recall.model import Recall
 from rerank.candidate_texts import CandidateTexts
 from rerank.matcher import Matcher
@@ -41,12 +41,13 @@ class SecondLook:
 class Scores:
     """Arrays of rows × labels. They are all 0 for a row with no text."""
 
-    lexical: np.ndarray
     recalled: np.ndarray
     logits: np.ndarray
     shortlisted: np.ndarray
     asked: np.ndarray
     """The candidates that the reranker judged, which are the only ones with `logits`."""
+    early: np.ndarray
+    """A mask of the rows that n-grams alone decided, and whose `recalled` comes from those."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,8 @@ class Cascade:
     recall: Recall
     encoder: TextEncoder | None
     second_look: SecondLook | None
+    exit_margin: float | None = None
+    """As in `Gates`."""
 
     def check_mode(self, mode: str) -> None:
         if mode not in ("auto", "always", "never"):
@@ -66,17 +69,17 @@ class Cascade:
         self, records: Sequence[Record], mode: RerankMode, advance: Callable[[int], None] = lambda _: None
     ) -> Scores:
         shape = len(records), len(self.labels)
-        scores = Scores(*np.zeros((3, *shape)), *np.zeros((2, *shape), dtype=bool))
-        with_text = np.flatnonzero([bool(record.text) for record in records])
-        advance(len(records) - len(with_text))
+        scores = Scores(*np.zeros((2, *shape)), *np.zeros((2, *shape), dtype=bool), np.zeros(shape[0], dtype=bool))
+        pending = np.flatnonzero([bool(record.text) for record in records])
+        if len(pending) and self.exit_margin is not None and mode != "always":
+            self._exit_early(scores, pending, self.recall.glance([records[row] for row in pending.tolist()]))
+            pending = pending[~scores.early[pending]]
+        advance(len(records) - len(pending))
 
         def fill_in(text_pass: TextPass | None) -> int:
-            rows = with_text[text_pass.rows] if text_pass else with_text
+            rows = pending[text_pass.rows] if text_pass else pending
             batch = [records[row] for row in rows.tolist()]
-            scores.lexical[rows], recalled = self.recall.score(
-                batch, text_pass.features if text_pass else None
-            )
-            scores.recalled[rows] = recalled
+            scores.recalled[rows] = recalled = self.recall.chances(batch, text_pass.features if text_pass else None)
             scores.shortlisted[rows] = shortlisted = self.recall.shortlist(recalled)
             scores.asked[rows] = asked = self._asked(recalled, shortlisted, mode)
             if asked.any():
@@ -84,16 +87,20 @@ class Cascade:
             return len(rows)
 
         if self.encoder:
-            sequences = self.encoder.format.sequences([render(records[row]) for row in with_text.tolist()])
+            sequences = self.encoder.format.sequences([render(records[row]) for row in pending.tolist()])
             for count in self.encoder.read_and(sequences, fill_in):
                 advance(count)
-        elif len(with_text):
+        elif len(pending):
             advance(fill_in(None))
         return scores
 
-    def as_auto(self, always: Scores) -> Scores:
-        """What `auto` gives, from what `always` gave."""
-        return replace(always, asked=self._asked(always.recalled, always.shortlisted, "auto"))
+    def as_auto(self, full: Scores, glanced: np.ndarray) -> Scores:
+        """What `auto` gives, from what every stage gave for every row."""
+        asked = self._asked(full.recalled, full.shortlisted, "auto")
+        auto = Scores(full.recalled.copy(), full.logits, full.shortlisted.copy(), asked, full.early.copy())
+        rows = np.flatnonzero(full.recalled.any(axis=1))
+        self._exit_early(auto, rows, glanced[rows])
+        return auto
 
     def chances(self, scores: Scores) -> np.ndarray:
         """Every label's final chance."""
@@ -121,7 +128,7 @@ class Cascade:
                     Candidate(self.labels.ids[column], round(float(chances[row, column]), SCORE_DIGITS))
                     for column in best
                 ],
-                "rerank" if scores.asked[row].any() else first_stage,
+                "rerank" if scores.asked[row].any() else "lexical" if scores.early[row] else first_stage,
             )
 
     def match(self, query: str, documents: Sequence[str]) -> np.ndarray:
@@ -132,6 +139,14 @@ class Cascade:
         if self.second_look is None:
             raise ModelError("This model has no reranker. Train one with --preset balanced.")
         return self.second_look
+
+    def _exit_early(self, scores: Scores, rows: np.ndarray, glanced: np.ndarray) -> None:
+        if self.exit_margin is None:
+            return
+        sure = margins(glanced, self.recall.threshold) >= self.exit_margin
+        rows, glanced = rows[sure], glanced[sure]
+        scores.early[rows], scores.asked[rows] = True, False
+        scores.recalled[rows], scores.shortlisted[rows] = glanced, self.recall.shortlist(glanced)
 
     def _asked(self, recalled: np.ndarray, shortlisted: np.ndarray, mode: RerankMode) -> np.ndarray:
         if self.second_look is None or mode == "never":

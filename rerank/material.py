@@ -2,9 +2,15 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from paircore.labels import LabelSet
 from paircore.records import Record
+from paircore.settings import Settings
+from paircore.splits import group_numbers, hold_out, text_key
 from pairgen.pair_reader import PairSet
+
+MOST_HELD_OUT = 1200
 
 
 @dataclass(frozen=True)
@@ -16,7 +22,22 @@ class Material:
     pairs: PairSet | None = None
     unseen: list[Record] = field(default_factory=list)
     """Rows that the model will be tested on, which must be kept out of `pairs`."""
+    pool: list[Record] = field(default_factory=list)
+    """Unlabelled texts."""
 
     @property
     def label_counts(self) -> dict[str, int]:
         return dict(zip(self.labels.ids, self.labels.targets(self.records).sum(axis=0).tolist(), strict=True))
+
+    def held_rows(self, settings: Settings) -> np.ndarray:
+        """The rows to weigh a reranker on: none with a dev file, else a pair set's dev, else a share."""
+        records, groups = self.records, group_numbers(self.records)
+        if self.dev or not (settings.rerank.enabled and settings.rerank.fuse):
+            return np.zeros(len(records), dtype=bool)
+        if self.pairs:
+            dev_keys = {text_key(text) for text in {pair.text_a for pair in self.pairs.dev}}
+            dev_rows = [row for row, record in enumerate(records) if text_key(record.text) in dev_keys]
+            if dev_rows:
+                return np.isin(groups, groups[dev_rows[:: -(-len(dev_rows) // MOST_HELD_OUT)]])
+        share = min(settings.rerank.held_out_share, MOST_HELD_OUT / len(records))
+        return hold_out(self.labels.targets(records), groups, share, settings.seed)

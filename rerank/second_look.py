@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -10,23 +9,22 @@ from paircore.errors import DataError
 from paircore.model_folder import write_arrays
 from paircore.progress import Progress
 from paircore.records import Record
-from paircore.splits import hold_out, text_key
+from paircore.splits import text_key
 from pairgen.profiles import Profiles
 from pairgen.sampling import sample_pairs
 from pairgen.templates import render
 from recall.choosing import ranks
-from recall.model import Recall
 from rerank.candidate_texts import CandidateTexts
 from rerank.cross_encoder import CrossEncoder
 from rerank.exporting import export_reranker_graphs
-from rerank.material import Material
+from rerank.material import MOST_HELD_OUT, Material
+from rerank.pool_training import Recalled
 from rerank.questions import Question, TrainingCandidates, questions_from_pairs
-from rerank.storage import RERANKER, graph_name, write_second_look
+from rerank.storage import RERANKER, graph_name
 from rerank.tuning import Tuner
-from rerank.verdict import fit_verdict
+from rerank.verdict import Verdict, fit_verdict
 from rerank.workbench import Reader, Workbench
 
-_MOST_HELD_OUT = 1200
 _FEWEST_RIVALS = 3
 _PAIRS_A_QUESTION = 8
 
@@ -40,17 +38,16 @@ class SecondLookTrainer:
     reader: Reader
     material: Material
     profiles: Profiles
-    recall: Recall
-    recalled: np.ndarray
-    """Recall's held-out chances for the training rows."""
+    """Of the labelled rows, and then the guessed ones."""
+    first_stage: Recalled
     progress: Progress
 
-    def write(self, folder: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        """Returns the manifest's entry, and the held-out scores."""
+    def write(self, folder: Path, held: np.ndarray) -> tuple[CandidateTexts, Verdict, dict[str, np.ndarray]]:
+        """Export the reranker. `held` masks the rows to weigh it on, whose scores are returned."""
         settings = self.bench.settings.rerank
         texts = CandidateTexts.gather(self.profiles.labels, self.material.records, self.bench.settings.seed)
-        candidates = TrainingCandidates(self.material.records, self.profiles, texts)
-        held = self._held_rows()
+        candidates = TrainingCandidates(self.records, self.profiles, texts)
+        held = np.pad(held, (0, len(self.first_stage.guessed)))
         exam, held_out = self._dev_exam(texts) if self.material.dev else self._held_exam(candidates, held)
         with self.progress.step("Making pairs"):
             questions, held_questions = self._questions(candidates, held)
@@ -63,23 +60,24 @@ class SecondLookTrainer:
         )
         label_counts = self.profiles.targets.sum(axis=0)
         verdict = fit_verdict(
-            **held_out, label_counts=label_counts, threshold=self.recall.threshold, settings=settings
+            **held_out, label_counts=label_counts, threshold=self.first_stage.recall.threshold, settings=settings
         )
         with self.progress.step("Exporting the reranker"):
             self._export(folder, tuner.model, questions)
-        entry = write_second_look(
-            folder, settings, self.reader.part, self.reader.document_tokens, texts, verdict
-        )
         held_out["rows"] = np.flatnonzero(held)
-        return entry, {f"rerank_{name}": array for name, array in held_out.items()}
+        return texts, verdict, {f"rerank_{name}": array for name, array in held_out.items()}
+
+    @property
+    def records(self) -> list[Record]:
+        return [*self.material.records, *self.first_stage.guessed]
 
     @property
     def _budget(self) -> int:
-        return self.bench.settings.rerank.budget_for(len(self.material.records))
+        return self.bench.settings.rerank.budget_for(len(self.records))
 
     def _held_exam(self, candidates: TrainingCandidates, held: np.ndarray) -> Exam:
-        recalled = self.recalled[held]
-        shortlisted = self.recall.shortlist(recalled)
+        recalled = self.first_stage.chances[held]
+        shortlisted = self.first_stage.recall.shortlist(recalled)
         questions = list(map(candidates.question, np.flatnonzero(held).tolist(), shortlisted))
         return questions, {
             "recalled": recalled,
@@ -89,33 +87,20 @@ class SecondLookTrainer:
 
     def _dev_exam(self, texts: CandidateTexts) -> Exam:
         order = np.random.default_rng(self.bench.settings.seed).permutation(len(self.material.dev))
-        dev = [self.material.dev[row] for row in order[:_MOST_HELD_OUT]]
-        _, recalled = self.recall.score(dev, self.bench.features(dev, self.progress))
-        shortlisted, targets = self.recall.shortlist(recalled), texts.labels.targets(dev)
+        dev = [self.material.dev[row] for row in order[:MOST_HELD_OUT]]
+        recalled = self.first_stage.recall.chances(dev, self.bench.features(dev, self.progress))
+        shortlisted, targets = self.first_stage.recall.shortlist(recalled), texts.labels.targets(dev)
         questions = [
             Question(render(record), texts.of(record, np.flatnonzero(own).tolist()), carried[own].tolist())
             for record, own, carried in zip(dev, shortlisted, targets, strict=True)
         ]
         return questions, {"recalled": recalled, "shortlisted": shortlisted, "targets": targets}
 
-    def _held_rows(self) -> np.ndarray:
-        """The rows to weigh the reranker on: none with a dev file, else a pair set's dev, else a share."""
-        records, groups = self.material.records, np.array(self.profiles.groups)
-        if self.material.dev or not self.bench.settings.rerank.fuse:
-            return np.zeros(len(records), dtype=bool)
-        if self.material.pairs:
-            dev_keys = {text_key(text) for text in {pair.text_a for pair in self.material.pairs.dev}}
-            dev_rows = [row for row, record in enumerate(records) if text_key(record.text) in dev_keys]
-            if dev_rows:
-                return np.isin(groups, groups[dev_rows[:: -(-len(dev_rows) // _MOST_HELD_OUT)]])
-        share = min(self.bench.settings.rerank.held_out_share, _MOST_HELD_OUT / len(records))
-        return hold_out(self.profiles.targets, groups, share, self.bench.settings.seed)
-
     def _questions(
         self, candidates: TrainingCandidates, held: np.ndarray
     ) -> tuple[list[Question], list[Question]]:
         """Those to learn from at once, and those of the held-out rows. A pair set is taken as it is."""
-        settings, records = self.bench.settings, self.material.records
+        settings, records = self.bench.settings, self.records
         if self.material.pairs is None and settings.rerank.train_on == "candidates":
             asked = self._asked()
             usable = asked.any(axis=1)
@@ -131,7 +116,7 @@ class SecondLookTrainer:
             else sample_pairs(
                 records,
                 self.profiles,
-                np.argsort(-self.recalled, axis=1)[:, : settings.recall.max_candidates],
+                np.argsort(-self.first_stage.chances, axis=1)[:, : settings.recall.max_candidates],
                 positive_share=settings.pairs.train_positive_share,
                 negatives=settings.pairs.negatives,
                 seed=settings.seed,
@@ -149,9 +134,9 @@ class SecondLookTrainer:
 
     def _asked(self) -> np.ndarray:
         """What recall would ask about each row, with its true labels and enough rivals for them."""
-        asked = self.recall.shortlist(self.recalled) | self.profiles.targets
-        rivals = _FEWEST_RIVALS if self.recall.threshold else self.bench.settings.recall.max_candidates
-        return asked | ((ranks(self.recalled) < rivals) & asked.any(axis=1, keepdims=True))
+        asked = self.first_stage.recall.shortlist(self.first_stage.chances) | self.profiles.targets
+        rivals = _FEWEST_RIVALS if self.first_stage.recall.threshold else self.bench.settings.recall.max_candidates
+        return asked | ((ranks(self.first_stage.chances) < rivals) & asked.any(axis=1, keepdims=True))
 
     def _within_budget(self, usable: np.ndarray) -> list[int]:
         """The rows, or a sample of them that is sure to outlast the budget."""

@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from paircore.errors import SettingsError
 from paircore.labels import Label, LabelSet
 from paircore.model_folder import ModelFolder, write_arrays, write_json
 from paircore.records import Record
@@ -18,9 +19,11 @@ from recall.encoder import EncoderScorer
 from recall.fusion import Fusion
 from recall.lexical import LexicalScorer
 from recall.model import Recall
+from recall.scorer import Scorer, State
 from rerank.candidate_texts import CandidateTexts
 from rerank.cascade import Cascade, SecondLook
 from rerank.examples import Example
+from rerank.gates import fit_gates
 from rerank.reranker import PackedReranker, PairReranker, Reranker
 from rerank.verdict import Verdict
 
@@ -28,7 +31,9 @@ ENCODER_TEXT = "text"
 RERANKER_TEXT = "reranker-text"
 RERANKER = "reranker"
 RERANKER_VERSION = 1
+HELD_OUT = "held-out.safetensors"
 
+_STUDENT = "student"
 _SCORERS: dict[str, type[LexicalScorer | EncoderScorer]] = {
     each.kind: each for each in (LexicalScorer, EncoderScorer)
 }
@@ -51,15 +56,21 @@ def read_training_rows(folder: ModelFolder) -> list[Record]:
     return [Record(**row | {"labels": tuple(row["labels"])}) for row in rows]
 
 
-def write_recall(folder: Path, recall: Recall) -> list[dict[str, Any]]:
-    """Returns the manifest's list of scorers."""
-    for scorer in recall.scorers:
+def write_recall(folder: Path, recall: Recall, exit_margin: float | None) -> dict[str, Any]:
+    """Returns the manifest's entries."""
+
+    def write(name: str, scorer: Scorer) -> dict[str, Any]:
         values, arrays = scorer.state()
-        write_json(folder / f"{scorer.kind}.json", values)
-        write_arrays(folder / f"{scorer.kind}.safetensors", arrays)
+        write_json(folder / f"{name}.json", values)
+        write_arrays(folder / f"{name}.safetensors", arrays)
+        return {"type": scorer.kind, "version": scorer.version}
+
     parts = {name: asdict(getattr(recall, name)) for name in ("fusion", "lexical_fusion", "shortlist")}
-    write_json(folder / "recall.json", {**parts, "threshold": recall.threshold})
-    return [{"type": scorer.kind, "version": scorer.version} for scorer in recall.scorers]
+    write_json(folder / "recall.json", {**parts, "threshold": recall.threshold, "exit_margin": exit_margin})
+    return {
+        "scorers": [write(scorer.kind, scorer) for scorer in recall.scorers],
+        _STUDENT: recall.student and write(_STUDENT, recall.student),
+    }
 
 
 def write_text_format(folder: Path, part: str, text_format: TextFormat) -> None:
@@ -98,13 +109,27 @@ def write_second_look(
 
 
 def load_cascade(
-    folder: ModelFolder, device: str = "auto", precision: Precision | None = None, *, bulk: bool = False
+    folder: ModelFolder,
+    device: str = "auto",
+    precision: Precision | None = None,
+    *,
+    bulk: bool = False,
+    max_loss: float | None = None,
 ) -> Cascade:
     """`precision` picks one of the folder's exports; otherwise the device does.
 
-    `bulk` trades one text's latency for the rate on many.
+    `bulk` trades one text's latency for the rate on many. `max_loss` sets the gates anew.
     """
-    return _Loader(folder, device, precision, bulk).cascade()
+    if max_loss is not None and not 0 <= max_loss <= 1:
+        raise SettingsError(f"The most loss can't be {max_loss}. Give a share from 0 to 1, such as 0.005.")
+    cascade = _Loader(folder, device, precision, bulk).cascade()
+    if max_loss is None:
+        return cascade
+    look = cascade.second_look
+    verdict = look.verdict if look else None
+    gates = fit_gates(folder.arrays(HELD_OUT), cascade.recall, verdict, max_loss, early_exit=True)
+    look = look and replace(look, verdict=replace(look.verdict, reach=gates.reach))
+    return replace(cascade, exit_margin=gates.exit_margin, second_look=look)
 
 
 class _Loader:
@@ -112,7 +137,7 @@ class _Loader:
         self.folder = folder
         self.reranker = folder.manifest["reranker"]
         self.kinds = [scorer["type"] for scorer in folder.manifest["scorers"]]
-        for scorer in folder.manifest["scorers"]:
+        for scorer in filter(None, [*folder.manifest["scorers"], folder.manifest.get(_STUDENT)]):
             if scorer["type"] not in _SCORERS or scorer["version"] > _SCORERS[scorer["type"]].version:
                 raise folder.too_new(f"the scorer {scorer['type']}, version {scorer['version']}")
         if self.reranker and (
@@ -132,21 +157,20 @@ class _Loader:
             for values in self.folder.json("profiles.json")
         )
         encoder = self.text_encoder(ENCODER_TEXT) if EncoderScorer.kind in self.kinds else None
-        return Cascade(
-            labels, self.recall(), encoder, self.second_look(labels, encoder) if self.reranker else None
-        )
+        second_look, values = self.second_look(labels, encoder) if self.reranker else None, self.folder.json("recall.json")
+        return Cascade(labels, self.recall(values), encoder, second_look, values.get("exit_margin"))
 
-    def recall(self) -> Recall:
-        folder, values = self.folder, self.folder.json("recall.json")
+    def recall(self, values: dict[str, Any]) -> Recall:
+        def state(name: str) -> State:
+            return self.folder.json(f"{name}.json"), self.folder.arrays(f"{name}.safetensors")
+
         return Recall(
-            [
-                _SCORERS[kind].restore(folder.json(f"{kind}.json"), folder.arrays(f"{kind}.safetensors"))
-                for kind in self.kinds
-            ],
+            [_SCORERS[kind].restore(*state(kind)) for kind in self.kinds],
             Fusion(**values["fusion"]),
             Fusion(**values["lexical_fusion"]),
             Shortlist(**values["shortlist"]),
             values["threshold"],
+            LexicalScorer.restore(*state(_STUDENT)) if self.folder.manifest.get(_STUDENT) else None,
         )
 
     def second_look(self, labels: LabelSet, encoder: TextEncoder | None) -> SecondLook:

@@ -22,10 +22,11 @@ class TextCache:
         self._features: dict[str, np.ndarray] = {}
         self._places: dict[str, tuple[int, tuple[int, ...]]] = {}
 
-    def features(self, texts: Sequence[str], advance: Callable[[int], None]) -> np.ndarray:
+    def features(self, texts: Sequence[str], advance: Callable[[int], None], *, remember: bool) -> np.ndarray:
+        """`remember` is whether their keys and values will be asked for."""
         new = [text for text in dict.fromkeys(texts) if text not in self._features]
         advance(len(texts) - len(new))
-        self._encode(new, advance, wanted=False)
+        self._encode(new, advance, wanted=False, remember=remember)
         return np.stack([self._features[text] for text in texts])
 
     def memories(self, texts: Sequence[str]) -> list[np.ndarray]:
@@ -34,11 +35,11 @@ class TextCache:
         return [made[text] if text in made else self._read(text) for text in texts]
 
     def _encode(
-        self, texts: Sequence[str], advance: Callable[[int], None], *, wanted: bool
+        self, texts: Sequence[str], advance: Callable[[int], None], *, wanted: bool, remember: bool = True
     ) -> dict[str, np.ndarray]:
         made = {}
         for batch in self.encoder.passes(texts):
-            sides = [value.numpy() for value in batch.memory.values()]
+            sides = [value.numpy() for value in batch.memory.values()] if remember else []
             for index, (row, length) in enumerate(zip(batch.rows, batch.lengths, strict=True)):
                 self._features[texts[row]] = batch.features[index]
                 if sides and (wanted or self._room > 0):

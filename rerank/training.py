@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from paircore.extras import require_training
 from paircore.model_folder import seal, write_arrays
@@ -15,8 +17,10 @@ from paircore.settings import Settings
 from pairgen.profiles import Profiles
 from recall.model import fit_recall
 from recall.scorer import Lessons
+from rerank.gates import fit_gates
 from rerank.material import Material
-from rerank.storage import write_recall, write_rows
+from rerank.pool_training import PoolReport, Recalled, learn_with_pool
+from rerank.storage import HELD_OUT, write_recall, write_rows, write_second_look
 
 if TYPE_CHECKING:
     from rerank.workbench import Workbench
@@ -29,32 +33,48 @@ class CascadeTrainer:
     """`None` for lexical recall alone, which needs no torch."""
     progress: Progress
 
-    def write(self, folder: Path, material: Material, notes: dict[str, Any]) -> None:
+    def write(self, folder: Path, material: Material, notes: dict[str, Any]) -> PoolReport | None:
         """Train into an empty folder. `notes` go into the manifest."""
-        settings, bench = self.settings, self.bench
+        settings, bench, held = self.settings, self.bench, material.held_rows(self.settings)
+        first_stage = self._first_stage(material, held)
+        recall, guessed = first_stage.recall, first_stage.guessed
         with self.progress.step("Profiling the labels"):
-            profiles = Profiles(material.records, material.labels, settings.profiles, settings.seed)
-        lessons = Lessons.gather(material.records, material.labels, multi_label=settings.task == "multi")
-        encoded = bench.features(lessons.records, self.progress) if bench else None
-        with self.progress.step("Fitting recall"):
-            recall, evidence = fit_recall(lessons, encoded, settings)
-        held_out, reranker = {"recall": evidence.astype("float32")}, None
+            records = [*material.records, *guessed]
+            profiles = Profiles(records, material.labels, settings.profiles, settings.seed, len(guessed))
+        held_out = {name: scores.astype("float32") for name, scores in first_stage.held_out.items()}
+        texts = verdict = reranker = None
         if bench and bench.reranker:
             from rerank.second_look import SecondLookTrainer
 
-            recalled = recall.fusion.chances(evidence)
-            trainer = SecondLookTrainer(
-                bench, bench.reranker, material, profiles, recall, recalled, self.progress
-            )
-            reranker, rerank_scores = trainer.write(folder)
+            trainer = SecondLookTrainer(bench, bench.reranker, material, profiles, first_stage, self.progress)
+            texts, verdict, rerank_scores = trainer.write(folder, held)
             held_out |= rerank_scores
+        max_loss = settings.rerank.max_loss_for(with_pool=bool(material.pool))
+        gates = fit_gates(held_out, recall, verdict, max_loss, early_exit=bool(material.pool))
         with self.progress.step("Writing the model"):
             if bench:
                 bench.copy_into(folder)
+            if bench and (reader := bench.reranker) and texts and verdict:
+                verdict = replace(verdict, reach=gates.reach)
+                reranker = write_second_look(
+                    folder, settings.rerank, reader.part, reader.document_tokens, texts, verdict
+                )
             write_rows(folder, material.labels, profiles.labels, material.records)
-            write_arrays(folder / "held-out.safetensors", held_out)
-            parts = {"scorers": write_recall(folder, recall), "reranker": reranker}
+            write_arrays(folder / HELD_OUT, held_out)
+            parts = {**write_recall(folder, recall, gates.exit_margin), "reranker": reranker}
+            if first_stage.report:
+                parts["rounds"] = [asdict(each) for each in first_stage.report.rounds]
             seal(folder, {**notes, "settings": settings.model_dump(mode="json"), **parts})
+        return first_stage.report
+
+    def _first_stage(self, material: Material, held: np.ndarray) -> Recalled:
+        lessons = Lessons.gather(material.records, material.labels, multi_label=self.settings.task == "multi")
+        if material.pool:
+            return learn_with_pool(material, lessons, held, self.settings, self.bench, self.progress)
+        encoded = self.bench.features(lessons.records, self.progress) if self.bench else None
+        with self.progress.step("Fitting recall"):
+            recall, evidence = fit_recall(lessons, encoded, self.settings)
+        return Recalled(recall, {"recall": evidence}, [], recall.fusion.chances(evidence))
 
 
 @contextmanager

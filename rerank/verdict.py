@@ -1,19 +1,16 @@
 """Weighing the reranker's logits against recall's chances, and knowing when recall is enough."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import logit
 
 from paircore.settings import RerankSettings
-from recall.choosing import answers
+from recall.choosing import log_odds
 from recall.fusion import Fusion
 
 _EXPECTED_WEIGHTS = (0.6, 0.5)
 _FEWEST_ROWS_FOR_WEIGHTS = 10
-_FEWEST_ROWS_FOR_A_GATE = 30
-_REACHES = np.arange(6, 0.4, -0.1).round(1)
-_TINY = 1e-9
 
 
 @dataclass(frozen=True)
@@ -42,7 +39,7 @@ class Verdict:
         """The candidates that `auto` reranks: those within reach of the threshold, or of the best one."""
         if self.reach is None:
             return shortlisted
-        odds = _log_odds(recalled, threshold is not None)
+        odds = log_odds(recalled, threshold is not None)
         if threshold is not None:
             return shortlisted & (np.abs(odds - logit(threshold)) <= self.reach)
         close = shortlisted & (odds.max(axis=1, keepdims=True) - odds <= self.reach)
@@ -68,23 +65,7 @@ def fit_verdict(
     evidence = _evidence(recalled, logits - leans, multi_label)
     fusion = Fusion.fit(evidence, targets, _EXPECTED_WEIGHTS, multi_label=multi_label, among=shortlisted)
     match = Fusion.fit(logits[..., None], targets, [1.0], multi_label=True, among=shortlisted)
-    verdict = Verdict(fusion, True, match, None, leans.tolist())
-    if len(targets) < _FEWEST_ROWS_FOR_A_GATE:
-        return verdict
-
-    # What a shorter reach would cost is taken from the calibrated chances, not from the true answers, which
-    # would make the gate as noisy as the few rows that the reranker changes.
-    final = verdict.chances(recalled, shortlisted, logits)
-    worth, best = final - (threshold or 0), answers(final, threshold).astype(int)
-    for reach in _REACHES:
-        gated = replace(verdict, reach=float(reach))
-        answered = answers(
-            gated.chances(recalled, gated.in_doubt(recalled, shortlisted, threshold), logits), threshold
-        )
-        if (worth * (best - answered)).sum() > settings.max_loss * targets.sum():
-            break
-        verdict = gated
-    return verdict
+    return Verdict(fusion, True, match, None, leans.tolist())
 
 
 def _leans(logits: np.ndarray, shortlisted: np.ndarray, label_counts: np.ndarray) -> np.ndarray:
@@ -97,9 +78,5 @@ def _leans(logits: np.ndarray, shortlisted: np.ndarray, label_counts: np.ndarray
     return np.clip(slope, 0, 1) * (sizes - sizes.mean())
 
 
-def _log_odds(chances: np.ndarray, multi_label: bool) -> np.ndarray:
-    return (logit if multi_label else np.log)(np.clip(chances, _TINY, 1 - _TINY))
-
-
 def _evidence(recalled: np.ndarray, logits: np.ndarray, multi_label: bool) -> np.ndarray:
-    return np.stack([_log_odds(recalled, multi_label), logits], axis=-1)
+    return np.stack([log_odds(recalled, multi_label), logits], axis=-1)

@@ -82,11 +82,17 @@ class Workbench:
     def targets(self, folder: Path, part: str) -> Targets:
         return [(folder / graph_name(part, each), each, device) for each, device in self._exports.items()]
 
-    def features(self, records: Sequence[Record], progress: Progress) -> np.ndarray | None:
+    def features(self, records: Sequence[Record], progress: Progress, remembered: int | None = None) -> np.ndarray | None:
+        """The reranker may go on to read the first `remembered` records, which by default is all."""
         if self.encoder is None or self.encoder.cache is None:
             return None
+        texts = [render(record) for record in records]
+        first, others = texts[:remembered], texts[len(texts) if remembered is None else remembered :]
         with progress.step("Reading the texts", len(records)) as advance:
-            return self.encoder.cache.features([render(record) for record in records], advance)
+            parts = [(first, True), (others, False)]
+            return np.concatenate(
+                [self.encoder.cache.features(some, advance, remember=keep) for some, keep in parts if some]
+            )
 
     def copy_into(self, model: Path) -> None:
         for reader in _distinct(self.encoder, self.reranker):

@@ -25,14 +25,14 @@ def show_report(report: dict[str, Any], *, as_json: bool) -> None:
         ["part", "labels", "micro-F1", "macro-F1"],
         [[part, *report[part].values()] for part in ("head", "tail") if report[part]["labels"]],
     )
-    if "rerank" in report["stages"]:
+    if "rerank" in report["stages"] or report["share_early"]:
         rows = [[_STAGES[stage], *figures.values()] for stage, figures in report["stages"].items()]
         show_table(["stage", "accuracy", "micro-F1", "macro-F1"], rows)
     candidates = report["candidates"]
     say(", ".join(f"recall@{depth} {share:.3f}" for depth, share in report["recall_at"].items()))
     say(
         f"{candidates['mean_count']:.1f} candidates a row hold {candidates['recall']:.1%} of the true "
-        f"labels; {report['share_reranked']:.1%} of the rows are reranked."
+        f"labels; {report['share_early']:.1%} of the rows exit early and {report['share_reranked']:.1%} are reranked."
     )
     say(
         f"On {report['rows']:,} rows: accuracy {report['accuracy']:.3f}, micro-F1 {report['micro_f1']:.3f}, "

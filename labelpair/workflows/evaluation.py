@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import compress
 from typing import Any
 
@@ -59,13 +60,16 @@ class Evaluation:
     def run(self, cascade: Cascade, records: Sequence[Record], progress: Progress) -> Iterator[Prediction]:
         """Yield what `auto` predicts. Every row is reranked, so that one pass measures all the modes."""
         mode: RerankMode = "always" if cascade.second_look else "never"
-        for chunk, always in score_in_chunks(cascade, records, mode, progress, len(records)):
-            auto = cascade.as_auto(always)
-            stages = {"lexical": always.lexical, "recall": always.recalled, "auto": cascade.chances(auto)}
+        ungated = replace(cascade, exit_margin=None)
+        for chunk, always in score_in_chunks(ungated, records, mode, progress, len(records)):
+            glanced = cascade.recall.glance(chunk)
+            auto = cascade.as_auto(always, glanced)
+            stages = {"lexical": glanced, "recall": always.recalled, "auto": cascade.chances(auto)}
             self._count_answers(
                 cascade, chunk, stages | ({"rerank": cascade.chances(always)} if cascade.second_look else {})
             )
-            self._count_candidates(cascade, chunk, auto)
+            self._count_candidates(cascade, chunk, always)
+            self._totals.update(early=int(auto.early.sum()), reranked=int(auto.asked.any(axis=1).sum()))
             yield from cascade.predictions(chunk, auto)
 
     def report(self) -> dict[str, Any]:
@@ -77,6 +81,7 @@ class Evaluation:
         return {
             "rows": auto.rows,
             **auto.summary(),
+            "share_early": ratio(totals["early"], auto.rows),
             "share_reranked": ratio(totals["reranked"], auto.rows),
             "stages": {stage: self._stages[stage].summary() for stage in stages},
             "recall_at": {
@@ -110,7 +115,6 @@ class Evaluation:
         places = ranks(scores.recalled)[truths]
         self._found_by_depth.update({depth: int((places < depth).sum()) for depth in _DEPTHS})
         self._totals.update(
-            reranked=int(scores.asked.any(axis=1).sum()),
             candidates=int(scores.shortlisted.sum()),
             kept=int((scores.shortlisted & truths).sum()),
         )

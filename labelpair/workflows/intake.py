@@ -1,9 +1,10 @@
 """From a user's files to checked training material, before any long work starts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from labelpair.workflows.pool import take_in_pool
 from labelpair.workflows.taxonomy import build_label_set, list_labels
 from paircore.errors import DataError, SettingsError
 from paircore.files.columns import Columns
@@ -27,6 +28,7 @@ class Sources:
     labels: Path | None = None
     dev: Data | None = None
     pairs: Path | None = None
+    unlabeled: Data | None = None
 
 
 def take_in(sources: Sources, settings: Settings, progress: Progress) -> tuple[Material, Settings]:
@@ -51,6 +53,9 @@ def take_in(sources: Sources, settings: Settings, progress: Progress) -> tuple[M
     _warn_of_idle_options(material, settings, progress)
     kind = "one label" if settings.task == "single" else "any number of labels"
     progress.note(f"{len(records):,} labelled texts, {len(labels):,} labels, {kind} to a text.")
+    if sources.unlabeled is not None:
+        pool = take_in_pool(sources.unlabeled, sources.columns, material, settings, progress)
+        material = replace(material, pool=pool)
     return material, settings
 
 

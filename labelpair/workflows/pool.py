@@ -1,0 +1,78 @@
+"""The unlabelled texts that a user gives to training."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+
+from paircore.errors import DataError
+from paircore.files.columns import Columns
+from paircore.files.layout import MissingColumnError
+from paircore.files.reading import Data, read_records
+from paircore.progress import Progress
+from paircore.records import Record
+from paircore.settings import Settings
+from paircore.splits import text_key
+from recall.pool import kinship
+from rerank.material import Material
+
+MAX_POOL_ROWS = 1_000_000
+
+_LEAST_KINSHIP = 0.75
+
+
+def take_in_pool(
+    data: Data, columns: Columns, material: Material, settings: Settings, progress: Progress
+) -> list[Record]:
+    """Its distinct texts. None repeats a labelled row or shares its group, so any of those can be held out."""
+    records, labelled = _read(data, columns), [*material.records, *material.dev]
+    texts = {text_key(record.text) for record in labelled}
+    texts |= {text_key(text) for label in material.labels for text in label.examples}
+    groups = {record.group for record in labelled} - {None}
+    fresh: dict[str, Record] = {}
+    for record in records:
+        if (key := text_key(record.text)) and key not in texts and record.group not in groups:
+            fresh.setdefault(key, record)
+    pool = list(fresh.values())
+    if not pool:
+        raise DataError(
+            f"None of the {len(records):,} unlabelled rows is new: each is empty, or has the text or the group of "
+            "a labelled row. Give --unlabeled other texts, or leave it out."
+        )
+    progress.note(f"{len(pool):,} unlabelled texts.")
+    if len(pool) < len(records):
+        progress.warn(
+            f"Left out {len(records) - len(pool):,} of the unlabelled rows, which are empty or repeated, or have "
+            "the text or the group of a labelled row."
+        )
+    if len(pool) > (most := settings.unlabeled.most_rows):
+        progress.note(f"The {most:,} nearest to the labelled ones are used, as `unlabeled.most_rows` says.")
+    _warn_if_foreign(pool, material.records, settings, progress)
+    return pool
+
+
+def _read(data: Data, columns: Columns) -> list[Record]:
+    """The columns that were named for the labelled rows serve where these have them."""
+
+    def read(own: Columns) -> list[Record]:
+        return list(islice(read_records(data, own, labels="ignore", trained_on=columns), MAX_POOL_ROWS + 1))
+
+    own = Columns(group=columns.group, encoding=columns.encoding)
+    try:
+        records = read(own)
+    except MissingColumnError:
+        if not own.group:
+            raise
+        records = read(replace(own, group=None))
+    if len(records) > MAX_POOL_ROWS:
+        raise DataError(f"There are over {MAX_POOL_ROWS:,} unlabelled rows, which is the limit. Give a sample.")
+    return records
+
+
+def _warn_if_foreign(
+    pool: Sequence[Record], records: Sequence[Record], settings: Settings, progress: Progress
+) -> None:
+    if (nearness := kinship(pool, records, settings)) is not None and nearness < _LEAST_KINSHIP:
+        progress.warn(
+            "The unlabelled texts seem to come from another field, or to have other columns: the labelled ones "
+            f"are only {nearness:.0%} as near to them as to each other. They are unlikely to help."
+        )

@@ -1,0 +1,106 @@
+"""The part of training that learns from unlabelled texts, and what it has to show for it."""
+
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from paircore.labels import LabelSet
+from paircore.progress import Progress
+from paircore.records import Record
+from paircore.settings import Settings
+from recall.model import Recall
+from recall.pool import working_set
+from recall.pool_learning import graduated_recall, with_student
+from recall.scorer import Lessons
+from recall.self_training import Round, SelfTraining
+from rerank.material import Material
+
+if TYPE_CHECKING:
+    from rerank.workbench import Workbench
+
+_ROWS_FOR_LATER_STAGES = 1000
+"""The reranker needs a text's keys and values, and there is no room to keep those of a whole pool."""
+
+
+@dataclass(frozen=True)
+class PseudoLabel:
+    record: Record
+    """With the guessed labels."""
+    score: float
+    round: int
+
+
+@dataclass(frozen=True)
+class PoolReport:
+    rows: int
+    rounds: list[Round]
+    pseudo_labels: list[PseudoLabel]
+    corrections: list[Record]
+    """Labelled rows, with the labels that recall learnt in place of theirs."""
+
+
+@dataclass(frozen=True)
+class Recalled:
+    """Recall, and what the later stages learn from beside the labelled rows."""
+
+    recall: Recall
+    held_out: dict[str, np.ndarray]
+    guessed: list[Record]
+    chances: np.ndarray
+    """Of the labelled rows, held out, and then of the guessed ones."""
+    report: PoolReport | None = None
+
+
+def learn_with_pool(
+    material: Material,
+    lessons: Lessons,
+    held: np.ndarray,
+    settings: Settings,
+    bench: "Workbench | None",
+    progress: Progress,
+) -> Recalled:
+    """`held` masks the rows that the reranker is weighed on. Its pseudo-labels owe nothing to them."""
+    with progress.step("Choosing unlabelled texts"):
+        pool = working_set(material.pool, material.records, settings)
+    records, remembered = [*lessons.records, *pool], len(lessons.records) + _ROWS_FOR_LATER_STAGES
+    encoded = bench.features(records, progress, remembered) if bench else None
+    with progress.step("Comparing the texts"):
+        training = SelfTraining(lessons, pool, encoded, settings)
+    training.run(progress)
+    with progress.step("Fitting recall"):
+        recall, evidence = graduated_recall(training)
+        held_out = {"recall": evidence}
+        if encoded is not None:
+            recall, held_out["student"] = with_student(recall, training)
+        pupil = training.without(held) if held.any() else training.graduate
+    rows = np.flatnonzero(pupil.chosen[:_ROWS_FOR_LATER_STAGES])
+    return Recalled(
+        recall,
+        held_out,
+        [_carrying(pool[row], pupil.guesses.targets[row], material.labels) for row in rows.tolist()],
+        recall.fusion.chances(np.concatenate([evidence, pupil.pool_evidence[rows]])),
+        _report(training, material.labels),
+    )
+
+
+def _report(training: SelfTraining, labels: LabelSet) -> PoolReport:
+    school, pupil = training.school, training.graduate
+    order = np.lexsort((-pupil.guesses.sureness, pupil.rounds))
+    pseudo_labels = [
+        PseudoLabel(
+            _carrying(school.pool[row], pupil.guesses.targets[row], labels),
+            float(pupil.guesses.sureness[row]),
+            int(pupil.rounds[row]),
+        )
+        for row in order[pupil.chosen[order]].tolist()
+    ]
+    corrections = [
+        _carrying(school.lessons.records[row], pupil.targets[row], labels) for row in school.corrected(pupil).tolist()
+    ]
+    return PoolReport(len(school.pool), training.rounds, pseudo_labels, corrections)
+
+
+def _carrying(record: Record, targets: np.ndarray, labels: LabelSet) -> Record:
+    return replace(record, labels=tuple(compress(labels.ids, targets)))
