@@ -12,6 +12,8 @@ import transformers
 from paircore.errors import ModelError
 from paircore.tokens import Tokens
 from pairtrain.encoder import Encoder, MatchHead, Shape
+from pairtrain.language_model import LanguageModel
+from pairtrain.run_folder import is_unfinished
 
 ARCHITECTURES = ("bert", "ernie", "mpnet", "roberta", "xlm-roberta")
 
@@ -49,19 +51,44 @@ class Backbone:
 
 def load_backbone(name: str) -> Backbone:
     """Load a Hugging Face model by its name or from a folder."""
-    tokenizer, checkpoint = _load_checkpoint(
+    tokenizer, checkpoint, _ = _load_checkpoint(
         name, "give --backbone a folder that holds the model, or use --preset fast, which downloads nothing"
     )
     kinds = " ".join(checkpoint.config.architectures or ())
     fills_masks = tokenizer.mask_token_id is not None and ("MaskedLM" in kinds or "PreTraining" in kinds)
-    # bert-base-chinese keeps capitals but has none in its vocabulary: "LED" would be unknown.
-    tokens = _copy_tokenizer(name, tokenizer, lowercase="A" not in tokenizer.get_vocab())
+    tokens = _backbone_tokens(name, tokenizer)
     return _copy(name, tokens, checkpoint, fills_masks and not _is_sentence_encoder(name))
+
+
+def load_language_model(name: str) -> LanguageModel:
+    """A backbone to train further. It reads a text just as `load_backbone`'s will."""
+    tokenizer, checkpoint, missing = _load_checkpoint(
+        name, "or give --backbone a folder that holds the model"
+    )
+    if hasattr(checkpoint, "classifier"):
+        raise ModelError(
+            f"{name!r} is a cross-encoder or a classifier, whose head pre-training would spoil. "
+            "Give --backbone a masked language model, such as google-bert/bert-base-chinese."
+        )
+    tokens = _backbone_tokens(name, tokenizer)
+    # Copying also refuses, before the long run, a variant that `train` would refuse after it.
+    positions = _copy(name, tokens, checkpoint, fills_masks=False).encoder.shape.positions
+    weights = {key: weight for key, weight in checkpoint.state_dict().items() if key not in missing}
+    if tokens.mask is not None and not _is_sentence_encoder(name):
+        model, loading = transformers.AutoModelForMaskedLM.from_pretrained(
+            name, dtype=torch.float32, output_loading_info=True
+        )
+        if not any("dense" in key for key in loading["missing_keys"]):
+            prefix = f"{model.base_model_prefix}." if checkpoint is checkpoint.base_model else ""
+            heads = {prefix + key: weights[key] for key in weights if re.search("pooler|seq_relation", key)}
+            word_head = model.cls if hasattr(model, "cls") else model.lm_head
+            return LanguageModel(model, word_head, tokenizer, tokens, positions, heads, set())
+    return LanguageModel(checkpoint, None, tokenizer, tokens, positions, {}, missing)
 
 
 def load_cross_encoder(name: str) -> tuple[Backbone, int]:
     """A ready-made cross-encoder just as it is, and the most tokens that it reads of a pair."""
-    tokenizer, checkpoint = _load_checkpoint(name, "or give a folder that holds the model")
+    tokenizer, checkpoint, _ = _load_checkpoint(name, "or give a folder that holds the model")
     if not hasattr(checkpoint, "classifier") or checkpoint.config.num_labels > 2:
         raise ModelError(
             f"{name!r} is not a cross-encoder: it has no head that gives a pair one score. "
@@ -71,7 +98,10 @@ def load_cross_encoder(name: str) -> tuple[Backbone, int]:
     return backbone, min(tokenizer.model_max_length, backbone.encoder.shape.positions)
 
 
-def _load_checkpoint(name: str, other_ways: str) -> tuple[Any, Any]:
+def _load_checkpoint(name: str, other_ways: str) -> tuple[Any, Any, set[str]]:
+    """The tokenizer, the model, and the weights that its files lack, which are random."""
+    if is_unfinished(Path(name)):
+        raise ModelError(f"The pre-training in {name} is unfinished. Run its `labelpair pretrain` again.")
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
@@ -91,7 +121,7 @@ def _load_checkpoint(name: str, other_ways: str) -> tuple[Any, Any]:
         ) from error
     if missing := sorted(key for key in loading["missing_keys"] if re.search(r"(embeddings|encoder)\.", key)):
         raise ModelError(f"The backbone {name!r} lacks weights such as {missing[0]}. Download it again.")
-    return tokenizer, checkpoint
+    return tokenizer, checkpoint, set(loading["missing_keys"])
 
 
 def _copy(name: str, tokens: Tokens, checkpoint: Any, fills_masks: bool) -> Backbone:
@@ -127,6 +157,11 @@ def _is_sentence_encoder(name: str) -> bool:
         _raise_exceptions_for_connection_errors=False,
     )
     return found is not None
+
+
+def _backbone_tokens(name: str, tokenizer: Any) -> Tokens:
+    # bert-base-chinese keeps capitals but has none in its vocabulary: "LED" would be unknown.
+    return _copy_tokenizer(name, tokenizer, lowercase="A" not in tokenizer.get_vocab())
 
 
 def _copy_tokenizer(name: str, tokenizer: Any, *, lowercase: bool) -> Tokens:

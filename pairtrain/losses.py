@@ -1,10 +1,12 @@
-"""Losses over each text's candidates. Logits and targets are flat; `counts` says how many each text has."""
+"""Losses. Over candidates, logits and targets are flat, and `counts` says how many each text has."""
 
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 from torch.nn import functional
+
+_SIMCSE_TEMPERATURE = 0.05
 
 
 def binary_loss(logits: Tensor, targets: Tensor, counts: Sequence[int]) -> Tensor:
@@ -23,6 +25,15 @@ def softmax_loss(logits: Tensor, targets: Tensor, counts: Sequence[int]) -> Tens
         else:
             losses.append(binary_loss(own, matches, [len(own)]))
     return torch.stack(losses).mean()
+
+
+def simcse_loss(first: Tensor, second: Tensor) -> Tensor:
+    """Each text's vector must pick the same text's other vector out of the batch."""
+    # Half precision is too coarse for cosines near 1.
+    with torch.autocast(first.device.type, enabled=False):
+        cosines = functional.normalize(first.float()) @ functional.normalize(second.float()).T
+        own = torch.arange(len(first), device=first.device)
+        return functional.cross_entropy(cosines / _SIMCSE_TEMPERATURE, own)
 
 
 LOSSES = {"binary": binary_loss, "softmax": softmax_loss}

@@ -12,7 +12,8 @@ def suspect_rows(chances: np.ndarray, targets: np.ndarray, *, multi_label: bool)
     clears = chances >= _bars(chances, targets)
     if multi_label:
         clearly_not = 1 - chances >= _bars(1 - chances, ~targets)
-        return np.where(targets, clearly_not & (chances < 0.5), clears & (chances > 0.5)).any(axis=1)
+        wrong = np.where(targets, clearly_not & (chances < 0.5), clears & (chances > 0.5))
+        return wrong.sum(axis=1) > 0
     own = (chances * targets).sum(axis=1, keepdims=True)
     return (clears & (chances > own)).any(axis=1) & ~(clears & targets).any(axis=1) & targets.any(axis=1)
 
