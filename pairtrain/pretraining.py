@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from paircore.errors import DataError
+from paircore.errors import DataError, SetupError
 from paircore.progress import Progress
 from pairtrain.language_model import LanguageModel
 from pairtrain.loop import Trainer
@@ -77,6 +77,8 @@ class Pretrainer:
                 f"Stopped after step {self._at.steps:,}. The same command goes on from there."
             )
             raise
+        except torch.OutOfMemoryError as error:
+            raise SetupError("The GPU ran out of memory. Lower --batch-size, or use --device cpu.") from error
         report = {
             "loss": "simcse" if self._model.word_head is None else "masked_tokens",
             "loss_before": self._at.loss_before,

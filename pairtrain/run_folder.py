@@ -92,6 +92,7 @@ class RunFolder:
             self._mark(report)
             # Until the configuration is there, nothing takes the folder for a model.
             for file in sorted(draft.iterdir(), key=lambda file: file.name == _CONFIG):
+                shutil.copymode(self.path / MARKER, file)  # safetensors writes for the owner alone.
                 file.replace(self.path / file.name)
             (self.path / CHECKPOINT).unlink(missing_ok=True)
 

@@ -3,7 +3,7 @@ import math
 import pytest
 import torch
 
-from pairtrain.losses import softmax_loss
+from pairtrain.losses import simcse_loss, softmax_loss
 
 
 def test_with_one_match_it_is_cross_entropy():
@@ -24,3 +24,10 @@ def test_a_text_with_nothing_to_compare_still_teaches(match):
     logits = torch.tensor([0.0, 0.0], requires_grad=True)
     softmax_loss(logits, torch.tensor([match, match]), [2]).backward()
     assert logits.grad.tolist() == [-0.25 if match else 0.25] * 2
+
+
+def test_simcse_asks_each_text_for_its_own_other_view():
+    views = torch.eye(3)
+    assert simcse_loss(views, 5 * views).item() == pytest.approx(0, abs=1e-6)
+    assert simcse_loss(views, views.roll(1, 0)).item() == pytest.approx(20)
+    assert simcse_loss(views, torch.ones(3, 3)).item() == pytest.approx(1.0986, abs=1e-4)

@@ -1,0 +1,93 @@
+import json
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from labelpair.cli import options
+from labelpair.terminal import TerminalProgress, say, show_table
+from labelpair.workflows.audit import Audit, audit_labels
+from labelpair.workflows.audit_file import label_cell, write_audit
+from labelpair.workflows.intake import Sources
+from paircore.config import load_settings
+from paircore.files.columns import Columns
+from paircore.files.prediction_writers import check_output
+
+_SHOWN = 10
+_CHARACTERS_SHOWN = 40
+
+
+def audit(
+    files: options.TrainFiles,
+    output: Annotated[
+        Path,
+        Option("--output", "-o", metavar="FILE", help="The ranking: .csv, .tsv, .xlsx, .parquet or .jsonl."),
+    ],
+    as_json: Annotated[bool, Option("--json", help="Print all the findings as JSON.")] = False,
+    labels: options.Labels = None,
+    preset: options.Preset = None,
+    config: options.Config = None,
+    backbone: options.Backbone = None,
+    task: options.Task = None,
+    seed: options.Seed = None,
+    device: options.Device = "auto",
+    text_col: options.TextCol = None,
+    label_col: options.LabelCol = None,
+    label_sep: options.LabelSep = None,
+    id_col: options.IdCol = None,
+    group_col: options.GroupCol = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Rank labelled texts by how likely their labels are to be wrong."""
+    settings = load_settings(config, preset=preset, backbone=backbone, task=task, seed=seed)
+    check_output(output, inputs=[*files, *filter(None, (labels, config))])
+    columns = Columns(tuple(text_col or ()), label_col, label_sep, id_col, group_col, encoding)
+    result = audit_labels(Sources(files, columns, labels), settings, device, TerminalProgress())
+    write_audit(output, result.rows())
+    summary = result.summary()
+    if as_json:
+        say(json.dumps(summary))
+        return
+    _show(result, summary)
+    say(f"Wrote all {summary['rows']:,} rows to {output}, most doubtful first.")
+
+
+def _show(result: Audit, summary: dict[str, Any]) -> None:
+    suspects = (
+        [
+            row["id"],
+            label_cell(row["labels"]),
+            label_cell(row["likelier_labels"]),
+            row["text"][:_CHARACTERS_SHOWN],
+        ]
+        for row in result.rows()
+        if {"probably wrong", "suspect"} & set(row["findings"])
+    )
+    conflicts = (
+        [each["text"][:_CHARACTERS_SHOWN], "\n".join(map(_version, each["versions"][:_SHOWN]))]
+        for each in summary["conflicts"]
+    )
+    look_alikes = (
+        [*each["labels"], each["rows"], each["mixed_up"], each["together"]] for each in summary["look_alikes"]
+    )
+    say(f"Rows whose labels are probably wrong: {len(summary['probably_wrong']):,}")
+    for title, key, header, rows in (
+        ("Suspect rows, those included", "suspects", ["id", "labels", "likelier", "text"], suspects),
+        ("Texts repeated with other labels", "conflicts", ["text", "labels (ids)"], conflicts),
+        (
+            "Pairs of labels that are hard to tell apart",
+            "look_alikes",
+            ["label", "and", "rows", "mixed up", "together"],
+            look_alikes,
+        ),
+    ):
+        count = len(summary[key])
+        say(f"{title}: {count:,}" + (f". The first {_SHOWN}:" if count > _SHOWN else ""))
+        if count:
+            show_table(header, islice(rows, _SHOWN))
+
+
+def _version(version: dict[str, list[str]]) -> str:
+    ids = version["ids"]
+    return f"{label_cell(version['labels'])} ({', '.join(ids[:3])}{', …' * (len(ids) > 3)})"
