@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from benchmarks import accuracy, gpu, serving, speed
+from benchmarks import accuracy, auditing, gpu, pretraining, serving, speed, unlabelled
 from paircore.atomic import atomic_file
 
 _PAIR_MATCHING_TOKENS = 100_000
@@ -31,6 +31,13 @@ BENCHMARKS: dict[str, Callable[[Path, Path], accuracy.Figures]] = {
         )
         for topic in ("divorce", "labor")
     },
+    "unlabeled-methods": unlabelled.methods,
+    "unlabeled-foreign": unlabelled.foreign_pool,
+    "unlabeled-patents": unlabelled.patents,
+    "unlabeled-csldcp": unlabelled.csldcp,
+    "unlabeled-large": unlabelled.large_pool,
+    "audit": auditing.auditing,
+    "pretrain": pretraining.pretraining,
     "training": speed.training,
     "predicting": speed.predicting,
     "whole-batch": speed.whole_batch,

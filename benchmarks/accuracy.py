@@ -18,18 +18,18 @@ Figures = dict[str, Any]
 
 def patents(data: Path, work: Path, preset: str) -> Figures:
     run = labelpair("cv", data / "patents/train.json", "--preset", preset, "--json")
-    return _headlines(json.loads(run.output)) | {"cv": run.cost}
+    return headlines(json.loads(run.output)) | {"cv": run.cost}
 
 
 def csldcp(data: Path, work: Path) -> Figures:
-    return _train_and_test(
+    return train_and_test(
         work / "csldcp", data / "csldcp/train.json", data / "csldcp/test.json", *_with_float32(work)
     )
 
 
 def banking77(data: Path, work: Path, rows: int) -> Figures:
     folder = data / "banking77"
-    return _train_and_test(
+    return train_and_test(
         work / f"banking77-{rows}", folder / f"train_{rows}.csv", folder / "test.csv", *_with_float32(work)
     )
 
@@ -42,12 +42,12 @@ def float32(data: Path, work: Path, model: str, test: str) -> Figures:
         load_cascade(folder, "cpu", "float32", bulk=True), list(read_records(data / test)), SILENT
     ):
         pass
-    return _headlines(evaluation.report())
+    return headlines(evaluation.report())
 
 
 def cail(data: Path, work: Path, topic: str, *options: str | Path) -> Figures:
     folder = data / "cail2019" / topic
-    return _train_and_test(
+    return train_and_test(
         work / f"cail-{topic}",
         folder / "train.json",
         folder / "test.json",
@@ -83,13 +83,15 @@ def _with_float32(work: Path) -> tuple[str, Path]:
     return "--config", work / "float32.toml"
 
 
-def _train_and_test(model: Path, train: Path, test: Path, *options: str | Path) -> Figures:
-    training = labelpair("train", train, "-o", model, "--device", "cpu", *options)
-    report = json.loads(labelpair("evaluate", model, test, "--json", "--device", "cpu").output)
-    return _headlines(report) | {"training": training.cost}
+def train_and_test(
+    model: Path, train: Path, test: Path, *options: str | Path, device: str = "cpu"
+) -> Figures:
+    training = labelpair("train", train, "-o", model, "--device", device, *options)
+    report = json.loads(labelpair("evaluate", model, test, "--json", "--device", device).output)
+    return headlines(report) | {"training": training.cost}
 
 
-def _headlines(report: dict[str, Any]) -> Figures:
+def headlines(report: dict[str, Any]) -> Figures:
     # In CAIL's score, a label that is in no truth and no answer counts as 1.
     f1_scores = [
         each["f1"] if each["support"] or each["answered"] else 1 for each in report["labels"].values()

@@ -122,6 +122,8 @@ def train(
     *,
     labels: PathName | None = None,
     dev: Data | None = None,
+    unlabeled: Data | None = None,
+    pseudo_labels: PathName | None = None,
     pairs: PathName | None = None,
     preset: Preset | None = None,
     config: Config | None = None,
@@ -142,10 +144,11 @@ def train(
 
     settings = load_settings(config, preset=preset, backbone=backbone, task=task, seed=seed)
     columns = Columns(_several(text_col), label_col, label_sep, id_col, group_col, encoding)
-    sources = Sources(data, columns, _path("labels", labels), dev, _path("pairs", pairs))
+    sources = Sources(data, columns, _path("labels", labels), dev, _path("pairs", pairs), unlabeled)
+    export = _path("pseudo_labels", pseudo_labels)
     progress = TerminalProgress() if verbose else WARNINGS_ONLY
     return _in_temporary_folder(
-        lambda folder: train_into(folder, sources, settings, device, progress), device
+        lambda folder: train_into(folder, sources, settings, device, progress, export), device
     )
 
 

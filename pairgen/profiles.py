@@ -26,7 +26,12 @@ class Profiles:
     """`labels` with keywords and examples filled in. Those that a label already has are kept."""
 
     def __init__(
-        self, records: Sequence[Record], labels: LabelSet, settings: ProfileSettings, seed: int, guessed: int = 0
+        self,
+        records: Sequence[Record],
+        labels: LabelSet,
+        settings: ProfileSettings,
+        seed: int,
+        guessed: int = 0,
     ) -> None:
         """The last `guessed` records have pseudo-labels. They lend their words, but are no examples."""
         self._vouched_for = len(records) - guessed

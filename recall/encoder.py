@@ -33,7 +33,11 @@ class EncoderScorer:
 
     @classmethod
     def fit(
-        cls, lessons: Lessons, encoded: np.ndarray, settings: Settings, neighbourhood: Neighbourhood | None = None
+        cls,
+        lessons: Lessons,
+        encoded: np.ndarray,
+        settings: Settings,
+        neighbourhood: Neighbourhood | None = None,
     ) -> tuple["EncoderScorer", np.ndarray]:
         directions, pulls, rows = _prepared(lessons.records, encoded, neighbourhood)
         options, sharpness = settings.encoder, None

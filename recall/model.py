@@ -45,7 +45,10 @@ def fit_recall(lessons: Lessons, encoded: np.ndarray | None, settings: Settings)
 
 
 def fit_scorers(
-    lessons: Lessons, encoded: np.ndarray | None, settings: Settings, neighbourhood: Neighbourhood | None = None
+    lessons: Lessons,
+    encoded: np.ndarray | None,
+    settings: Settings,
+    neighbourhood: Neighbourhood | None = None,
 ) -> tuple[list[Scorer], np.ndarray]:
     fitted: list[tuple[Scorer, np.ndarray]] = [LexicalScorer.fit(lessons, settings)]
     if encoded is not None:
@@ -54,7 +57,9 @@ def fit_scorers(
     return [scorer for scorer, _ in fitted], evidence.astype(np.float64)
 
 
-def assemble_recall(scorers: list[Scorer], evidence: np.ndarray, lessons: Lessons, settings: Settings) -> Recall:
+def assemble_recall(
+    scorers: list[Scorer], evidence: np.ndarray, lessons: Lessons, settings: Settings
+) -> Recall:
     """Fit all that joins the scorers, on their held-out `evidence`."""
     fair, multi_label = fair_rows(lessons), lessons.multi_label
     evidence, targets = evidence[fair], lessons.targets[: lessons.labelled][fair]

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from recall.encoder import EncoderScorer, _directions
-from recall.lexical import LexicalScorer, _features
+from recall.encoder import EncoderScorer
+from recall.lexical import LexicalScorer
 from recall.model import Recall
 from recall.scorer import Lessons
 
@@ -53,10 +53,10 @@ class Neighbourhood:
         self._views: list[tuple[Any, Any, float]] = []
         for scorer in recall.scorers:
             if isinstance(scorer, LexicalScorer):
-                ngrams = _features(scorer.views, lessons.records)
+                ngrams = scorer.features(lessons.records)
                 self._views.append((ngrams, ngrams[self.witnesses].T.tocsr(), _LEXICAL_SHARPNESS))
             elif isinstance(scorer, EncoderScorer):
-                vectors = _directions(scorer.features, scorer.mean, scorer.spread)
+                vectors = scorer.directions(scorer.features)
                 self._views.append((vectors, vectors[self.witnesses].T, _ENCODER_SHARPNESS))
 
     def compare(self, rows: np.ndarray) -> Iterator[Likeness]:

@@ -54,7 +54,11 @@ class Pupil:
     def pinning(self, rows: np.ndarray, guesses: Guesses) -> "Pupil":
         """Where a row comes twice, its surer guess wins."""
         order = np.argsort(guesses.sureness, kind="stable")
-        targets, sureness, pinned = self.guesses.targets.copy(), self.guesses.sureness.copy(), self.pinned.copy()
+        targets, sureness, pinned = (
+            self.guesses.targets.copy(),
+            self.guesses.sureness.copy(),
+            self.pinned.copy(),
+        )
         targets[rows[order]], sureness[rows[order]] = guesses.targets[order], guesses.sureness[order]
         pinned[rows] = True
         return replace(self, guesses=Guesses(targets, sureness), chosen=self.chosen | pinned, pinned=pinned)
@@ -131,7 +135,9 @@ class School:
         seen = ~np.isin(lessons.groups, lessons.groups[: lessons.labelled][held])
         guesses = Guesses(np.zeros((len(nothing), lessons.targets.shape[1]), dtype=bool), nothing * 0.0)
         untaught = np.zeros(0), np.zeros(0)
-        return self.teach(Pupil(held, seen, lessons.targets, guesses, nothing, nothing, nothing * 0, *untaught))
+        return self.teach(
+            Pupil(held, seen, lessons.targets, guesses, nothing, nothing, nothing * 0, *untaught)
+        )
 
     def teach(self, pupil: Pupil) -> Pupil:
         evidence, lessons = self.evidence(pupil), self.lessons
@@ -172,4 +178,6 @@ def _macro_f1(answered: np.ndarray, targets: np.ndarray) -> float:
     met = targets.any(axis=0)
     if not met.any():
         return 0.0
-    return float((2 * (answered * targets).sum(axis=0)[met] / (answered.sum(axis=0) + targets.sum(axis=0))[met]).mean())
+    return float(
+        (2 * (answered * targets).sum(axis=0)[met] / (answered.sum(axis=0) + targets.sum(axis=0))[met]).mean()
+    )

@@ -98,8 +98,10 @@ class SelfTraining:
                 advance(1)
         judge, graduate = school.examine(pupils[1:]), pupils[0]
         kept = judge.beats(self.judge)
-        counts = graduate.chosen.sum(), (graduate.rounds == number).sum(), len(school.corrected(graduate))
-        self.rounds.append(Round(method, *map(int, counts), judge.macro_f1, kept))  # type: ignore[call-arg]
+        chosen, added = int(graduate.chosen.sum()), int((graduate.rounds == number).sum())
+        self.rounds.append(
+            Round(method, chosen, added, len(school.corrected(graduate)), judge.macro_f1, kept)
+        )
         if kept:
             self._kept.append((step, self.judge))
             self.school, self.pupils, self.judge = school, pupils, judge
@@ -108,7 +110,9 @@ class SelfTraining:
     def _pseudo_label(self, share: float, least: float, propagate: bool) -> Step:
         def step(pupil: Pupil, judge: Judge) -> Pupil:
             chances = judge.chances(pupil.pool_evidence)
-            guesses = Guesses.of(propagated(chances, self.school.graph) if propagate else chances, judge.threshold)
+            guesses = Guesses.of(
+                propagated(chances, self.school.graph) if propagate else chances, judge.threshold
+            )
             return pupil.choosing(guesses, guesses.surest(pupil.seen_targets, share * len(chances), least))
 
         return step

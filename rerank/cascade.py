@@ -69,7 +69,9 @@ class Cascade:
         self, records: Sequence[Record], mode: RerankMode, advance: Callable[[int], None] = lambda _: None
     ) -> Scores:
         shape = len(records), len(self.labels)
-        scores = Scores(*np.zeros((2, *shape)), *np.zeros((2, *shape), dtype=bool), np.zeros(shape[0], dtype=bool))
+        scores = Scores(
+            *np.zeros((2, *shape)), *np.zeros((2, *shape), dtype=bool), np.zeros(shape[0], dtype=bool)
+        )
         pending = np.flatnonzero([bool(record.text) for record in records])
         if len(pending) and self.exit_margin is not None and mode != "always":
             self._exit_early(scores, pending, self.recall.glance([records[row] for row in pending.tolist()]))
@@ -79,7 +81,9 @@ class Cascade:
         def fill_in(text_pass: TextPass | None) -> int:
             rows = pending[text_pass.rows] if text_pass else pending
             batch = [records[row] for row in rows.tolist()]
-            scores.recalled[rows] = recalled = self.recall.chances(batch, text_pass.features if text_pass else None)
+            scores.recalled[rows] = recalled = self.recall.chances(
+                batch, text_pass.features if text_pass else None
+            )
             scores.shortlisted[rows] = shortlisted = self.recall.shortlist(recalled)
             scores.asked[rows] = asked = self._asked(recalled, shortlisted, mode)
             if asked.any():

@@ -39,7 +39,12 @@ class _Gate:
 
 
 def fit_gates(
-    held_out: Mapping[str, np.ndarray], recall: Recall, verdict: Verdict | None, max_loss: float, *, early_exit: bool
+    held_out: Mapping[str, np.ndarray],
+    recall: Recall,
+    verdict: Verdict | None,
+    max_loss: float,
+    *,
+    early_exit: bool,
 ) -> Gates:
     """The least work whose expected loss is within `max_loss`."""
     exits, reaches = [_Gate(None, 0, 1)], [_Gate(None, 0, np.inf if verdict else 0)]
@@ -50,7 +55,8 @@ def fit_gates(
     affordable = [pair for pair in product(exits, reaches) if pair[0].loss + pair[1].loss <= max_loss]
     most_asked = recall.shortlist.most + 1
     first, second = min(
-        affordable, key=lambda pair: pair[0].passed_on + _WORK_A_CANDIDATE * min(pair[1].passed_on, most_asked)
+        affordable,
+        key=lambda pair: pair[0].passed_on + _WORK_A_CANDIDATE * min(pair[1].passed_on, most_asked),
     )
     return Gates(first.value, second.value)
 
@@ -66,7 +72,9 @@ def _exits(held_out: Mapping[str, np.ndarray], recall: Recall) -> Iterator[_Gate
         yield _Gate(margin, losses[leads >= margin].sum() / max(recalled.sum(), 1), (leads < margin).mean())
 
 
-def _reaches(held_out: Mapping[str, np.ndarray], verdict: Verdict, threshold: float | None) -> Iterator[_Gate]:
+def _reaches(
+    held_out: Mapping[str, np.ndarray], verdict: Verdict, threshold: float | None
+) -> Iterator[_Gate]:
     recalled, shortlisted, logits, targets = (
         held_out[f"rerank_{name}"] for name in ("recalled", "shortlisted", "logits", "targets")
     )

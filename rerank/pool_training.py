@@ -69,6 +69,8 @@ def learn_with_pool(
     with progress.step("Comparing the texts"):
         training = SelfTraining(lessons, pool, encoded, settings)
     training.run(progress)
+    if not training.helped:
+        progress.warn("No round with the unlabelled texts improved the held-out rows, so none was kept.")
     with progress.step("Fitting recall"):
         recall, evidence = graduated_recall(training)
         held_out = {"recall": evidence}
@@ -97,7 +99,8 @@ def _report(training: SelfTraining, labels: LabelSet) -> PoolReport:
         for row in order[pupil.chosen[order]].tolist()
     ]
     corrections = [
-        _carrying(school.lessons.records[row], pupil.targets[row], labels) for row in school.corrected(pupil).tolist()
+        _carrying(school.lessons.records[row], pupil.targets[row], labels)
+        for row in school.corrected(pupil).tolist()
     ]
     return PoolReport(len(school.pool), training.rounds, pseudo_labels, corrections)
 

@@ -60,7 +60,10 @@ class SecondLookTrainer:
         )
         label_counts = self.profiles.targets.sum(axis=0)
         verdict = fit_verdict(
-            **held_out, label_counts=label_counts, threshold=self.first_stage.recall.threshold, settings=settings
+            **held_out,
+            label_counts=label_counts,
+            threshold=self.first_stage.recall.threshold,
+            settings=settings,
         )
         with self.progress.step("Exporting the reranker"):
             self._export(folder, tuner.model, questions)
@@ -135,7 +138,9 @@ class SecondLookTrainer:
     def _asked(self) -> np.ndarray:
         """What recall would ask about each row, with its true labels and enough rivals for them."""
         asked = self.first_stage.recall.shortlist(self.first_stage.chances) | self.profiles.targets
-        rivals = _FEWEST_RIVALS if self.first_stage.recall.threshold else self.bench.settings.recall.max_candidates
+        rivals = (
+            _FEWEST_RIVALS if self.first_stage.recall.threshold else self.bench.settings.recall.max_candidates
+        )
         return asked | ((ranks(self.first_stage.chances) < rivals) & asked.any(axis=1, keepdims=True))
 
     def _within_budget(self, usable: np.ndarray) -> list[int]:

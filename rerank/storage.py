@@ -157,7 +157,10 @@ class _Loader:
             for values in self.folder.json("profiles.json")
         )
         encoder = self.text_encoder(ENCODER_TEXT) if EncoderScorer.kind in self.kinds else None
-        second_look, values = self.second_look(labels, encoder) if self.reranker else None, self.folder.json("recall.json")
+        second_look, values = (
+            self.second_look(labels, encoder) if self.reranker else None,
+            self.folder.json("recall.json"),
+        )
         return Cascade(labels, self.recall(values), encoder, second_look, values.get("exit_margin"))
 
     def recall(self, values: dict[str, Any]) -> Recall:

@@ -82,7 +82,9 @@ class Workbench:
     def targets(self, folder: Path, part: str) -> Targets:
         return [(folder / graph_name(part, each), each, device) for each, device in self._exports.items()]
 
-    def features(self, records: Sequence[Record], progress: Progress, remembered: int | None = None) -> np.ndarray | None:
+    def features(
+        self, records: Sequence[Record], progress: Progress, remembered: int | None = None
+    ) -> np.ndarray | None:
         """The reranker may go on to read the first `remembered` records, which by default is all."""
         if self.encoder is None or self.encoder.cache is None:
             return None

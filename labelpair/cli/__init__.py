@@ -8,11 +8,13 @@ from typing import Annotated
 
 import typer
 
+from labelpair.cli.audit import audit
 from labelpair.cli.cv import cv
 from labelpair.cli.demo import demo
 from labelpair.cli.evaluate import evaluate
 from labelpair.cli.pairs import pairs
 from labelpair.cli.predict import predict
+from labelpair.cli.pretrain import pretrain
 from labelpair.cli.serve import serve
 from labelpair.cli.train import train
 from labelpair.terminal import say
@@ -21,7 +23,7 @@ from paircore.errors import LabelpairError
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for command in (demo, pairs, train, predict, evaluate, cv, serve):
+for command in (demo, pairs, train, predict, evaluate, cv, serve, audit, pretrain):
     app.command()(command)
 
 

@@ -19,6 +19,7 @@ def cv(
     output: options.RowsFile = None,
     labels: options.Labels = None,
     dev: options.Dev = None,
+    unlabeled: options.Unlabeled = None,
     pairs: options.Pairs = None,
     preset: options.Preset = None,
     config: options.Config = None,
@@ -37,9 +38,11 @@ def cv(
     progress = TerminalProgress()
     settings = load_settings(config, preset=preset, backbone=backbone, task=task, seed=seed)
     if output:
-        check_output(output, inputs=[*files, *filter(None, (labels, dev))])
+        check_output(output, inputs=[*files, *(unlabeled or ()), *filter(None, (labels, dev))])
     columns = Columns(tuple(text_col or ()), label_col, label_sep, id_col, group_col, encoding)
-    material, settings = take_in(Sources(files, columns, labels, dev, pairs), settings, progress)
+    material, settings = take_in(
+        Sources(files, columns, labels, dev, pairs, unlabeled or None), settings, progress
+    )
     report, predictions = cross_validate(material, settings, folds, device, progress)
     show_report(report, as_json=as_json)
     if output:

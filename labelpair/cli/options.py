@@ -20,6 +20,9 @@ Dev = Annotated[
     Path | None,
     Option(metavar="FILE", help="Labelled rows to weigh the reranker on, so that none need be held out."),
 ]
+Unlabeled = Annotated[
+    list[Path] | None, Option(metavar="FILE", help="Texts of the same kind, with no labels; repeatable.")
+]
 Pairs = Annotated[Path | None, Option(metavar="DIR", help="Train the reranker on this pair set.")]
 Preset = Annotated[settings.Preset | None, Option(help="fast is lexical recall alone. [default: balanced]")]
 Config = Annotated[Path | None, Option(metavar="FILE.toml", help="Settings. Options override them.")]

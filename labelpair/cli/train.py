@@ -4,12 +4,14 @@ from typing import Annotated
 from typer import Option
 
 from labelpair.cli import options
-from labelpair.terminal import TerminalProgress, say
+from labelpair.terminal import TerminalProgress, say, show_table
 from labelpair.workflows.intake import Sources
 from labelpair.workflows.train import train_into
 from paircore.config import load_settings
+from paircore.errors import SettingsError
 from paircore.files.columns import Columns
 from paircore.model_folder import atomic_model
+from rerank.pool_training import PoolReport
 
 
 def train(
@@ -17,6 +19,10 @@ def train(
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The folder to write.")],
     labels: options.Labels = None,
     dev: options.Dev = None,
+    unlabeled: options.Unlabeled = None,
+    pseudo_labels: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the labels that were guessed for --unlabeled.")
+    ] = None,
     pairs: options.Pairs = None,
     preset: options.Preset = None,
     config: options.Config = None,
@@ -34,8 +40,25 @@ def train(
     """Train a model on labelled texts."""
     settings = load_settings(config, preset=preset, backbone=backbone, task=task, seed=seed)
     columns = Columns(tuple(text_col or ()), label_col, label_sep, id_col, group_col, encoding)
-    with atomic_model(output) as draft:
-        material = train_into(
-            draft, Sources(files, columns, labels, dev, pairs), settings, device, TerminalProgress()
+    sources = Sources(files, columns, labels, dev, pairs, unlabeled or None)
+    if pseudo_labels and pseudo_labels.resolve().is_relative_to(output.resolve()):
+        raise SettingsError(
+            f"{pseudo_labels} lies in the model's folder, which is replaced. Put it elsewhere."
         )
+    with atomic_model(output) as draft:
+        material, report = train_into(draft, sources, settings, device, TerminalProgress(), pseudo_labels)
+    if report:
+        _show_rounds(report)
     say(f"Wrote {output}: {len(material.labels):,} labels, learnt from {len(material.records):,} texts.")
+
+
+def _show_rounds(report: PoolReport) -> None:
+    show_table(
+        ["round", "method", "pseudo-labels", "new", "held-out macro-F1", "kept"],
+        [
+            [number, each.method, each.pseudo_labels, each.added, each.macro_f1, "yes" if each.kept else "no"]
+            for number, each in enumerate(report.rounds)
+        ],
+    )
+    corrected = f" {len(report.corrections):,} of your labels were overruled." if report.corrections else ""
+    say(f"{len(report.pseudo_labels):,} of {report.rows:,} unlabelled texts got pseudo-labels.{corrected}")

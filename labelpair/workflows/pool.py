@@ -64,7 +64,9 @@ def _read(data: Data, columns: Columns) -> list[Record]:
             raise
         records = read(replace(own, group=None))
     if len(records) > MAX_POOL_ROWS:
-        raise DataError(f"There are over {MAX_POOL_ROWS:,} unlabelled rows, which is the limit. Give a sample.")
+        raise DataError(
+            f"There are over {MAX_POOL_ROWS:,} unlabelled rows, which is the limit. Give a sample."
+        )
     return records
 
 

@@ -1,0 +1,82 @@
+"""What unlabelled texts add: simulated on cached features with recall alone, and on the whole cascade."""
+
+import json
+from itertools import compress
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from benchmarks.accuracy import Figures, headlines, train_and_test
+from benchmarks.commands import labelpair
+from benchmarks.features import EncodedSet
+from labelpair.workflows.cross_validation import make_folds
+from labelpair.workflows.pool import take_in_pool
+from paircore.files.columns import Columns
+from paircore.metrics import Tally
+from paircore.progress import SILENT
+from paircore.settings import UnlabeledSettings
+from recall.pool import working_set
+from recall.pool_learning import graduated_recall
+from recall.scorer import Lessons
+from recall.self_training import SelfTraining
+
+_FOLDS = 5
+_METHODS = {
+    "none": (),
+    "self-training": ("self-training",),
+    "propagation": ("propagation",),
+    "enlarge": ("enlarge",),
+    "neighbourhood": ("neighbourhood",),
+    "default": UnlabeledSettings().methods,
+}
+
+
+def methods(data: Path, work: Path) -> Figures:
+    encoded_set = EncodedSet(data / "patents/train.json", work)
+    return {
+        name: _simulate(encoded_set, data / "patents/unlabeled.jsonl", methods=own)
+        for name, own in _METHODS.items()
+    }
+
+
+def foreign_pool(data: Path, work: Path) -> Figures:
+    encoded_set, pool = EncodedSet(data / "patents/train.json", work), data / "csldcp/unlabeled.json"
+    return {"without": _simulate(encoded_set, pool, methods=()), "with": _simulate(encoded_set, pool)}
+
+
+def patents(data: Path, work: Path) -> Figures:
+    run = labelpair(
+        "cv", data / "patents/train.json", "--unlabeled", data / "patents/unlabeled.jsonl", "--json"
+    )
+    return headlines(json.loads(run.output)) | {"cv": run.cost}
+
+
+def csldcp(data: Path, work: Path) -> Figures:
+    train, test, pool = (data / f"csldcp/{name}.json" for name in ("train", "test", "unlabeled"))
+    return train_and_test(work / "csldcp-unlabeled", train, test, "--unlabeled", pool, device="auto")
+
+
+def large_pool(data: Path, work: Path) -> Figures:
+    train, pool = data / "patents/train.json", data / "patents/batch.jsonl.gz"
+    run = labelpair("train", train, "--unlabeled", pool, "-o", work / "large-pool")
+    return run.cost | {"rounds": json.loads((work / "large-pool/manifest.json").read_bytes())["rounds"]}
+
+
+def _simulate(encoded_set: EncodedSet, pool_file: Path, **options: Any) -> Figures:
+    material, tally, kept = encoded_set.material, Tally(), []
+    settings = encoded_set.settings.model_copy(update={"unlabeled": UnlabeledSettings(**options)})
+    whole_pool = take_in_pool(pool_file, Columns(), material, settings, SILENT)
+    folds = make_folds(material, _FOLDS, settings.seed)
+    for fold in range(_FOLDS):
+        records, tested = (list(compress(material.records, mask)) for mask in (folds != fold, folds == fold))
+        lessons = Lessons.gather(records, material.labels, multi_label=False)
+        pool = working_set(whole_pool, records, settings)
+        training = SelfTraining(lessons, pool, encoded_set.features([*lessons.records, *pool]), settings)
+        training.run(SILENT)
+        chances = graduated_recall(training)[0].chances(tested, encoded_set.features(tested))
+        for record, column in zip(tested, np.argmax(chances, axis=1).tolist(), strict=True):
+            tally.add(record.labels or (), [material.labels.ids[column]])
+        kept.append(sum(each.kept for each in training.rounds[1:]))
+    return tally.summary() | {"mean_rounds_kept": fmean(kept)}

@@ -1,0 +1,158 @@
+import json
+import random
+
+import numpy as np
+import pytest
+
+import labelpair
+from paircore.files.reading import read_records
+from paircore.files.tables import read_rows
+from paircore.model_folder import ModelFolder
+from rerank import second_look, text_cache
+from rerank.storage import load_cascade
+from tests.tiny import TOPICS, multi_label_rows, single_label_rows
+
+NO_RERANKER = {"rerank": {"enabled": False}}
+
+
+def wordy_rows(count, seed, multi=False):
+    """Each topic has more letters than a few labelled rows can show, so a pool has much to teach."""
+    rng = random.Random(seed)
+    letters = {topic: [chr(0x5000 + 90 * n + k) for k in range(90)] for n, topic in enumerate(TOPICS)}
+    rows = []
+    for row in range(count):
+        own = sorted(rng.sample(list(TOPICS), 1 + row % 2)) if multi else [list(TOPICS)[row % 4]]
+        text = "".join(letter for topic in own for letter in rng.sample(letters[topic], 6))
+        rows.append({"id": f"{seed}-{row}", "text": text, "label": own if multi else own[0]})
+    return rows
+
+
+@pytest.mark.parametrize("multi", [False, True])
+@pytest.mark.parametrize("method", ["self-training", "propagation", "enlarge"])
+def test_a_pool_makes_a_model_better_on_new_rows(method, multi):
+    rows, pool, test = wordy_rows(40, 0, multi), wordy_rows(600, 1, multi), wordy_rows(400, 2, multi)
+    without, with_pool = (
+        labelpair.train(rows, unlabeled=own, preset="fast", config={"unlabeled": {"methods": [method]}})
+        for own in (None, [row["text"] for row in pool])
+    )
+    assert with_pool.evaluate(test)["macro_f1"] > without.evaluate(test)["macro_f1"] + 0.02
+
+
+def test_the_rounds_are_shown_and_exported_and_a_guess_is_no_answer(cli, write_rows, tmp_path):
+    pool, export = wordy_rows(600, 1), tmp_path / "guesses.csv"
+    wrong_labels = write_rows([row | {"label": "ignored"} for row in pool], "pool.jsonl")
+    options = ["--preset", "fast", "--unlabeled", wrong_labels, "--pseudo-labels", export]
+    outcome = cli("train", write_rows(wordy_rows(40, 0)), "-o", tmp_path / "model", *options)
+    guesses, truth = [row.cells for row in read_rows(export)], {row["id"]: row["label"] for row in pool}
+    rounds = ModelFolder(tmp_path / "model").manifest["rounds"]
+    assert len(guesses) == [each for each in rounds if each["kept"]][-1]["pseudo_labels"] > 50
+    assert f"{len(guesses)} of 600 unlabelled texts" in outcome.out
+    assert all(rounds[int(each["round"])]["kept"] for each in guesses)
+    assert np.mean([each["pseudo_labels"] == truth[each["id"]] for each in guesses]) > 0.9
+    assert "no label column" in cli("train", export, "-o", tmp_path / "other", "--preset", "fast").err
+
+
+def test_a_foreign_pool_changes_nothing_and_is_warned_of():
+    rows, test = single_label_rows(120, noise=0.5), single_label_rows(50, seed=1, noise=0.5)
+    with pytest.warns(UserWarning) as caught:
+        model = labelpair.train(rows, unlabeled=wordy_rows(200, 1), preset="fast")
+    assert ["another field" in str(each.message) for each in caught] == [True, False]
+    assert model.predict(test) == labelpair.train(rows, preset="fast").predict(test)
+
+
+def test_pool_rows_that_repeat_a_labelled_row_or_its_group_are_left_out(cli, write_rows, tmp_path):
+    rows = [row | {"family": row["id"]} for row in wordy_rows(40, 0)]
+    fresh = [row | {"family": row["id"]} for row in wordy_rows(30, 1)]
+    copies = [{"text": f" {row['text']} "} for row in rows[:5]]
+    relatives = [{"text": f"{row['text']}的", "family": row["id"]} for row in rows[:3]]
+    pool = write_rows([*fresh, *fresh[:2], *copies, *relatives, {"text": ""}], "pool.jsonl")
+    options = ["--preset", "fast", "--group-col", "family", "--json"]
+    outcome = cli("cv", write_rows(rows), "--unlabeled", pool, *options)
+    assert ("30 unlabelled texts" in outcome.err, "Left out 11 " in outcome.err) == (True, True)
+    assert json.loads(outcome.out)["rows"] == 40
+
+
+@pytest.mark.parametrize(
+    ("pool", "options", "message"),
+    [
+        ([], [], "has no rows"),
+        (wordy_rows(40, 0), [], "None of the 40 unlabelled rows is new"),
+        ([{"notes": "锂"}], [], "no text column"),
+        (wordy_rows(9, 1), ["--pseudo-labels", "pool.jsonl"], "also an input"),
+        (wordy_rows(9, 1), ["--pseudo-labels", "model/guesses.csv"], "in the model's folder"),
+    ],
+)
+def test_a_bad_pool_gets_a_message(cli, write_rows, tmp_path, monkeypatch, pool, options, message):
+    monkeypatch.chdir(tmp_path)
+    rows, pool = write_rows(wordy_rows(40, 0)), write_rows(pool, "pool.jsonl")
+    outcome = cli("train", rows, "-o", "model", "--preset", "fast", "--unlabeled", pool, *options)
+    assert (outcome.status, message in outcome.err, (tmp_path / "model").exists()) == (2, True, False)
+
+
+@pytest.mark.filterwarnings("ignore:No round")
+@pytest.mark.parametrize("methods", [["neighbourhood", "propagation", "self-training", "enlarge"], []])
+@pytest.mark.parametrize("kernel_rows", [0, 1000])
+def test_two_rows_and_a_pool_of_one_are_enough(backbone, methods, kernel_rows):
+    config = NO_RERANKER | {"unlabeled": {"methods": methods}, "recall": {"kernel_rows": kernel_rows}}
+    rows = single_label_rows(2)
+    model = labelpair.train(rows, unlabeled=["锂极液"], backbone=backbone, config=config)
+    assert [each.labels for each in model.predict(rows)] == [["电池"], ["通信"]]
+
+
+@pytest.fixture(scope="module", params=[single_label_rows, multi_label_rows])
+def trained(request, backbone, tmp_path_factory):
+    """Every round is kept, so that all parts are stored. Also gives what was encoded and asked."""
+    folder, encoded, asked = tmp_path_factory.mktemp("pooled") / "model", [], []
+    encode, tune = text_cache.TextCache._encode, second_look.Tuner.tune
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("recall.pupils.Judge.beats", lambda *_: True)
+        patch.setattr("rerank.pool_training._ROWS_FOR_LATER_STAGES", 100)
+        patch.setattr(
+            text_cache.TextCache, "_encode", lambda *a, **k: (encoded.extend(a[1]), encode(*a, **k))[1]
+        )
+        patch.setattr(second_look.Tuner, "tune", lambda *a: (asked.extend(a[1]), tune(*a))[1])
+        noise = {"noise": 0.6} if request.param is single_label_rows else {}
+        rows, pool, test = (request.param(count, seed, **noise) for seed, count in enumerate((100, 300, 200)))
+        labelpair.train(rows, unlabeled=pool, backbone=backbone, device="cpu").save(folder)
+    return folder, pool, test, encoded, asked
+
+
+def test_each_text_is_encoded_once_and_the_reranker_learns_from_pool_texts(trained):
+    folder, pool, _, encoded, asked = trained
+    texts = {row["text"] for row in pool}
+    assert len(encoded) == len(set(encoded)) > 380
+    assert 20 < len(texts & {question.text for question in asked}) <= 100
+    examples = {text for label in ModelFolder(folder).json("profiles.json") for text in label["examples"]}
+    assert examples and not examples & texts
+
+
+def test_a_row_is_scored_alike_alone_and_in_a_batch(trained):
+    model, test = labelpair.load(trained[0], device="cpu"), trained[2][:12]
+    for mode in ("auto", "always"):
+        assert model.predict(test, rerank=mode) == [model.predict([row], rerank=mode)[0] for row in test]
+
+
+def test_a_higher_loss_lets_more_rows_exit_early_and_those_meet_no_encoder(trained, monkeypatch):
+    folder, records = ModelFolder(trained[0]), list(read_records(trained[2]))
+    shares = {}
+    for max_loss in (0, 0.005, None, 1):
+        cascade, read = load_cascade(folder, "cpu", max_loss=max_loss), []
+        read_and = cascade.encoder.read_and
+        monkeypatch.setattr(
+            cascade.encoder, "read_and", lambda s, t, r=read, f=read_and: (r.extend(s), f(s, t))[1]
+        )
+        stages = [each.stage for each in cascade.predictions(records, cascade.score(records, "auto"))]
+        assert len(read) == len(records) - stages.count("lexical")
+        shares[max_loss] = stages.count("lexical") / len(records)
+        assert not cascade.score(records, "always").early.any()
+    assert shares[0] <= shares[0.005] == shares[None] <= shares[1] == 1
+    assert shares[None] > 0.3
+
+
+def test_the_report_measures_what_predict_answers(trained):
+    model, test = labelpair.load(trained[0], device="cpu"), trained[2]
+    report, predictions = model.evaluate(test), model.predict(test)
+    truths = [record.labels for record in read_records(test)]
+    right = [set(each.labels) == set(truth) for each, truth in zip(predictions, truths, strict=True)]
+    assert report["accuracy"] == np.mean(right) > report["stages"]["rerank"]["accuracy"] - 0.04
+    assert report["share_early"] == np.mean([each.stage == "lexical" for each in predictions])
