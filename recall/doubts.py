@@ -9,8 +9,8 @@ from paircore.settings import Settings
 from recall.confident import suspect_rows
 from recall.fusion import Fusion
 from recall.model import fit_recall
-from recall.neighbours import Likeness, Neighbourhood
 from recall.scorer import Lessons
+from recall.witnesses import Jury, Likeness
 
 _ROUNDS = 3
 _USUAL_SHARE_WRONG = 0.1
@@ -46,14 +46,14 @@ class Doubts:
 def find_doubts(lessons: Lessons, encoded: np.ndarray | None, settings: Settings) -> Doubts:
     recall, evidence = fit_recall(lessons, encoded, settings)
     chances, targets = recall.fusion.chances(evidence), lessons.targets[: lessons.labelled]
-    neighbourhood = Neighbourhood(lessons, recall, settings.seed)
-    witnesses = neighbourhood.witnesses
-    sharpen = None if lessons.multi_label else _fit_vote(neighbourhood, lessons, chances)
+    jury = Jury(lessons, recall, settings.seed)
+    witnesses = jury.witnesses
+    sharpen = None if lessons.multi_label else _fit_vote(jury, lessons, chances)
     support = np.zeros(len(targets))
     disputed, example_for, example_against = np.zeros((3, len(targets)), dtype=np.int64)
     # What a label table says is no row that the user could look up.
     is_row, carried = witnesses < lessons.labelled, lessons.targets[witnesses].T
-    for likeness in neighbourhood.compare(np.arange(len(targets))):
+    for likeness in jury.compare(np.arange(len(targets))):
         rows, own = likeness.rows, targets[likeness.rows]
         if sharpen:
             chances[rows] = sharpen(likeness)
@@ -80,16 +80,14 @@ def find_doubts(lessons: Lessons, encoded: np.ndarray | None, settings: Settings
     return Doubts(chances, support, disputed, wrong, suspects, alone, example_for, example_against)
 
 
-def _fit_vote(
-    neighbourhood: Neighbourhood, lessons: Lessons, recalled: np.ndarray
-) -> Callable[[Likeness], np.ndarray]:
+def _fit_vote(jury: Jury, lessons: Lessons, recalled: np.ndarray) -> Callable[[Likeness], np.ndarray]:
     """Chances from recall and a vote of neighbours, in which a doubtful row has less say each round.
 
     Ridge scores every unlikely label near 0, so it can't tell a near miss from a label that is far off.
     """
-    is_row = neighbourhood.witnesses < lessons.labelled
-    rows, votes = neighbourhood.witnesses[is_row], lessons.targets[neighbourhood.witnesses].astype(np.float32)
-    blocks, targets = list(neighbourhood.compare(rows)), lessons.targets[rows]
+    is_row = jury.witnesses < lessons.labelled
+    rows, votes = jury.witnesses[is_row], lessons.targets[jury.witnesses].astype(np.float32)
+    blocks, targets = list(jury.compare(rows)), lessons.targets[rows]
 
     def evidence_of(likeness: Likeness) -> np.ndarray:
         return np.stack([*likeness.evidence(votes), np.log(recalled[likeness.rows] + 1e-30)], axis=-1)

@@ -53,6 +53,7 @@ class Fusion:
         multi_label: bool,
         among: np.ndarray | None = None,
         even_at: float = 0.0,
+        row_weights: np.ndarray | None = None,
     ) -> "Fusion":
         """The likeliest weights on held-out rows, pulled towards `expected` about as hard as one row pulls.
 
@@ -63,6 +64,7 @@ class Fusion:
         counted = np.ones(targets.shape, dtype=bool) if among is None else among
         if not multi_label:
             counted = counted & (targets & counted).any(axis=1, keepdims=True)
+        say = counted if row_weights is None else counted * row_weights[:, None]
         scale = np.asarray(expected, dtype=float)
         start = np.append(np.ones(len(scale)), -even_at * scale.sum() * multi_label)
         stiffness = np.append(np.ones(len(scale)), 0.05)
@@ -73,8 +75,8 @@ class Fusion:
         def cost(point: np.ndarray) -> tuple[float, np.ndarray]:
             chances = fusion_at(point).chances(evidence, among)
             right = np.where(targets, chances, 1 - chances if multi_label else 1)
-            loss = -np.log(np.maximum(right[counted], 1e-300)).sum()
-            errors = (chances - targets) * counted
+            loss = -np.log(np.maximum(right[counted], 1e-300)) @ say[counted]
+            errors = (chances - targets) * say
             slope = np.append(np.tensordot(errors, evidence, 2) * scale, errors.sum())
             pull = stiffness * (point - start)
             return loss + pull @ (point - start) / 2, slope + pull

@@ -73,7 +73,7 @@ class LexicalFeatures:
 
 
 def all_cosines(features: sparse.csr_matrix) -> np.ndarray:
-    """Of every row with every row. The few common n-grams are most of the work, and go faster as a dense product."""
+    """Of all rows with all. The few common n-grams are most of the work, and go faster as a dense product."""
     size = features.shape[0]
     common = features.getnnz(axis=0) > max(_COMMON_SHARE * size, 50)
     dense, rare = features[:, common].toarray(), features[:, ~common]

@@ -12,7 +12,7 @@ from recall.encoder import EncoderScorer
 from recall.fusion import Fusion
 from recall.lexical import LexicalScorer
 from recall.neighbourhood import Neighbourhood
-from recall.scorer import Lessons, Scorer
+from recall.scorer import Lessons, Scorer, label_balance
 
 _USUAL_TOTAL_WEIGHT = 15.0
 
@@ -58,12 +58,17 @@ def fit_scorers(
 
 
 def assemble_recall(
-    scorers: list[Scorer], evidence: np.ndarray, lessons: Lessons, settings: Settings
+    scorers: list[Scorer],
+    evidence: np.ndarray,
+    lessons: Lessons,
+    settings: Settings,
+    *,
+    balanced: bool = False,
 ) -> Recall:
     """Fit all that joins the scorers, on their held-out `evidence`."""
     fair, multi_label = fair_rows(lessons), lessons.multi_label
     evidence, targets = evidence[fair], lessons.targets[: lessons.labelled][fair]
-    fusion, threshold = calibrate(evidence, targets, multi_label, settings)
+    fusion, threshold = calibrate(evidence, targets, multi_label, settings, balanced=balanced)
     return Recall(
         scorers,
         fusion,
@@ -74,10 +79,24 @@ def assemble_recall(
 
 
 def calibrate(
-    evidence: np.ndarray, targets: np.ndarray, multi_label: bool, settings: Settings
+    evidence: np.ndarray,
+    targets: np.ndarray,
+    multi_label: bool,
+    settings: Settings,
+    *,
+    balanced: bool = False,
 ) -> tuple[Fusion, float | None]:
-    """The scorers' fusion, and the threshold where labels are judged by themselves."""
+    """The scorers' fusion, and the threshold where labels are judged by themselves.
+
+    If `balanced`, every label has the same say in the scorers' shares. The lexical one would otherwise get
+    too much, for its lean to common labels.
+    """
     expected = [_USUAL_TOTAL_WEIGHT / evidence.shape[-1]] * evidence.shape[-1]
+    if balanced and not multi_label and len(expected) > 1:
+        even = Fusion.fit(evidence, targets, expected, multi_label=False, row_weights=label_balance(targets))
+        shares = np.array(even.weights)
+        (sharpness,) = Fusion.fit(evidence @ shares[:, None], targets, [1.0], multi_label=False).weights
+        return Fusion((sharpness * shares).tolist(), 0.0, False), None
     fusion = Fusion.fit(evidence, targets, expected, multi_label=multi_label, even_at=0.5)
     if not multi_label:
         return fusion, None

@@ -1,4 +1,4 @@
-"""Recall that has learnt from unlabelled texts too, and a lexical student that answers in its place when sure."""
+"""Recall that has learnt from unlabelled texts too, and a lexical student of it."""
 
 from dataclasses import replace
 
@@ -7,7 +7,7 @@ import numpy as np
 from recall.lexical import LexicalScorer
 from recall.model import Recall, assemble_recall, fit_recall, fit_scorers
 from recall.pseudo_labels import Guesses
-from recall.pupils import Judge, Pupil
+from recall.pupils import Pupil
 from recall.self_training import SelfTraining
 
 
@@ -21,7 +21,8 @@ def graduated_recall(training: SelfTraining) -> tuple[Recall, np.ndarray]:
         encoded = encoded[np.concatenate([training.graduate.seen, training.graduate.chosen])]
     # The scorers' own held-out scores won't do: a row's label has shaped the pseudo-labels around it.
     scorers, _ = fit_scorers(school.lessons_of(training.graduate), encoded, settings, school.neighbourhood)
-    return assemble_recall(scorers, training.judge.evidence, lessons, settings), training.judge.evidence
+    evidence = training.judge.evidence
+    return assemble_recall(scorers, evidence, lessons, settings, balanced=True), evidence
 
 
 def with_student(recall: Recall, training: SelfTraining) -> tuple[Recall, np.ndarray]:
@@ -32,6 +33,6 @@ def with_student(recall: Recall, training: SelfTraining) -> tuple[Recall, np.nda
         guesses = Guesses.of(judge.chances(pupil.pool_evidence), judge.threshold)
         return replace(pupil, guesses=guesses, chosen=np.ones_like(pupil.chosen))
 
-    verdict: Judge = school.examine([school.teach(copying(pupil)) for pupil in training.pupils[1:]])
+    exam = school.examine([school.teach(copying(pupil)) for pupil in training.pupils[1:]])
     student, _ = LexicalScorer.fit(school.lessons_of(copying(training.graduate)), school.settings)
-    return replace(recall, student=student, lexical_fusion=verdict.fusion), verdict.evidence
+    return replace(recall, student=student, lexical_fusion=exam.fusion), exam.evidence

@@ -1,4 +1,4 @@
-"""Recall fitted again and again on the same labelled and unlabelled texts, each time with other pseudo-labels."""
+"""Recall fitted again and again on the same texts, each time with other pseudo-labels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -83,7 +83,7 @@ class Judge:
     def of(cls, evidence: np.ndarray, lessons: Lessons, settings: Settings) -> "Judge":
         fair = fair_rows(lessons)
         targets = lessons.targets[: lessons.labelled][fair]
-        fusion, threshold = calibrate(evidence[fair], targets, lessons.multi_label, settings)
+        fusion, threshold = calibrate(evidence[fair], targets, lessons.multi_label, settings, balanced=True)
         chances = fusion.chances(evidence[fair])
         figures = _macro_f1(answers(chances, threshold), targets), _macro_f1(chances, targets)
         return cls(evidence, fusion, threshold, *figures)
@@ -178,6 +178,5 @@ def _macro_f1(answered: np.ndarray, targets: np.ndarray) -> float:
     met = targets.any(axis=0)
     if not met.any():
         return 0.0
-    return float(
-        (2 * (answered * targets).sum(axis=0)[met] / (answered.sum(axis=0) + targets.sum(axis=0))[met]).mean()
-    )
+    answered, targets = answered[:, met], targets[:, met]
+    return float((2 * (answered * targets).sum(axis=0) / (answered.sum(axis=0) + targets.sum(axis=0))).mean())

@@ -76,12 +76,12 @@ class Lessons:
 
 
 def row_weights(given: np.ndarray, guessed: np.ndarray, true_weight: float, multi_label: bool) -> np.ndarray:
-    """For the rows of both targets in turn. Each label gets the same say; with several to a row, none can."""
+    """For the rows of both targets in turn. With several labels to a row, no weights can balance them."""
+    first, second = (np.ones(len(each)) if multi_label else label_balance(each) for each in (given, guessed))
+    return np.concatenate([first, second / true_weight])
 
-    def balanced(targets: np.ndarray) -> np.ndarray:
-        if multi_label or not len(targets):
-            return np.ones(len(targets))
-        weights = 1 / targets.sum(axis=0)[targets.argmax(axis=1)]
-        return weights / weights.mean()
 
-    return np.concatenate([balanced(given), balanced(guessed) / true_weight])
+def label_balance(targets: np.ndarray) -> np.ndarray:
+    """Row weights that give each label the same say."""
+    weights = 1 / targets.sum(axis=0)[targets.argmax(axis=1)]
+    return weights / weights.mean() if len(weights) else weights

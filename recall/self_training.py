@@ -1,6 +1,6 @@
 """Learning from unlabelled texts in rounds, each of which stays only if held-out rows improve.
 
-Every round is played once for each fold, by a pupil that never sees that fold's labels, and once with all of them.
+A round is played once for each fold, by a pupil that never sees that fold's labels, and once with them all.
 """
 
 from collections.abc import Callable, Sequence

@@ -36,7 +36,7 @@ class TextIndex:
         return cls(features, rows.T.tocsr(), _marks(records))
 
     def nearest(self, records: Sequence[Record], count: int) -> tuple[np.ndarray, np.ndarray]:
-        """Two records × count arrays, nearest first: the neighbours' places, and their likeness from 0 to 1."""
+        """Two records × count arrays, nearest first: the neighbours' places and their likeness, up to 1."""
         count, places, likenesses = min(count, len(self.marks)), [], []
         for start in range(0, len(records), _RECORDS_AT_ONCE):
             some = records[start : start + _RECORDS_AT_ONCE]

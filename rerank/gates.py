@@ -1,7 +1,7 @@
 """How sure each stage must be to decide a row by itself, given the accuracy that may be traded for speed.
 
-What a gate costs is taken from the calibrated chances of held-out rows, not from their true answers, which would
-make it as noisy as the few rows that a later stage changes.
+What a gate costs is taken from the calibrated chances of held-out rows, not from their true answers, which
+would make it as noisy as the few rows that a later stage changes.
 """
 
 from collections.abc import Iterator, Mapping

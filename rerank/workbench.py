@@ -21,7 +21,7 @@ from rerank.storage import ENCODER_TEXT, RERANKER_TEXT, graph_name, write_text_f
 from rerank.text_cache import TextCache
 
 _MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-_BACKBONES: dict[Language, tuple[str, str]] = {
+BACKBONES: dict[Language, tuple[str, str]] = {
     "zh": ("google-bert/bert-base-chinese", "google-bert/bert-base-chinese"),
     "en": ("sentence-transformers/all-mpnet-base-v2", "cross-encoder/ms-marco-MiniLM-L6-v2"),
     "other": (_MULTILINGUAL, _MULTILINGUAL),
@@ -108,14 +108,14 @@ class Workbench:
         encoder, rerank = settings.encoder, settings.rerank
         torch.manual_seed(settings.seed)  # A checkpoint may lack the head.
         if encoder.enabled:
-            backbone = load_backbone(encoder.backbone or _BACKBONES[language][0])
+            backbone = load_backbone(encoder.backbone or BACKBONES[language][0])
             prompt = encoder.prompt
             if prompt is None:
                 prompt = default_prompt(records, language) if backbone.fills_masks else ""
             self.encoder = Reader(ENCODER_TEXT, backbone, prompt, settings)
             encoder = encoder.model_copy(update={"backbone": backbone.name, "prompt": prompt})
         if rerank.enabled:
-            name = rerank.backbone or settings.encoder.backbone or _BACKBONES[language][1]
+            name = rerank.backbone or settings.encoder.backbone or BACKBONES[language][1]
             shared = self.encoder if self.encoder and self.encoder.backbone.name == name else None
             backbone = shared.backbone if shared else load_backbone(name)
             layout = rerank.layout or ("packed" if backbone.can_be_split else "pairs")

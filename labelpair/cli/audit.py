@@ -8,11 +8,12 @@ from typer import Option
 from labelpair.cli import options
 from labelpair.terminal import TerminalProgress, say, show_table
 from labelpair.workflows.audit import Audit, audit_labels
-from labelpair.workflows.audit_file import label_cell, write_audit
+from labelpair.workflows.audit_file import write_audit
 from labelpair.workflows.intake import Sources
 from paircore.config import load_settings
 from paircore.files.columns import Columns
 from paircore.files.prediction_writers import check_output
+from paircore.files.row_writers import label_cell
 
 _SHOWN = 10
 _CHARACTERS_SHOWN = 40

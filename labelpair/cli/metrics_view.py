@@ -32,7 +32,8 @@ def show_report(report: dict[str, Any], *, as_json: bool) -> None:
     say(", ".join(f"recall@{depth} {share:.3f}" for depth, share in report["recall_at"].items()))
     say(
         f"{candidates['mean_count']:.1f} candidates a row hold {candidates['recall']:.1%} of the true "
-        f"labels; {report['share_early']:.1%} of the rows exit early and {report['share_reranked']:.1%} are reranked."
+        f"labels; {report['share_early']:.1%} of the rows exit early and "
+        f"{report['share_reranked']:.1%} are reranked."
     )
     say(
         f"On {report['rows']:,} rows: accuracy {report['accuracy']:.3f}, micro-F1 {report['micro_f1']:.3f}, "

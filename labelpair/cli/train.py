@@ -42,9 +42,7 @@ def train(
     columns = Columns(tuple(text_col or ()), label_col, label_sep, id_col, group_col, encoding)
     sources = Sources(files, columns, labels, dev, pairs, unlabeled or None)
     if pseudo_labels and pseudo_labels.resolve().is_relative_to(output.resolve()):
-        raise SettingsError(
-            f"{pseudo_labels} lies in the model's folder, which is replaced. Put it elsewhere."
-        )
+        raise SettingsError(f"{pseudo_labels} lies in the model's folder. Put it elsewhere.")
     with atomic_model(output) as draft:
         material, report = train_into(draft, sources, settings, device, TerminalProgress(), pseudo_labels)
     if report:

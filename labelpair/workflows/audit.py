@@ -54,7 +54,7 @@ class Audit:
                 "rank": rank,
                 "id": records[row].id,
                 "findings": [name for name, found in findings.items() if found],
-                "labels": list(labels),
+                "labels": labels,
                 "chance": _rounded(doubts.support[row]),
                 "likelier_labels": likelier,
                 "likelier_chance": likelier_chance,
@@ -97,7 +97,7 @@ class Audit:
             ],
         }
 
-    def _likelier(self, row: int) -> tuple[list[str] | None, float | None]:
+    def _likelier(self, row: int) -> tuple[tuple[str, ...] | None, float | None]:
         """A likelier answer than the row's own, if there is one, and its chance."""
         ids, doubts = self.material.labels.ids, self.doubts
         chances, disputed, support = doubts.chances[row], doubts.disputed[row], doubts.support[row]
@@ -105,7 +105,7 @@ class Audit:
             labels, chance = [ids[column] for column in np.flatnonzero(chances > 0.5)], 1 - support
         else:
             labels, chance = [ids[disputed]], chances[disputed]
-        return (labels, _rounded(chance)) if chance > support else (None, None)
+        return (tuple(labels), _rounded(chance)) if chance > support else (None, None)
 
     def _example(self, name: str, row: int) -> dict[str, str | None]:
         if row < 0:

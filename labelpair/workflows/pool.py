@@ -23,7 +23,7 @@ _LEAST_KINSHIP = 0.75
 def take_in_pool(
     data: Data, columns: Columns, material: Material, settings: Settings, progress: Progress
 ) -> list[Record]:
-    """Its distinct texts. None repeats a labelled row or shares its group, so any of those can be held out."""
+    """Its distinct texts. None has a labelled row's text or group, so any of those can be held out."""
     records, labelled = _read(data, columns), [*material.records, *material.dev]
     texts = {text_key(record.text) for record in labelled}
     texts |= {text_key(text) for label in material.labels for text in label.examples}
@@ -35,14 +35,14 @@ def take_in_pool(
     pool = list(fresh.values())
     if not pool:
         raise DataError(
-            f"None of the {len(records):,} unlabelled rows is new: each is empty, or has the text or the group of "
-            "a labelled row. Give --unlabeled other texts, or leave it out."
+            f"None of the {len(records):,} unlabelled rows is new: each is empty, or has the text or the "
+            "group of a labelled row. Give --unlabeled other texts, or leave it out."
         )
     progress.note(f"{len(pool):,} unlabelled texts.")
     if len(pool) < len(records):
         progress.warn(
-            f"Left out {len(records) - len(pool):,} of the unlabelled rows, which are empty or repeated, or have "
-            "the text or the group of a labelled row."
+            f"Left out {len(records) - len(pool):,} of the unlabelled rows, which are empty or repeated, "
+            "or have the text or the group of a labelled row."
         )
     if len(pool) > (most := settings.unlabeled.most_rows):
         progress.note(f"The {most:,} nearest to the labelled ones are used, as `unlabeled.most_rows` says.")
@@ -75,6 +75,6 @@ def _warn_if_foreign(
 ) -> None:
     if (nearness := kinship(pool, records, settings)) is not None and nearness < _LEAST_KINSHIP:
         progress.warn(
-            "The unlabelled texts seem to come from another field, or to have other columns: the labelled ones "
-            f"are only {nearness:.0%} as near to them as to each other. They are unlikely to help."
+            "The unlabelled texts seem to come from another field, or to have other columns: the labelled "
+            f"ones are only {nearness:.0%} as near to them as to each other. They are unlikely to help."
         )

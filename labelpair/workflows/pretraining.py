@@ -45,9 +45,9 @@ def pretrain_into(
     from pairtrain.loop import training_device
     from pairtrain.pretraining import Pretrainer
     from pairtrain.run_folder import RunFolder
-    from rerank.workbench import _BACKBONES
+    from rerank.workbench import BACKBONES
 
-    backbone = backbone or _BACKBONES[detect_language(records)][0]
+    backbone = backbone or BACKBONES[detect_language(records)][0]
     job = {f"--{name.replace('_', '-')}": value for name, value in asdict(plan).items()}
     job |= {"--backbone": _identity(backbone), "its texts": _digest(records)}
     folder, place = RunFolder(output, job), training_device(device)

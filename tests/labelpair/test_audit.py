@@ -53,8 +53,8 @@ def test_swapped_labels_come_first_with_the_old_label_and_its_evidence(audit, se
 
 
 def test_with_an_encoder_and_with_a_sample_of_witnesses(audit, backbone, monkeypatch):
-    monkeypatch.setattr("recall.neighbours.MOST_WITNESSES", 60)
-    monkeypatch.setattr("recall.neighbours._ROWS_AT_ONCE", 25)
+    monkeypatch.setattr("recall.witnesses.MOST_WITNESSES", 60)
+    monkeypatch.setattr("recall.witnesses._ROWS_AT_ONCE", 25)
     rows = single_label_rows(120)
     old = with_swaps(rows, 0)
     _, ranked = audit(rows, "--backbone", backbone, "--device", "cpu")

@@ -41,7 +41,7 @@ class Likeness:
         return np.where(among.any(axis=1), np.where(among, sum(self.views), -np.inf).argmax(axis=1), -1)
 
 
-class Neighbourhood:
+class Jury:
     """Rows are compared with witnesses: all the lessons or, in a large set, a sample with every label."""
 
     def __init__(self, lessons: Lessons, recall: Recall, seed: int) -> None:
