@@ -7,3 +7,7 @@ MAX_COLUMNS = 20_000
 MAX_LINES_ABOVE_HEADER = 50
 MAX_ROWS_BEFORE_COLUMN = 50_000
 """JSON rows may lack keys, so a needed column may show up this late."""
+MAX_WORKBOOK_BYTES = 500_000_000
+"""Unpacked. A sheet can't be streamed."""
+MAX_SHEET_CELLS = 20_000_000
+"""From A1 to the last row and column in use: the empty cells between them take memory too."""

@@ -7,12 +7,13 @@ from paircore.errors import DataError
 from paircore.files.csv_rows import read_csv_rows
 from paircore.files.json_rows import read_json_rows
 from paircore.files.rows import Row
+from paircore.files.workbook_rows import WORKBOOK_SUFFIXES, read_workbook_rows
 
 __all__ = ["Row", "read_rows"]
 
 
 def read_rows(path: Path, *, encoding: str | None = None, known: Collection[str] = ()) -> Iterator[Row]:
-    """Stream the rows, of which there is at least one. `known` names help to find a CSV's header."""
+    """Stream the rows, of which there is at least one. `known` names help to find the header."""
     row = None
     try:
         if not path.exists():
@@ -38,12 +39,14 @@ def _rows_by_suffix(path: Path, encoding: str | None, known: Collection[str]) ->
             return read_csv_rows(path, encoding, known, "\t")
         case ".parquet":
             return _parquet_rows(path)
-        case ".xlsx" | ".xlsm" | ".xls" | ".ods":
-            raise DataError(f'{path} is a workbook, which can\'t be read. Save the sheet as "CSV UTF-8".')
+        case suffix if suffix in WORKBOOK_SUFFIXES:
+            return read_workbook_rows(path, known)
+        case ".ods" | ".xlsb" | ".et" | ".numbers":
+            raise DataError(f'{path}: this kind of workbook can\'t be read. Save it as .xlsx or "CSV UTF-8".')
         case _:
             raise DataError(
                 f"{path}: the name does not tell the format. "
-                "End it in .csv, .tsv, .json or .jsonl, with or without .gz, or in .parquet."
+                "End it in .csv, .tsv, .json or .jsonl, with or without .gz, or in .xlsx, .xls or .parquet."
             )
 
 

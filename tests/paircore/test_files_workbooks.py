@@ -1,0 +1,92 @@
+import pytest
+import xlsxwriter
+
+from paircore.errors import DataError
+from paircore.files import workbook_size
+from paircore.files.reading import read_records
+
+TABLE = [["id", "标题", "label"], ["007", "伞", 3], [8, "=扇", "00"]]
+EXPECTED = [("007", {"title": "伞"}, ("3",)), ("8", {"title": "=扇"}, ("00",))]
+
+
+def save(path, change=lambda book: None, **sheets):
+    with xlsxwriter.Workbook(path, {"strings_to_formulas": False}) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 0, row)
+        change(book)
+    return path
+
+
+def read(path):
+    return [(record.id, record.fields, record.labels) for record in read_records(path)]
+
+
+@pytest.mark.parametrize("name", ["a.xlsx", "a.XLSX", "misnamed.xls"])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        TABLE,
+        [["Patents of May"], ["exported", "today"], [], *TABLE],
+        [[], *([None, *row] for row in TABLE)],
+        [*TABLE[:2], [], [" "], TABLE[0], TABLE[2]],
+    ],
+)
+def test_a_sheet_reads_the_same_however_it_is_laid_out(tmp_path, name, rows):
+    assert read(save(tmp_path / name, data=rows)) == EXPECTED
+
+
+def test_notes_a_list_of_labels_and_empty_sheets_are_passed_over(tmp_path):
+    legend = [["label", "meaning"], [3, "umbrellas"]]
+    assert (
+        read(save(tmp_path / "a.xlsx", notes=[["Read me"]], legend=legend, data=TABLE, empty=[])) == EXPECTED
+    )
+
+
+def test_rival_sheets_are_named_and_hiding_one_settles_it(tmp_path):
+    with pytest.raises(DataError, match="sheets 'may' and 'june' could each"):
+        read(save(tmp_path / "a.xlsx", may=TABLE, june=TABLE[:2]))
+    path = save(tmp_path / "a.xlsx", lambda book: book.worksheets()[1].hide(), may=TABLE, june=TABLE[:2])
+    assert read(path) == EXPECTED
+
+
+def test_a_merged_label_belongs_to_each_of_its_rows(tmp_path):
+    path = save(tmp_path / "a.xlsx", lambda book: book.worksheets()[0].merge_range("C2:C3", "x"), data=TABLE)
+    assert [labels for *_, labels in read(path)] == [("x",), ("x",)]
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ([], "has no rows"),
+        (TABLE[:1], "has no rows"),
+        ([["text", "text"], ["a", "b"]], "row 1: two columns"),
+        ([["A title"], ["text", "label"], ["a", '["x']], "row 3: .* not a well-formed list"),
+    ],
+)
+def test_a_bad_sheet_is_named_with_the_cause(tmp_path, rows, cause):
+    with pytest.raises(DataError, match=cause):
+        read(save(tmp_path / "a.xlsx", data=rows))
+
+
+def test_a_cut_off_workbook_and_a_locked_one(tmp_path):
+    path = save(tmp_path / "a.xlsx", data=TABLE)
+    path.write_bytes(path.read_bytes()[:-300])
+    with pytest.raises(DataError, match="damaged, cut off"):
+        read(path)
+    path.write_bytes(bytes.fromhex("d0cf11e0a1b11ae1") + "EncryptedPackage".encode("utf-16-le"))
+    with pytest.raises(DataError, match="password"):
+        read(path)
+
+
+def test_size_limits(tmp_path, monkeypatch):
+    def far_away(value):
+        return lambda book: book.worksheets()[0].write("ZZ40000", value, book.add_format({"bold": True}))
+
+    with pytest.raises(DataError, match="column ZZ and row 40,000"):
+        read(save(tmp_path / "a.xlsx", far_away("stray"), data=TABLE))
+    assert read(save(tmp_path / "a.xlsx", far_away(None), data=TABLE)) == EXPECTED
+    monkeypatch.setattr(workbook_size, "MAX_WORKBOOK_BYTES", 30_000)
+    with pytest.raises(DataError, match="limit of 30,000"):
+        read(save(tmp_path / "a.xlsx", data=[["text"], ["a" * 30_000]]))
