@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from labelpair.workflows.revisions import read_revised
 from labelpair.workflows.taxonomy import build_label_set, list_labels
 from paircore.errors import DataError, SettingsError
 from paircore.files.columns import Columns
 from paircore.files.label_table import read_label_table
-from paircore.files.reading import Data, read_records
+from paircore.files.reading import Data
 from paircore.labels import LabelSet
 from paircore.progress import Progress
 from paircore.records import Record
@@ -64,7 +65,7 @@ def _warn_of_idle_options(material: Material, settings: Settings, progress: Prog
 
 
 def _usable(data: Data, columns: Columns, purpose: str, progress: Progress) -> list[Record]:
-    records = list(read_records(data, columns))
+    records = read_revised(data, columns, progress)
     labelled = [record for record in records if record.labels is not None]
     usable = [record for record in labelled if record.text]
     if not usable:

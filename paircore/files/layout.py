@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from paircore.errors import DataError
+from paircore.files.answer_rows import GROUP, MARK, field_columns
 from paircore.files.columns import KNOWN_NAMES, TEXT_ROLES, Columns, split_role
 from paircore.files.rows import name_key
 
@@ -65,6 +66,8 @@ class Header:
 
 def find_layout(header: Header, columns: Columns, trained_on: Columns, *, labelled: bool) -> Layout:
     """The user's choices come first, then those made in training, then detection."""
+    if MARK in header.names:
+        return _suggested_layout(header, columns, labelled=labelled)
 
     def chosen(now: str | None, in_training: str | None, flag: str) -> str | None:
         name = now or (in_training if header.has(in_training) else None)
@@ -86,6 +89,21 @@ def find_layout(header: Header, columns: Columns, trained_on: Columns, *, labell
         raise header.missing("label column", "Name it with --label-col NAME.")
     row_id = row_id or header.detected("id", label_names)
     return Layout(fields, label, columns.label_sep or trained_on.label_sep, row_id, group)
+
+
+def _suggested_layout(header: Header, columns: Columns, *, labelled: bool) -> Layout:
+    """A file that `suggest` wrote describes itself. Options that don't fit it are meant for other files."""
+    fits = columns.text and all(header.has(split_role(choice)[1]) for choice in columns.text)
+    fields = _named_fields(header, columns.text) if fits else field_columns(header.names)
+    if not fields:
+        raise header.missing("text column", "Give the columns the names that `suggest` gave them.")
+    label = None
+    if labelled:
+        named = header.matching([columns.label or ""])
+        if not (label := named[0] if named else header.detected("label", ())):
+            raise header.missing("label column", "Give the name `label` to the column with the answers.")
+    group = next(iter(header.matching([columns.group or ""]) or header.matching([GROUP])), None)
+    return Layout(fields, label, columns.label_sep, next(iter(header.matching(["id"])), None), group)
 
 
 def _named_fields(header: Header, choices: Sequence[str]) -> dict[str, list[str]]:

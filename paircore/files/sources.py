@@ -1,16 +1,20 @@
 """Whatever a user passes as data, as a series of tables and ready records."""
 
+import codecs
 import hashlib
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
 from paircore.errors import DataError
+from paircore.files.answer_rows import MARK, plain_row
 from paircore.files.rows import Row
 from paircore.files.tables import read_rows
+from paircore.files.workbook_rows import WORKBOOK_SUFFIXES
 from paircore.records import Record
 
 
@@ -57,9 +61,28 @@ def split_sources(data: Any, encoding: str | None, known: Collection[str]) -> It
 
 
 def _file_table(path: Path, encoding: str | None, known: Collection[str]) -> Table:
-    rows = read_rows(path, encoding=encoding, known=known)
-    row_word = "row" if path.suffix.lower() == ".parquet" else "line"
-    return Table(str(path), rows, row_word, hashlib.sha256(bytes(path.absolute())).hexdigest()[:12])
+    rows = read_rows(path, encoding="utf-8" if encoding and _is_own_utf8(path) else encoding, known=known)
+    row_word = "row" if path.suffix.lower() in (".parquet", *WORKBOOK_SUFFIXES) else "line"
+    fingerprint = hashlib.sha256(bytes(path.absolute())).hexdigest()[:12]
+    return Table(str(path), _plain_rows(rows, f"{path}, {row_word}"), row_word, fingerprint)
+
+
+def _is_own_utf8(path: Path) -> bool:
+    """An encoding that is named for the user's other files must not garble one that `suggest` wrote."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                head = file.read(1 << 20)
+            return MARK.encode() in head and head.startswith((codecs.BOM_UTF8, b"[", b"{"))
+    return False
+
+
+def _plain_rows(rows: Iterator[Row], place: str) -> Iterator[Row]:
+    for row in rows:
+        try:
+            yield plain_row(row)
+        except DataError as error:
+            raise DataError(f"{place} {row.line}: {error}") from None
 
 
 def _frame_rows(frame: DataFrame) -> Iterator[Row]:

@@ -1,0 +1,119 @@
+"""Files that come back from labelling: what marks them, and their rows as plain ones."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+from paircore.errors import DataError
+from paircore.files.columns import TEXT_ROLES
+from paircore.files.rows import Row, cell_list, cell_text, name_key
+
+MARK = "labelpair_pick"
+"""The column that shows a file to be one that `suggest` wrote. It holds the row's place in the order."""
+OWN_ID = "labelpair_id"
+"""Labelling tools put their own number in `id`."""
+GROUP = "labelpair_group"
+DISPUTED = "labelpair_disputed"
+GUESS_COLUMNS = ("guess", "guess_name", "guess_score", "runner_up")
+ONE_ANSWER, SEVERAL_ANSWERS = "label", "labels"
+NONE_FITS = "(none fits)"
+
+_OTHER_FIELD = "text:"
+_BETWEEN_ANSWERS = re.compile(r"[;；\n]")
+
+
+def field_column(field: str) -> str:
+    return field if field in TEXT_ROLES else spelled_out(field)
+
+
+def spelled_out(field: str) -> str:
+    """A column name that can't be taken for any other."""
+    return _OTHER_FIELD + field
+
+
+def field_columns(names: Collection[str]) -> dict[str, list[str]]:
+    """The column behind each field, in reading order."""
+    found = {name_key(name): name for name in names if name_key(name) in TEXT_ROLES}
+    found |= {name.removeprefix(_OTHER_FIELD): name for name in names if name.startswith(_OTHER_FIELD)}
+    return {field: [found[field]] for field in dict.fromkeys([*TEXT_ROLES, *found]) if field in found}
+
+
+def answer_cell(labels: Collection[str], *, several: bool) -> str:
+    """The labels as they are typed into a sheet."""
+    if any(label.startswith("[") or (several and _BETWEEN_ANSWERS.search(label)) for label in labels):
+        return json.dumps(list(labels), ensure_ascii=False)
+    return "; ".join(labels) or NONE_FITS
+
+
+def plain_row(row: Row) -> Row:
+    """The row with an answer that reads like any label cell. Rows from elsewhere stay as they are."""
+    cells = row.cells
+    if isinstance(data := cells.get("data"), dict) and MARK in data:
+        cells = data | _annotated(cells.get("annotations"))
+    if MARK in cells:
+        return replace(row, cells=_plain_cells(cells))
+    # doccano adds its comments to every row, and exports a row that nobody labelled with an empty list.
+    if isinstance(cells.get("Comments"), list) and isinstance(cells.get(ONE_ANSWER), list):
+        return replace(row, cells=cells | {ONE_ANSWER: _answer(cells[ONE_ANSWER], several=False)})
+    return row
+
+
+def _plain_cells(cells: dict[str, Any]) -> dict[str, Any]:
+    plain = {name: cell for name, cell in cells.items() if name not in GUESS_COLUMNS}
+    if OWN_ID in plain:
+        plain["id"] = plain[OWN_ID]
+        if not plain.keys() & {ONE_ANSWER, SEVERAL_ANSWERS}:
+            plain[ONE_ANSWER] = None
+        # There `text` only shows the fields together.
+        if any(name != ["text"] for name in field_columns(plain).values()):
+            plain.pop("text", None)
+    for name, cell in plain.items():
+        if (key := name_key(name)) in (ONE_ANSWER, SEVERAL_ANSWERS):
+            plain[name] = _answer(cell, several=key == SEVERAL_ANSWERS)
+    return plain
+
+
+def _answer(cell: Any, *, several: bool) -> Any:
+    if isinstance(cell, dict):  # As Label Studio's JSON-MIN has several choices.
+        cell = cell.get("choices", cell)
+    if (labels := cell_list(cell)) is None:
+        parts = _BETWEEN_ANSWERS.split(cell_text(cell)) if several else [cell_text(cell)]
+        labels = [part.strip() for part in parts if part.strip()]
+        if len(parts) == 1 and not _says_none_fits(parts[0]):
+            return cell
+    elif isinstance(cell, str) and not labels:  # Someone typed `[]`.
+        return []
+    if not any(map(_says_none_fits, labels)):
+        return labels or None
+    if len(labels) > 1:
+        raise DataError(f"the answer has both {NONE_FITS} and a label. Keep one of them.")
+    return []
+
+
+def _says_none_fits(label: str) -> bool:
+    return name_key(label).strip("()") == name_key(NONE_FITS).strip("()")
+
+
+def _annotated(annotations: Any) -> dict[str, Any]:
+    """The ground truth if one is marked, or else the commonest answer, and of those the last."""
+    try:
+        given = [
+            (choices, annotation.get("ground_truth"))
+            for annotation in annotations or []
+            if not annotation.get("was_cancelled") and (choices := _choices(annotation.get("result") or []))
+        ]
+        votes = Counter(
+            reversed([each for each, is_truth in given if is_truth] or [each for each, _ in given])
+        )
+    except (AttributeError, LookupError, TypeError):
+        raise DataError("the annotations are not as Label Studio writes them. Export JSON again.") from None
+    return {ONE_ANSWER: votes.most_common(1)[0][0] if votes else None, DISPUTED: len(votes) > 1}
+
+
+def _choices(results: list[dict[str, Any]]) -> tuple[str, ...]:
+    """Those of our question. The user may have added others to the config."""
+    ours = [result for result in results if result["from_name"] == ONE_ANSWER]
+    return tuple(sorted(choice for result in ours for choice in result["value"]["choices"]))

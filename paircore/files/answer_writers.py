@@ -1,0 +1,190 @@
+"""Texts to label, as a spreadsheet, as Label Studio's tasks or as doccano's lines."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+from paircore.atomic import atomic_file, check_writable_file
+from paircore.errors import DataError, SettingsError
+from paircore.files import answer_rows as names
+from paircore.files.answer_workbook import write_answer_workbook
+from paircore.files.reading import read_records
+from paircore.files.table_writers import write_csv
+from paircore.labels import Label, LabelSet
+from paircore.predictions import Candidate
+from paircore.records import Record
+
+_NOT_IN_XML = re.compile("[\x00-\x1f\ufffe\uffff]")
+
+
+@dataclass(frozen=True, slots=True)
+class Pick:
+    record: Record
+    guess: tuple[str, ...] | None = None
+    """`None` where there is no model to guess; `()` is "none fits"."""
+    candidates: Sequence[Candidate] = ()
+    """Best first: the guess, then the label that just missed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    picks: list[Pick]
+    labels: LabelSet
+    multi_label: bool
+
+    @property
+    def fields(self) -> list[str]:
+        return list(dict.fromkeys(field for pick in self.picks for field in pick.record.fields))
+
+    @property
+    def choices(self) -> list[Label]:
+        return [*self.labels, *[Label(names.NONE_FITS)] * self.multi_label]
+
+
+def companion(path: Path) -> Path | None:
+    """The second file that a labelling tool needs, which lists the labels."""
+    ending = {".json": ".config.xml", ".jsonl": ".labels.json"}.get(path.suffix.lower())
+    return path.with_suffix(ending) if ending else None
+
+
+def check_batch_output(path: Path, inputs: Iterable[Path]) -> None:
+    """Fail now if the batch could not be written later, or if that would lose someone's work."""
+    if path.suffix.lower() not in _WRITERS:
+        raise SettingsError(
+            f"The name {path} does not tell the format. End it in .xlsx or .csv for a spreadsheet, "
+            "in .json for Label Studio, or in .jsonl for doccano."
+        )
+    existing = [each for each in inputs if each.exists()]
+    for target in filter(None, (path, companion(path))):
+        check_writable_file(target)
+        if target.exists() and any(map(target.samefile, existing)):
+            raise SettingsError(
+                f"The output {target} is also an input, which would be lost. Choose another name."
+            )
+    if path.exists() and path.stat().st_size and not _is_unanswered(path):
+        raise SettingsError(
+            f"{path} may hold answers, which would be lost. Choose another name, or delete it."
+        )
+
+
+def _is_unanswered(path: Path) -> bool:
+    with suppress(DataError):
+        return all(record.labels is None for record in read_records(path))
+    return False
+
+
+def write_batch(path: Path, batch: Batch) -> None:
+    with ExitStack() as files:
+        drafts = [files.enter_context(atomic_file(each)) for each in (path, companion(path)) if each]
+        _WRITERS[path.suffix.lower()](batch, *drafts)
+
+
+def _write_csv(batch: Batch, path: Path) -> None:
+    rows = _sheet_rows(batch)
+    write_csv(path, dict.fromkeys(rows[0], str), (list(row.values()) for row in rows))
+
+
+def _write_workbook(batch: Batch, path: Path) -> None:
+    choices = [
+        (names.answer_cell([label.id], several=batch.multi_label), label.wording, ", ".join(label.keywords))
+        for label in batch.choices
+    ]
+    write_answer_workbook(path, _sheet_rows(batch), choices)
+
+
+def _write_label_studio(batch: Batch, path: Path, config: Path) -> None:
+    tasks: list[dict[str, Any]] = [{"data": row} for row in _tool_rows(batch)]
+    for task, pick in zip(tasks, batch.picks, strict=True):
+        if pick.guess is not None:
+            value = {"choices": list(pick.guess or [names.NONE_FITS])}
+            result = {"from_name": names.ONE_ANSWER, "to_name": "text", "type": "choices", "value": value}
+            score = pick.candidates[0].score
+            task["predictions"] = [{"model_version": "labelpair", "score": score, "result": [result]}]
+    _write_json(path, tasks)
+
+    view = ElementTree.Element("View")
+    ElementTree.SubElement(view, "Text", name="text", value="$text")
+    kind = "multiple" if batch.multi_label else "single"
+    question = ElementTree.SubElement(view, "Choices", name=names.ONE_ANSWER, toName="text", choice=kind)
+    for label in batch.choices:
+        # In a value, `$` would name a key of the task. An alias is what gets exported.
+        shown = _NOT_IN_XML.sub(" ", f"{label.id} {_added_name(label)}".strip()).replace("$", "＄")
+        alias = {} if shown == label.id else {"alias": label.id}
+        ElementTree.SubElement(question, "Choice", {"value": shown} | alias)
+    ElementTree.indent(view)
+    config.write_text(ElementTree.tostring(view, encoding="unicode") + "\n", encoding="utf-8")
+
+
+def _write_doccano(batch: Batch, path: Path, labels: Path) -> None:
+    # A guess under `label` would be exported as if someone had chosen it.
+    lines = [json.dumps(row | {names.ONE_ANSWER: []}, ensure_ascii=False) + "\n" for row in _tool_rows(batch)]
+    path.write_text("".join(lines), encoding="utf-8")
+    _write_json(labels, [{"text": label.id} for label in batch.choices])
+
+
+def _write_json(path: Path, value: Any) -> None:
+    path.write_text(json.dumps(value, ensure_ascii=False, indent=1) + "\n", encoding="utf-8")
+
+
+def _sheet_rows(batch: Batch) -> list[dict[str, Any]]:
+    answer, fields = names.SEVERAL_ANSWERS if batch.multi_label else names.ONE_ANSWER, batch.fields
+    return [
+        {"id": pick.record.id}
+        | {names.field_column(field): pick.record.fields.get(field, "") for field in fields}
+        | {answer: None}
+        | notes
+        for pick, notes in zip(batch.picks, _notes(batch), strict=True)
+    ]
+
+
+def _tool_rows(batch: Batch) -> list[dict[str, Any]]:
+    """The tools show one text, so the fields travel beside it."""
+    fields = [] if batch.fields == ["text"] else batch.fields
+    columns = {
+        names.spelled_out(field) if field == "text" else names.field_column(field): field for field in fields
+    }
+    return [
+        {"id": pick.record.id, "text": "\n".join(filter(None, pick.record.fields.values()))}
+        | {column: pick.record.fields.get(field, "") for column, field in columns.items()}
+        | notes
+        | {names.OWN_ID: pick.record.id}
+        for pick, notes in zip(batch.picks, _notes(batch), strict=True)
+    ]
+
+
+def _notes(batch: Batch) -> list[dict[str, Any]]:
+    """What stands beside each text, less the columns that would be empty throughout."""
+    added_names = {label.id: _added_name(label) for label in batch.labels}
+    rows = []
+    for place, pick in enumerate(batch.picks, 1):
+        row: dict[str, Any] = {}
+        if pick.guess is not None:
+            missed = [each.label for each in pick.candidates if each.label not in pick.guess][:1]
+            cells = (
+                names.answer_cell(pick.guess, several=batch.multi_label),
+                "; ".join(filter(None, (added_names[label] for label in pick.guess))),
+                pick.candidates[0].score,
+                names.answer_cell(missed, several=batch.multi_label) if missed else "",
+            )
+            row = dict(zip(names.GUESS_COLUMNS, cells, strict=True))
+        rows.append(row | {names.GROUP: pick.record.group or "", names.MARK: place})
+    used = {name for row in rows for name, cell in row.items() if cell != ""}
+    return [{name: cell for name, cell in row.items() if name in used} for row in rows]
+
+
+def _added_name(label: Label) -> str:
+    """Nothing if the id says it already."""
+    return "" if label.name.split() == label.id.replace("_", " ").split() else label.name
+
+
+_WRITERS: dict[str, Callable[..., None]] = {
+    ".xlsx": _write_workbook,
+    ".csv": _write_csv,
+    ".json": _write_label_studio,
+    ".jsonl": _write_doccano,
+}
