@@ -1,0 +1,94 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from labelpair.cli import options
+from labelpair.terminal import TerminalProgress, say
+from labelpair.workflows.open_rows import PoolFiles
+from labelpair.workflows.suggestion import Order, suggest_cold, suggest_with_model
+from paircore.config import load_settings
+from paircore.errors import SettingsError
+from paircore.files.answer_rows import NONE_FITS
+from paircore.files.answer_workbook import MAX_CELL_CHARACTERS
+from paircore.files.answer_writers import Batch, check_batch_output, companion, write_batch
+from paircore.files.columns import Columns
+from recall.doubt import Strategy
+
+
+def suggest(
+    paths: Annotated[
+        list[Path],
+        Argument(
+            metavar="[MODEL] POOL...", help="A folder that `train` wrote, if there is one, and the texts."
+        ),
+    ],
+    output: Annotated[
+        Path,
+        Option(
+            "--output", "-o", metavar="FILE", help=".xlsx, .csv, .json (Label Studio) or .jsonl (doccano)."
+        ),
+    ],
+    count: Annotated[int, Option("--count", "-n", min=1, metavar="N", help="How many texts to pick.")] = 100,
+    strategy: Annotated[Strategy, Option(help="How the model's doubt is measured.")] = "least-confidence",
+    ignore_labels: Annotated[
+        bool, Option("--ignore-labels", help="Pick also from pool rows that carry a label.")
+    ] = False,
+    labels: options.Labels = None,
+    preset: options.Preset = None,
+    config: options.Config = None,
+    backbone: options.Backbone = None,
+    task: options.Task = None,
+    seed: options.Seed = None,
+    device: options.Device = "auto",
+    text_col: options.TextCol = None,
+    label_col: options.LabelCol = None,
+    id_col: options.IdCol = None,
+    group_col: options.GroupCol = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Pick the texts that are most worth labelling next.
+
+    Without a MODEL it picks typical texts, and takes --labels, --preset, --config, --backbone and --task.
+    """
+    model, pool = (paths[0], paths[1:]) if paths[0].is_dir() else (None, paths)
+    if not pool:
+        raise SettingsError(
+            f"{model} is a folder, and no pool follows it. Name the file of texts to pick from."
+        )
+    cold_only = {"labels": labels, "preset": preset, "config": config, "backbone": backbone, "task": task}
+    if model and (given := [name for name, value in cold_only.items() if value]):
+        raise SettingsError(
+            f"--{given[0]} is for a start with no model, and {model} has its own. Leave one out."
+        )
+    check_batch_output(output, [*pool, *filter(None, [labels])])
+    settings = load_settings(config, preset=preset, backbone=backbone, task=task, seed=seed)
+    columns = Columns(tuple(text_col or ()), label_col, id=id_col, group=group_col, encoding=encoding)
+    order = Order(PoolFiles(pool, columns, ignore_labels), count, strategy, settings.seed, device)
+    progress = TerminalProgress()
+    batch = (
+        suggest_with_model(model, order, progress)
+        if model
+        else suggest_cold(labels, settings, order, progress)
+    )
+    write_batch(output, batch)
+    longest = (max(map(len, pick.record.fields.values())) for pick in batch.picks)
+    if output.suffix.lower() == ".xlsx" and (cut := sum(each > MAX_CELL_CHARACTERS for each in longest)):
+        progress.warn(
+            f"Cut {cut:,} of the texts to a cell's {MAX_CELL_CHARACTERS:,} characters. "
+            "Other formats keep them whole."
+        )
+    if companion(output) and not len(batch.labels):
+        progress.warn(f"{companion(output)} lists no labels. Add them in the tool, or give --labels.")
+    say(f"Wrote {len(batch.picks):,} texts to {output}. {_next_step(output, batch)}")
+
+
+def _next_step(output: Path, batch: Batch) -> str:
+    match output.suffix.lower():
+        case ".json":
+            return f"Import it into Label Studio with {companion(output)}; give `train` the JSON export."
+        case ".jsonl":
+            return f"Import it into doccano with {companion(output)}; give `train` the JSONL export."
+        case _:
+            column = f"`labels` (a; b, or {NONE_FITS})" if batch.multi_label else "`label`"
+            return f"Fill in the column {column}, and give `train` the file after the earlier ones."

@@ -1,0 +1,81 @@
+"""The rows of a pool that still need a label."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from paircore.errors import DataError
+from paircore.files.columns import Columns
+from paircore.files.layout import MissingColumnError
+from paircore.files.origins import Origin, read_with_origins
+from paircore.files.reading import count_records
+from paircore.progress import Progress
+from paircore.records import Record
+from paircore.splits import text_key
+from recall.ngrams import MAX_CHARACTERS
+
+MAX_POOL_ROWS = 200_000
+
+_LABELLED = "labelled in the pool"
+
+
+@dataclass(frozen=True)
+class PoolFiles:
+    paths: Sequence[Path]
+    columns: Columns
+    ignore_labels: bool = False
+
+
+def open_rows(
+    files: PoolFiles, trained_on: Columns, training: Sequence[Record], progress: Progress
+) -> list[Record]:
+    """One row for each text that has no label yet, here or in training."""
+    if (size := count_records(files.paths, files.columns, trained_on=trained_on) or 0) > MAX_POOL_ROWS:
+        raise DataError(
+            f"The pool has {size:,} rows, over the limit of {MAX_POOL_ROWS:,}. Give a sample of it."
+        )
+    rows = [row for path in files.paths for row in _read(path, files, trained_on)]
+    reasons = {_key(record): _LABELLED for record, _ in rows if record.labels is not None}
+    reasons |= {_key(record): "in the model's training rows" for record in training} | {"": "with no text"}
+    skipped: Counter[str] = Counter()
+    fresh = []
+    for record, origin in rows:
+        if (key := _key(record)) in reasons:
+            skipped[reasons[key]] += 1
+        else:
+            reasons[key] = "repeating another"
+            fresh.append(record if origin.has_id else replace(record, id=_id_from_text(record)))
+    account = ", ".join(f"{count:,} {reason}" for reason, count in skipped.items())
+    if not fresh:
+        otherwise = ", or add --ignore-labels if that column holds no answers" * (_LABELLED in skipped)
+        raise DataError(f"No row of the pool is left to label: {account}. Give new texts{otherwise}.")
+    if skipped:
+        progress.note(f"Skipped {skipped.total():,} of the pool's {len(rows):,} rows: {account}.")
+    return fresh
+
+
+def _read(path: Path, files: PoolFiles, trained_on: Columns) -> list[tuple[Record, Origin]]:
+    """With its labels and the groups of training, if the file has those columns."""
+    columns = files.columns
+    if trained_on.group and not columns.group:
+        with suppress(MissingColumnError):
+            return _read(path, replace(files, columns=replace(columns, group=trained_on.group)), trained_on)
+    if not files.ignore_labels:
+        try:
+            return read_with_origins(path, columns, trained_on=trained_on)
+        except MissingColumnError:
+            if columns.label:
+                raise
+    return read_with_origins(path, columns, labels="ignore", trained_on=trained_on)
+
+
+def _key(record: Record) -> str:
+    return text_key(record.text[:MAX_CHARACTERS])
+
+
+def _id_from_text(record: Record) -> str:
+    """A row number would stand for another text in the next pool."""
+    return "t-" + hashlib.sha256(text_key(record.text).encode()).hexdigest()[:12]
