@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from paircore.errors import DataError
@@ -21,6 +22,7 @@ GUESS_COLUMNS = ("guess", "guess_name", "guess_score", "runner_up")
 ONE_ANSWER, SEVERAL_ANSWERS = "label", "labels"
 NONE_FITS = "(none fits)"
 
+_OWN_NAMES = {name_key(name): name for name in (MARK, OWN_ID, GROUP, *GUESS_COLUMNS)}
 _OTHER_FIELD = "text:"
 _BETWEEN_ANSWERS = re.compile(r"[;；\n]")
 
@@ -53,7 +55,7 @@ def plain_row(row: Row) -> Row:
     cells = row.cells
     if isinstance(data := cells.get("data"), dict) and MARK in data:
         cells = data | _annotated(cells.get("annotations"))
-    if MARK in cells:
+    if any(map(_is_mark, cells)):
         return replace(row, cells=_plain_cells(cells))
     # doccano adds its comments to every row, and exports a row that nobody labelled with an empty list.
     if isinstance(cells.get("Comments"), list) and isinstance(cells.get(ONE_ANSWER), list):
@@ -61,8 +63,14 @@ def plain_row(row: Row) -> Row:
     return row
 
 
+@lru_cache(maxsize=1024)
+def _is_mark(name: str) -> bool:
+    return _OWN_NAMES.get(name_key(name)) == MARK
+
+
 def _plain_cells(cells: dict[str, Any]) -> dict[str, Any]:
-    plain = {name: cell for name, cell in cells.items() if name not in GUESS_COLUMNS}
+    plain = {_OWN_NAMES.get(name_key(name), name): cell for name, cell in cells.items()}
+    plain = {name: cell for name, cell in plain.items() if name not in GUESS_COLUMNS}
     if OWN_ID in plain:
         plain["id"] = plain[OWN_ID]
         if not plain.keys() & {ONE_ANSWER, SEVERAL_ANSWERS}:

@@ -100,6 +100,11 @@ def test_an_answer_that_makes_no_sense_is_named(write_rows, annotations, cause):
         list(read_records(path))
 
 
+def test_a_retyped_header_reads_the_same(tmp_path):
+    (tmp_path / "a.csv").write_text("ID,Title,Labels,Guess,Labelpair Pick\n7,a,x; y,z,1\n")
+    assert list(read_records(tmp_path / "a.csv")) == [Record("7", {"title": "a"}, ("x", "y"))]
+
+
 def test_the_labelling_config_fits_the_tasks(tmp_path):
     (task,) = json.loads(written(tmp_path / "next.json", multi_label=True).read_text())
     text, question = ElementTree.parse(tmp_path / "next.config.xml").getroot()
