@@ -1,0 +1,118 @@
+"""How many labels `suggest` saves, in a simulation on recall alone where the data set's labels answer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+
+from benchmarks.accuracy import Figures
+from benchmarks.commands import labelpair
+from benchmarks.features import EncodedSet
+from paircore.files.reading import read_records
+from paircore.labels import LabelSet
+from paircore.records import Record
+from recall.doubt import Strategy
+from recall.model import fit_recall
+from recall.picking import Learner, Pool, pick
+from recall.scorer import Lessons
+from recall.spread import map_texts
+
+_SEEDS = (0, 1, 2)
+_ROUND = 100
+_MOST_SUGGESTED = 1_200
+_RANDOM = 1_500
+
+
+@dataclass(frozen=True)
+class _Simulation:
+    encoded: EncodedSet
+    pool: Pool
+    test: list[Record]
+    seed: int
+
+    def learn(self, rows: np.ndarray) -> tuple[Learner, float]:
+        """A model that knows only the labels of these rows, and its accuracy."""
+        known = self.pool.part(rows)
+        met = {label for record in known.records for label in record.labels or ()}
+        labels = LabelSet(label for label in self.encoded.material.labels if label.id in met)
+        lessons = Lessons.gather(known.records, labels, multi_label=False)
+        recall, _ = fit_recall(lessons, self.encoded.features(lessons.records), self.encoded.settings)
+        test = self.encoded.features(self.test)
+        evidence = np.stack([scorer.score(self.test, test) for scorer in recall.scorers], axis=-1)
+        best = recall.fusion.chances(evidence).argmax(axis=1)
+        right = [record.labels == (labels.ids[at],) for record, at in zip(self.test, best, strict=True)]
+        return Learner(recall, labels.targets(known.records), known.places), float(np.mean(right))
+
+    def at_random(self) -> list[float]:
+        order = np.random.default_rng(self.seed).permutation(len(self.pool.records))
+        return [self.learn(order[:size])[1] for size in range(_ROUND, _RANDOM + 1, _ROUND)]
+
+    def suggested(self, strategy: Strategy) -> list[float]:
+        rows, learner, curve = np.zeros(0, dtype=np.int64), None, []
+        while len(rows) < _MOST_SUGGESTED:
+            rest = np.setdiff1d(np.arange(len(self.pool.records)), rows)
+            rows = np.append(rows, rest[pick(self.pool.part(rest), learner, _ROUND, strategy, self.seed)])
+            learner, accuracy = self.learn(rows)
+            curve.append(accuracy)
+        return curve
+
+
+def banking77(data: Path, work: Path) -> Figures:
+    """Also draws the curves, into the work folder."""
+    folder = data / "banking77"
+    encoded = EncodedSet(folder / "train_10.csv", work)
+    records, test = (list(read_records(folder / name)) for name in ("train.csv", "test.csv"))
+    features = encoded.features(records)
+    runs = [
+        _Simulation(encoded, Pool(records, features, map_texts(records, features, seed)), test, seed)
+        for seed in _SEEDS
+    ]
+    by_seed = {"random": [run.at_random() for run in runs]}
+    by_seed |= {strategy: [run.suggested(strategy) for run in runs] for strategy in get_args(Strategy)}
+    curves = {name: np.mean(each, axis=0).tolist() for name, each in by_seed.items()}
+    goal = curves["random"][-1]
+    _plot(curves, goal, work / "labelling-curves.png")
+    return {
+        "accuracy_to_match": goal,
+        "labels_needed": {name: _needed(curve, goal) for name, curve in curves.items()},
+        "labels_needed_by_seed": {
+            name: [_needed(one, goal) for one in each] for name, each in by_seed.items()
+        },
+        "curves": curves,
+    }
+
+
+def whole_pool(data: Path, work: Path) -> Figures:
+    """The time and memory of one choice from the large batch, with a `fast` model and with none."""
+    model, pool = work / "labelling-fast", data / "patents/batch.jsonl.gz"
+    labelpair("train", data / "patents/train.json", "-o", model, "--preset", "fast")
+    options = ("-n", 500, "-o", work / "next.xlsx")
+    return {
+        "fast": labelpair("suggest", model, pool, "--strategy", "committee", *options).cost,
+        "cold": labelpair("suggest", pool, "--preset", "fast", *options).cost,
+    }
+
+
+def _needed(curve: Sequence[float], goal: float) -> int | None:
+    """The labels at the end of the first round that reaches the goal."""
+    return next((_ROUND * number for number, accuracy in enumerate(curve, 1) if accuracy >= goal), None)
+
+
+def _plot(curves: dict[str, list[float]], goal: float, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(7, 4.2), layout="constrained")
+    axes = figure.subplots()
+    for (name, curve), marker in zip(curves.items(), "xos^", strict=True):
+        sizes = _ROUND * np.arange(1, len(curve) + 1)
+        axes.plot(
+            sizes, curve, marker=marker, markersize=4, label=name, color="grey" if name == "random" else None
+        )
+    axes.axhline(goal, color="grey", linestyle=":", label=f"{_RANDOM:,} random labels")
+    title = f"Banking77, rounds of {_ROUND} from a cold start, mean of {len(_SEEDS)} seeds"
+    axes.set(title=title, xlabel="Labelled texts", ylabel="Test accuracy of recall")
+    axes.grid(alpha=0.25)
+    axes.legend(loc="lower right")
+    figure.savefig(path, dpi=110)
