@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from benchmarks import accuracy, auditing, gpu, pretraining, serving, speed, unlabelled
+from benchmarks import accuracy, auditing, gpu, labelling, pretraining, serving, speed, unlabelled
 from paircore.atomic import atomic_file
 
 _PAIR_MATCHING_TOKENS = 100_000
@@ -36,6 +36,8 @@ BENCHMARKS: dict[str, Callable[[Path, Path], accuracy.Figures]] = {
     "unlabeled-patents": unlabelled.patents,
     "unlabeled-csldcp": unlabelled.csldcp,
     "unlabeled-large": unlabelled.large_pool,
+    "labelling": labelling.banking77,
+    "labelling-pool": labelling.whole_pool,
     "audit": auditing.auditing,
     "pretrain": pretraining.pretraining,
     "training": speed.training,

@@ -13,11 +13,11 @@ from benchmarks.features import EncodedSet
 from paircore.files.reading import read_records
 from paircore.labels import LabelSet
 from paircore.records import Record
-from recall.doubt import Strategy
 from recall.model import fit_recall
 from recall.picking import Learner, Pool, pick
 from recall.scorer import Lessons
 from recall.spread import map_texts
+from recall.uncertainty import Strategy
 
 _SEEDS = (0, 1, 2)
 _ROUND = 100

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from paircore.records import Record
-from recall import doubt
+from recall import uncertainty
 from recall.model import Recall
 from recall.spread import spread_out
 
@@ -34,18 +34,18 @@ class Learner:
     places: np.ndarray
     """On the same map as the pool."""
 
-    def worth(self, pool: Pool, strategy: doubt.Strategy) -> np.ndarray:
+    def worth(self, pool: Pool, strategy: uncertainty.Strategy) -> np.ndarray:
         fusion = self.recall.fusion
         evidence = evidence_of(self.recall, pool)
         chances = fusion.chances(evidence)
         if strategy == "committee":
-            neighbours = doubt.neighbour_chances(pool.places, self.places, self.targets)
-            members = [*doubt.lone_chances(fusion, evidence), neighbours]
-            unsure = doubt.disagreement(members, multi_label=fusion.multi_label)
+            neighbours = uncertainty.neighbour_chances(pool.places, self.places, self.targets)
+            members = [*uncertainty.lone_chances(fusion, evidence), neighbours]
+            unsure = uncertainty.disagreement(members, multi_label=fusion.multi_label)
         else:
-            measure = doubt.entropy if strategy == "entropy" else doubt.least_confidence
+            measure = uncertainty.entropy if strategy == "entropy" else uncertainty.least_confidence
             unsure = measure(chances, multi_label=fusion.multi_label)
-        return np.maximum(unsure, 0) * doubt.rarity(chances, self.targets.sum(axis=0))
+        return np.maximum(unsure, 0) * uncertainty.rarity(chances, self.targets.sum(axis=0))
 
 
 def evidence_of(recall: Recall, pool: Pool) -> np.ndarray:
@@ -53,7 +53,9 @@ def evidence_of(recall: Recall, pool: Pool) -> np.ndarray:
     return np.stack([scorer.score(pool.records, pool.encoded) for scorer in recall.scorers], axis=-1)
 
 
-def pick(pool: Pool, learner: Learner | None, count: int, strategy: doubt.Strategy, seed: int) -> np.ndarray:
+def pick(
+    pool: Pool, learner: Learner | None, count: int, strategy: uncertainty.Strategy, seed: int
+) -> np.ndarray:
     """Rows of the pool, best first. With no model, only the spread counts."""
     worth = np.ones(len(pool.records))
     if learner:

@@ -16,6 +16,7 @@ from labelpair.cli.pairs import pairs
 from labelpair.cli.predict import predict
 from labelpair.cli.pretrain import pretrain
 from labelpair.cli.serve import serve
+from labelpair.cli.suggest import suggest
 from labelpair.cli.train import train
 from labelpair.terminal import say
 from paircore.errors import LabelpairError
@@ -23,7 +24,7 @@ from paircore.errors import LabelpairError
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for command in (demo, pairs, train, predict, evaluate, cv, serve, audit, pretrain):
+for command in (demo, pairs, train, predict, evaluate, cv, serve, suggest, audit, pretrain):
     app.command()(command)
 
 

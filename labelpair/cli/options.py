@@ -9,7 +9,7 @@ from paircore import settings
 from paircore.runtime import DeviceChoice
 
 TrainFiles = Annotated[
-    list[Path], Argument(metavar="TRAIN...", help="Labelled JSON, JSON Lines, CSV, TSV or Parquet.")
+    list[Path], Argument(metavar="TRAIN...", help="Labelled CSV, TSV, Excel, JSON, JSON Lines or Parquet.")
 ]
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A folder that `train` wrote.")]
 

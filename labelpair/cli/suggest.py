@@ -13,7 +13,7 @@ from paircore.files.answer_rows import NONE_FITS
 from paircore.files.answer_workbook import MAX_CELL_CHARACTERS
 from paircore.files.answer_writers import Batch, check_batch_output, companion, write_batch
 from paircore.files.columns import Columns
-from recall.doubt import Strategy
+from recall.uncertainty import Strategy
 
 
 def suggest(

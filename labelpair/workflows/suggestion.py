@@ -21,12 +21,12 @@ from paircore.settings import Settings
 from paircore.text_encoder import TextEncoder
 from pairgen.templates import detect_language, render
 from recall.choosing import answers
-from recall.doubt import Strategy
 from recall.encoder import EncoderScorer
 from recall.model import Recall, fit_recall
 from recall.picking import Learner, Pool, evidence_of, pick
 from recall.scorer import Lessons
 from recall.spread import map_texts
+from recall.uncertainty import Strategy
 from rerank.material import Material
 from rerank.storage import load_cascade, read_training_rows
 from rerank.training import cascade_trainer
