@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from benchmarks import accuracy, auditing, gpu, labelling, pretraining, serving, speed, unlabelled
+from benchmarks import accuracy, auditing, gpu, labelling, pretraining, serving, size, speed, unlabelled
 from paircore.atomic import atomic_file
 
 _PAIR_MATCHING_TOKENS = 100_000
@@ -44,6 +44,8 @@ BENCHMARKS: dict[str, Callable[[Path, Path], accuracy.Figures]] = {
     "predicting": speed.predicting,
     "whole-batch": speed.whole_batch,
     "int8-blocks": speed.int8_blocks,
+    "size": size.fast,
+    "size-encoder": size.encoder_solver,
     "pairs": speed.pairs,
     "serve-latency": serving.latency,
     "serve-soak": serving.soak,

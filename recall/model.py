@@ -15,6 +15,7 @@ from recall.neighbourhood import Neighbourhood
 from recall.scorer import Lessons, Scorer, label_balance
 
 _USUAL_TOTAL_WEIGHT = 15.0
+_MOST_CELLS_TO_CALIBRATE = 3_000_000
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,11 @@ def calibrate(
 
 
 def fair_rows(lessons: Lessons) -> np.ndarray:
-    """Holding out a label's only group leaves nothing to learn it from, which says nothing about a scorer."""
+    """The labelled rows to calibrate on: all, or enough of a very large set.
+
+    Holding out a label's only group leaves nothing to learn it from, which says nothing about a scorer.
+    """
     in_one_group = [len(np.unique(lessons.groups[carries])) == 1 for carries in lessons.targets.T]
-    return lessons.targets[: lessons.labelled, in_one_group].sum(axis=1) == 0
+    rows = np.flatnonzero(~lessons.targets[: lessons.labelled, in_one_group].any(axis=1))
+    sample = np.random.default_rng(0).permutation(rows)[: _MOST_CELLS_TO_CALIBRATE // len(in_one_group)]
+    return np.sort(sample)

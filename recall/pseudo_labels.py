@@ -21,7 +21,10 @@ class Guesses:
 
     @classmethod
     def of(cls, chances: np.ndarray, threshold: float | None) -> "Guesses":
-        targets = answers(chances, threshold)
+        return cls.that(answers(chances, threshold), chances, threshold)
+
+    @classmethod
+    def that(cls, targets: np.ndarray, chances: np.ndarray, threshold: float | None) -> "Guesses":
         right = np.where(targets, chances, 1 if threshold is None else 1 - chances)
         return cls(targets, right.prod(axis=1))
 

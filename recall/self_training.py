@@ -12,6 +12,7 @@ from paircore.progress import Progress
 from paircore.records import Record
 from paircore.settings import Settings
 from paircore.splits import assign_folds
+from recall.choosing import answers
 from recall.confident import suspect_rows
 from recall.pseudo_labels import Guesses, propagated
 from recall.pupils import Judge, Pupil, School
@@ -118,22 +119,30 @@ class SelfTraining:
         return step
 
     def _enlarge_and_clean(self, count: int) -> Step:
-        """Labelled texts hand their labels to their nearest neighbours, whose verdict then checks them."""
         places, likenesses = self.school.index.nearest(self.school.lessons.records, count)
 
         def step(pupil: Pupil, judge: Judge) -> Pupil:
-            own = np.flatnonzero(pupil.seen[: len(pupil.held)])
-            givers, takers = own.repeat(places.shape[1]), places[own].ravel()
-            offered = pupil.targets[givers]
-            chances = judge.chances(pupil.pool_evidence[takers])
-            sureness = np.where(offered, chances, 1 if judge.threshold is None else 1 - chances).prod(axis=1)
-            taken = (likenesses[own].ravel() > 0) & (sureness >= _LEAST_CHANCE_FOR_A_NEIGHBOUR)
-            pupil = pupil.pinning(takers[taken], Guesses(offered[taken], sureness[taken]))
-            # A pupil repeats the labels that it learnt, so the check comes from the pseudo-labels alone.
-            checks = judge.chances(self.school.evidence(replace(pupil, seen=np.zeros_like(pupil.seen)))[own])
-            wrong = suspect_rows(checks, pupil.targets[own], multi_label=judge.threshold is not None)
-            targets = pupil.targets.copy()
-            targets[own[wrong]] = Guesses.of(checks[wrong], judge.threshold).targets
-            return replace(pupil, targets=targets)
+            pupil = self._cleaned(pupil, judge)
+            own = np.flatnonzero(~pupil.held)
+            takers, offered = places[own].ravel(), pupil.targets[own.repeat(places.shape[1])]
+            guesses = Guesses.that(offered, judge.chances(pupil.pool_evidence[takers]), judge.threshold)
+            taken = (likenesses[own].ravel() > 0) & (guesses.sureness >= _LEAST_CHANCE_FOR_A_NEIGHBOUR)
+            return pupil.pinning(takers[taken], Guesses(offered[taken], guesses.sureness[taken]))
 
         return step
+
+    def _cleaned(self, pupil: Pupil, judge: Judge) -> Pupil:
+        """A pupil repeats the labels that it learnt, so they are checked by one that knows only the pool."""
+        guesses, own = (
+            Guesses.of(judge.chances(pupil.pool_evidence), judge.threshold),
+            np.flatnonzero(~pupil.held),
+        )
+        chosen = guesses.surest(pupil.seen_targets, len(guesses.sureness), self._options.min_score)
+        checker = replace(pupil, seen=np.zeros_like(pupil.seen), guesses=guesses, chosen=chosen)
+        checks = judge.chances(self.school.evidence(checker)[own])
+        wrong = suspect_rows(checks, pupil.targets[own], multi_label=judge.threshold is not None)
+        # The checker's doubt says nothing about a label of which the pool has no row.
+        wrong &= ~pupil.targets[own][:, ~guesses.targets[chosen].any(axis=0)].any(axis=1)
+        targets = pupil.targets.copy()
+        targets[own[wrong]] = answers(checks[wrong], judge.threshold)
+        return replace(pupil, targets=targets)

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
+from paircore.lanes import cores, in_lanes
 from paircore.splits import assign_folds, rows_by_group
 from recall.scorer import Lessons
 
 FOLDS = 5
 _MARGIN_COST = 0.7
+_ROWS_AT_ONCE = 8192
 
 Linear = tuple[np.ndarray, np.ndarray]
 """A features × labels array of weights, and a bias for each label."""
@@ -56,11 +58,14 @@ def kernel_solver(kernel: np.ndarray, ridge: float) -> Solver:
     return solve
 
 
-class _Primal(ABC):
+class Primal(ABC):
     """A solver whose time grows with the rows rather than with their cube."""
 
     features: Any
     seed: int
+    folds = FOLDS
+    lanes = 1
+    """How many fits may run at once."""
 
     @abstractmethod
     def fit(self, sample: Sample) -> Linear: ...
@@ -70,20 +75,24 @@ class _Primal(ABC):
         return self.features @ weights + bias
 
     def cross_fit(self, lessons: Lessons) -> tuple[Linear, np.ndarray]:
-        folds, row_weights = assign_folds(lessons.targets, lessons.groups, FOLDS, self.seed), lessons.weights
+        folds = assign_folds(lessons.targets, lessons.groups, self.folds, self.seed)
+        row_weights, held_out = lessons.weights, np.zeros(lessons.targets.shape, dtype=np.float32)
 
-        def fit_on(mask: np.ndarray) -> Linear:
-            return self.fit(Sample(np.flatnonzero(mask), lessons.targets[mask], row_weights[mask]))
+        def fit_without(fold: int) -> Linear | None:
+            held = folds == fold
+            weights, bias = self.fit(
+                Sample(np.flatnonzero(~held), lessons.targets[~held], row_weights[~held])
+            )
+            held_out[held] = self.features[held] @ weights + bias
+            return None if held.any() else (weights, bias)
 
-        held_out = np.zeros(lessons.targets.shape)
-        for fold in np.unique(folds):
-            weights, bias = fit_on(folds != fold)
-            held_out[folds == fold] = self.features[folds == fold] @ weights + bias
-        return fit_on(folds >= 0), held_out
+        whole, *_ = in_lanes(fit_without, [-1, *np.unique(folds).tolist()], min(cores(), self.lanes))
+        assert whole
+        return whole, held_out
 
 
 @dataclass
-class Margins(_Primal):
+class Margins(Primal):
     """A class-balanced linear SVM for each label, on sparse features."""
 
     features: Any
@@ -108,15 +117,19 @@ class Margins(_Primal):
 
 
 @dataclass
-class DenseRidge(_Primal):
+class DenseRidge(Primal):
     features: np.ndarray
     ridge: float
     seed: int
 
     def fit(self, sample: Sample) -> Linear:
-        chosen, row_weights = self.features[sample.rows], sample.weights.astype(np.float32)
-        weighted = chosen.T * row_weights
-        spread = weighted @ chosen + self.ridge * np.eye(chosen.shape[1])
-        targets = sample.targets.astype(np.float32)
-        bias = row_weights @ targets / max(row_weights.sum(), 1e-9)
-        return np.linalg.solve(spread, weighted @ (targets - bias)).astype(np.float32), bias
+        row_weights, width = sample.weights.astype(np.float32), self.features.shape[1]
+        bias = np.einsum("r,rl->l", row_weights, sample.targets) / max(row_weights.sum(), 1e-9)
+        spread, pull = self.ridge * np.eye(width), np.zeros((width, len(bias)))
+        for start in range(0, len(row_weights), _ROWS_AT_ONCE):
+            some = slice(start, start + _ROWS_AT_ONCE)
+            roots = np.sqrt(row_weights[some, None])
+            rows = self.features[sample.rows[some]] * roots
+            spread += rows.T @ rows
+            pull += rows.T @ ((sample.targets[some] - bias) * roots)
+        return np.linalg.solve(spread, pull).astype(np.float32), bias

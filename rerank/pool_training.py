@@ -1,6 +1,7 @@
 """The part of training that learns from unlabelled texts, and what it has to show for it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress
 from typing import TYPE_CHECKING
 
@@ -48,9 +49,13 @@ class Recalled:
     recall: Recall
     held_out: dict[str, np.ndarray]
     guessed: list[Record]
-    chances: np.ndarray
-    """Of the labelled rows, held out, and then of the guessed ones."""
+    evidence: np.ndarray
+    """For the labelled rows, held out, and then for the guessed ones."""
     report: PoolReport | None = None
+
+    @cached_property
+    def chances(self) -> np.ndarray:
+        return self.recall.fusion.chances(self.evidence)
 
 
 def learn_with_pool(
@@ -82,7 +87,7 @@ def learn_with_pool(
         recall,
         held_out,
         [_carrying(pool[row], pupil.guesses.targets[row], material.labels) for row in rows.tolist()],
-        recall.fusion.chances(np.concatenate([evidence, pupil.pool_evidence[rows]])),
+        np.concatenate([evidence, pupil.pool_evidence[rows]]),
         _report(training, material.labels),
     )
 

@@ -74,7 +74,7 @@ class CascadeTrainer:
         encoded = self.bench.features(lessons.records, self.progress) if self.bench else None
         with self.progress.step("Fitting recall"):
             recall, evidence = fit_recall(lessons, encoded, self.settings)
-        return Recalled(recall, {"recall": evidence}, [], recall.fusion.chances(evidence))
+        return Recalled(recall, {"recall": evidence}, [], evidence)
 
 
 @contextmanager

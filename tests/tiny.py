@@ -85,3 +85,15 @@ def multi_label_rows(count, seed=0):
     rng = random.Random(seed)
     labels = [sorted(rng.sample(list(TOPICS), row % 3)) for row in range(count)]
     return [{"id": f"r{row}", "text": text_about(own, rng), "labels": own} for row, own in enumerate(labels)]
+
+
+def wordy_rows(count, seed, multi=False):
+    """Each topic has more letters than a few labelled rows can show, so a pool has much to teach."""
+    rng = random.Random(seed)
+    letters = {topic: [chr(0x5000 + 200 * n + k) for k in range(200)] for n, topic in enumerate(TOPICS)}
+    rows = []
+    for row in range(count):
+        own = sorted(rng.sample(list(TOPICS), 1 + row % 2)) if multi else [list(TOPICS)[row % 4]]
+        text = "".join(letter for topic in own for letter in rng.sample(letters[topic], 10 if multi else 6))
+        rows.append({"id": f"{seed}-{row}", "text": text, "label": own if multi else own[0]})
+    return rows

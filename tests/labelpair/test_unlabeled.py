@@ -1,5 +1,4 @@
 import json
-import random
 
 import numpy as np
 import pytest
@@ -10,21 +9,9 @@ from paircore.files.tables import read_rows
 from paircore.model_folder import ModelFolder
 from rerank import second_look, text_cache
 from rerank.storage import load_cascade
-from tests.tiny import TOPICS, multi_label_rows, single_label_rows
+from tests.tiny import multi_label_rows, single_label_rows, wordy_rows
 
 NO_RERANKER = {"rerank": {"enabled": False}}
-
-
-def wordy_rows(count, seed, multi=False):
-    """Each topic has more letters than a few labelled rows can show, so a pool has much to teach."""
-    rng = random.Random(seed)
-    letters = {topic: [chr(0x5000 + 200 * n + k) for k in range(200)] for n, topic in enumerate(TOPICS)}
-    rows = []
-    for row in range(count):
-        own = sorted(rng.sample(list(TOPICS), 1 + row % 2)) if multi else [list(TOPICS)[row % 4]]
-        text = "".join(letter for topic in own for letter in rng.sample(letters[topic], 10 if multi else 6))
-        rows.append({"id": f"{seed}-{row}", "text": text, "label": own if multi else own[0]})
-    return rows
 
 
 @pytest.mark.parametrize("multi", [False, True])

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from paircore.records import Record
-from recall import doubt, spread
+from recall import spread, uncertainty
 from recall.fusion import Fusion
 from recall.spread import map_texts, spread_out
 from tests.tiny import single_label_rows
@@ -18,28 +18,28 @@ def clusters(sizes):
 
 def test_the_measures_of_doubt():
     chances = np.array([[0.5, 0.5], [0.9, 0.1], [1.0, 0.0]])
-    assert doubt.least_confidence(chances, multi_label=False) == pytest.approx([0.5, 0.1, 0])
-    assert doubt.least_confidence(chances, multi_label=True) == pytest.approx([0.75, 0.19, 0])
-    assert doubt.entropy(chances, multi_label=False)[[0, 2]] == pytest.approx([np.log(2), 0])
-    assert doubt.entropy(chances, multi_label=True)[[0, 2]] == pytest.approx([np.log(4), 0])
+    assert uncertainty.least_confidence(chances, multi_label=False) == pytest.approx([0.5, 0.1, 0])
+    assert uncertainty.least_confidence(chances, multi_label=True) == pytest.approx([0.75, 0.19, 0])
+    assert uncertainty.entropy(chances, multi_label=False)[[0, 2]] == pytest.approx([np.log(2), 0])
+    assert uncertainty.entropy(chances, multi_label=True)[[0, 2]] == pytest.approx([np.log(4), 0])
 
 
 @pytest.mark.parametrize("multi_label", [False, True])
 def test_sure_members_disagree_only_where_they_differ(multi_label):
     one, other = np.array([[1.0, 0], [1, 0]]), np.array([[1.0, 0], [0, 1]])
-    assert doubt.disagreement([one, one, other], multi_label=multi_label) == pytest.approx([0, 2 / 3])
+    assert uncertainty.disagreement([one, one, other], multi_label=multi_label) == pytest.approx([0, 2 / 3])
 
 
 def test_each_member_of_the_committee_has_its_own_opinion():
-    members = doubt.lone_chances(Fusion([1.0, 9.0], 0.0, False), np.array([[[1.0, 0], [0, 1]]]))
+    members = uncertainty.lone_chances(Fusion([1.0, 9.0], 0.0, False), np.array([[[1.0, 0], [0, 1]]]))
     assert [member.argmax() for member in members] == [0, 1]
     places, cluster = clusters([3, 3])
-    votes = doubt.neighbour_chances(places, places[[0, 5]], np.eye(2, dtype=bool))
+    votes = uncertainty.neighbour_chances(places, places[[0, 5]], np.eye(2, dtype=bool))
     assert (votes.argmax(axis=1) == cluster).all()
 
 
 def test_a_likely_rare_label_is_worth_more():
-    common, rare, neither = doubt.rarity(np.array([[0.9, 0.1], [0.1, 0.9], [0, 0]]), np.array([100, 2]))
+    common, rare, neither = uncertainty.rarity(np.array([[0.9, 0.1], [0.1, 0.9], [0, 0]]), np.array([100, 2]))
     assert rare > 1.5 * common
     assert neither == 1
 

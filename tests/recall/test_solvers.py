@@ -1,14 +1,18 @@
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import Ridge
 
+import labelpair
 from paircore.config import load_settings
 from paircore.files.reading import read_records
 from paircore.labels import Label, LabelSet
+from recall.descent import Descent
 from recall.model import fit_recall
 from recall.scorer import Lessons
-from recall.solvers import kernel_ridge
-from tests.tiny import TOPICS, single_label_rows
+from recall.solvers import DenseRidge, Sample, kernel_ridge
+from tests.tiny import TOPICS, multi_label_rows, single_label_rows
 
 
 def test_held_out_scores_equal_a_refit_without_the_group():
@@ -40,3 +44,29 @@ def test_both_solvers_learn_what_is_there_and_nothing_else(kernel_rows, shuffled
     assert (accuracy < 0.35).all() if shuffled else (accuracy > 0.9).all()
     sureness = recall.fusion.chances(evidence).max(axis=1).mean()
     assert sureness < 0.5 if shuffled else sureness > 0.9
+
+
+@pytest.mark.parametrize("rows", [single_label_rows, multi_label_rows])
+def test_descent_learns_a_large_set_and_holds_rows_out(rows, monkeypatch):
+    monkeypatch.setattr("recall.lexical._MOST_CELLS_FOR_MARGINS", 0)
+    monkeypatch.setattr("recall.lexical.Margins", None)
+    model = labelpair.train(rows(600), preset="fast", config={"recall": {"kernel_rows": 0}})
+    assert model.evaluate(rows(100, seed=1))["macro_f1"] > 0.95
+
+    random_labels = np.eye(4, dtype=bool)[np.random.default_rng(0).integers(4, size=200)]
+    solver = Descent(sparse.identity(200, dtype=np.float32, format="csr"), False, 0)
+    (weights, _), held_out = solver.cross_fit(
+        Lessons([None] * 200, random_labels, np.arange(200), False, 200)
+    )
+    assert (weights.argmax(axis=1) == random_labels.argmax(axis=1)).all()
+    assert not held_out.any()
+
+
+def test_dense_ridge_in_blocks_is_ridge(monkeypatch):
+    monkeypatch.setattr("recall.solvers._ROWS_AT_ONCE", 7)
+    rng = np.random.default_rng(0)
+    features, targets, say = rng.normal(size=(30, 5)), rng.random((30, 3)) < 0.4, rng.random(30)
+    weights, bias = DenseRidge(features, 0.5, 0).fit(Sample(np.arange(30), targets, say))
+    assert bias == pytest.approx(np.average(targets, axis=0, weights=say), abs=1e-5)
+    expected = Ridge(0.5, fit_intercept=False).fit(features, targets - bias, say).coef_.T
+    assert weights == pytest.approx(expected, abs=1e-5)

@@ -22,24 +22,6 @@ def test_only_candidates_within_reach_are_in_doubt():
     assert verdict.in_doubt(recalled, shortlisted, 0.4).astype(int).tolist() == [[0, 0, 0], [1, 1, 0]]
 
 
-@pytest.mark.parametrize("useful", [True, False])
-def test_the_gate_skips_what_it_can_and_loses_little_on_new_rows(useful):
-    rng = np.random.default_rng(0)
-    known, hidden = rng.normal(size=(2, 6000, 6)) * [[[3]], [[1]]]
-    targets = rng.multinomial(1, softmax(known + hidden * useful, axis=1)).astype(bool)
-    recalled, shortlisted = softmax(known, axis=1), np.ones(known.shape, dtype=bool)
-    verdict = fit_verdict(
-        recalled[:1000], shortlisted[:1000], hidden[:1000], targets[:1000], np.ones(6), None, RerankSettings()
-    )
-    asked = verdict.in_doubt(recalled, shortlisted, None)
-    auto, always = (
-        targets[np.arange(6000), verdict.chances(recalled, mask, hidden).argmax(axis=1)][1000:].mean()
-        for mask in (asked, shortlisted)
-    )
-    assert always - auto < 0.005
-    assert 0.4 < asked.any(axis=1).mean() < 0.85 if useful else asked.any(axis=1).mean() < 0.25
-
-
 @pytest.mark.parametrize(("threshold", "kept"), [(None, 0), (0.5, 0.6)])
 def test_a_lean_to_common_labels_is_taken_off_where_labels_compete(threshold, kept):
     rng, counts = np.random.default_rng(0), np.array([200, 50, 10, 3])

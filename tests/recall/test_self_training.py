@@ -1,0 +1,148 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+
+from paircore.files.reading import read_records
+from paircore.labels import Label, LabelSet
+from paircore.progress import SILENT
+from paircore.records import Record
+from paircore.settings import Settings, UnlabeledSettings
+from recall.pool import working_set
+from recall.pool_learning import graduated_recall
+from recall.pseudo_labels import Guesses, propagated
+from recall.pupils import Judge
+from recall.scorer import Lessons, row_weights
+from recall.self_training import SelfTraining
+from recall.text_index import TextIndex
+from tests.tiny import TOPICS, single_label_rows, wordy_rows
+
+LABELS = LabelSet(map(Label, TOPICS))
+ALL_METHODS = ("neighbourhood", "propagation", "self-training", "enlarge")
+
+
+def chinese(**options):
+    return Settings(language="zh", unlabeled=UnlabeledSettings(**options))
+
+
+def records_of(rows):
+    return list(read_records(rows))
+
+
+def noisy_features(records, seed):
+    """Each text's label, under noise that only a mean of many texts gets rid of."""
+    noise = np.random.default_rng(seed).normal(size=(len(records), 20))
+    return (noise + np.pad(LABELS.targets(records), [(0, 0), (0, 16)])).astype(np.float32)
+
+
+def trained(records, pool, encoded=None, **options):
+    lessons = Lessons.gather(records, LABELS, multi_label=False)
+    training = SelfTraining(
+        lessons, [replace(each, labels=None) for each in pool], encoded, chinese(**options)
+    )
+    training.run(SILENT)
+    return training
+
+
+def test_each_class_gets_its_share_and_so_a_threshold_of_its_own():
+    first = np.array([0.99, 0.98, 0.97, 0.96, 0.95, 0.4, 0.3])
+    guesses, labelled = (
+        Guesses.of(np.column_stack([first, 1 - first]), None),
+        np.eye(2, dtype=bool)[[0, 0, 0, 1]],
+    )
+    assert guesses.surest(labelled, 4, 0).astype(int).tolist() == [1, 1, 1, 0, 0, 0, 1]
+    assert guesses.surest(labelled, 4, 0.975).astype(int).tolist() == [1, 1, 0, 0, 0, 0, 0]
+
+
+def test_with_several_labels_a_row_is_as_sure_as_all_its_answers_and_none_fits_is_a_class():
+    guesses = Guesses.of(np.array([[0.9, 0.8], [0.1, 0.2], [0.0, 0.1], [0.9, 0.4]]), 0.5)
+    assert guesses.sureness == pytest.approx([0.72, 0.72, 0.9, 0.54])
+    labelled = np.array([[1, 1], [1, 0], [0, 0]], dtype=bool)
+    assert guesses.surest(labelled, 3, 0).tolist() == [True, False, True, True]
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(st.integers(0, 10_000), st.integers(0, 80))
+def test_no_class_outgrows_its_share_and_none_passes_over_a_surer_row(seed, count):
+    rng = np.random.default_rng(seed)
+    guesses, labelled = (
+        Guesses.of(rng.dirichlet([1, 2, 5], 60), None),
+        np.eye(3, dtype=bool)[rng.choice(3, 12)],
+    )
+    chosen = guesses.surest(labelled, count, 0)
+    for own, share in zip(guesses.targets.T, labelled.mean(axis=0), strict=True):
+        assert (chosen & own).sum() == min(np.ceil(count * share), own.sum())
+        assert guesses.sureness[chosen & own].min(initial=1) >= guesses.sureness[~chosen & own].max(initial=0)
+
+
+def test_true_labels_are_weighted_up_and_each_kind_is_balanced():
+    one_hot = np.eye(2, dtype=bool)
+    weights = row_weights(one_hot[[0, 0, 1]], one_hot[[0, 1]], 4, multi_label=False)
+    assert weights == pytest.approx([0.75, 0.75, 1.5, 0.25, 0.25])
+
+
+def test_propagation_settles_and_leaves_a_lone_row_alone():
+    graph = sparse.csr_matrix([[0, 1.0, 0], [1, 0, 0], [0, 0, 0]])
+    spread = propagated(np.array([[1.0, 0], [0, 1], [0.3, 0.7]]), graph)
+    assert spread == pytest.approx(np.array([[2, 1], [1, 2], [0.9, 2.1]]) / 3, abs=0.001)
+
+
+def test_no_text_is_its_own_neighbour_and_a_stranger_has_none():
+    records = [Record("", {"text": text}) for text in ("锂极液充", "锂极液膜", "锂波", "针管")]
+    index = TextIndex.fit(records, chinese())
+    assert index.nearest(records[:2], 2)[0].tolist() == [[1, 2], [0, 2]]
+    assert pytest.approx([1, 1, 1, 0]) == index.graph(records, 9).sum(axis=1).A1
+
+
+def test_a_pool_that_is_too_large_is_cut_to_the_rows_nearest_the_labelled_ones():
+    kin, strangers = records_of(single_label_rows(30, seed=1)), records_of(wordy_rows(70, 1))
+    kept = working_set([*strangers, *kin], records_of(single_label_rows(20)), chinese(most_rows=30))
+    assert sorted(each.id for each in kept) == sorted(each.id for each in kin)
+
+
+def test_a_held_out_label_shapes_no_pseudo_label_of_its_fold(monkeypatch):
+    """The calibration, two numbers, is shared by all folds, so it is held still here."""
+    records, pool = records_of(wordy_rows(40, 0)), records_of(wordy_rows(200, 1))
+    monkeypatch.setattr(Judge, "beats", lambda *_: True)
+    monkeypatch.setattr(Judge, "chances", lambda _, evidence: evidence.mean(axis=-1).clip(0, 1))
+    encoded, held = noisy_features([*records, *pool], 0), np.arange(40) < 8
+    spoilt = [
+        replace(each, labels=("农机",)) if own else each for each, own in zip(records, held, strict=True)
+    ]
+    runs = [trained(own, pool, encoded, methods=ALL_METHODS, min_score=0) for own in (records, spoilt)]
+    first, second = (run.without(held) for run in runs)
+    assert first.chosen.sum() > 20
+    assert np.array_equal(first.held_evidence, second.held_evidence)
+    assert not np.array_equal(*(run.graduate.pool_evidence for run in runs))
+
+
+def test_a_round_stays_only_if_it_helps_and_the_loop_ends_after_its_misses():
+    records, pool = records_of(wordy_rows(40, 0)), records_of(wordy_rows(400, 1))
+    rounds = trained(records, pool, shares=(0.3, 0.6, *[1.0] * 18), misses=3).rounds
+    kept = [each.macro_f1 for each in rounds if each.kept]
+    assert len(kept) > 1
+    assert (np.diff(kept) > 0).all()
+    assert [each.kept for each in rounds[-4:]] == [True, False, False, False]
+
+
+def test_the_neighbourhood_steadies_noisy_features_on_new_rows():
+    records, pool, test = (records_of(wordy_rows(count, seed)) for seed, count in enumerate((40, 600, 300)))
+    accuracies = []
+    for methods in ((), ("neighbourhood",)):
+        training = trained(records, pool, noisy_features([*records, *pool], 0), methods=methods)
+        scores = graduated_recall(training)[0].scorers[1].score(test, noisy_features(test, 1))
+        accuracies.append(LABELS.targets(test)[np.arange(300), scores.argmax(axis=1)].mean())
+    assert accuracies[1] > accuracies[0] + 0.05
+
+
+def test_cleaning_overrules_a_wrong_label_in_training_alone(monkeypatch):
+    monkeypatch.setattr(Judge, "beats", lambda *_: True)
+    records, pool = records_of(single_label_rows(60)), records_of(single_label_rows(300, seed=1))
+    records[0] = replace(records[0], labels=("农机",))
+    training = trained(records, pool, methods=("enlarge",))
+    assert training.school.corrected(training.graduate).tolist() == [0]
+    assert training.graduate.targets[0].tolist() == [True, False, False, False]
+    assert training.school.lessons.targets[0].tolist() == [False, False, False, True]

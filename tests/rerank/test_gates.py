@@ -1,0 +1,79 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.special import expit, softmax
+
+from paircore.settings import RerankSettings
+from recall.choosing import Shortlist, answers, margins
+from recall.fusion import Fusion
+from recall.model import Recall
+from rerank.gates import Gates, fit_gates
+from rerank.verdict import fit_verdict
+
+HELD, ROWS = slice(1000), 20_000
+
+
+def two_scorers(threshold=None):
+    multi = threshold is not None
+    return Recall(
+        [None, None], Fusion([1, 1], 0, multi), Fusion([1], 0, multi), Shortlist(0, 2, 6), threshold
+    )
+
+
+def draw(threshold=None, useful=True):
+    """What the first stage knows, what only the next one does, and the truth."""
+    rng = np.random.default_rng(0)
+    known, hidden = rng.normal(size=(2, ROWS, 6)) * [[[3]], [[1]]]
+    odds = known + hidden * useful
+    if threshold:
+        return known, hidden, rng.random(odds.shape) < expit(odds)
+    return known, hidden, rng.multinomial(1, softmax(odds, axis=1)).astype(bool)
+
+
+def test_a_margin_is_the_way_to_another_answer():
+    chances = np.array([[0.6, 0.3, 0.1], [0.2, 0.4, 0.4]])
+    assert margins(chances, None) == pytest.approx([np.log(2), 0])
+    assert margins(chances, 0.5) == pytest.approx([np.log(1.5), np.log(1.5)])
+
+
+@pytest.mark.parametrize("threshold", [None, 0.5])
+@pytest.mark.parametrize("max_loss", [0.002, 0.01, 0.03])
+def test_the_early_exit_spends_its_loss_and_no_more_on_new_rows(threshold, max_loss):
+    known, hidden, targets = draw(threshold)
+    recall, evidence = two_scorers(threshold), np.stack([known, hidden], axis=-1)
+    gates = fit_gates({"recall": evidence[:4000]}, recall, None, max_loss, early_exit=True)
+    glanced, full = recall.lexical_fusion.chances(known[..., None]), recall.fusion.chances(evidence)
+    gated = np.where(margins(glanced, threshold)[:, None] >= gates.exit_margin, glanced, full)
+
+    def micro_f1(chances):
+        answered = answers(chances, threshold)
+        return 2 * (answered & targets).sum() / (answered.sum() + targets.sum())
+
+    assert micro_f1(full) - micro_f1(gated) == pytest.approx(max_loss, abs=0.002, rel=0.25)
+
+
+def test_there_is_no_gate_unasked_or_on_too_few_rows():
+    evidence = np.stack(draw()[:2], axis=-1)
+    assert fit_gates({"recall": evidence}, two_scorers(), None, 0.1, early_exit=False) == Gates(None, None)
+    assert fit_gates({"recall": evidence[:29]}, two_scorers(), None, 0.1, early_exit=True) == Gates(
+        None, None
+    )
+
+
+@pytest.mark.parametrize("useful", [True, False])
+def test_the_rerankers_gate_skips_what_it_can_and_loses_little_on_new_rows(useful):
+    known, hidden, targets = draw(useful=useful)
+    recalled, shortlisted = softmax(known, axis=1), np.ones(known.shape, dtype=bool)
+    held = {"recalled": recalled, "shortlisted": shortlisted, "logits": hidden, "targets": targets}
+    held = {name: array[HELD] for name, array in held.items()}
+    verdict = fit_verdict(**held, label_counts=np.ones(6), threshold=None, settings=RerankSettings())
+    stored = {f"rerank_{name}": array for name, array in held.items()}
+    gates = fit_gates(stored, two_scorers(), verdict, 0.0005, early_exit=False)
+    asked = replace(verdict, reach=gates.reach).in_doubt(recalled, shortlisted, None)
+    auto, always = (
+        targets[answers(verdict.chances(recalled, mask, hidden), None)].mean()
+        for mask in (asked, shortlisted)
+    )
+    assert always - auto < 0.005
+    assert 0.4 < asked.any(axis=1).mean() < 0.85 if useful else asked.any(axis=1).mean() < 0.25
