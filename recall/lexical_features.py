@@ -52,7 +52,7 @@ class LexicalFeatures:
         return sparse.hstack(blocks, format="csr", dtype=np.float32)
 
     def state(self) -> State:
-        arrays = {}
+        arrays: dict[str, np.ndarray] = {}
         for number, view in enumerate(self.views):
             arrays |= {f"hashes_{number}": view.ngrams.hashes, f"rarity_{number}": view.ngrams.rarity}
         views = [{"field": v.field, "weight": v.weight, "longest": v.ngrams.longest} for v in self.views]

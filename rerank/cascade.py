@@ -49,6 +49,13 @@ class Scores:
     early: np.ndarray
     """A mask of the rows that n-grams alone decided, and whose `recalled` comes from those."""
 
+    @classmethod
+    def blank(cls, rows: int, labels: int) -> "Scores":
+        (recalled, logits), (shortlisted, asked) = (
+            np.zeros((2, rows, labels), kind) for kind in (float, bool)
+        )
+        return cls(recalled, logits, shortlisted, asked, np.zeros(rows, dtype=bool))
+
 
 @dataclass(frozen=True)
 class Cascade:
@@ -68,10 +75,7 @@ class Cascade:
     def score(
         self, records: Sequence[Record], mode: RerankMode, advance: Callable[[int], None] = lambda _: None
     ) -> Scores:
-        shape = len(records), len(self.labels)
-        scores = Scores(
-            *np.zeros((2, *shape)), *np.zeros((2, *shape), dtype=bool), np.zeros(shape[0], dtype=bool)
-        )
+        scores = Scores.blank(len(records), len(self.labels))
         pending = np.flatnonzero([bool(record.text) for record in records])
         if len(pending) and self.exit_margin is not None and mode != "always":
             self._exit_early(scores, pending, self.recall.glance([records[row] for row in pending.tolist()]))

@@ -17,7 +17,7 @@ NO_RERANKER = {"rerank": {"enabled": False}}
 @pytest.mark.parametrize("multi", [False, True])
 @pytest.mark.parametrize("method", ["self-training", "propagation", "enlarge"])
 def test_a_pool_makes_a_model_better_on_new_rows(method, multi):
-    rows, pool, test = wordy_rows(40, 0, multi), wordy_rows(600, 1, multi), wordy_rows(400, 2, multi)
+    rows, pool, test = (wordy_rows(n, seed, multi) for seed, n in enumerate((80 if multi else 40, 600, 400)))
     without, with_pool = (
         labelpair.train(rows, unlabeled=own, preset="fast", config={"unlabeled": {"methods": [method]}})
         for own in (None, [row["text"] for row in pool])

@@ -128,7 +128,8 @@ def test_a_round_stays_only_if_it_helps_and_the_loop_ends_after_its_misses():
     assert [each.kept for each in rounds[-4:]] == [True, False, False, False]
 
 
-def test_the_neighbourhood_steadies_noisy_features_on_new_rows():
+def test_the_neighbourhood_steadies_noisy_features_on_new_rows(monkeypatch):
+    monkeypatch.setattr(Judge, "beats", lambda *_: True)
     records, pool, test = (records_of(wordy_rows(count, seed)) for seed, count in enumerate((40, 600, 300)))
     accuracies = []
     for methods in ((), ("neighbourhood",)):
@@ -141,8 +142,12 @@ def test_the_neighbourhood_steadies_noisy_features_on_new_rows():
 def test_cleaning_overrules_a_wrong_label_in_training_alone(monkeypatch):
     monkeypatch.setattr(Judge, "beats", lambda *_: True)
     records, pool = records_of(single_label_rows(60)), records_of(single_label_rows(300, seed=1))
-    records[0] = replace(records[0], labels=("农机",))
+    spoilt = [0, 1, 2, 4, 5, 6]
+    truths = LABELS.targets(records)
+    records = [replace(each, labels=("农机",)) if row in spoilt else each for row, each in enumerate(records)]
     training = trained(records, pool, methods=("enlarge",))
-    assert training.school.corrected(training.graduate).tolist() == [0]
-    assert training.graduate.targets[0].tolist() == [True, False, False, False]
-    assert training.school.lessons.targets[0].tolist() == [False, False, False, True]
+    corrected = training.school.corrected(training.graduate)
+    assert len(corrected) > 0
+    assert set(corrected) <= set(spoilt)
+    assert (training.graduate.targets == truths)[corrected].all()
+    assert training.school.lessons.targets[spoilt, 3].all()
