@@ -42,10 +42,11 @@ class Match:
 class Model:
     """Made by `labelpair.train` or `labelpair.load`."""
 
-    def __init__(self, path: Path, device: DeviceChoice) -> None:
+    def __init__(self, path: Path, device: DeviceChoice, max_loss: float | None = None) -> None:
         self._folder = ModelFolder(path)
         self._device = device
-        self._cascade = load_cascade(self._folder, device)
+        self._max_loss = max_loss
+        self._cascade = load_cascade(self._folder, device, max_loss=max_loss)
         self._columns = trained_columns(self._folder)
 
     @property
@@ -110,11 +111,12 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """scikit-learn copies estimators between processes, and ONNX Runtime's sessions can't be copied."""
-        return _from_files, (self._folder.contents(), self._device)
+        return _from_files, (self._folder.contents(), self._device, self._max_loss)
 
 
-def load(path: PathName, *, device: DeviceChoice = "auto") -> Model:
-    return Model(Path(path).absolute(), device)
+def load(path: PathName, *, device: DeviceChoice = "auto", max_loss: float | None = None) -> Model:
+    """`max_loss` is the most accuracy to trade for speed, as in `labelpair predict`."""
+    return Model(Path(path).absolute(), device, max_loss)
 
 
 def train(
@@ -152,19 +154,23 @@ def train(
     )
 
 
-def _from_files(files: dict[str, bytes], device: DeviceChoice) -> Model:
+def _from_files(files: dict[str, bytes], device: DeviceChoice, max_loss: float | None = None) -> Model:
     return _in_temporary_folder(
-        lambda folder: [(folder / name).write_bytes(content) for name, content in files.items()], device
+        lambda folder: [(folder / name).write_bytes(content) for name, content in files.items()],
+        device,
+        max_loss,
     )
 
 
-def _in_temporary_folder(fill: Callable[[Path], object], device: DeviceChoice) -> Model:
+def _in_temporary_folder(
+    fill: Callable[[Path], object], device: DeviceChoice, max_loss: float | None = None
+) -> Model:
     """A model that is not saved yet lives in a folder that goes when the model does."""
     with ExitStack() as cleanup:
         folder = Path(mkdtemp(prefix="labelpair-"))
         cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
         fill(folder)
-        model = Model(folder, device)
+        model = Model(folder, device, max_loss)
         weakref.finalize(model, cleanup.pop_all().close)
     return model
 

@@ -19,6 +19,7 @@ def evaluate(
     file: Annotated[Path, Argument(metavar="FILE", help="Labelled texts that the model has not seen.")],
     as_json: options.Json = False,
     output: options.RowsFile = None,
+    max_loss: options.MaxLoss = None,
     device: options.Device = "auto",
     text_col: options.TextCol = None,
     label_col: options.LabelCol = None,
@@ -31,7 +32,7 @@ def evaluate(
     if output:
         check_output(output, inputs=[file])
     folder = ModelFolder(model)
-    cascade = load_cascade(folder, device, bulk=True)
+    cascade = load_cascade(folder, device, bulk=True, max_loss=max_loss)
     columns = Columns(tuple(text_col or ()), label_col, label_sep, id_col, encoding=encoding)
     records = labelled_rows(file, columns, trained_columns(folder), cascade.labels, progress)
     evaluation = Evaluation(folder.manifest["label_counts"])

@@ -34,6 +34,15 @@ Task = Annotated[
 ]
 Seed = Annotated[int | None, Option(metavar="N", help="For every random choice. [default: 0]")]
 Device = Annotated[DeviceChoice, Option(help="auto takes a GPU if there is one.")]
+MaxLoss = Annotated[
+    float | None,
+    Option(
+        min=0,
+        max=1,
+        metavar="X",
+        help="The most accuracy to trade for speed. [default: 0.005 if trained with --unlabeled]",
+    ),
+]
 
 Json = Annotated[bool, Option("--json", help="Print the metrics as JSON.")]
 RowsFile = Annotated[
