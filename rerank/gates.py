@@ -16,7 +16,7 @@ from rerank.verdict import Verdict
 
 _FEWEST_ROWS = 30
 _MOST_ROWS = 5000
-_REACHES = np.arange(60, -1, -1) / 10
+_REACHES = np.arange(61) / 10
 _EXITS = 100
 _WORK_A_CANDIDATE = 0.15
 """Where the encoder's pass over a text is 1."""
