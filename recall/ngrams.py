@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -38,9 +39,7 @@ class Ngrams:
     def transform(self, texts: Sequence[str]) -> sparse.csr_matrix:
         blocks = []
         for size, rows, hashes, counts in _count(texts, self.longest):
-            columns = np.searchsorted(self.hashes, hashes)
-            known = columns < len(self.hashes)
-            known[known] = self.hashes[columns[known]] == hashes[known]
+            columns, known = self._index.find(hashes)
             weights = (1 + np.log(counts)) * self.rarity[np.where(known, columns, -1)]
             # Unknown n-grams count towards the length. A new text would otherwise score higher than a
             # held-out training text does, and every threshold would be off.
@@ -50,19 +49,51 @@ class Ngrams:
             blocks.append(sparse.csr_matrix(entries, shape=(size, len(self.hashes))))
         return sparse.vstack(blocks, format="csr")
 
+    @cached_property
+    def _index(self) -> "_Index":
+        return _Index(self.hashes)
+
+
+class _Index:
+    """Finds hashes in a sorted array. They are spread evenly, so their leading bits nearly give the place."""
+
+    def __init__(self, hashes: np.ndarray) -> None:
+        bits = len(hashes).bit_length() + 1
+        self._shift = _HASH_BITS - np.uint64(bits)
+        sizes = np.bincount((hashes >> self._shift).view(np.int64), minlength=2**bits)
+        self._starts = (np.cumsum(sizes) - sizes).astype(np.int32)
+        self._hashes = np.append(hashes, np.uint64(2**64 - 1))
+
+    def find(self, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where each one is or would be, and whether it is there."""
+        places = self._starts.take((wanted >> self._shift).view(np.int64))
+        found = self._hashes.take(places)
+        short = np.flatnonzero(found < wanted)
+        while len(short):
+            places[short] += 1
+            found[short] = following = self._hashes.take(places[short])
+            short = short[following < wanted[short]]
+        return places, found == wanted
+
 
 def _count(texts: Sequence[str], longest: int) -> Iterator[tuple[int, np.ndarray, np.ndarray, np.ndarray]]:
     """For each run of texts: its size, and the row, hash and count of every distinct n-gram, sorted."""
     run: list[str] = []
     characters = 0
     for number, text in enumerate(texts, 1):
-        run.append(" ".join(unicodedata.normalize("NFKC", text[:MAX_CHARACTERS]).casefold().split()))
+        run.append(_normalised(text[:MAX_CHARACTERS]))
         characters += len(run[-1])
         if characters >= _CHARACTERS_AT_ONCE or len(run) == 2**_ROW_BITS or number == len(texts):
             keys, counts = np.unique(_keys(run, longest), return_counts=True)
             rows = keys >> _HASH_BITS
             yield len(run), rows.astype(np.int64), keys ^ (rows << _HASH_BITS), counts
             run, characters = [], 0
+
+
+def _normalised(text: str) -> str:
+    # This is NFKC. In two steps Python sees that Chinese has nothing to compose, and skips the slow part.
+    composed = unicodedata.normalize("NFC", unicodedata.normalize("NFKD", text))
+    return " ".join(composed.casefold().split())
 
 
 def _keys(texts: Sequence[str], longest: int) -> np.ndarray:
