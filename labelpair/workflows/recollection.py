@@ -27,7 +27,7 @@ def watch_fields(records: Iterator[Record], folder: ModelFolder, progress: Progr
     present = {field for record in first for field in record.fields}
     # A plain text may well hold all the fields.
     lacking = [field for field in folder.manifest["fields"] if field not in {*present, "text"}]
-    if first and lacking and "text" not in present:
+    if present and lacking and "text" not in present:
         progress.warn(
             f"The model learnt from the field {lacking[0]}, which this input lacks. If a column has it under "
             f"another name, name all the text columns, as in --text-col {lacking[0]}=NAME."

@@ -1,8 +1,8 @@
 """Rows of CSV and TSV, whatever the separator and whatever stands above the header."""
 
 import csv
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections import Counter, deque
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import chain, islice, zip_longest
 from pathlib import Path
@@ -10,8 +10,9 @@ from pathlib import Path
 from paircore.errors import DataError
 from paircore.files.formula_guard import unguard
 from paircore.files.limits import MAX_COLUMNS, MAX_LINES_ABOVE_HEADER, MAX_ROW_CHARACTERS
+from paircore.files.malformed import malformed
 from paircore.files.rows import Row, clean_text, name_key
-from paircore.files.text_files import read_lines
+from paircore.files.text_files import GarbledLine, read_marked_lines
 
 _QUOTING_FIX = 'Put the whole cell in quotes, and double each quote inside it ("").'
 
@@ -20,25 +21,31 @@ def read_csv_rows(path: Path, encoding: str | None, known: Collection[str], sepa
     """`separator` is the one to assume where the header shows no other."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
     known_keys = {name_key(name) for name in known}
-    lines = read_lines(path, encoding, MAX_ROW_CHARACTERS)
+    lines = read_marked_lines(path, encoding, MAX_ROW_CHARACTERS)
     head = list(islice(lines, MAX_LINES_ABOVE_HEADER + 1))
     skipped, separator = _find_header(head, known_keys, separator)
     rows = _split(path, chain(head[skipped:], lines), separator, skipped)
-    header_line, header_cells = next(rows, (0, []))
+    header_line, header_cells, fault = next(rows, (0, [], None))
+    if fault:
+        raise DataError(fault)
     names = [clean_text(cell) for cell in header_cells]
     _check_header(names, known_keys, f"{path}, line {header_line}")
 
-    for line, cells in rows:
-        if not _is_data(cells, header_cells):
+    for line, cells, fault in rows:
+        if fault:
+            yield malformed(line, fault)
+        elif not _is_data(cells, header_cells):
             continue
-        if any(map(clean_text, cells[len(names) :])):
-            raise DataError(
+        elif any(map(clean_text, cells[len(names) :])):
+            yield malformed(
+                line,
                 f"{path}, line {line}: the row has {len(cells)} cells but the header on line {header_line} "
-                f"has {len(names)}. Does a cell hold a {separator!r}? {_QUOTING_FIX}"
+                f"has {len(names)}. Does a cell hold a {separator!r}? {_QUOTING_FIX}",
             )
-        yield Row(
-            line, {name: unguard(cell) for name, cell in zip_longest(names, cells, fillvalue="") if name}
-        )
+        else:
+            yield Row(
+                line, {name: unguard(cell) for name, cell in zip_longest(names, cells, fillvalue="") if name}
+            )
 
 
 def _is_data(cells: list[str], header: list[str]) -> bool:
@@ -58,17 +65,37 @@ def _check_header(names: list[str], known_keys: set[str], place: str) -> None:
             raise DataError(f"{place}: two columns are named {name!r}. Rename one.")
 
 
-def _split(path: Path, lines: Iterable[str], separator: str, skipped: int) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+def _split(
+    path: Path, lines: Iterator[str], separator: str, skipped: int
+) -> Iterator[tuple[int, list[str], str | None]]:
+    """Each row's first line, its cells, and what is wrong with it."""
+    taken: list[str] = []
+    put_back: deque[str] = deque()
+
+    def feed() -> Iterator[str]:
+        while (text := put_back.popleft() if put_back else next(lines, None)) is not None:
+            taken.append(text)
+            yield text
+
     line = skipped + 1
-    try:
-        for cells in reader:
-            yield line, cells
-            line = skipped + reader.line_num + 1
-    except csv.Error as error:
-        raise DataError(
-            f"{path}, line {line}: a quote is unclosed or closed too early ({error}). {_QUOTING_FIX}"
-        ) from None
+    while True:
+        try:
+            for cells in csv.reader(feed(), delimiter=separator, skipinitialspace=True, strict=True):
+                yield (
+                    line,
+                    cells,
+                    next((each.reason for each in taken if isinstance(each, GarbledLine)), None),
+                )
+                line += len(taken)
+                taken.clear()
+            return
+        except csv.Error as error:
+            cause = f"a quote is unclosed or closed too early ({error})"
+        yield line, [], f"{path}, line {line}: {cause}. {_QUOTING_FIX}"
+        # An unclosed quote swallows the rows below it.
+        put_back.extendleft(reversed(taken[1:]))
+        line += 1
+        taken.clear()
 
 
 def _find_header(head: list[str], known_keys: set[str], usual: str) -> tuple[int, str]:

@@ -4,15 +4,15 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from paircore.errors import DataError
 from paircore.files.limits import MAX_JSON_ARRAY_CHARACTERS, MAX_ROW_CHARACTERS
+from paircore.files.malformed import malformed
 from paircore.files.rows import Row
-from paircore.files.text_files import check_length, read_lines
+from paircore.files.text_files import GarbledLine, intact, read_marked_lines, too_long
 
 # Not strict: a raw tab inside a string has only one meaning.
 _DECODER = json.JSONDecoder(strict=False)
@@ -20,7 +20,7 @@ _GAP = re.compile(r"[\s,]*")
 
 
 def read_json_rows(path: Path, encoding: str | None) -> Iterator[Row]:
-    lines = enumerate(read_lines(path, encoding, MAX_JSON_ARRAY_CHARACTERS), 1)
+    lines = enumerate(read_marked_lines(path, encoding, MAX_JSON_ARRAY_CHARACTERS), 1)
     filled = ((number, line) for number, line in lines if line.strip())
     number, first = next(filled, (0, ""))
     if not first:
@@ -36,12 +36,22 @@ def read_json_rows(path: Path, encoding: str | None) -> Iterator[Row]:
 
 def _line_rows(path: Path, lines: Iterable[tuple[int, str]]) -> Iterator[Row]:
     for number, line in lines:
-        check_length(line, MAX_ROW_CHARACTERS, f"{path}, line {number}")
-        with _explained(path, number):
-            value = _DECODER.decode(line.rstrip().removesuffix(","))
-        is_array = isinstance(value, list)
-        for item in value if is_array else [value]:
-            yield Row(number, _cells(item, path, number), shares_line=is_array)
+        if isinstance(line, GarbledLine):
+            yield malformed(number, line.reason)
+        elif len(line) > MAX_ROW_CHARACTERS:
+            yield malformed(number, too_long(f"{path}, line {number}", MAX_ROW_CHARACTERS))
+        else:
+            yield from _rows_of_line(path, number, line)
+
+
+def _rows_of_line(path: Path, number: int, line: str) -> list[Row]:
+    try:
+        value = _DECODER.decode(line.rstrip().removesuffix(","))
+    except (RecursionError, ValueError) as error:
+        return [malformed(number, _explanation(error, path, number, number))]
+    if isinstance(value, list):
+        return [_row(item, path, number, shares_line=True) for item in value]
+    return [_row(value, path, number)]
 
 
 def _document_rows(path: Path, first_line: int, lines: Iterable[str]) -> Iterator[Row]:
@@ -55,15 +65,18 @@ def _document_rows(path: Path, first_line: int, lines: Iterable[str]) -> Iterato
         line, start = line + text.count("\n", start, gap.end()), gap.end()
         if start == len(text) - is_array and (not is_array or text.endswith("]")):
             return
-        with _explained(path, first_line, line):
+        try:
             item, end = _DECODER.raw_decode(text, start)
-        yield Row(line, _cells(item, path, line))
+        except (RecursionError, ValueError) as error:
+            # There is no telling where the next row starts, so this one can't be skipped.
+            raise DataError(_explanation(error, path, first_line, line)) from None
+        yield _row(item, path, line)
 
 
 def _joined(path: Path, lines: Iterable[str]) -> str:
     text = io.StringIO()
     for line in lines:
-        text.write(line)
+        text.write(intact(line))
         if text.tell() > MAX_JSON_ARRAY_CHARACTERS:
             raise DataError(
                 f"{path}: a JSON array may have {MAX_JSON_ARRAY_CHARACTERS:,} characters at most. "
@@ -72,27 +85,23 @@ def _joined(path: Path, lines: Iterable[str]) -> str:
     return text.getvalue()
 
 
-def _cells(item: Any, path: Path, line: int) -> dict[str, Any]:
+def _row(item: Any, path: Path, line: int, shares_line: bool = False) -> Row:
+    if isinstance(item, dict):
+        return Row(line, item, shares_line)
     if isinstance(item, str):
-        return {"text": item}
-    if not isinstance(item, dict):
-        raise DataError(
-            f'{path}, line {line}: a row must be an object, such as {{"text": "…", "label": "…"}}.'
-        )
-    return item
+        return Row(line, {"text": item}, shares_line)
+    return malformed(
+        line, f'{path}, line {line}: a row must be an object, such as {{"text": "…", "label": "…"}}.'
+    )
 
 
-@contextmanager
-def _explained(path: Path, first_line: int, row_line: int | None = None) -> Iterator[None]:
-    try:
-        yield
-    except json.JSONDecodeError as error:
-        raise DataError(
+def _explanation(error: Exception, path: Path, first_line: int, row_line: int) -> str:
+    if isinstance(error, json.JSONDecodeError):
+        return (
             f"{path}, line {first_line + error.lineno - 1}: malformed or cut-off JSON "
             f"({error.msg.removesuffix(' at')} at column {error.colno}). Mend or remove that row."
-        ) from None
-    except (RecursionError, ValueError):
-        raise DataError(
-            f"{path}, line {row_line or first_line}: the JSON is nested too deeply or has a number of "
-            "thousands of digits. Mend or remove that row."
-        ) from None
+        )
+    return (
+        f"{path}, line {row_line}: the JSON is nested too deeply or has a number of "
+        "thousands of digits. Mend or remove that row."
+    )

@@ -1,6 +1,7 @@
 """Records from files, DataFrames and lists."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from typing import Any, Literal
@@ -10,6 +11,7 @@ from paircore.files.columns import KNOWN_NAMES, Columns, expected_names, split_r
 from paircore.files.label_cells import parse_labels
 from paircore.files.layout import Header, Layout, MissingColumnError, find_layout
 from paircore.files.limits import MAX_ROWS_BEFORE_COLUMN
+from paircore.files.malformed import MalformedRecord, MalformedRow, MalformedRowError, tolerating
 from paircore.files.rows import Row, cell_text, clean_text, joined_text
 from paircore.files.sources import Data, Table, split_sources
 from paircore.records import Record
@@ -26,16 +28,26 @@ def read_records(
     *,
     labels: Literal["required", "ignore"] = "required",
     trained_on: Columns | None = None,
+    keep_malformed: bool = False,
 ) -> Iterator[Record]:
-    """Stream the records. `trained_on` fills in what `columns` leaves unset, where the input allows."""
+    """Stream the records. `trained_on` fills in what `columns` leaves unset, where the input allows.
+
+    With `keep_malformed`, a row that can't be read is a `MalformedRecord` and not an error.
+    """
     trained_on = trained_on or _DETECT
     labelled = labels == "required"
     number = 0
     for source in split_sources(data, columns.encoding, expected_names(columns, trained_on)):
         if isinstance(source, Table):
-            for row, layout in _with_layouts(source, columns, trained_on, labelled):
+            for row, layout in _with_layouts(source, columns, trained_on, labelled, keep_malformed):
                 number += 1
-                yield _row_record(source, row, layout, number)
+                try:
+                    record = _row_record(source, row, layout, number)
+                except MalformedRowError as error:
+                    if not keep_malformed:
+                        raise
+                    record = _malformed_record(row, layout, number, str(error))
+                yield record
         else:
             number += 1
             yield _item_record(source, number, labelled)
@@ -64,12 +76,17 @@ def read_input(item: str | dict[str, Any], number: int, trained_on: Columns) -> 
 
 
 def _with_layouts(
-    table: Table, columns: Columns, trained_on: Columns, labelled: bool
+    table: Table, columns: Columns, trained_on: Columns, labelled: bool, keep_malformed: bool
 ) -> Iterator[tuple[Row, Layout]]:
     """Read ahead, because JSON has no header and a row may lack keys that later ones have."""
     names: dict[str, None] = {}
     waiting: list[Row] = []
-    while (rows := list(islice(table.rows, _ROWS_AHEAD))) or waiting:
+
+    def next_rows() -> list[Row]:
+        with tolerating(keep_malformed):
+            return list(islice(table.rows, _ROWS_AHEAD))
+
+    while (rows := next_rows()) or waiting:
         waiting += rows
         names |= {name: None for row in rows for name in row.cells}
         try:
@@ -77,28 +94,44 @@ def _with_layouts(
         except MissingColumnError:
             if rows and len(waiting) < MAX_ROWS_BEFORE_COLUMN:
                 continue
+            if isinstance(first := waiting[0], MalformedRow) and not names:
+                raise DataError(f"No row can be read. {first.reason}") from None
             raise
         yield from ((row, layout) for row in waiting)
         waiting = []
 
 
 def _row_record(table: Table, row: Row, layout: Layout, number: int) -> Record:
-    def cell(name: str | None) -> Any:
-        return None if name is None else row.cells.get(name)
-
+    if isinstance(row, MalformedRow):
+        raise MalformedRowError(row.reason)
+    cells = row.cells
     line_group = f"{table.fingerprint}:{row.line}" if row.shares_line else None
     try:
         return Record(
-            id=cell_text(cell(layout.id)) or str(number),
-            fields={
-                field: " ".join(text for name in names if (text := joined_text(cell(name))))
-                for field, names in layout.fields.items()
-            },
-            labels=parse_labels(cell(layout.label), layout.label_sep),
-            group=joined_text(cell(layout.group)) or line_group,
+            _row_id(row, layout) or str(number),
+            {field: _field_text(cells, names) for field, names in layout.fields.items()},
+            None if layout.label is None else parse_labels(cells.get(layout.label), layout.label_sep),
+            (layout.group is not None and joined_text(cells.get(layout.group))) or line_group,
         )
     except DataError as error:
-        raise DataError(f"{table.name}, {table.row_word} {row.line}: {error}") from None
+        raise MalformedRowError(f"{table.name}, {table.row_word} {row.line}: {error}") from None
+
+
+def _row_id(row: Row, layout: Layout) -> str:
+    return "" if layout.id is None else cell_text(row.cells.get(layout.id))
+
+
+def _field_text(cells: dict[str, Any], names: list[str]) -> str:
+    if len(names) == 1 and isinstance(value := cells.get(names[0]), str):
+        return cell_text(value)
+    return " ".join(text for name in names if (text := joined_text(cells.get(name))))
+
+
+def _malformed_record(row: Row, layout: Layout, number: int, reason: str) -> MalformedRecord:
+    row_id = ""
+    with suppress(DataError):
+        row_id = _row_id(row, layout)
+    return MalformedRecord(row_id or str(number), {}, reason=reason)
 
 
 def _item_record(item: Any, number: int, labelled: bool) -> Record:

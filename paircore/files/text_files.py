@@ -3,7 +3,6 @@
 import codecs
 import gzip
 import io
-import re
 import zlib
 from collections.abc import Iterator
 from itertools import islice, takewhile
@@ -21,8 +20,26 @@ _SAMPLE_BYTES = 1 << 20
 _ENCODING_FIX = "Save it as UTF-8, or name its encoding, as in --encoding cp1252 or --encoding big5."
 
 
+class GarbledLine(str):
+    """A line with bytes that its encoding does not have. The row that it is part of is malformed."""
+
+    reason: str
+
+
 def read_lines(path: Path, encoding: str | None, max_characters: int) -> Iterator[str]:
     """Yield each line with its line end."""
+    for line in read_marked_lines(path, encoding, max_characters):
+        yield intact(line)
+
+
+def intact(line: str) -> str:
+    if isinstance(line, GarbledLine):
+        raise DataError(line.reason)
+    return line
+
+
+def read_marked_lines(path: Path, encoding: str | None, max_characters: int) -> Iterator[str]:
+    """Like `read_lines`, but go on past a `GarbledLine`."""
     number = 0
     try:
         encoding = encoding or _detect_encoding(path)
@@ -30,26 +47,38 @@ def read_lines(path: Path, encoding: str | None, max_characters: int) -> Iterato
         with io.TextIOWrapper(_open(path), encoding, errors="surrogateescape", newline="") as text:
             while line := text.readline(max_characters + 1):
                 number += 1
-                check_length(line, max_characters, f"{path}, line {number}")
-                if re.search("[\udc80-\udcff]", line):
-                    raise DataError(f"{path}, line {number}: this is not {encoding} text. {_ENCODING_FIX}")
-                yield line.removeprefix("\ufeff")
+                if len(line) > max_characters:
+                    raise DataError(too_long(f"{path}, line {number}", max_characters))
+                line = line.removeprefix("\ufeff")
+                if not _is_unicode(line):
+                    line = GarbledLine(line)
+                    line.reason = f"{path}, line {number}: this is not {encoding} text. {_ENCODING_FIX}"
+                yield line
     except LookupError:
         raise DataError(f"Unknown encoding {encoding!r}. Try utf-8, gbk, utf-16 or cp1252.") from None
     except UnicodeError:
         raise DataError(f"{path} is cut off or is not {encoding} text. {_ENCODING_FIX}") from None
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        where = f" after line {number}" if number else ""
         raise DataError(
-            f"{path}: the gzip file is cut off or damaged ({error}). Copy or compress it again."
+            f"{path}: the gzip file is cut off or damaged{where} ({error}). Copy or compress it again."
         ) from None
 
 
-def check_length(line: str, max_characters: int, place: str) -> None:
-    if len(line) > max_characters:
-        raise DataError(
-            f"{place}: the line is over the limit of {max_characters:,} characters. "
-            "Put each row on a line of its own."
-        )
+def too_long(place: str, max_characters: int) -> str:
+    return (
+        f"{place}: the line is over the limit of {max_characters:,} characters. "
+        "Put each row on a line of its own."
+    )
+
+
+def _is_unicode(line: str) -> bool:
+    """Encoding finds the marks of bad bytes several times as fast as a search does."""
+    try:
+        line.encode("utf-32")
+    except UnicodeEncodeError:
+        return False
+    return True
 
 
 def _open(path: Path) -> gzip.GzipFile | io.BufferedReader:
