@@ -13,8 +13,8 @@ from paircore.errors import SetupError
 
 def check_writable(path: Path) -> None:
     """Fail now if a file or folder could not be put at `path` later."""
-    with _explained(path):
-        target = _real(path)
+    with writing(path):
+        target = real_path(path)
         if target.exists() and not os.access(target, os.W_OK):
             raise SetupError(f"Can't write {path}: it is read-only. Choose another path.")
         nearest = next((folder for folder in target.parents if folder.exists()), target)
@@ -31,7 +31,7 @@ def check_writable_file(path: Path) -> None:
 
 def check_replaceable(path: Path, marker: str) -> None:
     """Refuse to replace a folder that has contents but not the file `marker`, which shows it is ours."""
-    with _explained(path):
+    with writing(path):
         if not path.exists():
             return
         if not path.is_dir():
@@ -47,7 +47,7 @@ def check_replaceable(path: Path, marker: str) -> None:
 def atomic_file(path: Path) -> Iterator[Path]:
     """Yield a path to write to, which replaces `path` if the block succeeds."""
     check_writable_file(path)
-    with _explained(path), _draft_beside(target := _real(path)) as draft:
+    with writing(path), _draft_beside(target := real_path(path)) as draft:
         draft.touch()
         yield draft
         draft.replace(target)
@@ -58,7 +58,7 @@ def atomic_folder(path: Path, *, marker: str) -> Iterator[Path]:
     """Yield an empty folder to fill, which replaces `path` if the block succeeds."""
     check_writable(path)
     check_replaceable(path, marker)
-    with _explained(path), _draft_beside(target := _real(path)) as draft:
+    with writing(path), _draft_beside(target := real_path(path)) as draft:
         draft.mkdir()
         yield draft
         # The block may have run for an hour.
@@ -89,13 +89,14 @@ def _draft_beside(target: Path) -> Iterator[Path]:
                 folder.rmdir()  # Fails, as it should, once the target is in it.
 
 
-def _real(path: Path) -> Path:
+def real_path(path: Path) -> Path:
     """Follow links, so that what they point to is replaced and they stay."""
     return Path(os.path.realpath(path))
 
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def writing(path: Path) -> Iterator[None]:
+    """Explain a failure to write, such as a full disk."""
     try:
         yield
     except OSError as error:

@@ -9,6 +9,7 @@ from paircore.errors import SetupError
 _MODULES = {
     "train": ("torch", "transformers", "onnx"),
     "serve": ("fastapi", "fastapi_offline", "platformdirs", "prometheus_client", "uvicorn"),
+    "ray": ("ray", "pandas"),
 }
 
 
@@ -36,6 +37,10 @@ def require_exporting() -> None:
 
 def require_serving() -> None:
     _require("serve", "Serving")
+
+
+def require_ray() -> None:
+    _require("ray", "Predicting with --ray")
 
 
 def _require(extra: str, purpose: str, alternative: str = "") -> None:

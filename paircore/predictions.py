@@ -23,7 +23,10 @@ class Prediction:
     """Best first."""
     stage: Stage
     """What decided."""
+    reason: str | None = None
+    """Why the row could not be read, if it was skipped for that."""
 
     def to_dict(self) -> dict[str, Any]:
         candidates = [{"label": each.label, "score": each.score} for each in self.candidates]
-        return {"id": self.id, "labels": list(self.labels), "candidates": candidates, "stage": self.stage}
+        row = {"id": self.id, "labels": list(self.labels), "candidates": candidates, "stage": self.stage}
+        return row if self.reason is None else row | {"reason": self.reason}

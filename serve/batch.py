@@ -17,7 +17,7 @@ def score_in_chunks(
 ) -> Iterator[tuple[list[Record], Scores]]:
     cascade.check_mode(mode)
     with progress.step("Labelling", total) as advance:
-        for chunk in _chunks(records):
+        for chunk in in_chunks(records):
             yield chunk, cascade.score(chunk, mode, advance)
 
 
@@ -29,13 +29,14 @@ def predict_stream(
         yield from cascade.predictions(chunk, scores)
 
 
-def _chunks(records: Iterable[Record]) -> Iterator[list[Record]]:
+def in_chunks(records: Iterable[Record], rows: int | None = None) -> Iterator[list[Record]]:
+    rows = rows or _CHUNK_ROWS
     chunk: list[Record] = []
     characters = 0
     for record in records:
         chunk.append(record)
         characters += sum(map(len, record.fields.values()))
-        if len(chunk) == _CHUNK_ROWS or characters >= _CHUNK_CHARACTERS:
+        if len(chunk) == rows or characters >= _CHUNK_CHARACTERS:
             yield chunk
             chunk, characters = [], 0
     if chunk:

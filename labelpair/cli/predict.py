@@ -1,28 +1,23 @@
 import time
-from collections import Counter
-from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 from labelpair.cli import options
 from labelpair.terminal import TerminalProgress, say
-from labelpair.workflows.recollection import trained_columns, watch_fields
+from labelpair.workflows.prediction import Inputs, predict_into
 from paircore.files.columns import Columns
-from paircore.files.prediction_writers import check_output, write_predictions
-from paircore.files.reading import count_records, read_records
-from paircore.model_folder import ModelFolder
-from paircore.predictions import Prediction
 from rerank.cascade import RerankMode
-from rerank.storage import load_cascade
-from serve.batch import predict_stream
+from serve.bulk.parts import MALFORMED
+from serve.bulk.scoring import Scoring
 
 _STAGES = {
     "lexical": "by lexical recall",
     "recall": "by recall",
     "rerank": "reranked",
     "skipped": "skipped for lack of text",
+    MALFORMED: "skipped as malformed",
 }
 
 
@@ -40,36 +35,33 @@ def predict(
     text_col: options.TextCol = None,
     id_col: options.IdCol = None,
     encoding: options.Encoding = None,
+    on_error: Annotated[
+        Literal["stop", "skip"], Option(help="skip writes a malformed row as skipped, with the reason.")
+    ] = "stop",
+    restart: Annotated[
+        bool, Option("--restart", help="Drop what an unfinished job has done towards this output.")
+    ] = False,
+    ray: Annotated[
+        str | None,
+        Option(metavar="ADDRESS|local", help="Label on the Ray cluster at HOST:PORT, or a local one."),
+    ] = None,
 ) -> None:
-    """Label texts with a trained model."""
+    """Label texts with a trained model. After a stop or a kill, the same command goes on."""
     started = time.monotonic()
-    check_output(output, submission=submission, inputs=files)
-    folder = ModelFolder(model)
-    columns, trained_on = (
-        Columns(tuple(text_col or ()), id=id_col, encoding=encoding),
-        trained_columns(folder),
+    stages = predict_into(
+        output,
+        model,
+        Inputs(files, Columns(tuple(text_col or ()), id=id_col, encoding=encoding), on_error == "skip"),
+        Scoring(rerank=rerank, device=device),
+        TerminalProgress(),
+        submission=submission,
+        ray=ray,
+        restart=restart,
     )
-    total = count_records(files, columns, trained_on=trained_on)
-    records = read_records(files, columns, labels="ignore", trained_on=trained_on)
-    progress = TerminalProgress()
-    predictions = predict_stream(
-        load_cascade(folder, device, bulk=True),
-        watch_fields(records, folder, progress),
-        rerank,
-        progress,
-        total,
-    )
-    stages: Counter[str] = Counter()
-    written = write_predictions(output, _counted(predictions, stages), submission=submission)
+    written = stages.total()
     shares = ", ".join(
         f"{stages[stage]:,} ({stages[stage] / written:.1%}) {how}"
         for stage, how in _STAGES.items()
         if stages[stage]
     )
     say(f"Wrote {written:,} rows to {output} in {time.monotonic() - started:.1f} s: {shares}.")
-
-
-def _counted(predictions: Iterable[Prediction], stages: Counter[str]) -> Iterator[Prediction]:
-    for prediction in predictions:
-        stages[prediction.stage] += 1
-        yield prediction

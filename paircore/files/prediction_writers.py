@@ -3,13 +3,22 @@
 import csv
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import TypeAlias
 
 from paircore.atomic import atomic_file, check_writable_file
 from paircore.errors import SettingsError
 from paircore.files.rows import clean_text
-from paircore.files.table_writers import Cells, write_csv, write_parquet, write_tsv, write_xlsx
+from paircore.files.table_writers import (
+    Cells,
+    check_sheet_rows,
+    write_csv,
+    write_parquet,
+    write_tsv,
+    write_xlsx,
+)
 from paircore.predictions import Prediction
 
 Result: TypeAlias = tuple[Prediction, Sequence[str] | None]
@@ -24,6 +33,40 @@ _COLUMNS = {
     "runner_up_score": float,
     "stage": str,
 }
+_PIECE_ROWS = 2048
+_to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
+
+
+@dataclass(frozen=True)
+class OutputFormat:
+    """Writing in two steps: runs of rows become pieces, which can be stored or sent, and pieces a file."""
+
+    suffix: str
+    submission: bool = False
+
+    def piece(self, results: Iterable[Result]) -> bytes:
+        """Lines of the file itself for JSON Lines, and otherwise a JSON array of each row's cells."""
+        if self.suffix == ".jsonl":
+            lines = clean_text("\n".join(map(_json_line, results)))
+            return f"{lines}\n".encode() if lines else b""
+        return _to_json(list(map(_submitted_cells if self.submission else _cells, results))).encode()
+
+    def write(self, path: Path, pieces: Iterable[bytes], last_column: str | None = None) -> None:
+        """`last_column` names a table's column for the truth or the reason, which is otherwise left out."""
+        if self.suffix == ".jsonl":
+            with path.open("wb") as file:
+                file.writelines(pieces)
+            return
+        rows = (row for piece in pieces for row in json.loads(piece))
+        if self.submission:
+            _write_submission(path, rows)
+        else:
+            columns = _COLUMNS | ({last_column: str} if last_column else {})
+            _TABLE_WRITERS[self.suffix](path, columns, (row[: len(columns)] for row in rows))
+
+    def check_room(self, rows: int) -> None:
+        if self.suffix == ".xlsx":
+            check_sheet_rows(rows)
 
 
 def check_output(path: Path, *, submission: bool = False, inputs: Iterable[Path] = ()) -> None:
@@ -50,54 +93,50 @@ def write_predictions(
     """Stream the predictions to a file that appears only when it is whole. Return how many there were."""
     check_output(path, submission=submission)
     written = 0
+    form = OutputFormat(path.suffix.lower(), submission)
+    results: Iterator[Result] = (
+        ((each, None) for each in predictions) if truths is None else zip(predictions, truths, strict=True)
+    )
 
-    def results() -> Iterator[Result]:
+    def pieces() -> Iterator[bytes]:
         nonlocal written
-        pairs = (
-            ((each, None) for each in predictions)
-            if truths is None
-            else zip(predictions, truths, strict=True)
-        )
-        for result in pairs:
-            written += 1
-            yield result
+        while run := list(islice(results, _PIECE_ROWS)):
+            written += len(run)
+            yield form.piece(run)
 
     with atomic_file(path) as draft:
-        if submission:
-            _write_submission(draft, results())
-        elif write_table := _TABLE_WRITERS.get(path.suffix.lower()):
-            columns = _COLUMNS if truths is None else _COLUMNS | {"truth": str}
-            write_table(draft, columns, map(_cells, results()))
-        else:
-            _write_jsonl(draft, results())
+        form.write(draft, pieces(), None if truths is None else "truth")
     return written
+
+
+def _json_line(result: Result) -> str:
+    prediction, truth = result
+    row = prediction.to_dict()
+    return _to_json(row if truth is None else row | {"truth": list(truth)})
 
 
 def _cells(result: Result) -> Cells:
     prediction, truth = result
-    best, runner_up, *_ = [*prediction.candidates, None, None]
-    cells = [
-        prediction.id,
-        "; ".join(prediction.labels),
+    best, runner_up, *_ = [*prediction.candidates[:2], None, None]
+    last = prediction.reason if truth is None else "; ".join(truth)
+    return [
+        clean_text(prediction.id),
+        clean_text("; ".join(prediction.labels)),
         best.score if best else None,
-        runner_up.label if runner_up else None,
+        clean_text(runner_up.label) if runner_up else None,
         runner_up.score if runner_up else None,
         prediction.stage,
-        *([] if truth is None else ["; ".join(truth)]),
+        last and clean_text(last),
     ]
-    return [clean_text(cell) if isinstance(cell, str) else cell for cell in cells]
 
 
-def _write_jsonl(path: Path, results: Iterable[Result]) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        for prediction, truth in results:
-            row = prediction.to_dict() | ({} if truth is None else {"truth": list(truth)})
-            file.write(clean_text(json.dumps(row, ensure_ascii=False)) + "\n")
+def _submitted_cells(result: Result) -> Cells:
+    return [clean_text(result[0].id), clean_text(";".join(result[0].labels))]
 
 
-def _write_submission(path: Path, results: Iterable[Result]) -> None:
+def _write_submission(path: Path, rows: Iterable[Cells]) -> None:
     """A scoring program reads this file, so its ids and labels get no formula guard."""
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(["id", "label"])
-        writer.writerows([clean_text(each.id), clean_text(";".join(each.labels))] for each, _ in results)
+        writer.writerows(rows)

@@ -3,6 +3,7 @@
 import csv
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 from itertools import islice
 from pathlib import Path
 from typing import TypeAlias
@@ -15,6 +16,8 @@ ColumnTypes: TypeAlias = Mapping[str, type]
 
 MAX_XLSX_ROWS = 1_048_575
 _PARQUET_GROUP_ROWS = 20_000
+# A workbook must have a date. With the day's own, the same rows would never give the same file.
+_XLSX_DATE = datetime(2000, 1, 1)
 
 
 def write_csv(path: Path, columns: ColumnTypes, rows: Iterable[Cells], separator: str = ",") -> None:
@@ -29,24 +32,29 @@ def write_tsv(path: Path, columns: ColumnTypes, rows: Iterable[Cells]) -> None:
     write_csv(path, columns, rows, "\t")
 
 
+def check_sheet_rows(count: int) -> None:
+    if count > MAX_XLSX_ROWS:
+        raise DataError(f"A sheet holds {MAX_XLSX_ROWS:,} rows at most. Write .csv or .parquet.")
+
+
 def write_xlsx(path: Path, columns: ColumnTypes, rows: Iterable[Cells]) -> None:
     import xlsxwriter
     from xlsxwriter.exceptions import FileCreateError
 
     try:
         with (
-            tempfile.TemporaryDirectory() as scratch,
+            tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as scratch,
             xlsxwriter.Workbook(
                 path, {"constant_memory": True, "tmpdir": scratch, "nan_inf_to_errors": True}
             ) as workbook,
         ):
+            workbook.set_properties({"created": _XLSX_DATE})
             sheet = workbook.add_worksheet()
             sheet.set_column(0, len(columns) - 1, 20)
             sheet.freeze_panes(1, 0)
             sheet.write_row(0, 0, list(columns), workbook.add_format({"bold": True}))
             for number, row in enumerate(rows, 1):
-                if number > MAX_XLSX_ROWS:
-                    raise DataError(f"A sheet holds {MAX_XLSX_ROWS:,} rows at most. Write .csv or .parquet.")
+                check_sheet_rows(number)
                 for column, cell in enumerate(row):
                     # Plain `write` would make formulas and links of text that looks like them.
                     write = sheet.write_string if isinstance(cell, str) else sheet.write

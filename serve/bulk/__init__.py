@@ -1,0 +1,1 @@
+"""A batch job that survives a kill, in one process or on Ray."""

@@ -1,0 +1,122 @@
+"""Labelling on a Ray Data actor pool. The driver reads the input and keeps the parts."""
+
+import logging
+import pickle
+import secrets
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+import ray
+from ray.data import ActorPoolStrategy, DataContext
+from ray.data.exceptions import ExecutionTimeoutError, SystemException
+from ray.exceptions import RayError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from paircore.errors import DataError, LabelpairError, SetupError
+from paircore.files.prediction_writers import OutputFormat
+from paircore.model_folder import ModelFolder
+from paircore.progress import Progress
+from serve.bulk.parts import Chunk
+from serve.bulk.ray_actors import Feed, Labeller, Tickets
+from serve.bulk.scoring import Scoring, has_encoder
+from serve.bulk.workers import Advance, Save
+
+_CHUNKS_AHEAD_A_WORKER = 4
+
+
+@dataclass(frozen=True)
+class Pool:
+    size: int
+    cpus: int
+    gpus: int
+
+    @classmethod
+    def filling(cls, nodes: list[dict[str, float]], device: str, *, encoder: bool) -> "Pool":
+        """As many workers as fit nodes with these resources."""
+        cpus = [int(node.get("CPU", 0)) for node in nodes]
+        if device == "cuda":
+            pool = cls(sum(int(node.get("GPU", 0)) for node in nodes), cpus=0, gpus=1)
+        elif encoder:
+            # An encoder spreads over all its machine's cores by itself, so there is one for each node.
+            smallest = min(filter(None, cpus), default=0)
+            pool = cls(sum(count > 0 for count in cpus), cpus=smallest, gpus=0)
+        else:
+            pool = cls(sum(cpus), cpus=1, gpus=0)
+        if not pool.size:
+            lacking, other = ("GPU", "cpu") if device == "cuda" else ("CPU", "cuda")
+            raise SetupError(
+                f"The Ray cluster has no {lacking}. Add a node with one, or use --device {other}."
+            )
+        return pool
+
+
+class RayWorkers:
+    def __init__(self, folder: ModelFolder, scoring: Scoring, progress: Progress, *, local: bool) -> None:
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        self.folder = folder
+        self.scoring = scoring.settled(folder, None if local else any(node.get("GPU") for node in nodes))
+        self._pool = Pool.filling(nodes, self.scoring.device, encoder=has_encoder(folder))
+        progress.note(f"Ray workers: {self._pool.size}, on {self.scoring.device}.")
+
+    def label(self, chunks: Iterator[Chunk], form: OutputFormat, save: Save, advance: Advance) -> None:
+        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+        # Workers find it by name, since Ray can't promise to restart one that was given a reference.
+        name = f"labelpair-feed-{secrets.token_hex(8)}"
+        options = ray.remote(Feed).options(name=name, num_cpus=0, scheduling_strategy=here)
+        feed: Any = options.remote([ray.put(self.folder.contents())])
+        waiting: set[int] = set()
+
+        def collect(most_waiting: int) -> None:
+            while len(waiting) > most_waiting:
+                row = next(rows)
+                if isinstance(outcome := pickle.loads(row["outcome"]), LabelpairError):
+                    raise type(outcome)(f"On a Ray worker: {outcome}")
+                if row["ticket"] in waiting:
+                    save(outcome)
+                    advance(outcome.rows)
+                    waiting.remove(row["ticket"])
+                    feed.drop.remote(row["ticket"])
+
+        try:
+            with closing(self._rows(name, form)) as rows:
+                bad_input = None
+                try:
+                    for ticket, chunk in enumerate(chunks):
+                        ray.get(feed.put.remote(ticket, pickle.dumps(chunk)))
+                        waiting.add(ticket)
+                        collect(_CHUNKS_AHEAD_A_WORKER * self._pool.size)
+                except DataError as error:
+                    bad_input = error
+                feed.close.remote()
+                collect(0)
+                if bad_input:
+                    raise bad_input
+        except (RayError, SystemException, ExecutionTimeoutError) as error:
+            raise SetupError(
+                f"Ray failed: {error}\nCheck that the cluster is up, and that every node has this labelpair."
+            ) from error
+        finally:
+            ray.kill(feed)
+
+    def _rows(self, feed: str, form: OutputFormat) -> Generator[dict[str, Any], None, None]:
+        """Each ticket with its outcome, as they come. The pool starts when the first is asked for."""
+        logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+        context = DataContext.get_current()
+        context.enable_progress_bars = context.print_on_execution_start = False
+        # Or Ray would hold tickets and parts back until they filled a block.
+        context.target_max_block_size = context.target_min_block_size = 1
+        # The reader holds no CPU, so the pool may have them all.
+        tickets = ray.data.read_datasource(Tickets(feed), num_cpus=0, override_num_blocks=1)
+        outcomes = tickets.map_batches(
+            Labeller,
+            fn_constructor_args=(feed, self.scoring, form),
+            batch_size=None,
+            batch_format="pyarrow",
+            compute=ActorPoolStrategy(size=self._pool.size, max_tasks_in_flight_per_actor=2),
+            num_cpus=self._pool.cpus,
+            num_gpus=self._pool.gpus,
+        )
+        for batch in outcomes.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
+            yield from batch.to_pylist()

@@ -1,0 +1,48 @@
+"""Who labels a job's chunks: this process, unless it is Ray."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Protocol
+
+from paircore.files.prediction_writers import OutputFormat
+from paircore.model_folder import ModelFolder
+from rerank.cascade import Scores
+from serve.bulk.parts import Chunk, Part
+from serve.bulk.scoring import Scoring
+
+Save = Callable[[Part], None]
+Advance = Callable[[int], None]
+
+
+class Workers(Protocol):
+    folder: ModelFolder
+    scoring: Scoring
+    """Its device is never `auto`."""
+
+    def label(self, chunks: Iterator[Chunk], form: OutputFormat, save: Save, advance: Advance) -> None:
+        """Save a part for each chunk, in any order. If `chunks` raises, first save those that it gave."""
+
+
+class ThisProcess:
+    def __init__(self, folder: ModelFolder, scoring: Scoring) -> None:
+        self.folder = folder
+        self.scoring = scoring.settled(folder)
+
+    def label(self, chunks: Iterator[Chunk], form: OutputFormat, save: Save, advance: Advance) -> None:
+        """The next chunk is read and the last one written while the model runs, or loads."""
+
+        def write(chunk: Chunk, scores: Scores) -> None:
+            save(Part.of(chunk, cascade, scores, form))
+
+        with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(1) as writer:
+            reading = reader.submit(next, chunks, None)
+            writing: Future[None] | None = None
+            cascade = self.scoring.load(self.folder)
+            while chunk := reading.result():
+                reading = reader.submit(next, chunks, None)
+                scores = self.scoring.score(cascade, chunk.records, advance)
+                if writing:
+                    writing.result()
+                writing = writer.submit(write, chunk, scores)
+            if writing:
+                writing.result()
