@@ -49,7 +49,9 @@ def locked_checkpoint(output: Path) -> Iterator["Checkpoint"]:
             _tidy(folder / _JOB, folder / _LOCK)
         lock.release()
         if is_empty:
-            _tidy(*[folder / _LOCK] * (os.name == "nt"), folder, *new_folders)
+            if os.name == "nt":  # Windows can't remove a file that is open.
+                _tidy(folder / _LOCK)
+            _tidy(folder, *new_folders)
 
 
 def _tidy(*paths: Path) -> None:

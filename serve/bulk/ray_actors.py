@@ -16,6 +16,7 @@ from ray.data.block import BlockMetadata
 from paircore.errors import LabelpairError
 from paircore.files.prediction_writers import OutputFormat
 from paircore.model_folder import ModelFolder
+from rerank.cascade import Cascade
 from serve.bulk.parts import Part
 from serve.bulk.scoring import Scoring
 
@@ -86,13 +87,13 @@ class Labeller:
 
     def __init__(self, feed: str, scoring: Scoring, form: OutputFormat) -> None:
         self._feed, self._scoring, self._form = ray.get_actor(feed), scoring, form
-        (files,) = ray.get(self._feed.model.remote())
+        reference: Any = ray.get(self._feed.model.remote())
         self._failure: LabelpairError | None = None
         with TemporaryDirectory(prefix="labelpair-") as folder:
-            for name, content in ray.get(files).items():
+            for name, content in ray.get(reference[0]).items():
                 Path(folder, name).write_bytes(content)
             try:
-                self._cascade = scoring.load(ModelFolder(Path(folder)))
+                self._cascade: Cascade = scoring.load(ModelFolder(Path(folder)))
             except LabelpairError as error:
                 self._failure = error
 
@@ -102,7 +103,8 @@ class Labeller:
 
     def _label(self, ticket: int) -> Part | LabelpairError | None:
         """`None` for a repeated task whose part is saved already."""
-        if self._failure or not (sent := ray.get(self._feed.get.remote(ticket))):
+        sent: Any = ray.get(self._feed.get.remote(ticket))
+        if self._failure or sent is None:
             return self._failure
         chunk = pickle.loads(sent)
         try:
