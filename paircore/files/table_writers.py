@@ -1,6 +1,7 @@
 """One writer for each format of table. Each streams its rows."""
 
 import csv
+import io
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
@@ -41,11 +42,13 @@ def write_xlsx(path: Path, columns: ColumnTypes, rows: Iterable[Cells]) -> None:
     import xlsxwriter
     from xlsxwriter.exceptions import FileCreateError
 
+    # Packed in memory, since a zip file that is left open on a full disk prints a traceback.
+    packed = io.BytesIO()
     try:
         with (
             tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as scratch,
             xlsxwriter.Workbook(
-                path, {"constant_memory": True, "tmpdir": scratch, "nan_inf_to_errors": True}
+                packed, {"constant_memory": True, "tmpdir": scratch, "nan_inf_to_errors": True}
             ) as workbook,
         ):
             workbook.set_properties({"created": _XLSX_DATE})
@@ -61,6 +64,7 @@ def write_xlsx(path: Path, columns: ColumnTypes, rows: Iterable[Cells]) -> None:
                     write(number, column, cell)
     except FileCreateError as error:
         raise OSError(str(error)) from error
+    path.write_bytes(packed.getbuffer())
 
 
 def write_parquet(path: Path, columns: ColumnTypes, rows: Iterable[Cells]) -> None:

@@ -116,5 +116,5 @@ class Job:
         if isinstance(error, MalformedRowError):
             advice.append("Or add --on-error skip, which writes such rows as skipped.")
         if kept := self._kept():
-            advice.append(f"{kept} Run the command again to go on.")
+            advice.append(f"{kept} Once this is mended, run the command again to go on.")
         return "".join(f"\n{line}" for line in advice)

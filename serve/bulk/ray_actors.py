@@ -27,16 +27,11 @@ class Feed:
     Ray Data moves only tickets, which are the chunks' numbers, so it can repeat any task that it loses.
     """
 
-    def __init__(self, model: list[Any]) -> None:
-        """`model` refers to the model's files, from inside a list so that Ray does not fetch them here."""
-        self._model = model
+    def __init__(self) -> None:
         self._chunks: dict[int, bytes] = {}
         self._issued = 0
         self._closed = False
         self._news = asyncio.Event()
-
-    async def model(self) -> list[Any]:
-        return self._model
 
     async def put(self, ticket: int, chunk: bytes) -> None:
         self._chunks[ticket] = chunk
@@ -63,7 +58,7 @@ class Feed:
 class Tickets(Datasource):
     """A block for each ticket, as the feed issues them."""
 
-    def __init__(self, feed: str) -> None:
+    def __init__(self, feed: Any) -> None:
         super().__init__()
         self._feed = feed
 
@@ -75,8 +70,8 @@ class Tickets(Datasource):
         return [ReadTask(partial(_tickets, self._feed), unknown)]
 
 
-def _tickets(name: str) -> Iterator[pa.Table]:
-    feed, ticket = ray.get_actor(name), 0
+def _tickets(feed: Any) -> Iterator[pa.Table]:
+    ticket = 0
     while ray.get(feed.will_issue.remote(ticket)):
         yield pa.table({"ticket": [ticket]})
         ticket += 1
@@ -85,12 +80,13 @@ def _tickets(name: str) -> Iterator[pa.Table]:
 class Labeller:
     """A worker of the pool. A user's mistake goes back as a result, so that it keeps its own words."""
 
-    def __init__(self, feed: str, scoring: Scoring, form: OutputFormat) -> None:
-        self._feed, self._scoring, self._form = ray.get_actor(feed), scoring, form
-        reference: Any = ray.get(self._feed.model.remote())
+    def __init__(
+        self, feed: Any, model: "ray.ObjectRef[dict[str, bytes]]", scoring: Scoring, form: OutputFormat
+    ) -> None:
+        self._feed, self._scoring, self._form = feed, scoring, form
         self._failure: LabelpairError | None = None
         with TemporaryDirectory(prefix="labelpair-") as folder:
-            for name, content in ray.get(reference[0]).items():
+            for name, content in ray.get(model).items():
                 Path(folder, name).write_bytes(content)
             try:
                 self._cascade: Cascade = scoring.load(ModelFolder(Path(folder)))

@@ -21,6 +21,8 @@ def connected(address: str) -> Iterator[None]:
     require_ray()
     # Ray reads these when it is imported, and hands them down to the processes that it starts.
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    # Otherwise every Ray Data actor pool prints an error about restarts, which do work.
+    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
     if address == LOCAL:
         # Despite its name, this is what keeps Ray on 127.0.0.1 under Linux too.
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"

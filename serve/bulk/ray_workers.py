@@ -2,7 +2,6 @@
 
 import logging
 import pickle
-import secrets
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -62,10 +61,7 @@ class RayWorkers:
 
     def label(self, chunks: Iterator[Chunk], form: OutputFormat, save: Save, advance: Advance) -> None:
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-        # Workers find it by name, since Ray can't promise to restart one that was given a reference.
-        name = f"labelpair-feed-{secrets.token_hex(8)}"
-        options = ray.remote(Feed).options(name=name, num_cpus=0, scheduling_strategy=here)
-        feed: Any = options.remote([ray.put(self.folder.contents())])
+        feed: Any = ray.remote(Feed).options(num_cpus=0, scheduling_strategy=here).remote()
         waiting: set[int] = set()
 
         def collect(most_waiting: int) -> None:
@@ -80,7 +76,7 @@ class RayWorkers:
                     feed.drop.remote(row["ticket"])
 
         try:
-            with closing(self._rows(name, form)) as rows:
+            with closing(self._rows(feed, form)) as rows:
                 bad_input = None
                 try:
                     for ticket, chunk in enumerate(chunks):
@@ -100,18 +96,19 @@ class RayWorkers:
         finally:
             ray.kill(feed)
 
-    def _rows(self, feed: str, form: OutputFormat) -> Generator[dict[str, Any], None, None]:
+    def _rows(self, feed: Any, form: OutputFormat) -> Generator[dict[str, Any], None, None]:
         """Each ticket with its outcome, as they come. The pool starts when the first is asked for."""
         logging.getLogger("ray.data").setLevel(logging.CRITICAL)
         context = DataContext.get_current()
         context.enable_progress_bars = context.print_on_execution_start = False
         # Or Ray would hold tickets and parts back until they filled a block.
         context.target_max_block_size = context.target_min_block_size = 1
+        model = ray.put(self.folder.contents())
         # The reader holds no CPU, so the pool may have them all.
         tickets = ray.data.read_datasource(Tickets(feed), num_cpus=0, override_num_blocks=1)
         outcomes = tickets.map_batches(
             Labeller,
-            fn_constructor_args=(feed, self.scoring, form),
+            fn_constructor_args=(feed, model, self.scoring, form),
             batch_size=None,
             batch_format="pyarrow",
             compute=ActorPoolStrategy(size=self._pool.size, max_tasks_in_flight_per_actor=2),
