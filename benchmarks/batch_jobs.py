@@ -32,16 +32,16 @@ def ten_times(data: Path, work: Path) -> Figures:
 
 
 def kills(data: Path, work: Path) -> Figures:
-    """Each job is killed at a random moment and run again. The formats take turns."""
+    """Each job is killed at a random moment and run again, until enough kills have landed."""
     job, rng = (_fast_model(data, work), data / _BATCH), random.Random(0)
     seconds = {
         suffix: labelpair("predict", *job, "-o", work / f"unbroken.{suffix}").seconds for suffix in _FORMATS
     }
-    trials = []
-    for number in range(_KILLS):
-        suffix = _FORMATS[number % len(_FORMATS)]
+    trials: list[Figures] = []
+    while sum(trial["landed"] for trial in trials) < _KILLS:
+        suffix = _FORMATS[len(trials) % len(_FORMATS)]
         trials.append(_kill_and_resume(job, work / f"unbroken.{suffix}", rng.uniform(0, seconds[suffix])))
-    return {"kills": len(trials)} | {
+    return {"trials": len(trials)} | {
         outcome: sum(trial[outcome] for trial in trials)
         for outcome in ("landed", "mid_job", "identical", "tidy")
     }

@@ -93,12 +93,9 @@ def test_a_job_survives_a_killed_worker_and_a_bad_row_and_equals_one_process(
     assert list(out.parent.iterdir()) == [out]
 
 
-def test_a_workers_error_keeps_its_words(address, cli, write_rows, tmp_path):
-    rows = write_rows(single_label_rows(40))
-    cli("train", rows, "-o", tmp_path / "fast", "--preset", "fast")
-    with start(
-        tmp_path / "fast", rows, "-o", tmp_path / "a.csv", "--rerank", "always", "--ray", address
-    ) as driver:
+def test_a_workers_error_keeps_its_words(address, fast_folder, write_rows, tmp_path):
+    command = fast_folder, write_rows([{"text": "锂"}]), "-o", tmp_path / "a.csv", "--rerank", "always"
+    with start(*command, "--ray", address) as driver:
         _, err = driver.communicate(timeout=300)
     assert (driver.returncode, "Traceback" in err) == (2, False)
     assert "On a Ray worker: This model has no reranker" in err

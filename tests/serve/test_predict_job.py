@@ -13,7 +13,6 @@ from pathlib import Path
 
 import pytest
 
-import labelpair
 from paircore.files import table_writers
 from rerank.cascade import Cascade
 from serve.bulk import job
@@ -63,11 +62,9 @@ def scored(monkeypatch):
     return seen
 
 
-@pytest.fixture(scope="module")
-def fast(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("fast") / "model"
-    labelpair.train(single_label_rows(40), preset="fast").save(folder)
-    return folder
+@pytest.fixture
+def fast(fast_folder):
+    return fast_folder
 
 
 @pytest.fixture
