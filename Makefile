@@ -28,5 +28,5 @@ $(VENV)/.installed: pyproject.toml constraints.txt
 	touch $@
 
 $(VENV)/.installed-dev: $(VENV)/.installed
-	$(BIN)/pip install -q -c constraints.txt -e ".[$(RUNTIME),train,serve,dev]"
+	$(BIN)/pip install -q -c constraints.txt -e ".[$(RUNTIME),train,serve,ray,dev]"
 	touch $@

@@ -10,7 +10,18 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from benchmarks import accuracy, auditing, gpu, labelling, pretraining, serving, size, speed, unlabelled
+from benchmarks import (
+    accuracy,
+    auditing,
+    batch_jobs,
+    gpu,
+    labelling,
+    pretraining,
+    serving,
+    size,
+    speed,
+    unlabelled,
+)
 from paircore.atomic import atomic_file
 
 _PAIR_MATCHING_TOKENS = 100_000
@@ -44,6 +55,10 @@ BENCHMARKS: dict[str, Callable[[Path, Path], accuracy.Figures]] = {
     "predicting": speed.predicting,
     "whole-batch": speed.whole_batch,
     "int8-blocks": speed.int8_blocks,
+    "ten-times": batch_jobs.ten_times,
+    "kills": batch_jobs.kills,
+    "cascade-kill": batch_jobs.cascade_kill,
+    "ray": batch_jobs.ray_local,
     "size": size.fast,
     "size-encoder": size.encoder_solver,
     "pairs": speed.pairs,
@@ -58,6 +73,7 @@ _NEEDS_THE_MODEL_OF = {
     "csldcp-float32": "csldcp",
     "banking77-10-float32": "banking77-10",
     "predicting": "training",
+    "cascade-kill": "training",
     "whole-batch": "training",
     "int8-blocks": "training",
     "serve-latency": "training",

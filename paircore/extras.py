@@ -31,6 +31,10 @@ def require_training() -> None:
     _require("train", "Training an encoder", "\nOr use --preset fast, which needs none of them.")
 
 
+def require_pretraining() -> None:
+    _require("train", "Pre-training")
+
+
 def require_exporting() -> None:
     _require("train", "Exporting a cross-encoder")
 

@@ -27,7 +27,8 @@ def predict(
     output: Annotated[
         Path, Option("--output", "-o", metavar="FILE", help="A .csv, .tsv, .jsonl, .xlsx or .parquet file.")
     ],
-    rerank: Annotated[RerankMode, Option(help="auto reranks only where recall is in doubt.")] = "auto",
+    rerank: Annotated[RerankMode, Option(help="auto takes a row only as far as it is in doubt.")] = "auto",
+    max_loss: options.MaxLoss = None,
     submission: Annotated[
         bool, Option("--submission", help="Write just id,label, as competitions want.")
     ] = False,
@@ -52,7 +53,7 @@ def predict(
         output,
         model,
         Inputs(files, Columns(tuple(text_col or ()), id=id_col, encoding=encoding), on_error == "skip"),
-        Scoring(rerank=rerank, device=device),
+        Scoring(rerank=rerank, device=device, max_loss=max_loss),
         TerminalProgress(),
         submission=submission,
         ray=ray,

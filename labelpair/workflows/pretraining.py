@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from paircore.errors import DataError, ModelError
-from paircore.extras import require_training
+from paircore.extras import require_pretraining
 from paircore.files.columns import Columns
 from paircore.files.reading import Data, read_records
 from paircore.progress import Progress
@@ -37,7 +37,7 @@ def pretrain_into(
     progress: Progress,
 ) -> dict[str, Any]:
     """Run, resume or, if it has ended, just report the job. The report has the held-out losses."""
-    require_training()
+    require_pretraining()
     records = _distinct_records(data, columns, progress)
     texts, held_out = _split(records, plan.seed)
 

@@ -12,19 +12,16 @@ from paircore.atomic import atomic_file, check_writable_file
 from paircore.errors import SettingsError
 from paircore.files.rows import clean_text
 from paircore.files.table_writers import (
+    TABLE_WRITERS,
     Cells,
     check_sheet_rows,
-    write_csv,
-    write_parquet,
-    write_tsv,
-    write_xlsx,
 )
 from paircore.predictions import Prediction
 
 Result: TypeAlias = tuple[Prediction, Sequence[str] | None]
 """A prediction and, where they are known, the true labels."""
 
-_TABLE_WRITERS = {".csv": write_csv, ".tsv": write_tsv, ".xlsx": write_xlsx, ".parquet": write_parquet}
+
 _COLUMNS = {
     "id": str,
     "labels": str,
@@ -62,7 +59,7 @@ class OutputFormat:
             _write_submission(path, rows)
         else:
             columns = _COLUMNS | ({last_column: str} if last_column else {})
-            _TABLE_WRITERS[self.suffix](path, columns, (row[: len(columns)] for row in rows))
+            TABLE_WRITERS[self.suffix](path, columns, (row[: len(columns)] for row in rows))
 
     def check_room(self, rows: int) -> None:
         if self.suffix == ".xlsx":
@@ -74,9 +71,9 @@ def check_output(path: Path, *, submission: bool = False, inputs: Iterable[Path]
     suffix = path.suffix.lower()
     if submission and suffix != ".csv":
         raise SettingsError(f"A submission is a CSV file, but the output is {path}. End its name in .csv.")
-    if suffix != ".jsonl" and suffix not in _TABLE_WRITERS:
+    if suffix != ".jsonl" and suffix not in TABLE_WRITERS:
         raise SettingsError(
-            f"The name {path} does not tell the format. End it in {', '.join(_TABLE_WRITERS)} or .jsonl."
+            f"The name {path} does not tell the format. End it in {', '.join(TABLE_WRITERS)} or .jsonl."
         )
     check_writable_file(path)
     if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):

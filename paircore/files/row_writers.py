@@ -7,15 +7,13 @@ from typing import Any
 
 from paircore.atomic import atomic_file
 from paircore.files.rows import clean_text
-from paircore.files.table_writers import ColumnTypes, write_csv, write_parquet, write_tsv, write_xlsx
-
-_TABLE_WRITERS = {".csv": write_csv, ".tsv": write_tsv, ".xlsx": write_xlsx, ".parquet": write_parquet}
+from paircore.files.table_writers import TABLE_WRITERS, ColumnTypes
 
 
 def write_named_rows(path: Path, columns: ColumnTypes, rows: Iterable[Mapping[str, Any]]) -> None:
     """In a table, a list is joined. A `tuple` is labels, which are never left blank."""
     with atomic_file(path) as draft:
-        if write_table := _TABLE_WRITERS.get(path.suffix.lower()):
+        if write_table := TABLE_WRITERS.get(path.suffix.lower()):
             write_table(draft, columns, ([_cell(row.get(name)) for name in columns] for row in rows))
         else:
             with draft.open("w", encoding="utf-8", newline="") as file:

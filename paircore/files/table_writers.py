@@ -78,3 +78,6 @@ def write_parquet(path: Path, columns: ColumnTypes, rows: Iterable[Cells]) -> No
     with pq.ParquetWriter(path, schema) as writer:
         while group := list(islice(remaining, _PARQUET_GROUP_ROWS)):
             writer.write_table(pa.table(list(zip(*group, strict=True)), schema=schema))
+
+
+TABLE_WRITERS = {".csv": write_csv, ".tsv": write_tsv, ".xlsx": write_xlsx, ".parquet": write_parquet}

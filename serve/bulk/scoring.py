@@ -16,6 +16,7 @@ class Scoring:
 
     rerank: RerankMode = "auto"
     device: DeviceChoice = "auto"
+    max_loss: float | None = None
 
     def settled(self, folder: ModelFolder, has_gpu: bool | None = None) -> "Scoring":
         """With the device that `auto` means: on this machine, or on others that do or don't have a GPU."""
@@ -26,7 +27,7 @@ class Scoring:
         return replace(self, device="cuda" if has_gpu else choose_device("auto"))
 
     def load(self, folder: ModelFolder) -> Cascade:
-        cascade = load_cascade(folder, self.device, bulk=True)
+        cascade = load_cascade(folder, self.device, bulk=True, max_loss=self.max_loss)
         cascade.check_mode(self.rerank)
         return cascade
 

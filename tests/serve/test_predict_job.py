@@ -142,7 +142,7 @@ def test_sigkill_while_labelling_and_then_while_writing(cli, model_folder, rows,
     assert (out.read_bytes(), scored.ids, list(out.parent.iterdir())) == (expected, [], [out])
 
 
-@pytest.mark.parametrize("options", [["--rerank", "never"], ["--submission"], []])
+@pytest.mark.parametrize("options", [["--rerank", "never"], ["--max-loss", "0.1"], ["--submission"], []])
 def test_another_option_or_model_is_refused_and_loses_nothing(
     cli, fast, model_folder, rows, out, stop, scored, options
 ):
