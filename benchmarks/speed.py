@@ -11,6 +11,8 @@ from paircore.files.reading import read_records
 
 _PLAIN_LOOP_ROWS = 200
 _TIMED_ROWS = 300
+_EARLY_EXIT_ROWS = 2000
+_EVERY_UNSEEN = 4
 _PAIR_TEXTS = 30_000
 
 
@@ -25,11 +27,41 @@ def predicting(data: Path, work: Path) -> Figures:
     )
     sample = spread_sample(data, work, _TIMED_ROWS)
     modes = {mode: timed_predict(work / "patents", sample, mode) for mode in ("auto", "always")}
-    ratios = {
-        mode: figures | {"times_the_plain_loop": figures["rows_a_second"] / plain_loop}
-        for mode, figures in modes.items()
-    }
-    return {"plain_loop_rows_a_second": plain_loop, **ratios}
+    return _against(plain_loop, modes)
+
+
+def pool_training(data: Path, work: Path) -> Figures:
+    """A quarter of the unlabelled patents is kept back for `early_exit`."""
+    lines = (data / "patents/unlabeled.jsonl").read_bytes().splitlines(keepends=True)
+    (work / "unseen.jsonl").write_bytes(b"".join(lines[::_EVERY_UNSEEN]))
+    del lines[::_EVERY_UNSEEN]
+    (work / "pool.jsonl").write_bytes(b"".join(lines))
+    train, pool = data / "patents/train.json", work / "pool.jsonl"
+    return labelpair("train", train, "--unlabeled", pool, "-o", work / "patents-pool").cost
+
+
+def early_exit(data: Path, work: Path) -> Figures:
+    """The plain loop is timed on each kind of text, since their lengths differ."""
+    labelpair("train", data / "patents/train.json", "-o", work / "fast", "--preset", "fast")
+    batch, unseen, few = (
+        spread_sample(data, work, _EARLY_EXIT_ROWS),
+        work / "unseen.jsonl",
+        work / "few.jsonl",
+    )
+    figures = {}
+    for name, texts, for_fast in (
+        ("batch", batch, data / "patents/batch.jsonl.gz"),
+        ("unseen", unseen, unseen),
+    ):
+        lines = texts.read_bytes().splitlines(keepends=True)
+        few.write_bytes(b"".join(lines[:: len(lines) // _PLAIN_LOOP_ROWS][:_PLAIN_LOOP_ROWS]))
+        plain_loop = float(run_module("benchmarks.plain_loop", few).output)
+        presets = {
+            "balanced": timed_predict(work / "patents-pool", texts, "auto"),
+            "fast": timed_predict(work / "fast", for_fast, "auto"),
+        }
+        figures[name] = _against(plain_loop, presets)
+    return figures
 
 
 def whole_batch(data: Path, work: Path) -> Figures:
@@ -68,6 +100,14 @@ def pairs(data: Path, work: Path) -> Figures:
     }
 
 
+def _against(plain_loop: float, runs: dict[str, Figures]) -> Figures:
+    ratios = {
+        name: figures | {"times_the_plain_loop": figures["rows_a_second"] / plain_loop}
+        for name, figures in runs.items()
+    }
+    return {"plain_loop_rows_a_second": plain_loop, **ratios}
+
+
 def spread_sample(data: Path, work: Path, count: int) -> Path:
     records = list(read_records(data / "patents/batch.jsonl.gz", labels="ignore"))
     path = work / f"sample-{count}.jsonl"
@@ -85,5 +125,6 @@ def timed_predict(model: Path, texts: Path, mode: str) -> Figures:
     return run.cost | {
         "rows": rows,
         "rows_a_second": rows / run.seconds,
+        "share_lexical": stages["lexical"] / rows,
         "share_reranked": stages["rerank"] / rows,
     }

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Literal
 
 import numpy as np
 
 from paircore.errors import ModelError, SettingsError
 from paircore.labels import LabelSet
-from paircore.predictions import SCORE_DIGITS, Candidate, Prediction, Stage
+from paircore.predictions import SCORE_DIGITS, Candidate, Prediction
 from paircore.records import Record
 from paircore.text_encoder import TextEncoder, TextPass
 from pairgen.templates import render
@@ -123,20 +124,21 @@ class Cascade:
         chances = self.chances(scores)
         answered = answers(chances, self.recall.threshold)
         counts = np.maximum((scores.shortlisted | answered).sum(axis=1), _FEWEST_CANDIDATES_SHOWN)
-        first_stage: Stage = "recall" if len(self.recall.scorers) > 1 else "lexical"
-        for row, record in enumerate(records):
+        order = np.argsort(-chances, axis=1, kind="stable")[:, : counts.max(initial=0)]
+        columns, best_chances, best_answered = (
+            each.tolist()
+            for each in (order, *(np.take_along_axis(own, order, 1) for own in (chances, answered)))
+        )
+        early = scores.early | (len(self.recall.scorers) == 1)
+        stages = np.where(scores.asked.any(axis=1), "rerank", np.where(early, "lexical", "recall")).tolist()
+        for row, (record, count) in enumerate(zip(records, counts.tolist(), strict=True)):
             if not record.text:
                 yield Prediction(record.id, [], [], "skipped")
                 continue
-            best = np.argsort(-chances[row], kind="stable")[: counts[row]].tolist()
+            labels = [self.labels.ids[column] for column in columns[row][:count]]
+            candidates = map(Candidate, labels, (round(chance, SCORE_DIGITS) for chance in best_chances[row]))
             yield Prediction(
-                record.id,
-                [self.labels.ids[column] for column in best if answered[row, column]],
-                [
-                    Candidate(self.labels.ids[column], round(float(chances[row, column]), SCORE_DIGITS))
-                    for column in best
-                ],
-                "rerank" if scores.asked[row].any() else "lexical" if scores.early[row] else first_stage,
+                record.id, list(compress(labels, best_answered[row])), list(candidates), stages[row]
             )
 
     def match(self, query: str, documents: Sequence[str]) -> np.ndarray:
