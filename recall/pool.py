@@ -8,17 +8,24 @@ from paircore.records import Record
 from paircore.settings import Settings
 from recall.text_index import TextIndex
 
+_MOST_KERNEL_ROWS, _FEWEST_ALLOWED = 16_000, 4000
 _COMPARED = 2000
 _FEWEST_TO_JUDGE_BY = 100
+
+
+def most_rows(labelled: int, settings: Settings) -> int:
+    """How much of a pool is used. Kernels grow with the square of the labelled rows and the pool together."""
+    in_kernels = labelled if labelled <= settings.recall.kernel_rows else 0
+    return min(settings.unlabeled.most_rows, max(_MOST_KERNEL_ROWS - in_kernels, _FEWEST_ALLOWED))
 
 
 def working_set(pool: Sequence[Record], records: Sequence[Record], settings: Settings) -> list[Record]:
     """The pool or, if that is too large, the part of it nearest to the labelled texts. In random order."""
     random = np.random.default_rng(settings.seed)
     rows = random.permutation(len(pool))
-    if len(pool) > settings.unlabeled.most_rows:
+    if len(pool) > (most := most_rows(len(records), settings)):
         _, likeness = TextIndex.fit(_some(records, _COMPARED, random), settings).nearest(pool, 1)
-        rows = rows[np.sort(np.argsort(-likeness[rows, 0], kind="stable")[: settings.unlabeled.most_rows])]
+        rows = rows[np.sort(np.argsort(-likeness[rows, 0], kind="stable")[:most])]
     return [pool[row] for row in rows.tolist()]
 
 

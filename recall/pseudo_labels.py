@@ -34,7 +34,9 @@ class Guesses:
         Each class thus has a threshold of its own, which is never below `least`.
         """
         sizes = true_targets.sum(axis=0)
-        shares = np.bincount(_classes(true_targets, sizes), minlength=len(sizes) + 1) / len(true_targets)
+        shares = np.bincount(_classes(true_targets, sizes), minlength=len(sizes) + 1) / max(
+            len(true_targets), 1
+        )
         classes = _classes(self.targets, sizes)
         order = np.lexsort((-self.sureness, classes))
         places = np.empty(len(order), dtype=np.int64)

@@ -4,9 +4,8 @@ What a gate costs is taken from the calibrated chances of held-out rows, not fro
 would make it as noisy as the few rows that a later stage changes.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from rerank.verdict import Verdict
 _FEWEST_ROWS = 30
 _MOST_ROWS = 5000
 _REACHES = np.arange(61) / 10
-_EXITS = 100
+_QUANTILES = np.arange(1, 100) / 100
 _WORK_A_CANDIDATE = 0.15
 """Where the encoder's pass over a text is 1."""
 
@@ -30,14 +29,6 @@ class Gates:
     """As in `Verdict`."""
 
 
-@dataclass(frozen=True)
-class _Gate:
-    value: float | None
-    loss: float
-    passed_on: float
-    """Rows or candidates for the next stage, for each row."""
-
-
 def fit_gates(
     held_out: Mapping[str, np.ndarray],
     recall: Recall,
@@ -47,44 +38,56 @@ def fit_gates(
     early_exit: bool,
 ) -> Gates:
     """The least work whose expected loss is within `max_loss`."""
-    exits, reaches = [_Gate(None, 0, 1)], [_Gate(None, 0, np.inf if verdict else 0)]
-    # An unfused reranker overrules recall, whose sureness then says nothing.
-    if verdict is None or verdict.fused:
-        exits += _exits(held_out, recall) if early_exit and len(recall.scorers) > 1 else ()
-        reaches += _reaches(held_out, verdict, recall.threshold) if verdict else ()
-    affordable = [pair for pair in product(exits, reaches) if pair[0].loss + pair[1].loss <= max_loss]
-    most_asked = recall.shortlist.most + 1
-    first, second = min(
-        affordable,
-        key=lambda pair: pair[0].passed_on + _WORK_A_CANDIDATE * min(pair[1].passed_on, most_asked),
+    if verdict and not verdict.fused:  # It overrules recall, whose sureness then says nothing.
+        return Gates(None, None)
+    may_exit = (
+        early_exit and max_loss > 0 and len(recall.scorers) > 1 and len(held_out["recall"]) >= _FEWEST_ROWS
     )
-    return Gates(first.value, second.value)
+    leads, forgone = _first_gate(held_out, recall) if may_exit else (np.zeros(1), np.zeros(1))
+    exits = np.array([np.inf, *np.quantile(leads, _QUANTILES), 0.0] if may_exit else [np.inf])
+    stopped = leads >= exits[:, None]
+    # Both are exits × reaches.
+    loss, work = (stopped @ forgone)[:, None], 1 - stopped.mean(axis=1, keepdims=True)
+    reaches: list[float | None] = [None]
+    if verdict and len(held_out["rerank_targets"]) >= _FEWEST_ROWS:
+        reaches = [*_REACHES.tolist(), None]
+        losses, asked = _second_gate(held_out, verdict, reaches, recall.threshold)
+        glanced = held_out.get("rerank_glanced")
+        # Folders that lack these scores are taken to stop any row as readily as another.
+        own_leads = np.resize(leads, len(losses)) if glanced is None else margins(glanced, recall.threshold)
+        stopped = own_leads >= exits[:, None]
+        # A row that stops early also forgoes the reranker, as it does with no reach at all.
+        loss = loss + ~stopped @ losses + stopped @ losses[:, :1]
+        work = work + _WORK_A_CANDIDATE * (~stopped @ asked) / len(asked)
+    first, second = np.unravel_index(np.where(loss <= max_loss, work, np.inf).argmin(), work.shape)
+    return Gates(float(exits[first]) if first else None, reaches[second])
 
 
-def _exits(held_out: Mapping[str, np.ndarray], recall: Recall) -> Iterator[_Gate]:
+def _first_gate(held_out: Mapping[str, np.ndarray], recall: Recall) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's lead by n-grams alone, and what stopping there loses against recall."""
     evidence, step = held_out["recall"], -(-len(held_out["recall"]) // _MOST_ROWS)
-    if len(evidence) < _FEWEST_ROWS:
-        return
     glanced = recall.lexical_fusion.chances(held_out.get("student", evidence[..., :1])[::step])
     recalled = recall.fusion.chances(evidence[::step])
-    leads, losses = margins(glanced, recall.threshold), _losses(recalled, glanced, recall.threshold)
-    for margin in [*np.quantile(leads, np.arange(1, _EXITS) / _EXITS).tolist(), 0.0]:
-        yield _Gate(margin, losses[leads >= margin].sum() / max(recalled.sum(), 1), (leads < margin).mean())
+    losses = _losses(recalled, glanced, recall.threshold)
+    return margins(glanced, recall.threshold), losses / max(recalled.sum(), 1)
 
 
-def _reaches(
-    held_out: Mapping[str, np.ndarray], verdict: Verdict, threshold: float | None
-) -> Iterator[_Gate]:
+def _second_gate(
+    held_out: Mapping[str, np.ndarray],
+    verdict: Verdict,
+    reaches: Sequence[float | None],
+    threshold: float | None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Rows × reaches: what is lost against reranking everything, and how many candidates are asked about."""
     recalled, shortlisted, logits, targets = (
         held_out[f"rerank_{name}"] for name in ("recalled", "shortlisted", "logits", "targets")
     )
-    if len(targets) < _FEWEST_ROWS:
-        return
-    final = verdict.chances(recalled, shortlisted, logits)
-    for reach in _REACHES.tolist():
+    final, losses, counts = verdict.chances(recalled, shortlisted, logits), [], []
+    for reach in reaches:
         asked = replace(verdict, reach=reach).in_doubt(recalled, shortlisted, threshold)
-        loss = _losses(final, verdict.chances(recalled, asked, logits), threshold).sum()
-        yield _Gate(reach, loss / max(targets.sum(), 1), asked.sum() / len(asked))
+        losses.append(_losses(final, verdict.chances(recalled, asked, logits), threshold))
+        counts.append(asked.sum(axis=1))
+    return np.column_stack(losses) / max(targets.sum(), 1), np.column_stack(counts)
 
 
 def _losses(best: np.ndarray, cheaper: np.ndarray, threshold: float | None) -> np.ndarray:

@@ -58,7 +58,7 @@ class SecondLookTrainer:
         held_out["logits"][held_out["shortlisted"]] = tuner.tune(
             questions, held_questions, exam, self._budget, self.progress
         )
-        label_counts = self.profiles.targets.sum(axis=0)
+        glanced, label_counts = held_out.pop("glanced"), self.profiles.targets.sum(axis=0)
         verdict = fit_verdict(
             **held_out,
             label_counts=label_counts,
@@ -67,7 +67,7 @@ class SecondLookTrainer:
         )
         with self.progress.step("Exporting the reranker"):
             self._export(folder, tuner.model, questions)
-        held_out["rows"] = np.flatnonzero(held)
+        held_out |= {"rows": np.flatnonzero(held), "glanced": glanced}
         return texts, verdict, {f"rerank_{name}": array for name, array in held_out.items()}
 
     @property
@@ -82,7 +82,10 @@ class SecondLookTrainer:
         recalled = self.first_stage.chances[held]
         shortlisted = self.first_stage.recall.shortlist(recalled)
         questions = list(map(candidates.question, np.flatnonzero(held).tolist(), shortlisted))
+        scores = self.first_stage.held_out
+        lexical = scores.get("student", scores["recall"][..., :1])[np.flatnonzero(held)]
         return questions, {
+            "glanced": self.first_stage.recall.lexical_fusion.chances(lexical),
             "recalled": recalled,
             "shortlisted": shortlisted,
             "targets": self.profiles.targets[held],
@@ -97,7 +100,13 @@ class SecondLookTrainer:
             Question(render(record), texts.of(record, np.flatnonzero(own).tolist()), carried[own].tolist())
             for record, own, carried in zip(dev, shortlisted, targets, strict=True)
         ]
-        return questions, {"recalled": recalled, "shortlisted": shortlisted, "targets": targets}
+        glanced = self.first_stage.recall.glance(dev)
+        return questions, {
+            "glanced": glanced,
+            "recalled": recalled,
+            "shortlisted": shortlisted,
+            "targets": targets,
+        }
 
     def _questions(
         self, candidates: TrainingCandidates, held: np.ndarray

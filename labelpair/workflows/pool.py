@@ -1,8 +1,9 @@
 """The unlabelled texts that a user gives to training."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from itertools import islice
+from os import PathLike
+from typing import Any
 
 from paircore.errors import DataError
 from paircore.files.columns import Columns
@@ -12,7 +13,7 @@ from paircore.progress import Progress
 from paircore.records import Record
 from paircore.settings import Settings
 from paircore.splits import text_key
-from recall.pool import kinship
+from recall.pool import kinship, most_rows
 from rerank.material import Material
 
 MAX_POOL_ROWS = 1_000_000
@@ -24,7 +25,7 @@ def take_in_pool(
     data: Data, columns: Columns, material: Material, settings: Settings, progress: Progress
 ) -> list[Record]:
     """Its distinct texts. None has a labelled row's text or group, so any of those can be held out."""
-    records, labelled = _read(data, columns), [*material.records, *material.dev]
+    records, labelled = _read(data, columns, progress), [*material.records, *material.dev]
     texts = {text_key(record.text) for record in labelled}
     texts |= {text_key(text) for label in material.labels for text in label.examples}
     groups = {record.group for record in labelled} - {None}
@@ -44,25 +45,34 @@ def take_in_pool(
             f"Left out {len(records) - len(pool):,} of the unlabelled rows, which are empty or repeated, "
             "or have the text or the group of a labelled row."
         )
-    if len(pool) > (most := settings.unlabeled.most_rows):
-        progress.note(f"The {most:,} nearest to the labelled ones are used, as `unlabeled.most_rows` says.")
+    if len(pool) > (most := most_rows(len(material.records), settings)):
+        progress.note(f"The {most:,} nearest to the labelled ones are used.")
     _warn_if_foreign(pool, material.records, settings, progress)
     return pool
 
 
-def _read(data: Data, columns: Columns) -> list[Record]:
+def _read(data: Data, columns: Columns, progress: Progress) -> list[Record]:
     """The columns that were named for the labelled rows serve where these have them."""
+    if isinstance(data, Iterator):  # It may have to be read twice.
+        data = list(islice(data, MAX_POOL_ROWS + 1))
+    records: list[Record] = []
 
-    def read(own: Columns) -> list[Record]:
-        return list(islice(read_records(data, own, labels="ignore", trained_on=columns), MAX_POOL_ROWS + 1))
+    def read(source: Any, group: str | None) -> list[Record]:
+        own = Columns(group=group, encoding=columns.encoding)
+        found = read_records(source, own, labels="ignore", trained_on=columns)
+        return list(islice(found, MAX_POOL_ROWS + 1 - len(records)))
 
-    own = Columns(group=columns.group, encoding=columns.encoding)
-    try:
-        records = read(own)
-    except MissingColumnError:
-        if not own.group:
-            raise
-        records = read(replace(own, group=None))
+    for source in (
+        data if isinstance(data, list) and all(isinstance(each, PathLike) for each in data) else [data]
+    ):
+        try:
+            records += read(source, columns.group)
+        except MissingColumnError:
+            records += read(source, None)
+            progress.warn(
+                f"Some unlabelled rows have no column {columns.group!r}, so any that belong to a labelled "
+                "row's group can't be left out."
+            )
     if len(records) > MAX_POOL_ROWS:
         raise DataError(
             f"There are over {MAX_POOL_ROWS:,} unlabelled rows, which is the limit. Give a sample."

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from paircore.errors import DataError
+from paircore.files.answer_rows import MARK
 from paircore.files.columns import KNOWN_NAMES
 from paircore.files.limits import MAX_LINES_ABOVE_HEADER
 from paircore.files.rows import Row, cell_text, name_key
@@ -68,7 +69,8 @@ def _rank(head: Grid, known_keys: set[str]) -> int:
         return 0
     top = _header_index(head, known_keys)
     hits = known_keys.intersection(_name_keys(head[top])) if len(head) > top + 1 else set()
-    return 1 + bool(hits) + bool(hits - _ID_AND_LABEL)
+    # The other sheet that `suggest` writes may well have a name that the user gave to a column.
+    return 1 + bool(hits) + bool(hits - _ID_AND_LABEL) + 3 * (MARK in head[top])
 
 
 def _header_index(grid: Grid, known_keys: set[str]) -> int:

@@ -132,7 +132,7 @@ def test_a_higher_loss_lets_more_rows_exit_early_and_those_meet_no_encoder(train
         assert len(read) == len(records) - stages.count("lexical")
         shares[max_loss] = stages.count("lexical") / len(records)
         assert not cascade.score(records, "always").early.any()
-    assert shares[0] <= shares[0.005] == shares[None] <= shares[1] == 1
+    assert 0 == shares[0] < shares[0.005] == shares[None] <= shares[1] == 1
     assert shares[None] > 0.3
 
 
@@ -143,3 +143,20 @@ def test_the_report_measures_what_predict_answers(trained):
     right = [set(each.labels) == set(truth) for each, truth in zip(predictions, truths, strict=True)]
     assert report["accuracy"] == np.mean(right) > report["stages"]["rerank"]["accuracy"] - 0.04
     assert report["share_early"] == np.mean([each.stage == "lexical" for each in predictions])
+
+
+@pytest.mark.filterwarnings("ignore:No round", "ignore:Some unlabelled", "error::RuntimeWarning")
+def test_each_source_is_read_whole_and_with_its_own_groups(cli, write_rows, tmp_path):
+    rows, pool = [row | {"family": "one"} for row in wordy_rows(40, 0)], wordy_rows(30, 1)
+    relatives = write_rows([row | {"family": "one"} for row in wordy_rows(7, 2)], "relatives.jsonl")
+    options = [
+        "--group-col",
+        "family",
+        "--unlabeled",
+        write_rows(pool, "pool.jsonl"),
+        "--unlabeled",
+        relatives,
+    ]
+    outcome = cli("train", write_rows(rows), "-o", tmp_path / "model", "--preset", "fast", *options)
+    assert all(part in outcome.err for part in ("30 unlabelled texts", "Left out 7 ", "no column 'family'"))
+    assert len(labelpair.train(rows, unlabeled=iter(pool), group_col="family", preset="fast").labels) == 4

@@ -77,3 +77,26 @@ def test_the_rerankers_gate_skips_what_it_can_and_loses_little_on_new_rows(usefu
     )
     assert always - auto < 0.005
     assert 0.4 < asked.any(axis=1).mean() < 0.85 if useful else asked.any(axis=1).mean() < 0.25
+
+
+@pytest.mark.parametrize("with_glances", [True, False])
+@pytest.mark.parametrize("max_loss", [0, 0.005, 0.03])
+def test_an_early_exit_pays_for_the_reranker_that_it_skips(max_loss, with_glances):
+    """Here the n-grams copy recall exactly, so all that an exit loses is the reranker's."""
+    known, hidden, targets = draw()
+    recalled, shortlisted = softmax(known, axis=1), np.ones(known.shape, dtype=bool)
+    held = {"recalled": recalled, "shortlisted": shortlisted, "logits": hidden, "targets": targets}
+    held = {name: array[HELD] for name, array in held.items()}
+    verdict = fit_verdict(**held, label_counts=np.ones(6), threshold=None, settings=RerankSettings())
+    stored = {f"rerank_{name}": array for name, array in held.items()}
+    stored |= {"rerank_glanced": recalled[HELD]} if with_glances else {}
+    stored["recall"] = np.stack([known, 0 * known], axis=-1)[-3000:]
+    gates = fit_gates(stored, two_scorers(), verdict, max_loss, early_exit=True)
+    asked = replace(verdict, reach=gates.reach).in_doubt(recalled, shortlisted, None)
+    asked[margins(recalled, None) >= (np.inf if gates.exit_margin is None else gates.exit_margin)] = False
+    auto, always = (
+        targets[answers(verdict.chances(recalled, mask, hidden), None)].mean()
+        for mask in (asked, shortlisted)
+    )
+    assert always - auto < max_loss * 1.25 + 0.002
+    assert (gates.exit_margin is None) == (max_loss == 0)
