@@ -152,3 +152,9 @@ def test_a_mistake_is_explained(cli, fast, write_rows, tmp_path, monkeypatch, po
     assert outcome.status == 2
     assert cause in outcome.err
     assert [each.name for each in tmp_path.iterdir()] == ["rows.jsonl"]
+
+
+def test_the_sheet_of_choices_is_never_taken_for_the_rows(suggest, fast, write_rows, tmp_path):
+    rows, _ = suggest(fast, write_rows(POOL), "-n", 3, to="next.xlsx")
+    read = read_rows(tmp_path / "next.xlsx", known=["answer", "meaning"])
+    assert [row.cells["id"] for row in read] == [row["id"] for row in rows]
