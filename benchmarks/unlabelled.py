@@ -3,7 +3,6 @@
 import json
 from itertools import compress
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from paircore.files.columns import Columns
 from paircore.metrics import Tally
 from paircore.progress import SILENT
 from paircore.settings import UnlabeledSettings
+from recall.model import fit_recall
 from recall.pool import working_set
 from recall.pool_learning import graduated_recall
 from recall.scorer import Lessons
@@ -43,7 +43,7 @@ def methods(data: Path, work: Path) -> Figures:
 
 def foreign_pool(data: Path, work: Path) -> Figures:
     encoded_set, pool = EncodedSet(data / "patents/train.json", work), data / "csldcp/unlabeled.json"
-    return {"without": _simulate(encoded_set, pool, methods=()), "with": _simulate(encoded_set, pool)}
+    return {"default": _simulate(encoded_set, pool), "forced": _simulate(encoded_set, pool, least_kinship=0)}
 
 
 def patents(data: Path, work: Path) -> Figures:
@@ -67,18 +67,20 @@ def large_pool(data: Path, work: Path) -> Figures:
 
 
 def _simulate(encoded_set: EncodedSet, pool_file: Path, **options: Any) -> Figures:
-    material, tally, kept = encoded_set.material, Tally(), []
+    material, tally = encoded_set.material, Tally()
     settings = encoded_set.settings.model_copy(update={"unlabeled": UnlabeledSettings(**options)})
     whole_pool = take_in_pool(pool_file, Columns(), material, settings, SILENT)
     folds = make_folds(material, _FOLDS, settings.seed)
     for fold in range(_FOLDS):
         records, tested = (list(compress(material.records, mask)) for mask in (folds != fold, folds == fold))
         lessons = Lessons.gather(records, material.labels, multi_label=False)
-        pool = working_set(whole_pool, records, settings)
-        training = SelfTraining(lessons, pool, encoded_set.features([*lessons.records, *pool]), settings)
-        training.run(SILENT)
-        chances = graduated_recall(training)[0].chances(tested, encoded_set.features(tested))
+        if settings.unlabeled.methods and (pool := working_set(whole_pool, records, settings)):
+            training = SelfTraining(lessons, pool, encoded_set.features([*lessons.records, *pool]), settings)
+            training.run(SILENT)
+            recall, _ = graduated_recall(training)
+        else:
+            recall, _ = fit_recall(lessons, encoded_set.features(lessons.records), settings)
+        chances = recall.chances(tested, encoded_set.features(tested))
         for record, column in zip(tested, np.argmax(chances, axis=1).tolist(), strict=True):
             tally.add(record.labels or (), [material.labels.ids[column]])
-        kept.append(sum(each.kept for each in training.rounds[1:]))
-    return tally.summary() | {"mean_rounds_kept": fmean(kept)}
+    return tally.summary()

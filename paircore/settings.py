@@ -63,6 +63,7 @@ class UnlabeledSettings(Section):
     true_weight: float = Field(default=3.0, ge=1, le=1000)
     misses: int = Field(default=2, ge=1)
     neighbours: int = Field(default=15, ge=1, le=200)
+    least_kinship: float = Field(default=0.75, ge=0, le=1)
     most_rows: int = Field(default=8000, ge=1, le=16_000)
 
 

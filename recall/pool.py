@@ -1,6 +1,7 @@
 """The unlabelled texts that training learns from."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from recall.text_index import TextIndex
 
 _MOST_KERNEL_ROWS, _FEWEST_ALLOWED = 16_000, 4000
 _COMPARED = 2000
-_FEWEST_TO_JUDGE_BY = 100
+_FEWEST_TO_JUDGE_BY = 50
 
 
 def most_rows(labelled: int, settings: Settings) -> int:
@@ -30,18 +31,25 @@ def working_set(pool: Sequence[Record], records: Sequence[Record], settings: Set
 
 
 def kinship(pool: Sequence[Record], records: Sequence[Record], settings: Settings) -> float | None:
-    """How near labelled texts come to the pool's, as a share of how near they come to as many of their own.
+    """How near half the labelled texts come to the pool, as a share of how near they come to the other half.
 
-    `None` if there are too few texts to tell.
+    The halves share no group, whose texts are unusually alike. `None` if there are too few texts to tell.
     """
-    size, random = min(len(pool), len(records), _COMPARED), np.random.default_rng(settings.seed)
+    random = np.random.default_rng(settings.seed)
+    groups = np.unique(
+        [record.group or f"#{row}" for row, record in enumerate(records)], return_inverse=True
+    )[1]
+    is_first = random.permutation(len(groups))[groups] % 2 == 0
+    first, second = (list(compress(records, mask)) for mask in (is_first, ~is_first))
+    size = min(len(pool), len(first), len(second), _COMPARED)
     if size < _FEWEST_TO_JUDGE_BY:
         return None
-    own, others = _some(records, size, random), _some(pool, size, random)
-    to_own, to_others = (
-        np.median(TextIndex.fit(texts, settings).nearest(own, 1)[1]) for texts in (own, others)
+    asked = _some(first, size, random)
+    to_own, to_pool = (
+        np.median(TextIndex.fit(_some(texts, size, random), settings).nearest(asked, 1)[1])
+        for texts in (second, pool)
     )
-    return float(to_others / to_own) if to_own else None
+    return float(to_pool / to_own) if to_own else None
 
 
 def _some(records: Sequence[Record], count: int, random: np.random.Generator) -> list[Record]:

@@ -16,6 +16,8 @@ from rerank.verdict import Verdict
 _FEWEST_ROWS = 30
 _MOST_ROWS = 5000
 _REACHES = np.arange(61) / 10
+_NEAR_TIE = 0.5
+"""Unless speed is asked for, the reranker gets these however little it did for a few held-out rows."""
 _QUANTILES = np.arange(1, 100) / 100
 _WORK_A_CANDIDATE = 0.15
 """Where the encoder's pass over a text is 1."""
@@ -50,7 +52,7 @@ def fit_gates(
     loss, work = (stopped @ forgone)[:, None], 1 - stopped.mean(axis=1, keepdims=True)
     reaches: list[float | None] = [None]
     if verdict and len(held_out["rerank_targets"]) >= _FEWEST_ROWS:
-        reaches = [*_REACHES.tolist(), None]
+        reaches = [*_REACHES[(_REACHES >= _NEAR_TIE) | early_exit].tolist(), None]
         losses, asked = _second_gate(held_out, verdict, reaches, recall.threshold)
         glanced = held_out.get("rerank_glanced")
         # Folders that lack these scores are taken to stop any row as readily as another.

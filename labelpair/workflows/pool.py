@@ -1,6 +1,6 @@
 """The unlabelled texts that a user gives to training."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import islice
 from os import PathLike
 from typing import Any
@@ -17,8 +17,6 @@ from recall.pool import kinship, most_rows
 from rerank.material import Material
 
 MAX_POOL_ROWS = 1_000_000
-
-_LEAST_KINSHIP = 0.75
 
 
 def take_in_pool(
@@ -45,9 +43,17 @@ def take_in_pool(
             f"Left out {len(records) - len(pool):,} of the unlabelled rows, which are empty or repeated, "
             "or have the text or the group of a labelled row."
         )
+    nearness = kinship(pool, material.records, settings)
+    # A few hundred held-out rows would let some rounds with such a pool pass by luck.
+    if nearness is not None and nearness < settings.unlabeled.least_kinship:
+        progress.warn(
+            "The unlabelled texts are not used. They seem to come from another field, or to have other "
+            f"columns: the labelled ones are only {nearness:.0%} as near to them as to each other. "
+            "To use them anyway, set `unlabeled.least_kinship = 0`."
+        )
+        return []
     if len(pool) > (most := most_rows(len(material.records), settings)):
         progress.note(f"The {most:,} nearest to the labelled ones are used.")
-    _warn_if_foreign(pool, material.records, settings, progress)
     return pool
 
 
@@ -78,13 +84,3 @@ def _read(data: Data, columns: Columns, progress: Progress) -> list[Record]:
             f"There are over {MAX_POOL_ROWS:,} unlabelled rows, which is the limit. Give a sample."
         )
     return records
-
-
-def _warn_if_foreign(
-    pool: Sequence[Record], records: Sequence[Record], settings: Settings, progress: Progress
-) -> None:
-    if (nearness := kinship(pool, records, settings)) is not None and nearness < _LEAST_KINSHIP:
-        progress.warn(
-            "The unlabelled texts seem to come from another field, or to have other columns: the labelled "
-            f"ones are only {nearness:.0%} as near to them as to each other. They are unlikely to help."
-        )

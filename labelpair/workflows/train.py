@@ -39,8 +39,8 @@ def train_into(
             "label_counts": material.label_counts,
         }
         report = trainer.write(folder, material, notes)
-    if report and pseudo_labels:
-        write_pseudo_labels(pseudo_labels, report)
+    if pseudo_labels:
+        write_pseudo_labels(pseudo_labels, report or PoolReport(0, [], [], []))
     return material, report
 
 

@@ -39,11 +39,12 @@ def test_the_rounds_are_shown_and_exported_and_a_guess_is_no_answer(cli, write_r
     assert "no label column" in cli("train", export, "-o", tmp_path / "other", "--preset", "fast").err
 
 
-def test_a_foreign_pool_changes_nothing_and_is_warned_of():
+@pytest.mark.parametrize(("least_kinship", "warning"), [(0.75, "another field"), (0, "No round")])
+def test_a_foreign_pool_changes_nothing_and_is_warned_of(least_kinship, warning):
     rows, test = single_label_rows(120, noise=0.5), single_label_rows(50, seed=1, noise=0.5)
-    with pytest.warns(UserWarning) as caught:
-        model = labelpair.train(rows, unlabeled=wordy_rows(200, 1), preset="fast")
-    assert ["another field" in str(each.message) for each in caught] == [True, False]
+    config = {"unlabeled": {"least_kinship": least_kinship}}
+    with pytest.warns(UserWarning, match=warning):
+        model = labelpair.train(rows, unlabeled=wordy_rows(200, 1), preset="fast", config=config)
     assert model.predict(test) == labelpair.train(rows, preset="fast").predict(test)
 
 
