@@ -28,8 +28,9 @@ SMALL_CHUNKS = (
 
 @pytest.fixture(scope="module")
 def address(tmp_path_factory):
-    # Ray keeps a token in the home folder.
-    with patch.dict(os.environ, HOME=str(tmp_path_factory.mktemp("home"))), connected("local"):
+    # Ray keeps a token in the home folder. Its workers' low priority would starve them on a busy machine.
+    home = str(tmp_path_factory.mktemp("home"))
+    with patch.dict(os.environ, HOME=home, RAY_worker_niceness="0"), connected("local"):
         import ray
 
         yield ray.get_runtime_context().gcs_address
