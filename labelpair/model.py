@@ -17,7 +17,7 @@ from labelpair.workflows.recollection import trained_columns, watch_fields
 from labelpair.workflows.train import train_into
 from paircore.config import Config, load_settings
 from paircore.errors import DataError
-from paircore.files.columns import Columns
+from paircore.files.columns import Columns, LabelLevel
 from paircore.files.reading import Data, read_records
 from paircore.files.rows import clean_text
 from paircore.model_folder import ModelFolder, atomic_model
@@ -61,11 +61,12 @@ class Model:
         text_col: str | Sequence[str] = (),
         id_col: str | None = None,
         encoding: str | None = None,
+        sheet: str | None = None,
     ) -> list[Prediction]:
         """A prediction for each row, in order. One text goes in a list, since a bare string is a path."""
         if isinstance(rows, str) and not os.path.exists(rows):  # noqa: PTH110 (Path fails on a long text)
             raise DataError(f"There is no file {rows[:200]!r}. To label one text, pass it in a list.")
-        columns = Columns(_several(text_col), id=id_col, encoding=encoding)
+        columns = Columns(_several(text_col), id=id_col, encoding=encoding, sheet=sheet)
         records = read_records(rows, columns, labels="ignore", trained_on=self._columns)
         records = watch_fields(records, self._folder, WARNINGS_ONLY)
         return list(predict_stream(self._cascade, records, rerank, SILENT, None))
@@ -91,9 +92,13 @@ class Model:
         label_col: str | None = None,
         label_sep: str | None = None,
         encoding: str | None = None,
+        sheet: str | None = None,
+        label_level: LabelLevel | None = None,
     ) -> dict[str, Any]:
         """What `labelpair evaluate --json` prints."""
-        columns = Columns(_several(text_col), label_col, label_sep, encoding=encoding)
+        columns = Columns(
+            _several(text_col), label_col, label_sep, encoding=encoding, sheet=sheet, label_level=label_level
+        )
         records = labelled_rows(rows, columns, self._columns, self._cascade.labels, WARNINGS_ONLY)
         evaluation = Evaluation(self._folder.manifest["label_counts"])
         for _ in evaluation.run(self._cascade, records, SILENT):
@@ -139,13 +144,17 @@ def train(
     id_col: str | None = None,
     group_col: str | None = None,
     encoding: str | None = None,
+    sheet: str | None = None,
+    label_level: LabelLevel | None = None,
     verbose: bool = False,
 ) -> Model:
     """Train on a path, a DataFrame or a list of dicts. The arguments are the options of `labelpair train`."""
     from labelpair.terminal import TerminalProgress
 
     settings = load_settings(config, preset=preset, backbone=backbone, task=task, seed=seed)
-    columns = Columns(_several(text_col), label_col, label_sep, id_col, group_col, encoding)
+    columns = Columns(
+        _several(text_col), label_col, label_sep, id_col, group_col, encoding, sheet, label_level
+    )
     sources = Sources(data, columns, _path("labels", labels), dev, _path("pairs", pairs), unlabeled)
     export = _path("pseudo_labels", pseudo_labels)
     progress = TerminalProgress() if verbose else WARNINGS_ONLY

@@ -39,11 +39,15 @@ def audit(
     id_col: options.IdCol = None,
     group_col: options.GroupCol = None,
     encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+    label_level: options.LabelLevel = None,
 ) -> None:
     """Rank labelled texts by how likely their labels are to be wrong."""
     settings = load_settings(config, preset=preset, backbone=backbone, task=task, seed=seed)
     check_output(output, inputs=[*files, *filter(None, (labels, config))])
-    columns = Columns(tuple(text_col or ()), label_col, label_sep, id_col, group_col, encoding)
+    columns = Columns(
+        tuple(text_col or ()), label_col, label_sep, id_col, group_col, encoding, sheet, label_level
+    )
     result = audit_labels(Sources(files, columns, labels), settings, device, TerminalProgress())
     write_audit(output, result.rows())
     summary = result.summary()

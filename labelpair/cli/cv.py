@@ -33,13 +33,17 @@ def cv(
     id_col: options.IdCol = None,
     group_col: options.GroupCol = None,
     encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+    label_level: options.LabelLevel = None,
 ) -> None:
     """Estimate how well a model would do, by cross-validation."""
     progress = TerminalProgress()
     settings = load_settings(config, preset=preset, backbone=backbone, task=task, seed=seed)
     if output:
         check_output(output, inputs=[*files, *(unlabeled or ()), *filter(None, (labels, dev))])
-    columns = Columns(tuple(text_col or ()), label_col, label_sep, id_col, group_col, encoding)
+    columns = Columns(
+        tuple(text_col or ()), label_col, label_sep, id_col, group_col, encoding, sheet, label_level
+    )
     material, settings = take_in(
         Sources(files, columns, labels, dev, pairs, unlabeled or None), settings, progress
     )

@@ -26,6 +26,8 @@ def evaluate(
     label_sep: options.LabelSep = None,
     id_col: options.IdCol = None,
     encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+    label_level: options.LabelLevel = None,
 ) -> None:
     """Measure a model against true labels."""
     progress = TerminalProgress()
@@ -33,7 +35,15 @@ def evaluate(
         check_output(output, inputs=[file])
     folder = ModelFolder(model)
     cascade = load_cascade(folder, device, bulk=True, max_loss=max_loss)
-    columns = Columns(tuple(text_col or ()), label_col, label_sep, id_col, encoding=encoding)
+    columns = Columns(
+        tuple(text_col or ()),
+        label_col,
+        label_sep,
+        id_col,
+        encoding=encoding,
+        sheet=sheet,
+        label_level=label_level,
+    )
     records = labelled_rows(file, columns, trained_columns(folder), cascade.labels, progress)
     evaluation = Evaluation(folder.manifest["label_counts"])
     predictions = list(evaluation.run(cascade, records, progress))

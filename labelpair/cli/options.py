@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from paircore import settings
+from paircore.files import columns
 from paircore.runtime import DeviceChoice
 
 TrainFiles = Annotated[
@@ -62,3 +63,7 @@ GroupCol = Annotated[
 Encoding = Annotated[
     str | None, Option(metavar="NAME", help="Of text files, such as cp1252. [default: detected]")
 ]
+Sheet = Annotated[
+    str | None, Option(metavar="NAME", help="A workbook's sheet, by name or number. [default: detected]")
+]
+LabelLevel = Annotated[columns.LabelLevel | None, Option(help="Cut IPC and CPC codes down to this level.")]

@@ -26,9 +26,13 @@ def pairs(
     id_col: options.IdCol = None,
     group_col: options.GroupCol = None,
     encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+    label_level: options.LabelLevel = None,
 ) -> None:
     """Pair labelled texts with labels' names, examples and keywords."""
-    columns = Columns(tuple(text_col or ()), label_col, label_sep, id_col, group_col, encoding)
+    columns = Columns(
+        tuple(text_col or ()), label_col, label_sep, id_col, group_col, encoding, sheet, label_level
+    )
     summary = make_pairs(
         output,
         Sources(files, columns, labels),

@@ -36,6 +36,7 @@ def predict(
     text_col: options.TextCol = None,
     id_col: options.IdCol = None,
     encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
     on_error: Annotated[
         Literal["stop", "skip"], Option(help="skip writes a malformed row as skipped, with the reason.")
     ] = "stop",
@@ -52,7 +53,11 @@ def predict(
     stages = predict_into(
         output,
         model,
-        Inputs(files, Columns(tuple(text_col or ()), id=id_col, encoding=encoding), on_error == "skip"),
+        Inputs(
+            files,
+            Columns(tuple(text_col or ()), id=id_col, encoding=encoding, sheet=sheet),
+            on_error == "skip",
+        ),
         Scoring(rerank=rerank, device=device, max_loss=max_loss),
         TerminalProgress(),
         submission=submission,

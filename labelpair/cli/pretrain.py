@@ -36,10 +36,11 @@ def pretrain(
     text_col: options.TextCol = None,
     group_col: options.GroupCol = None,
     encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
 ) -> None:
     """Adapt a backbone to unlabelled texts. The same command resumes a stopped run."""
     plan = Plan(steps, minutes, simcse, batch_size, learning_rate, load_settings(seed=seed).seed)
-    columns = Columns(tuple(text_col or ()), group=group_col, encoding=encoding)
+    columns = Columns(tuple(text_col or ()), group=group_col, encoding=encoding, sheet=sheet)
     report = pretrain_into(output, files, columns, backbone, plan, device, TerminalProgress())
     if as_json:
         say(json.dumps(report))

@@ -46,6 +46,8 @@ def suggest(
     id_col: options.IdCol = None,
     group_col: options.GroupCol = None,
     encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+    label_level: options.LabelLevel = None,
 ) -> None:
     """Pick the texts that are most worth labelling next.
 
@@ -63,7 +65,15 @@ def suggest(
         )
     check_batch_output(output, [*pool, *filter(None, [labels])])
     settings = load_settings(config, preset=preset, backbone=backbone, task=task, seed=seed)
-    columns = Columns(tuple(text_col or ()), label_col, id=id_col, group=group_col, encoding=encoding)
+    columns = Columns(
+        tuple(text_col or ()),
+        label_col,
+        id=id_col,
+        group=group_col,
+        encoding=encoding,
+        sheet=sheet,
+        label_level=label_level,
+    )
     order = Order(PoolFiles(pool, columns, ignore_labels), count, strategy, settings.seed, device)
     progress = TerminalProgress()
     batch = (

@@ -36,10 +36,14 @@ def train(
     id_col: options.IdCol = None,
     group_col: options.GroupCol = None,
     encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+    label_level: options.LabelLevel = None,
 ) -> None:
     """Train a model on labelled texts."""
     settings = load_settings(config, preset=preset, backbone=backbone, task=task, seed=seed)
-    columns = Columns(tuple(text_col or ()), label_col, label_sep, id_col, group_col, encoding)
+    columns = Columns(
+        tuple(text_col or ()), label_col, label_sep, id_col, group_col, encoding, sheet, label_level
+    )
     sources = Sources(files, columns, labels, dev, pairs, unlabeled or None)
     if pseudo_labels and pseudo_labels.resolve().is_relative_to(output.resolve()):
         raise SettingsError(f"{pseudo_labels} lies in the model's folder. Put it elsewhere.")

@@ -1,6 +1,9 @@
 """The columns that a user names, and those that are known by name."""
 
 from dataclasses import dataclass
+from typing import Literal
+
+LabelLevel = Literal["section", "class", "subclass"]
 
 TEXT_ROLES = ("title", "assignee", "abstract", "text")
 
@@ -26,6 +29,8 @@ class Columns:
     id: str | None = None
     group: str | None = None
     encoding: str | None = None
+    sheet: str | None = None
+    label_level: LabelLevel | None = None
 
 
 def split_role(choice: str) -> tuple[str | None, str]:
