@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -25,12 +26,18 @@ class Label:
 
 
 class LabelSet:
-    """Labels in a fixed order, which is the column order of every texts × labels array."""
+    """Labels in a fixed order, which is the column order of every texts × labels array.
 
-    def __init__(self, labels: Iterable[Label]) -> None:
+    `headings` are the labels that only group others. They have no column: a text is under a heading by
+    having a label below it.
+    """
+
+    def __init__(self, labels: Iterable[Label], headings: Iterable[Label] = ()) -> None:
         self._labels = tuple(labels)
         self.ids = tuple(label.id for label in self._labels)
         self.column = {label_id: column for column, label_id in enumerate(self.ids)}
+        self.headings = tuple(headings)
+        self.by_id = {label.id: label for label in (*self.headings, *self._labels)}
 
     def __len__(self) -> int:
         return len(self._labels)
@@ -47,3 +54,38 @@ class LabelSet:
         for row, record in enumerate(records):
             targets[row, [self.column[label] for label in record.labels or ()]] = True
         return targets
+
+    def with_labels(self, labels: Iterable[Label]) -> "LabelSet":
+        """Other labels under the same headings."""
+        return LabelSet(labels, self.headings)
+
+    def path(self, label_id: str) -> tuple[str, ...]:
+        """The ids from the top down to the label's own. An unknown label stands alone."""
+        upwards = [label_id]
+        # Older folders' parents were never checked, so one may be missing, or go round in a circle.
+        while (label := self.by_id.get(upwards[-1])) and label.parent and label.parent not in upwards:
+            upwards.append(label.parent)
+        return tuple(reversed(upwards))
+
+    def at_level(self, label_id: str, level: int) -> str:
+        """The label's ancestor at a level, where 1 is the top. A label above that level stays itself."""
+        return self.path(label_id)[:level][-1]
+
+    def name_of(self, label_id: str) -> str:
+        """Of a label or a heading. Empty if it has none."""
+        return label.name if (label := self.by_id.get(label_id)) else ""
+
+    @cached_property
+    def depth(self) -> int:
+        """How many levels there are: 1 without a hierarchy."""
+        return max((len(self.path(label_id)) for label_id in self.ids), default=1)
+
+    @cached_property
+    def branches(self) -> dict[str, list[int]]:
+        """For everything that has a label below it: the columns at or below it. Deepest first."""
+        under: dict[str, list[int]] = {}
+        for column, label_id in enumerate(self.ids):
+            for ancestor in self.path(label_id)[:-1]:
+                under.setdefault(ancestor, [self.column[ancestor]] if ancestor in self.column else [])
+                under[ancestor].append(column)
+        return {each: sorted(under[each]) for each in sorted(under, key=lambda each: -len(self.path(each)))}

@@ -55,7 +55,7 @@ class Profiles:
         ]
         self._source_groups = [{self.groups[row] for row in words.rows} for words in self._words]
         self._keywords_without: dict[tuple[int, int], tuple[str, ...]] = {}
-        self.labels = LabelSet(map(self._fill, labels, self._words, rows_by_label))
+        self.labels = labels.with_labels(map(self._fill, labels, self._words, rows_by_label))
 
     def keywords_without(self, column: int, row: int) -> tuple[str, ...]:
         """The label's keywords as if the record's group did not exist: no text meets its own words."""

@@ -34,6 +34,7 @@ RERANKER_VERSION = 1
 HELD_OUT = "held-out.safetensors"
 
 _STUDENT = "student"
+_HEADINGS = "headings.json"
 _SCORERS: dict[str, type[LexicalScorer | EncoderScorer]] = {
     each.kind: each for each in (LexicalScorer, EncoderScorer)
 }
@@ -47,8 +48,23 @@ def write_rows(folder: Path, given: LabelSet, profiled: LabelSet, records: Seque
     """What the user said about the labels is kept apart from what was learnt, which can be learnt again."""
     write_json(folder / "labels.json", [asdict(label) for label in given])
     write_json(folder / "profiles.json", [asdict(label) for label in profiled])
+    if given.headings:
+        write_json(folder / _HEADINGS, [asdict(label) for label in given.headings])
     with (folder / "rows.jsonl").open("w", encoding="utf-8") as file:
         file.writelines(json.dumps(asdict(record), ensure_ascii=False) + "\n" for record in records)
+
+
+def read_labels(folder: ModelFolder, *, profiled: bool = False) -> LabelSet:
+    """As the user gave them or, if `profiled`, with the keywords and examples that were learnt."""
+
+    def read(name: str) -> list[Label]:
+        return [
+            Label(**values | {"keywords": tuple(values["keywords"]), "examples": tuple(values["examples"])})
+            for values in folder.json(name)
+        ]
+
+    headings = read(_HEADINGS) if _HEADINGS in folder.names else []
+    return LabelSet(read("profiles.json" if profiled else "labels.json"), headings)
 
 
 def read_training_rows(folder: ModelFolder) -> list[Record]:
@@ -152,10 +168,7 @@ class _Loader:
         self.precision: Precision = precision or exports["gpu" if self.device == "cuda" else "cpu"]
 
     def cascade(self) -> Cascade:
-        labels = LabelSet(
-            Label(**values | {"keywords": tuple(values["keywords"]), "examples": tuple(values["examples"])})
-            for values in self.folder.json("profiles.json")
-        )
+        labels = read_labels(self.folder, profiled=True)
         encoder = self.text_encoder(ENCODER_TEXT) if EncoderScorer.kind in self.kinds else None
         second_look, values = (
             self.second_look(labels, encoder) if self.reranker else None,
