@@ -36,6 +36,10 @@ def show_report(report: dict[str, Any], *, as_json: bool) -> None:
         f"{report['share_reranked']:.1%} are reranked."
     )
     say(
+        f"Expected calibration error {report['ece']:.3f}; perfect scores would show about "
+        f"{report['calibration']['ece_by_chance']:.3f} on this many rows."
+    )
+    say(
         f"On {report['rows']:,} rows: accuracy {report['accuracy']:.3f}, micro-F1 {report['micro_f1']:.3f}, "
         f"macro-F1 {report['macro_f1']:.3f}."
     )

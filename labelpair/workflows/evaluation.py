@@ -17,6 +17,7 @@ from paircore.metrics import Tally, ratio
 from paircore.predictions import Prediction
 from paircore.progress import Progress
 from paircore.records import Record
+from paircore.reliability import Reliability
 from recall.choosing import answers, ranks
 from rerank.cascade import Cascade, RerankMode, Scores
 from serve.batch import score_in_chunks
@@ -56,6 +57,7 @@ class Evaluation:
         self._stages: dict[str, Tally] = defaultdict(Tally)
         self._totals: Counter[str] = Counter()
         self._found_by_depth: Counter[int] = Counter()
+        self.reliability = Reliability()
 
     def run(self, cascade: Cascade, records: Sequence[Record], progress: Progress) -> Iterator[Prediction]:
         """Yield what `auto` predicts. Every row is reranked, so that one pass measures all the modes."""
@@ -70,7 +72,10 @@ class Evaluation:
             )
             self._count_candidates(cascade, chunk, always)
             self._totals.update(early=int(auto.early.sum()), reranked=int(auto.asked.any(axis=1).sum()))
-            yield from cascade.predictions(chunk, auto)
+            for record, prediction in zip(chunk, cascade.predictions(chunk, auto), strict=True):
+                for best in prediction.candidates[:1]:
+                    self.reliability.add(best.score, best.label in (record.labels or ()))
+                yield prediction
 
     def report(self) -> dict[str, Any]:
         auto, totals, counts = self._stages["auto"], self._totals, self._training_counts
@@ -81,6 +86,11 @@ class Evaluation:
         return {
             "rows": auto.rows,
             **auto.summary(),
+            "ece": self.reliability.error(),
+            "calibration": {
+                "ece_by_chance": self.reliability.error_by_chance(),
+                "bins": self.reliability.bins(),
+            },
             "share_early": ratio(totals["early"], auto.rows),
             "share_reranked": ratio(totals["reranked"], auto.rows),
             "stages": {stage: self._stages[stage].summary() for stage in stages},
