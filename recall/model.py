@@ -31,12 +31,20 @@ class Recall:
     student: LexicalScorer | None = None
     """Has learnt to answer like all the scorers together, and stands in for the lexical one by itself."""
 
+    def evidence(self, records: Sequence[Record], encoded: np.ndarray | None) -> np.ndarray:
+        """Rows × labels × scorers."""
+        return np.stack([each.score(records, encoded) for each in self.scorers], axis=-1)
+
+    def lexical_evidence(self, records: Sequence[Record]) -> np.ndarray:
+        """Rows × labels × 1."""
+        return (self.student or self.scorers[0]).score(records, None)[..., None]
+
     def glance(self, records: Sequence[Record]) -> np.ndarray:
         """Every label's chance, from n-grams alone."""
-        return self.lexical_fusion.chances((self.student or self.scorers[0]).score(records, None)[..., None])
+        return self.lexical_fusion.chances(self.lexical_evidence(records))
 
     def chances(self, records: Sequence[Record], encoded: np.ndarray | None) -> np.ndarray:
-        return self.fusion.chances(np.stack([each.score(records, encoded) for each in self.scorers], axis=-1))
+        return self.fusion.chances(self.evidence(records, encoded))
 
 
 def fit_recall(lessons: Lessons, encoded: np.ndarray | None, settings: Settings) -> tuple[Recall, np.ndarray]:
