@@ -30,6 +30,10 @@ class Fusion:
             logits = np.where(among, logits, -1e9)
         return expit(logits) if self.multi_label else np.exp(log_softmax(logits, axis=1))
 
+    def fit_of(self, evidence: np.ndarray) -> np.ndarray:
+        """Each row's evidence for its best label. Unlike a chance, it is low for a text that fits none."""
+        return self._weighted_sum(evidence).max(axis=1)
+
     def bent_to(self, evidence: np.ndarray, targets: np.ndarray) -> "Fusion":
         """For labels judged by themselves: their odds rise fast with a low margin and slowly with a high one.
 

@@ -2,27 +2,30 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
 from paircore.errors import ModelError, SettingsError
 from paircore.labels import LabelSet
-from paircore.predictions import SCORE_DIGITS, Candidate, Prediction
+from paircore.predictions import Prediction
 from paircore.records import Record
 from paircore.text_encoder import TextEncoder, TextPass
 from pairgen.templates import render
+from recall.bars import Bars
 from recall.choosing import answers, margins
+from recall.deciding import Parents, decide
+from recall.encoder import EncoderScorer
 from recall.model import Recall
+from recall.nearness import Nearness
 from rerank.candidate_texts import CandidateTexts
 from rerank.matcher import Matcher
 from rerank.reranker import PackedReranker, Reranker
+from rerank.scores import Scores, label_predictions, with_parents, with_review
 from rerank.verdict import Verdict
 
 RerankMode = Literal["auto", "always", "never"]
-
-_FEWEST_CANDIDATES_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -39,26 +42,6 @@ class SecondLook:
 
 
 @dataclass(frozen=True)
-class Scores:
-    """Arrays of rows × labels. They are all 0 for a row with no text."""
-
-    recalled: np.ndarray
-    logits: np.ndarray
-    shortlisted: np.ndarray
-    asked: np.ndarray
-    """The candidates that the reranker judged, which are the only ones with `logits`."""
-    early: np.ndarray
-    """A mask of the rows that n-grams alone decided, and whose `recalled` comes from those."""
-
-    @classmethod
-    def blank(cls, rows: int, labels: int) -> "Scores":
-        (recalled, logits), (shortlisted, asked) = (
-            np.zeros((2, rows, labels), kind) for kind in (float, bool)
-        )
-        return cls(recalled, logits, shortlisted, asked, np.zeros(rows, dtype=bool))
-
-
-@dataclass(frozen=True)
 class Cascade:
     labels: LabelSet
     recall: Recall
@@ -66,6 +49,18 @@ class Cascade:
     second_look: SecondLook | None
     exit_margin: float | None = None
     """As in `Gates`."""
+    bars: Bars | None = None
+    """With them, each prediction says whether it needs review."""
+    hierarchy: bool = True
+    """If not, the labels' parents are ignored."""
+
+    @cached_property
+    def parents(self) -> Parents | None:
+        return Parents(self.labels) if self.hierarchy and self.labels.branches else None
+
+    @cached_property
+    def nearness(self) -> Nearness | None:
+        return next((Nearness(each) for each in self.recall.scorers if isinstance(each, EncoderScorer)), None)
 
     def check_mode(self, mode: str) -> None:
         if mode not in ("auto", "always", "never"):
@@ -79,16 +74,19 @@ class Cascade:
         scores = Scores.blank(len(records), len(self.labels))
         pending = np.flatnonzero([bool(record.text) for record in records])
         if len(pending) and self.exit_margin is not None and mode != "always":
-            self._exit_early(scores, pending, self.recall.glance([records[row] for row in pending.tolist()]))
+            self._exit_early(scores, pending, *self._glance([records[row] for row in pending.tolist()]))
             pending = pending[~scores.early[pending]]
         advance(len(records) - len(pending))
 
         def fill_in(text_pass: TextPass | None) -> int:
             rows = pending[text_pass.rows] if text_pass else pending
             batch = [records[row] for row in rows.tolist()]
-            scores.recalled[rows] = recalled = self.recall.chances(
-                batch, text_pass.features if text_pass else None
-            )
+            evidence = self.recall.evidence(batch, text_pass.features if text_pass else None)
+            scores.recalled[rows] = recalled = self.recall.fusion.chances(evidence)
+            if self.bars and text_pass and self.nearness:
+                scores.fit[rows] = self.nearness(text_pass.features)
+            elif self.bars:
+                scores.fit[rows] = self.recall.fusion.fit_of(evidence)
             scores.shortlisted[rows] = shortlisted = self.recall.shortlist(recalled)
             scores.asked[rows] = asked = self._asked(recalled, shortlisted, mode)
             if asked.any():
@@ -103,13 +101,24 @@ class Cascade:
             advance(fill_in(None))
         return scores
 
-    def as_auto(self, full: Scores, glanced: np.ndarray) -> Scores:
-        """What `auto` gives, from what every stage gave for every row."""
-        asked = self._asked(full.recalled, full.shortlisted, "auto")
-        auto = Scores(full.recalled.copy(), full.logits, full.shortlisted.copy(), asked, full.early.copy())
-        rows = np.flatnonzero(full.recalled.any(axis=1))
-        self._exit_early(auto, rows, glanced[rows])
-        return auto
+    def as_auto(self, full: Scores, glanced: np.ndarray, records: Sequence[Record] = ()) -> Scores:
+        """What `auto` gives, from what every stage gave for every row. With bars, it needs the `records`."""
+        return self.gated(full, glanced, self._glance(records)[1] if self.bars else full.fit, "auto")
+
+    def gated(self, full: Scores, glanced: np.ndarray, lexical_fit: np.ndarray, mode: RerankMode) -> Scores:
+        asked = self._asked(full.recalled, full.shortlisted, mode) & full.asked
+        own = Scores(
+            full.recalled.copy(),
+            full.logits,
+            full.shortlisted.copy(),
+            asked,
+            full.early.copy(),
+            full.fit.copy(),
+        )
+        if mode != "always":
+            rows = np.flatnonzero(full.recalled.any(axis=1))
+            self._exit_early(own, rows, glanced[rows], lexical_fit[rows])
+        return own
 
     def chances(self, scores: Scores) -> np.ndarray:
         """Every label's final chance."""
@@ -121,25 +130,18 @@ class Cascade:
         return chances
 
     def predictions(self, records: Sequence[Record], scores: Scores) -> Iterator[Prediction]:
-        chances = self.chances(scores)
-        answered = answers(chances, self.recall.threshold)
-        counts = np.maximum((scores.shortlisted | answered).sum(axis=1), _FEWEST_CANDIDATES_SHOWN)
-        order = np.argsort(-chances, axis=1, kind="stable")[:, : counts.max(initial=0)]
-        columns, best_chances, best_answered = (
-            each.tolist()
-            for each in (order, *(np.take_along_axis(own, order, 1) for own in (chances, answered)))
-        )
+        chances, threshold = self.chances(scores), self.recall.threshold
+        answered, decision = answers(chances, threshold), None
+        shown = scores.shortlisted | answered
+        if self.bars or self.parents:
+            decision = decide(chances, scores.fit, threshold, self.parents, self.bars or Bars())
+            answered = decision.labels
         early = scores.early | (len(self.recall.scorers) == 1)
         stages = np.where(scores.asked.any(axis=1), "rerank", np.where(early, "lexical", "recall")).tolist()
-        for row, (record, count) in enumerate(zip(records, counts.tolist(), strict=True)):
-            if not record.text:
-                yield Prediction(record.id, [], [], "skipped")
-                continue
-            labels = [self.labels.ids[column] for column in columns[row][:count]]
-            candidates = map(Candidate, labels, (round(chance, SCORE_DIGITS) for chance in best_chances[row]))
-            yield Prediction(
-                record.id, list(compress(labels, best_answered[row])), list(candidates), stages[row]
-            )
+        for row, each in enumerate(label_predictions(self.labels, records, chances, answered, shown, stages)):
+            if decision and self.parents:
+                each = with_parents(each, self.labels, decision, row)
+            yield with_review(each, decision, row) if decision and self.bars else each
 
     def match(self, query: str, documents: Sequence[str]) -> np.ndarray:
         """The chance that each document fits the query. None depends on the others."""
@@ -150,13 +152,23 @@ class Cascade:
             raise ModelError("This model has no reranker. Train one with --preset balanced.")
         return self.second_look
 
-    def _exit_early(self, scores: Scores, rows: np.ndarray, glanced: np.ndarray) -> None:
+    def _glance(self, records: Sequence[Record]) -> tuple[np.ndarray, np.ndarray]:
+        """The chances and the fit, by n-grams alone."""
+        evidence, fusion = self.recall.lexical_evidence(records), self.recall.lexical_fusion
+        return fusion.chances(evidence), fusion.fit_of(evidence)
+
+    def _exit_early(self, scores: Scores, rows: np.ndarray, glanced: np.ndarray, fit: np.ndarray) -> None:
         if self.exit_margin is None:
             return
         sure = margins(glanced, self.recall.threshold) >= self.exit_margin
+        fits = fit >= (self.bars or Bars()).lexical_fit
+        if self.bars and self.bars.support:  # No row is declined before the later stages have tried.
+            sure &= fits & self.bars.passed(glanced, answers(glanced, self.recall.threshold))
         rows, glanced = rows[sure], glanced[sure]
         scores.early[rows], scores.asked[rows] = True, False
         scores.recalled[rows], scores.shortlisted[rows] = glanced, self.recall.shortlist(glanced)
+        # The n-grams' fit is on a scale of its own, so only its outcome is kept.
+        scores.fit[rows] = np.where(fits[sure], np.inf, -np.inf)
 
     def _asked(self, recalled: np.ndarray, shortlisted: np.ndarray, mode: RerankMode) -> np.ndarray:
         if self.second_look is None or mode == "never":

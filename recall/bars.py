@@ -1,0 +1,98 @@
+"""How sure an answer must be to stand without review."""
+
+from dataclasses import dataclass
+from math import floor, inf
+from typing import Any
+
+import numpy as np
+
+SURE = 0.8
+"""Where no precision is asked for."""
+NEARLY_EVEN = 0.6
+"""A label below this chance is hardly likelier than not, and yields to a parent that is sure."""
+
+
+@dataclass(frozen=True)
+class Support:
+    """What held-out rows say about a target precision."""
+
+    target: float
+    rows: int
+    precision: float | None
+    """`None` if none of them gets a label."""
+    coverage: float
+    highest: float
+    """The highest target that they support."""
+
+
+@dataclass(frozen=True)
+class Bars:
+    """A bar that is infinite lets nothing pass."""
+
+    labels: float = SURE
+    empty: float = SURE
+    """For the answer that no label fits, which only a multi-label model gives."""
+    parents: float = SURE
+    fit: float = -inf
+    """Below it, a text is unlike those that the labels were given to."""
+    lexical_fit: float = -inf
+    support: Support | None = None
+    """Without it the bars only mark rows, and withhold no answer."""
+
+    def passed(self, chances: np.ndarray, answered: np.ndarray) -> np.ndarray:
+        return sureness(chances, answered) >= np.where(answered.any(axis=1), self.labels, self.empty)
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        assert self.support
+        return {
+            "target": self.support.target,
+            "reached": self.support.precision is not None,
+            "held_out_rows": self.support.rows,
+            "held_out_precision": self.support.precision,
+            "held_out_coverage": self.support.coverage,
+        }
+
+    @property
+    def message(self) -> str:
+        support = self.support
+        assert support
+        if support.precision is not None:
+            only = " Only parents are sure enough." if self.labels == inf else ""
+            return (
+                f"For a precision of {support.target:g}, {support.coverage:.0%} of {support.rows:,} held-out "
+                f"rows get an answer, with a precision of {support.precision:.3f}.{only}"
+            )
+        cause, fix = "the model has no held-out rows to measure it on", "Train on labelled rows"
+        if support.rows:
+            highest = floor(support.highest * 100) / 100
+            cause = f"the model's {support.rows:,} held-out rows support {highest:g} at most"
+            fix = "Ask for less, or train on more rows" if highest else "Train on more rows"
+        return f"A precision of {support.target:g} can't be reached: {cause}. No row gets a label. {fix}."
+
+
+def sureness(chances: np.ndarray, answered: np.ndarray) -> np.ndarray:
+    """The share of a row's answers that is expected to be right or, if it has none, the chance of that."""
+    counts = answered.sum(axis=1)
+    expected = np.where(answered, chances, 0).sum(axis=1) / np.maximum(counts, 1)
+    return np.where(counts, expected, (1 - chances).prod(axis=1))
+
+
+def supported_precision(right: Any, given: Any) -> Any:
+    """As if the next answer were wrong, so that a few lucky rows support no high target."""
+    return right / (given + 1)
+
+
+def lowest_bar(sure: np.ndarray, right: np.ndarray, given: np.ndarray, target: float) -> tuple[float, float]:
+    """The lowest sureness from which up the answers support the target, and the most that any would.
+
+    `given` is how many answers each row has, and `right` how many of those are right.
+    """
+    order = np.argsort(-sure)
+    sure, precisions = sure[order], supported_precision(right[order].cumsum(), given[order].cumsum())
+    # A bar can't part rows that are equally sure.
+    precisions[:-1][sure[:-1] == sure[1:]] = 0
+    enough = np.flatnonzero(precisions >= target)
+    bar = float(sure[enough[-1]]) if len(enough) else inf
+    # Where all the rows pass, new ones need be no surer than the target itself.
+    return min(bar, target) if len(enough) and enough[-1] == len(sure) - 1 else bar, precisions.max(initial=0)
