@@ -1,7 +1,7 @@
 """Writing to a terminal: results to stdout, progress to stderr."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 
@@ -46,6 +46,15 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[str | int | float]
                 for cell in row
             )
         )
+    _console(stderr=False).print(table)
+
+
+def show_facts(facts: Mapping[str, str]) -> None:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="bold")
+    table.add_column(overflow="fold")
+    for name, value in facts.items():
+        table.add_row(printable(name), printable(value))
     _console(stderr=False).print(table)
 
 

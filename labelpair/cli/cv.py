@@ -3,7 +3,10 @@ from typing import Annotated
 from typer import Option
 
 from labelpair.cli import options
-from labelpair.cli.metrics_view import show_report
+from labelpair.cli.metrics_view import show_report, write_report
+from labelpair.cli.precision_option import Precision
+from labelpair.cli.report_option import Report
+from labelpair.reports.page import check_page
 from labelpair.terminal import TerminalProgress
 from labelpair.workflows.cross_validation import cross_validate
 from labelpair.workflows.intake import Sources, take_in
@@ -17,6 +20,8 @@ def cv(
     folds: Annotated[int, Option(min=2, metavar="N", help="How many folds.")] = 5,
     as_json: options.Json = False,
     output: options.RowsFile = None,
+    report: Report = None,
+    precision: Precision = None,
     labels: options.Labels = None,
     dev: options.Dev = None,
     unlabeled: options.Unlabeled = None,
@@ -39,15 +44,22 @@ def cv(
     """Estimate how well a model would do, by cross-validation."""
     progress = TerminalProgress()
     settings = load_settings(config, preset=preset, backbone=backbone, task=task, seed=seed)
+    inputs = [*files, *(unlabeled or ()), *filter(None, (labels, dev))]
     if output:
-        check_output(output, inputs=[*files, *(unlabeled or ()), *filter(None, (labels, dev))])
+        check_output(output, inputs=inputs)
+    if report:
+        check_page(report, others=inputs)
     columns = Columns(
         tuple(text_col or ()), label_col, label_sep, id_col, group_col, encoding, sheet, label_level
     )
     material, settings = take_in(
         Sources(files, columns, labels, dev, pairs, unlabeled or None), settings, progress
     )
-    report, predictions = cross_validate(material, settings, folds, device, progress)
-    show_report(report, as_json=as_json)
+    evaluation, predictions = cross_validate(material, settings, folds, device, progress, precision)
+    figures = {"folds": folds, **evaluation.report()}
+    show_report(figures, material.labels, as_json=as_json)
     if output:
         write_predictions(output, predictions, truths=[record.labels or () for record in material.records])
+    if report:
+        title = f"{folds} folds of {', '.join(file.name for file in files)}"
+        write_report(report, title, figures, evaluation.scorecard)

@@ -4,10 +4,13 @@ from typing import Annotated
 from typer import Argument
 
 from labelpair.cli import options
-from labelpair.cli.metrics_view import show_report
+from labelpair.cli.metrics_view import show_report, write_report
+from labelpair.cli.precision_option import Precision
+from labelpair.cli.report_option import Report
+from labelpair.reports.page import check_page
 from labelpair.terminal import TerminalProgress
-from labelpair.workflows.evaluation import Evaluation, labelled_rows
-from labelpair.workflows.recollection import trained_columns
+from labelpair.workflows.evaluation import evaluate_model, labelled_rows
+from labelpair.workflows.recollection import trained_columns, watch_fields
 from paircore.files.columns import Columns
 from paircore.files.prediction_writers import check_output, write_predictions
 from paircore.model_folder import ModelFolder
@@ -19,6 +22,8 @@ def evaluate(
     file: Annotated[Path, Argument(metavar="FILE", help="Labelled texts that the model has not seen.")],
     as_json: options.Json = False,
     output: options.RowsFile = None,
+    report: Report = None,
+    precision: Precision = None,
     max_loss: options.MaxLoss = None,
     device: options.Device = "auto",
     text_col: options.TextCol = None,
@@ -33,6 +38,8 @@ def evaluate(
     progress = TerminalProgress()
     if output:
         check_output(output, inputs=[file])
+    if report:
+        check_page(report, others=[file, model])
     folder = ModelFolder(model)
     cascade = load_cascade(folder, device, bulk=True, max_loss=max_loss)
     columns = Columns(
@@ -45,8 +52,11 @@ def evaluate(
         label_level=label_level,
     )
     records = labelled_rows(file, columns, trained_columns(folder), cascade.labels, progress)
-    evaluation = Evaluation(folder.manifest["label_counts"])
-    predictions = list(evaluation.run(cascade, records, progress))
-    show_report(evaluation.report(), as_json=as_json)
+    watch_fields(iter(records), folder, progress)
+    evaluation, predictions = evaluate_model(folder, cascade, records, progress, precision)
+    figures = evaluation.report()
+    show_report(figures, cascade.labels, as_json=as_json)
     if output:
         write_predictions(output, predictions, truths=[record.labels or () for record in records])
+    if report:
+        write_report(report, f"{model.resolve().name} on {file.name}", figures, evaluation.scorecard)

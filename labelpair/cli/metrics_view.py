@@ -1,9 +1,14 @@
-"""A report of `evaluate` or `cv`, for the terminal."""
+"""A report of `evaluate` or `cv`, for the terminal or as a page."""
 
 import json
+from pathlib import Path
 from typing import Any
 
+from labelpair.reports.examples import shortened
+from labelpair.reports.page import write_page
+from labelpair.reports.scorecard import Scorecard
 from labelpair.terminal import say, show_table
+from paircore.labels import LabelSet
 
 _STAGES = {
     "lexical": "lexical scorer alone",
@@ -13,21 +18,21 @@ _STAGES = {
 }
 
 
-def show_report(report: dict[str, Any], *, as_json: bool) -> None:
+def show_report(report: dict[str, Any], labels: LabelSet, *, as_json: bool) -> None:
     if as_json:
         print(json.dumps(report, indent=2))
         return
     show_table(
         ["label", "precision", "recall", "F1", "true", "answered", "training rows"],
-        [[label, *figures.values()] for label, figures in report["labels"].items()],
+        [[named(label, labels), *figures.values()] for label, figures in report["labels"].items()],
     )
     show_table(
         ["part", "labels", "micro-F1", "macro-F1"],
         [[part, *report[part].values()] for part in ("head", "tail") if report[part]["labels"]],
     )
-    if "rerank" in report["stages"] or report["share_early"]:
-        rows = [[_STAGES[stage], *figures.values()] for stage, figures in report["stages"].items()]
-        show_table(["stage", "accuracy", "micro-F1", "macro-F1"], rows)
+    show_levels(report["levels"])
+    if stages := _stage_rows(report):
+        show_table(["stage", "accuracy", "micro-F1", "macro-F1"], stages)
     candidates = report["candidates"]
     say(", ".join(f"recall@{depth} {share:.3f}" for depth, share in report["recall_at"].items()))
     say(
@@ -43,3 +48,59 @@ def show_report(report: dict[str, Any], *, as_json: bool) -> None:
         f"On {report['rows']:,} rows: accuracy {report['accuracy']:.3f}, micro-F1 {report['micro_f1']:.3f}, "
         f"macro-F1 {report['macro_f1']:.3f}."
     )
+    for sentence in _of_given_answers(report):
+        say(sentence)
+
+
+def write_report(path: Path, title: str, report: dict[str, Any], scorecard: Scorecard) -> None:
+    write_page(
+        path,
+        "evaluation.html",
+        title=title,
+        report=report,
+        scorecard=scorecard,
+        labels=scorecard.labels,
+        stages=_stage_rows(report),
+        notices=_of_given_answers(report),
+    )
+    say(f"Wrote {path}.", stderr=True)
+
+
+def show_levels(levels: list[dict[str, Any]]) -> None:
+    if levels:
+        show_table(
+            ["level", "labels", "accuracy", "micro-F1", "macro-F1"], [[*each.values()] for each in levels]
+        )
+
+
+def named(label_id: str, labels: LabelSet) -> str:
+    """With the start of its name, where that says more than the id."""
+    name = labels.name_of(label_id)
+    return (
+        label_id
+        if name in ("", label_id, label_id.replace("_", " "))
+        else f"{label_id} {shortened(name, 24)}"
+    )
+
+
+def _stage_rows(report: dict[str, Any]) -> list[list[Any]]:
+    if "rerank" not in report["stages"] and not report["share_early"]:
+        return []
+    return [[_STAGES[stage], *figures.values()] for stage, figures in report["stages"].items()]
+
+
+def _of_given_answers(report: dict[str, Any]) -> list[str]:
+    sentences = []
+    if "target_precision" in report:
+        precision = report["precision"]
+        outcome = "no label is given" if precision is None else f"precision {precision:.3f}"
+        sentences.append(
+            f"With --precision {report['target_precision']:g}: {outcome}, coverage {report['coverage']:.1%}. "
+            "The other figures count every row's best guess."
+        )
+    if (parents := report.get("parent_answers")) and parents["share"]:
+        sentences.append(
+            f"{parents['share']:.1%} of the rows get a parent in place of a label, with a precision of "
+            f"{parents['precision']:.3f}."
+        )
+    return sentences

@@ -5,13 +5,11 @@ from dataclasses import replace
 from itertools import compress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 
-from labelpair.workflows.evaluation import Evaluation
+from labelpair.workflows.evaluation import Evaluation, aimed_at
 from paircore.errors import DataError
-from paircore.labels import LabelSet
 from paircore.model_folder import ModelFolder
 from paircore.predictions import Prediction
 from paircore.progress import Progress
@@ -23,9 +21,14 @@ from rerank.training import cascade_trainer
 
 
 def cross_validate(
-    material: Material, settings: Settings, folds: int, device: str, progress: Progress
-) -> tuple[dict[str, Any], list[Prediction]]:
-    """The report on the pooled out-of-fold predictions, and those in the rows' order."""
+    material: Material,
+    settings: Settings,
+    folds: int,
+    device: str,
+    progress: Progress,
+    precision: float | None = None,
+) -> tuple[Evaluation, list[Prediction]]:
+    """The evaluation of the pooled out-of-fold predictions, and those in the rows' order."""
     fold_of_row = make_folds(material, folds, settings.seed)
     if material.pairs or any(label.keywords for label in material.labels):
         progress.warn("If the given keywords were learnt from these same rows, the figures will be too high.")
@@ -38,18 +41,18 @@ def cross_validate(
             part = _without(material, tested)
             with TemporaryDirectory(prefix="labelpair-") as folder:
                 trainer.write(Path(folder), part, {})
-                results = evaluation.run(
-                    load_cascade(ModelFolder(Path(folder)), device, bulk=True), part.unseen, progress
-                )
+                model = ModelFolder(Path(folder))
+                cascade = aimed_at(precision, load_cascade(model, device, bulk=True), model, progress)
+                results = evaluation.run(cascade, part.unseen, progress)
                 predictions.update(zip(np.flatnonzero(tested).tolist(), results, strict=True))
-    return {"folds": folds, **evaluation.report()}, [predictions[row] for row in range(len(fold_of_row))]
+    return evaluation, [predictions[row] for row in range(len(fold_of_row))]
 
 
 def _without(material: Material, tested: np.ndarray) -> Material:
     """A label table from `labelpair pairs` quotes training texts, so the tested ones go from there too."""
     unseen = list(compress(material.records, tested))
     keys = {text_key(record.text) for record in unseen}
-    labels = LabelSet(
+    labels = material.labels.with_labels(
         replace(label, examples=tuple(text for text in label.examples if text_key(text) not in keys))
         for label in material.labels
     )

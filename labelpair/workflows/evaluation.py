@@ -8,18 +8,21 @@ from typing import Any
 
 import numpy as np
 
+from labelpair.reports.given_answers import GivenAnswers
+from labelpair.reports.scorecard import Scorecard
 from labelpair.workflows.taxonomy import list_labels, refuse_joined_labels
 from paircore.errors import DataError
 from paircore.files.columns import Columns
 from paircore.files.reading import Data, read_records
 from paircore.labels import LabelSet
 from paircore.metrics import Tally, ratio
+from paircore.model_folder import ModelFolder
 from paircore.predictions import Prediction
 from paircore.progress import Progress
 from paircore.records import Record
-from paircore.reliability import Reliability
 from recall.choosing import answers, ranks
 from rerank.cascade import Cascade, RerankMode, Scores
+from rerank.precision import HeldOut
 from serve.batch import score_in_chunks
 
 _DEPTHS = (1, 3, 5, 8, 10)
@@ -49,51 +52,81 @@ def labelled_rows(
     return labelled
 
 
+def evaluate_model(
+    folder: ModelFolder,
+    cascade: Cascade,
+    records: Sequence[Record],
+    progress: Progress,
+    precision: float | None = None,
+) -> tuple["Evaluation", list[Prediction]]:
+    evaluation = Evaluation(folder.manifest["label_counts"])
+    return evaluation, list(evaluation.run(aimed_at(precision, cascade, folder, progress), records, progress))
+
+
+def aimed_at(precision: float | None, cascade: Cascade, folder: ModelFolder, progress: Progress) -> Cascade:
+    if precision is None:
+        return cascade
+    aimed = HeldOut.read(folder, cascade).aim(cascade, precision, "auto")
+    assert aimed.bars
+    (progress.note if aimed.bars.summary["reached"] else progress.warn)(aimed.bars.message)
+    return aimed
+
+
 class Evaluation:
     """Pools any number of runs, such as the folds of a cross-validation."""
+
+    scorecard: Scorecard
+    """Of `auto`'s best guess for every row, whatever is declined or left to a parent."""
+    _given: GivenAnswers
 
     def __init__(self, training_counts: Mapping[str, int]) -> None:
         self._training_counts = training_counts
         self._stages: dict[str, Tally] = defaultdict(Tally)
         self._totals: Counter[str] = Counter()
         self._found_by_depth: Counter[int] = Counter()
-        self.reliability = Reliability()
+        self._targets: list[dict[str, Any]] = []
 
     def run(self, cascade: Cascade, records: Sequence[Record], progress: Progress) -> Iterator[Prediction]:
         """Yield what `auto` predicts. Every row is reranked, so that one pass measures all the modes."""
+        if not self._stages:
+            self.scorecard = Scorecard(cascade.labels, self._training_counts)
+            self._given = GivenAnswers(cascade.labels)
+        if cascade.bars:
+            self._targets.append(cascade.bars.summary)
         mode: RerankMode = "always" if cascade.second_look else "never"
-        ungated = replace(cascade, exit_margin=None)
+        ungated, plain = replace(cascade, exit_margin=None), replace(cascade, bars=None, hierarchy=False)
         for chunk, always in score_in_chunks(ungated, records, mode, progress, len(records)):
             glanced = cascade.recall.glance(chunk)
-            auto = cascade.as_auto(always, glanced)
-            stages = {"lexical": glanced, "recall": always.recalled, "auto": cascade.chances(auto)}
+            auto = plain.as_auto(always, glanced)
+            stages = {"lexical": glanced, "recall": always.recalled}
             self._count_answers(
                 cascade, chunk, stages | ({"rerank": cascade.chances(always)} if cascade.second_look else {})
             )
             self._count_candidates(cascade, chunk, always)
             self._totals.update(early=int(auto.early.sum()), reranked=int(auto.asked.any(axis=1).sum()))
-            for record, prediction in zip(chunk, cascade.predictions(chunk, auto), strict=True):
-                for best in prediction.candidates[:1]:
-                    self.reliability.add(best.score, best.label in (record.labels or ()))
+            given = cascade.predictions(
+                chunk, cascade.as_auto(always, glanced, chunk) if cascade.bars else auto
+            )
+            for record, guess, prediction in zip(chunk, plain.predictions(chunk, auto), given, strict=True):
+                self.scorecard.add(record, guess)
+                self._given.add(record, prediction, guess)
                 yield prediction
 
     def report(self) -> dict[str, Any]:
-        auto, totals, counts = self._stages["auto"], self._totals, self._training_counts
-        label_ids = [*counts, *sorted(auto.true.keys() - counts.keys())]
-        head = [label for label in counts if counts[label] * len(counts) >= sum(counts.values())]
-        parts = {"head": head, "tail": [label for label in label_ids if label not in head]}
-        stages = [stage for stage in ("lexical", "recall", "rerank", "auto") if stage in self._stages]
-        return {
-            "rows": auto.rows,
-            **auto.summary(),
-            "ece": self.reliability.error(),
-            "calibration": {
-                "ece_by_chance": self.reliability.error_by_chance(),
-                "bins": self.reliability.bins(),
-            },
+        auto, totals = self.scorecard.tally, self._totals
+        report: dict[str, Any] = {"rows": auto.rows, **auto.summary()}
+        if self._targets:
+            report |= {
+                "target_precision": self._targets[0]["target"],
+                "target_supported": all(each["reached"] for each in self._targets),
+                **self._given.at_precision(),
+            }
+        if self.scorecard.labels.branches:
+            report |= {"parent_answers": self._given.of_parents()}
+        return report | {
             "share_early": ratio(totals["early"], auto.rows),
             "share_reranked": ratio(totals["reranked"], auto.rows),
-            "stages": {stage: self._stages[stage].summary() for stage in stages},
+            "stages": {stage: tally.summary() for stage, tally in (self._stages | {"auto": auto}).items()},
             "recall_at": {
                 str(depth): ratio(self._found_by_depth[depth], auto.true.total()) for depth in _DEPTHS
             },
@@ -101,10 +134,7 @@ class Evaluation:
                 "mean_count": ratio(totals["candidates"], auto.rows),
                 "recall": ratio(totals["kept"], auto.true.total()),
             },
-            **{name: {"labels": len(part), **auto.f1_scores(part)} for name, part in parts.items()},
-            "labels": {
-                label: {**auto.of_label(label), "training_rows": counts.get(label, 0)} for label in label_ids
-            },
+            **self.scorecard.report(),
         }
 
     def _count_answers(

@@ -1,0 +1,76 @@
+"""The few rows worth showing, kept from a stream of any length."""
+
+from bisect import insort
+from collections import Counter
+from dataclasses import dataclass, field
+from heapq import nlargest
+
+from paircore.records import Record
+
+_MOST_CHARACTERS = 200
+_EXAMPLES_A_PAIR = 3
+_MOST_PAIRS = 10_000
+
+
+def shortened(text: str, characters: int = _MOST_CHARACTERS) -> str:
+    """On one line, and cut to fit."""
+    text = " ".join(text[: 4 * characters].split())
+    return text if len(text) <= characters else f"{text[: characters - 1]}…"
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    id: str
+    title: str
+    label: str
+    score: float
+    rival: str = ""
+    """The true label where `label` is a mistake, and otherwise the runner-up."""
+
+    @classmethod
+    def of(cls, record: Record, label: str, score: float, rival: str = "") -> "Example":
+        return cls(shortened(record.id), shortened(record.title), label, score, rival)
+
+
+@dataclass
+class Foremost:
+    """The examples of the highest rank, and among equals the first to come."""
+
+    room: int
+    _ranked: list[tuple[float, Example]] = field(default_factory=list)
+
+    def offer(self, example: Example, rank: float) -> None:
+        insort(self._ranked, (-rank, example), key=lambda each: each[0])
+        del self._ranked[self.room :]
+
+    @property
+    def examples(self) -> list[Example]:
+        return [example for _, example in self._ranked]
+
+
+@dataclass
+class LabelPair:
+    ways: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """Rows by their example's rival and label."""
+    shown: Foremost = field(default_factory=lambda: Foremost(_EXAMPLES_A_PAIR))
+
+    @property
+    def rows(self) -> int:
+        return self.ways.total()
+
+
+class LabelPairs:
+    """How often two labels compete for a row. Where there are very many pairs, the rarest are forgotten."""
+
+    def __init__(self) -> None:
+        self._pairs: dict[frozenset[str], LabelPair] = {}
+
+    def add(self, example: Example, rank: float) -> None:
+        pair = self._pairs.setdefault(frozenset((example.label, example.rival)), LabelPair())
+        pair.ways[example.rival, example.label] += 1
+        pair.shown.offer(example, rank)
+        if len(self._pairs) > _MOST_PAIRS:
+            self._pairs = dict(nlargest(_MOST_PAIRS // 2, self._pairs.items(), key=lambda each: each[1].rows))
+
+    def commonest(self, count: int = 10) -> list[LabelPair]:
+        return nlargest(count, self._pairs.values(), key=lambda pair: pair.rows)

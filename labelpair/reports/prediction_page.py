@@ -1,0 +1,63 @@
+"""The page of a predict job. It is fed a row at a time, and its memory does not grow with the job."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from labelpair.reports.examples import Example, Foremost, LabelPairs
+from labelpair.reports.page import write_page
+from paircore.model_folder import ModelFolder
+from paircore.predictions import Prediction
+from paircore.records import Record
+from paircore.reliability import Reliability
+from rerank.storage import read_labels
+
+_DOUBTFUL_ROWS_SHOWN = 30
+_CLOSE_CALL = 0.5
+"""The share of the best label's score that the runner-up must have."""
+
+
+class PredictionDigest:
+    def __init__(self, folder: ModelFolder) -> None:
+        self._folder = folder
+        self._labels = read_labels(folder)
+        self._totals: Counter[str] = Counter()
+        self._rows_by_label = Counter(dict.fromkeys(self._labels.ids, 0))
+        self._expected = Reliability()
+        self._close_calls = LabelPairs()
+        self._doubtful = Foremost(_DOUBTFUL_ROWS_SHOWN)
+
+    def add(self, prediction: Prediction, record: Record | None = None) -> None:
+        """The record, if it is at hand, gives an example its title."""
+        self._rows_by_label.update(prediction.labels)
+        self._totals["rows"] += 1
+        self._totals["labelled"] += bool(prediction.labels)
+        self._totals["review"] += bool(prediction.review)
+        self._totals[prediction.doubt or "sure"] += 1
+        self._totals[prediction.stage] += 1
+        # A parent that stands in for its children is no rival of theirs.
+        rivals = [each for each in prediction.candidates if each.label in self._labels.column][:2]
+        if len(rivals) < 2:
+            return
+        best, runner_up = rivals
+        # With no truth to go by, a row counts as right by as much as its score says.
+        self._expected.add(best.score, best.score)
+        example = Example.of(record or Record(prediction.id, {}), best.label, best.score, runner_up.label)
+        self._doubtful.offer(example, rank=-best.score)
+        if runner_up.score >= _CLOSE_CALL * best.score and runner_up.label not in prediction.labels:
+            self._close_calls.add(example, rank=runner_up.score)
+
+    def write(self, path: Path, inputs: Sequence[Path] = (), precision: float | None = None) -> None:
+        write_page(
+            path,
+            "prediction.html",
+            model=self._folder.path.resolve().name,
+            inputs=[each.name for each in inputs],
+            precision=precision,
+            labels=self._labels,
+            totals=self._totals,
+            rows_by_label=self._rows_by_label,
+            expected=self._expected,
+            close_calls=self._close_calls.commonest(),
+            doubtful=self._doubtful.examples,
+        )

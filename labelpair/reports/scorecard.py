@@ -1,0 +1,66 @@
+"""How a model's answers compare with the truth: by label, by level, by pair of labels and by score."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from itertools import product
+from typing import Any
+
+from labelpair.reports.examples import Example, LabelPairs
+from paircore.labels import LabelSet
+from paircore.metrics import Tally
+from paircore.predictions import Prediction
+from paircore.records import Record
+from paircore.reliability import Reliability
+
+
+class Scorecard:
+    def __init__(self, labels: LabelSet, training_counts: Mapping[str, int]) -> None:
+        self.labels = labels
+        self.tally = Tally()
+        self.reliability = Reliability()
+        self.confusions = LabelPairs()
+        self.training_counts = training_counts
+        self._levels: dict[int, Tally] = defaultdict(Tally)
+
+    def add(self, record: Record, prediction: Prediction) -> None:
+        truth, answer, candidates = record.labels or (), prediction.labels, prediction.candidates
+        self.tally.add(truth, answer)
+        for level in range(1, self.labels.depth + 1) if self.labels.depth > 1 else ():
+            self._levels[level].add(
+                *({self.labels.at_level(label, level) for label in each} for each in (truth, answer))
+            )
+        if candidates:
+            self.reliability.add(candidates[0].score, candidates[0].label in truth)
+        missed = [label for label in truth if label not in answer]
+        surplus = [each for each in candidates if each.label in answer and each.label not in truth]
+        for label, wrong in product(missed, surplus):
+            self.confusions.add(Example.of(record, wrong.label, wrong.score, label), rank=wrong.score)
+
+    def report(self) -> dict[str, Any]:
+        tally, counts = self.tally, self.training_counts
+        label_ids = [*counts, *sorted(tally.true.keys() - counts.keys())]
+        total = sum(counts.values())
+        head = dict.fromkeys(label for label in counts if counts[label] * len(counts) >= total)
+        parts = {"head": list(head), "tail": [label for label in label_ids if label not in head]}
+        return {
+            "rows": tally.rows,
+            **tally.summary(),
+            "ece": self.reliability.error(),
+            "calibration": {
+                "ece_by_chance": self.reliability.error_by_chance(),
+                "bins": self.reliability.bins(),
+            },
+            "levels": [
+                {"level": level, "labels": len(own.true), **own.summary()}
+                for level, own in self._levels.items()
+            ],
+            **{name: {"labels": len(part), **tally.f1_scores(part)} for name, part in parts.items()},
+            "labels": {
+                label: {**tally.of_label(label), "training_rows": counts.get(label, 0)} for label in label_ids
+            },
+            "confusions": [
+                {"truth": truth, "answer": answer, "rows": rows}
+                for pair in self.confusions.commonest()
+                for (truth, answer), rows in pair.ways.most_common()
+            ],
+        }
