@@ -54,9 +54,14 @@ TextCol = Annotated[
     list[str] | None,
     Option(metavar="[ROLE=]NAME", help="A text column; repeatable. Roles: title, assignee, abstract, text."),
 ]
-LabelCol = Annotated[str | None, Option(metavar="NAME", help="The column of labels.")]
+LabelCol = Annotated[
+    str | None,
+    Option(metavar="NAME", help="The column of labels, or one for each label as A,B,C or FIRST..LAST."),
+]
 LabelSep = Annotated[str | None, Option(metavar="TEXT", help="What joins several labels in one cell.")]
-IdCol = Annotated[str | None, Option(metavar="NAME", help="The column of ids. [default: the row's number]")]
+IdCol = Annotated[
+    str | None, Option(metavar="NAME", help="The column of ids. [default: detected, or the row's number]")
+]
 GroupCol = Annotated[
     str | None, Option(metavar="NAME", help="Rows that are equal in this column are never split up.")
 ]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from paircore.errors import DataError
 from paircore.files.columns import Columns
-from paircore.files.layout import MissingColumnError
+from paircore.files.layout import LabelUse, MissingColumnError
 from paircore.files.origins import Origin, read_with_origins
 from paircore.files.reading import count_records
 from paircore.progress import Progress
@@ -37,7 +37,7 @@ def open_rows(
         raise DataError(
             f"The pool has {size:,} rows, over the limit of {MAX_POOL_ROWS:,}. Give a sample of it."
         )
-    rows = [row for path in files.paths for row in _read(path, files, trained_on)]
+    rows = [row for path in files.paths for row in _read(path, files, trained_on, progress)]
     reasons = {_key(record): _LABELLED for record, _ in rows if record.labels is not None}
     reasons |= {_key(record): "in the model's training rows" for record in training} | {"": "with no text"}
     skipped: Counter[str] = Counter()
@@ -57,19 +57,18 @@ def open_rows(
     return fresh
 
 
-def _read(path: Path, files: PoolFiles, trained_on: Columns) -> list[tuple[Record, Origin]]:
+def _read(
+    path: Path, files: PoolFiles, trained_on: Columns, progress: Progress
+) -> list[tuple[Record, Origin]]:
     """With its labels and the groups of training, if the file has those columns."""
     columns = files.columns
     if trained_on.group and not columns.group:
         with suppress(MissingColumnError):
-            return _read(path, replace(files, columns=replace(columns, group=trained_on.group)), trained_on)
-    if not files.ignore_labels:
-        try:
-            return read_with_origins(path, columns, trained_on=trained_on)
-        except MissingColumnError:
-            if columns.label:
-                raise
-    return read_with_origins(path, columns, labels="ignore", trained_on=trained_on)
+            grouped = replace(files, columns=replace(columns, group=trained_on.group))
+            return _read(path, grouped, trained_on, progress)
+    # A database's own codes are no sign that anyone has labelled a row.
+    labels: LabelUse = "ignore" if files.ignore_labels else "optional" if columns.label_level else "named"
+    return read_with_origins(path, columns, labels=labels, trained_on=trained_on, progress=progress)
 
 
 def _key(record: Record) -> str:

@@ -1,6 +1,7 @@
 """The unlabelled texts that a user gives to training."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from os import PathLike
 from typing import Any
@@ -9,6 +10,7 @@ from paircore.errors import DataError
 from paircore.files.columns import Columns
 from paircore.files.layout import MissingColumnError
 from paircore.files.reading import Data, read_records
+from paircore.files.sheets import MissingSheetError
 from paircore.progress import Progress
 from paircore.records import Record
 from paircore.settings import Settings
@@ -23,7 +25,8 @@ def take_in_pool(
     data: Data, columns: Columns, material: Material, settings: Settings, progress: Progress
 ) -> list[Record]:
     """Its distinct texts. None has a labelled row's text or group, so any of those can be held out."""
-    records, labelled = _read(data, columns, progress), [*material.records, *material.dev]
+    records = _read(data, replace(columns, language=settings.language), progress)
+    labelled = [*material.records, *material.dev]
     texts = {text_key(record.text) for record in labelled}
     texts |= {text_key(text) for label in material.labels for text in label.examples}
     groups = {record.group for record in labelled} - {None}
@@ -58,15 +61,18 @@ def take_in_pool(
 
 
 def _read(data: Data, columns: Columns, progress: Progress) -> list[Record]:
-    """The columns that were named for the labelled rows serve where these have them."""
+    """The sheet and columns that were named for the labelled rows serve where these have them."""
     if isinstance(data, Iterator):  # It may have to be read twice.
         data = list(islice(data, MAX_POOL_ROWS + 1))
     records: list[Record] = []
 
-    def read(source: Any, group: str | None) -> list[Record]:
-        own = Columns(group=group, encoding=columns.encoding)
-        found = read_records(source, own, labels="ignore", trained_on=columns)
-        return list(islice(found, MAX_POOL_ROWS + 1 - len(records)))
+    def read(source: Any, group: str | None, sheet: str | None = columns.sheet) -> list[Record]:
+        own = Columns(group=group, encoding=columns.encoding, sheet=sheet)
+        found = read_records(source, own, labels="ignore", trained_on=columns, progress=progress)
+        try:
+            return list(islice(found, MAX_POOL_ROWS + 1 - len(records)))
+        except MissingSheetError:
+            return read(source, group, None)
 
     for source in (
         data if isinstance(data, list) and all(isinstance(each, PathLike) for each in data) else [data]

@@ -75,7 +75,7 @@ def pretrain_into(
 def _distinct_records(data: Data, columns: Columns, progress: Progress) -> list[Record]:
     distinct: dict[bytes, Record] = {}
     rows = characters = 0
-    for record in read_records(data, columns, labels="ignore"):
+    for record in read_records(data, columns, labels="ignore", progress=progress):
         rows += 1
         if (key := text_key(record.text)) and (
             digest := hashlib.sha256(key.encode()).digest()

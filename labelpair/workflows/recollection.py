@@ -4,17 +4,24 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
 from paircore.files.columns import Columns
+from paircore.languages import LANGUAGE_NAMES, language_shares
 from paircore.model_folder import ModelFolder
 from paircore.progress import Progress
 from paircore.records import Record
+from rerank.storage import read_training_rows
 
 _ROWS_WATCHED = 1000
+# In fewer rows, a field may be blank throughout by chance.
+_ROWS_THAT_TELL = 20
+_LEAST_SHARE_LEARNT = 0.05
+_MOST_SHARE_FOREIGN = 0.25
 
 
 def trained_columns(folder: ModelFolder) -> Columns:
     """The columns that were named in training, which serve again for files that have them."""
-    stored = folder.manifest["columns"]
-    return Columns(**stored | {"text": tuple(stored["text"])})
+    manifest = folder.manifest
+    learnt = {"language": manifest["settings"]["language"], "fields": tuple(manifest["fields"])}
+    return Columns(**manifest["columns"] | learnt | {"text": tuple(manifest["columns"]["text"])})
 
 
 def filled_fields(records: Sequence[Record]) -> list[str]:
@@ -22,14 +29,56 @@ def filled_fields(records: Sequence[Record]) -> list[str]:
 
 
 def watch_fields(records: Iterator[Record], folder: ModelFolder, progress: Progress) -> Iterator[Record]:
-    """The same records, after a warning if they lack a field that the model learnt from."""
+    """The same records, after a warning if their fields or language are unlike those of training."""
     first = list(islice(records, _ROWS_WATCHED))
-    present = {field for record in first for field in record.fields}
+    _warn_of_fields(first, folder.manifest["fields"], progress)
+    _warn_of_language(first, folder, progress)
+    return chain(first, records)
+
+
+def _warn_of_fields(records: Sequence[Record], learnt: Sequence[str], progress: Progress) -> None:
+    filled = filled_fields(records)
+    present = filled if len(records) >= _ROWS_THAT_TELL else {key for each in records for key in each.fields}
     # A plain text may well hold all the fields.
-    lacking = [field for field in folder.manifest["fields"] if field not in {*present, "text"}]
-    if present and lacking and "text" not in present:
+    if not present or "text" in present:
+        return
+    if lacking := [field for field in learnt if field not in {*present, "text"}]:
         progress.warn(
-            f"The model learnt from the field {lacking[0]}, which this input lacks. If a column has it under "
+            f"The model learnt from the {_fields(lacking)}, which this input lacks. If a column has it under "
             f"another name, name all the text columns, as in --text-col {lacking[0]}=NAME."
         )
-    return chain(first, records)
+    elif learnt and "text" not in learnt and (more := [field for field in filled if field not in learnt]):
+        progress.warn(
+            f"This input has the {_fields(more)}, which the model did not learn from, so its scores may be "
+            f"off. To read only the {_fields(learnt)}, name the columns with --text-col."
+        )
+
+
+def _warn_of_language(records: Sequence[Record], folder: ModelFolder, progress: Progress) -> None:
+    learnt = [folder.manifest["settings"]["language"]]
+    if learnt == ["other"]:  # Or mixed, so only the rows can tell.
+        training = read_training_rows(folder)
+        shares = _languages(training[:: len(training) // _ROWS_WATCHED + 1])
+        learnt = [language for language, share in shares.items() if share >= _LEAST_SHARE_LEARNT]
+    foreign = {language: share for language, share in _languages(records).items() if language not in learnt}
+    if learnt and (share := sum(foreign.values())) > _MOST_SHARE_FOREIGN:
+        progress.warn(
+            f"The model learnt from texts in {_named(learnt)}, but {share:.0%} of these are in "
+            f"{_named(list(foreign))}. Their labels can't be trusted. If the file has a translation, name it "
+            "with --text-col; otherwise train on such texts too."
+        )
+
+
+def _languages(records: Sequence[Record]) -> dict[str, float]:
+    """A company's name is in its own language, whatever that of the patent."""
+    return language_shares(
+        " ".join(text for field, text in record.fields.items() if field != "assignee") for record in records
+    )
+
+
+def _named(languages: Sequence[str]) -> str:
+    return " or ".join(LANGUAGE_NAMES[language] for language in languages)
+
+
+def _fields(names: Sequence[str]) -> str:
+    return f"field{'s' * (len(names) > 1)} {' and '.join(names)}"

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from labelpair.workflows.taxonomy import list_labels
+from labelpair.workflows.answer_checks import check_corrections, warn_of_answers
 from paircore.files.columns import Columns
 from paircore.files.origins import Origin, read_with_origins
 from paircore.files.reading import Data
@@ -16,10 +16,13 @@ _PIECE = 4
 _LEAST_SHARED_PIECES = 0.8
 
 
-def read_revised(data: Data, columns: Columns, progress: Progress) -> list[Record]:
+def read_revised(
+    data: Data, columns: Columns, progress: Progress, *, trained_on: Columns | None = None
+) -> list[Record]:
     """The records, less those that an answer in a later file replaces."""
-    rows = read_with_origins(data, columns)
-    _warn_of_answers(rows, progress)
+    rows = read_with_origins(data, columns, trained_on=trained_on, progress=progress)
+    warn_of_answers(rows, progress)
+    check_corrections(rows, progress)
     records = [record for record, _ in rows]
     replaced: set[int] = set()
     changed, edited, strangers = [], [], []
@@ -74,21 +77,3 @@ def _alike(one: str, other: str) -> bool:
     """Whether one text could be the other with a typo mended."""
     ours, theirs = ({text[at : at + _PIECE] for at in range(len(text))} for text in (one, other))
     return 2 * len(ours & theirs) >= _LEAST_SHARED_PIECES * (len(ours) + len(theirs))
-
-
-def _warn_of_answers(rows: Sequence[tuple[Record, Origin]], progress: Progress) -> None:
-    if disputed := [record.id for record, origin in rows if origin.disputed]:
-        progress.warn(
-            f"The annotations of {len(disputed):,} of the tasks disagree, first at the id {disputed[0]!r}. "
-            "The commonest answer is used, or else the last."
-        )
-    # A slip of the keyboard would otherwise become a label unseen.
-    first_source: dict[str, Origin] = {}
-    for record, origin in rows:
-        for label in record.labels or ():
-            first_source.setdefault(label, origin)
-    oldest = min((origin.source for origin in first_source.values()), default=0)
-    if new := [
-        label for label, origin in first_source.items() if origin.suggested and origin.source > oldest
-    ]:
-        progress.warn(f"The answers bring the new {list_labels(new)}. Check the spelling.")

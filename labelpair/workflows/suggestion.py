@@ -72,7 +72,7 @@ def suggest_cold(table: Path | None, settings: Settings, order: Order, progress:
     labels = LabelSet(
         label if label.wording else replace(label, name=name_from_id(label.id)) for label in given
     )
-    records = open_rows(order.files, Columns(), [], progress)
+    records = open_rows(order.files, Columns(language=settings.language), [], progress)
     _warn_if_short(records, order, progress)
     described = LabelSet(label for label in labels if label.wording or label.keywords or label.examples)
     lessons = Lessons.gather([], described, multi_label=False) if len(described) > 1 else None

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from paircore.errors import DataError
-from paircore.files.columns import TEXT_ROLES
+from paircore.files.known_names import TEXT_ROLES
 from paircore.files.rows import Row, cell_list, cell_text, name_key
 
 MARK = "labelpair_pick"
@@ -56,10 +56,11 @@ def plain_row(row: Row) -> Row:
     if isinstance(data := cells.get("data"), dict) and MARK in data:
         cells = data | _annotated(cells.get("annotations"))
     if any(map(_is_mark, cells)):
-        return replace(row, cells=_plain_cells(cells))
+        return replace(row, cells=_plain_cells(cells), stored=row.cells)
     # doccano adds its comments to every row, and exports a row that nobody labelled with an empty list.
     if isinstance(cells.get("Comments"), list) and isinstance(cells.get(ONE_ANSWER), list):
-        return replace(row, cells=cells | {ONE_ANSWER: _answer(cells[ONE_ANSWER], several=False)})
+        answer = read_answer(cells[ONE_ANSWER], several=False)
+        return replace(row, cells=cells | {ONE_ANSWER: answer}, stored=row.cells)
     return row
 
 
@@ -80,11 +81,12 @@ def _plain_cells(cells: dict[str, Any]) -> dict[str, Any]:
             plain.pop("text", None)
     for name, cell in plain.items():
         if (key := name_key(name)) in (ONE_ANSWER, SEVERAL_ANSWERS):
-            plain[name] = _answer(cell, several=key == SEVERAL_ANSWERS)
+            plain[name] = read_answer(cell, several=key == SEVERAL_ANSWERS)
     return plain
 
 
-def _answer(cell: Any, *, several: bool) -> Any:
+def read_answer(cell: Any, *, several: bool) -> Any:
+    """What someone typed or chose, as a label cell."""
     if isinstance(cell, dict):  # As Label Studio's JSON-MIN has several choices.
         cell = cell.get("choices", cell)
     if (labels := cell_list(cell)) is None:

@@ -1,21 +1,11 @@
-"""The columns that a user names, and those that are known by name."""
+"""What a user says about the columns of an input."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
+from paircore.files.known_names import MEANINGS, TEXT_ROLES
+
 LabelLevel = Literal["section", "class", "subclass"]
-
-TEXT_ROLES = ("title", "assignee", "abstract", "text")
-
-KNOWN_NAMES: dict[str, tuple[str, ...]] = {
-    "id": ("id", "编号", "申请号", "application number"),
-    "label": ("label", "labels", "label_id", "label_ids", "category", "class", "分类", "类别", "标签"),
-    "title": ("title", "标题", "名称", "发明名称", "专利名称"),
-    "assignee": ("assignee", "assignees", "applicant", "applicants", "申请人", "专利权人"),
-    "abstract": ("abstract", "摘要"),
-    "text": ("text", "content", "sentence", "文本", "内容", "正文", "句子"),
-}
-"""By role. Names match regardless of case, spacing and full-width forms."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,12 +15,29 @@ class Columns:
     text: tuple[str, ...] = ()
     """Each is a column's name, or `role=name`."""
     label: str | None = None
+    """A column's name, or several as `A,B,C` or `FIRST..LAST`."""
     label_sep: str | None = None
     id: str | None = None
     group: str | None = None
     encoding: str | None = None
     sheet: str | None = None
     label_level: LabelLevel | None = None
+    language: str | None = None
+    """The model's, which chooses among translations."""
+    fields: tuple[str, ...] = ()
+    """Those that the model learnt from."""
+
+
+def remembered(columns: Columns, trained_on: Columns) -> Columns:
+    """What a model should remember if it follows one that was trained on those columns."""
+    return replace(
+        columns,
+        text=columns.text or trained_on.text,
+        label=columns.label or trained_on.label,
+        label_sep=columns.label_sep or trained_on.label_sep,
+        id=columns.id or trained_on.id,
+        label_level=columns.label_level or trained_on.label_level,
+    )
 
 
 def split_role(choice: str) -> tuple[str | None, str]:
@@ -42,7 +49,7 @@ def split_role(choice: str) -> tuple[str | None, str]:
 
 def expected_names(*choices: Columns) -> list[str]:
     """Every name that marks a line as the header."""
-    names = [name for names in KNOWN_NAMES.values() for name in names]
+    names = list(MEANINGS)
     for columns in choices:
         names += [split_role(choice)[1] for choice in columns.text]
         names += filter(None, (columns.label, columns.id, columns.group))

@@ -2,7 +2,7 @@
 
 import csv
 from collections import Counter, deque
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice, zip_longest
 from pathlib import Path
@@ -11,16 +11,15 @@ from paircore.errors import DataError
 from paircore.files.formula_guard import unguard
 from paircore.files.limits import MAX_COLUMNS, MAX_LINES_ABOVE_HEADER, MAX_ROW_CHARACTERS
 from paircore.files.malformed import malformed
-from paircore.files.rows import Row, clean_text, name_key
+from paircore.files.rows import Row, clean_text, name_key, unique_names
 from paircore.files.text_files import GarbledLine, read_marked_lines
 
 _QUOTING_FIX = 'Put the whole cell in quotes, and double each quote inside it ("").'
 
 
-def read_csv_rows(path: Path, encoding: str | None, known: Collection[str], separator: str) -> Iterator[Row]:
+def read_csv_rows(path: Path, encoding: str | None, known_keys: set[str], separator: str) -> Iterator[Row]:
     """`separator` is the one to assume where the header shows no other."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
-    known_keys = {name_key(name) for name in known}
     lines = read_marked_lines(path, encoding, MAX_ROW_CHARACTERS)
     head = list(islice(lines, MAX_LINES_ABOVE_HEADER + 1))
     skipped, separator = _find_header(head, known_keys, separator)
@@ -28,8 +27,11 @@ def read_csv_rows(path: Path, encoding: str | None, known: Collection[str], sepa
     header_line, header_cells, fault = next(rows, (0, [], None))
     if fault:
         raise DataError(fault)
-    names = [clean_text(cell) for cell in header_cells]
+    names = [clean_text(unguard(cell)) for cell in header_cells]
     _check_header(names, known_keys, f"{path}, line {header_line}")
+    # A separator at the end of each line makes no column.
+    width = max((place for place, name in enumerate(names, 1) if name), default=0)
+    names = unique_names(names)
 
     for line, cells, fault in rows:
         if fault:
@@ -43,9 +45,8 @@ def read_csv_rows(path: Path, encoding: str | None, known: Collection[str], sepa
                 f"has {len(names)}. Does a cell hold a {separator!r}? {_QUOTING_FIX}",
             )
         else:
-            yield Row(
-                line, {name: unguard(cell) for name, cell in zip_longest(names, cells, fillvalue="") if name}
-            )
+            pairs = enumerate(zip_longest(names, cells[: len(names)], fillvalue=""))
+            yield Row(line, {name: unguard(cell) for place, (name, cell) in pairs if cell or place < width})
 
 
 def _is_data(cells: list[str], header: list[str]) -> bool:

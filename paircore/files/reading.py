@@ -1,56 +1,96 @@
 """Records from files, DataFrames and lists."""
 
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import replace
-from itertools import islice
-from typing import Any, Literal
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypedDict, Unpack
 
-from paircore.errors import DataError
-from paircore.files.columns import KNOWN_NAMES, Columns, expected_names, split_role
-from paircore.files.label_cells import parse_labels
-from paircore.files.layout import Header, Layout, MissingColumnError, find_layout
+from paircore.files.columns import Columns, expected_names, split_role
+from paircore.files.corrections import with_guess_spelled_out
+from paircore.files.header import Header, MissingColumnError
+from paircore.files.known_names import ID_ROLES
+from paircore.files.layout import LabelUse, Layout, find_layout
 from paircore.files.limits import MAX_ROWS_BEFORE_COLUMN
-from paircore.files.malformed import MalformedRecord, MalformedRow, MalformedRowError, tolerating
-from paircore.files.rows import Row, cell_text, clean_text, joined_text
+from paircore.files.look_ahead import with_layouts
+from paircore.files.malformed import MalformedRowError
+from paircore.files.row_records import item_record, malformed_record, row_record
+from paircore.files.rows import Row
 from paircore.files.sources import Data, Table, split_sources
+from paircore.progress import SILENT, Progress
 from paircore.records import Record
 
-__all__ = ["Data", "count_records", "read_input", "read_records"]
+__all__ = ["Data", "Reading", "count_records", "read_input", "read_records", "read_with_rows", "readings"]
 
 _DETECT = Columns()
 _ROWS_AHEAD = 1000
 
 
-def read_records(
+class Options(TypedDict, total=False):
+    """Those of `readings`."""
+
+    labels: LabelUse
+    trained_on: Columns | None
+    keep_malformed: bool
+    progress: Progress
+
+
+@dataclass(slots=True)
+class Reading:
+    record: Record
+    source: int
+    """Which of the inputs."""
+    row: Row | None = None
+    layout: Layout | None = None
+    """Like the row, `None` for a string or a record in a list."""
+
+
+def readings(
     data: Data,
     columns: Columns = _DETECT,
     *,
-    labels: Literal["required", "ignore"] = "required",
+    labels: LabelUse = "required",
     trained_on: Columns | None = None,
     keep_malformed: bool = False,
-) -> Iterator[Record]:
-    """Stream the records. `trained_on` fills in what `columns` leaves unset, where the input allows.
+    progress: Progress = SILENT,
+) -> Iterator[Reading]:
+    """Stream the records, each with what it was read from.
 
-    With `keep_malformed`, a row that can't be read is a `MalformedRecord` and not an error.
+    `trained_on` fills in what `columns` leaves unset, where the input allows. With `keep_malformed`, a row
+    that can't be read is a `MalformedRecord` and not an error. `progress` hears which columns were taken.
     """
     trained_on = trained_on or _DETECT
-    labelled = labels == "required"
+    # The few rows that someone has labelled may be anywhere in a sheet, and they show where the labels are.
+    ahead = _ROWS_AHEAD if labels == "ignore" else MAX_ROWS_BEFORE_COLUMN
+    lay_out = partial(find_layout, columns=columns, trained_on=trained_on, labels=labels)
     number = 0
-    for source in split_sources(data, columns.encoding, expected_names(columns, trained_on)):
-        if isinstance(source, Table):
-            for row, layout in _with_layouts(source, columns, trained_on, labelled, keep_malformed):
-                number += 1
-                try:
-                    record = _row_record(source, row, layout, number)
-                except MalformedRowError as error:
-                    if not keep_malformed:
-                        raise
-                    record = _malformed_record(row, layout, number, str(error))
-                yield record
-        else:
+    for place, source in enumerate(split_sources(data, columns, expected_names(columns, trained_on))):
+        if not isinstance(source, Table):
             number += 1
-            yield _item_record(source, number, labelled)
+            yield Reading(item_record(source, number, labels), place)
+            continue
+        for row, layout in with_layouts(source, lay_out, ahead, keep_malformed, progress):
+            number += 1
+            try:
+                record = row_record(source, row, layout, number)
+            except MalformedRowError as error:
+                if not keep_malformed:
+                    raise
+                record = malformed_record(row, layout, number, str(error))
+            yield Reading(record, place, row, layout)
+
+
+def read_records(data: Data, columns: Columns = _DETECT, **options: Unpack[Options]) -> Iterator[Record]:
+    """Stream the records alone."""
+    return (each.record for each in readings(data, columns, **options))
+
+
+def read_with_rows(
+    data: Data, columns: Columns = _DETECT, **options: Unpack[Options]
+) -> Iterator[tuple[Record, dict[str, Any]]]:
+    """Stream each record with its whole row: every column in order, and the cells as they are stored."""
+    for each in readings(data, columns, **options):
+        cells = (each.row.stored or each.row.cells) if each.row else each.record.fields
+        yield each.record, with_guess_spelled_out(cells)
 
 
 def count_records(data: Data, columns: Columns = _DETECT, *, trained_on: Columns | None = None) -> int | None:
@@ -63,88 +103,15 @@ def count_records(data: Data, columns: Columns = _DETECT, *, trained_on: Columns
 def read_input(item: str | dict[str, Any], number: int, trained_on: Columns) -> Record | None:
     """One text or object, read as if no other came with it. `None` if its text is under unknown keys."""
     if isinstance(item, str):
-        return _item_record(item, number, labelled=False)
+        return item_record(item, number, "ignore")
     header, trained = Header("The input", item), [split_role(choice)[1] for choice in trained_on.text]
     if any(map(header.has, trained)):
         item = item | {name: None for name in trained if not header.has(name)}
+    row = Row(number, item)
     try:
-        layout = find_layout(Header(header.source, item), _DETECT, trained_on, labelled=False)
+        layout = find_layout(Header(header.source, item, [row]), _DETECT, trained_on, "ignore")
     except MissingColumnError:
-        is_blank = len(header.matching([*KNOWN_NAMES["id"], trained_on.id or ""])) == len(item)
+        ids = {name for role in ID_ROLES for name in header.known_as(role, ())}
+        is_blank = len(ids.union(header.matching([trained_on.id or ""]))) == len(item)
         return read_input(item | {"text": None}, number, trained_on) if is_blank else None
-    return _row_record(Table("The request", iter(()), "input"), Row(number, item), layout, number)
-
-
-def _with_layouts(
-    table: Table, columns: Columns, trained_on: Columns, labelled: bool, keep_malformed: bool
-) -> Iterator[tuple[Row, Layout]]:
-    """Read ahead, because JSON has no header and a row may lack keys that later ones have."""
-    names: dict[str, None] = {}
-    waiting: list[Row] = []
-
-    def next_rows() -> list[Row]:
-        with tolerating(keep_malformed):
-            return list(islice(table.rows, _ROWS_AHEAD))
-
-    while (rows := next_rows()) or waiting:
-        waiting += rows
-        names |= {name: None for row in rows for name in row.cells}
-        try:
-            layout = find_layout(Header(table.name, names), columns, trained_on, labelled=labelled)
-        except MissingColumnError:
-            if rows and len(waiting) < MAX_ROWS_BEFORE_COLUMN:
-                continue
-            if isinstance(first := waiting[0], MalformedRow) and not names:
-                raise DataError(f"No row can be read. {first.reason}") from None
-            raise
-        yield from ((row, layout) for row in waiting)
-        waiting = []
-
-
-def _row_record(table: Table, row: Row, layout: Layout, number: int) -> Record:
-    if isinstance(row, MalformedRow):
-        raise MalformedRowError(row.reason)
-    cells = row.cells
-    line_group = f"{table.fingerprint}:{row.line}" if row.shares_line else None
-    try:
-        return Record(
-            _row_id(row, layout) or str(number),
-            {field: _field_text(cells, names) for field, names in layout.fields.items()},
-            None if layout.label is None else parse_labels(cells.get(layout.label), layout.label_sep),
-            (layout.group is not None and joined_text(cells.get(layout.group))) or line_group,
-        )
-    except DataError as error:
-        raise MalformedRowError(f"{table.name}, {table.row_word} {row.line}: {error}") from None
-
-
-def _row_id(row: Row, layout: Layout) -> str:
-    return "" if layout.id is None else cell_text(row.cells.get(layout.id))
-
-
-def _field_text(cells: dict[str, Any], names: list[str]) -> str:
-    if len(names) == 1 and isinstance(value := cells.get(names[0]), str):
-        return cell_text(value)
-    return " ".join(text for name in names if (text := joined_text(cells.get(name))))
-
-
-def _malformed_record(row: Row, layout: Layout, number: int, reason: str) -> MalformedRecord:
-    row_id = ""
-    with suppress(DataError):
-        row_id = _row_id(row, layout)
-    return MalformedRecord(row_id or str(number), {}, reason=reason)
-
-
-def _item_record(item: Any, number: int, labelled: bool) -> Record:
-    if isinstance(item, Record):
-        fields = {field: clean_text(text) for field, text in item.fields.items()}
-        return replace(item, fields=fields, labels=item.labels if labelled else None)
-    try:
-        text = cell_text(item)
-    except DataError:
-        raise DataError(f"Row {number} is a {type(item).__name__}. Pass strings or dicts.") from None
-    if labelled:
-        raise DataError(
-            f'Row {number} is a text with no label. Pass dicts such as {{"text": "…", "label": "…"}}, '
-            "or, for several files, a list of pathlib.Path."
-        )
-    return Record(str(number), {"text": text})
+    return row_record(Table("The request", iter(()), "input"), row, layout, number)

@@ -3,7 +3,9 @@
 import json
 import re
 import unicodedata
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
@@ -22,6 +24,22 @@ class Row:
     cells: dict[str, Any]
     shares_line: bool = False
     """It is one of an array that fills a line of JSON Lines."""
+    stored: dict[str, Any] | None = field(default=None, compare=False, kw_only=True)
+    """The cells as the file has them, if `cells` is a plainer form."""
+
+
+def unique_names(names: Sequence[str]) -> list[str]:
+    """A name for every column: a repeated one gets a count, and a missing one the column's number."""
+    given = set(names)
+    unique: dict[str, None] = {}
+    repeats: Counter[str] = Counter()
+    for number, name in enumerate(names, 1):
+        own = stem = name or f"Column {number}"
+        while own in unique or (own != name and own in given):
+            repeats[stem] += 1
+            own = f"{stem} ({repeats[stem] + 1})"
+        unique[own] = None
+    return list(unique)
 
 
 def name_key(name: str) -> str:

@@ -12,6 +12,8 @@ from typing import Any, Protocol, TypeAlias
 
 from paircore.errors import DataError
 from paircore.files.answer_rows import MARK, plain_row
+from paircore.files.columns import Columns
+from paircore.files.known_names import CORRECTION
 from paircore.files.rows import Row
 from paircore.files.tables import read_rows
 from paircore.files.workbook_rows import WORKBOOK_SUFFIXES
@@ -40,10 +42,10 @@ class Table:
     """Tells files apart without carrying their paths into a saved model."""
 
 
-def split_sources(data: Any, encoding: str | None, known: Collection[str]) -> Iterator[Any]:
+def split_sources(data: Any, columns: Columns, known: Collection[str]) -> Iterator[Any]:
     """Yield a `Table` for each file, DataFrame or run of dicts, and any other item as it is."""
     if isinstance(data, str | os.PathLike):
-        yield _file_table(Path(data), encoding, known)
+        yield _file_table(Path(data), columns, known)
     elif hasattr(data, "itertuples"):
         yield Table("The DataFrame", _frame_rows(data))
     elif isinstance(data, Mapping | bytes) or not isinstance(data, Iterable):
@@ -57,23 +59,25 @@ def split_sources(data: Any, encoding: str | None, known: Collection[str]) -> It
                 yield Table("The data", (Row(number, _by_name(item.items())) for number, item in run))
             else:
                 for _, item in run:
-                    yield _file_table(Path(item), encoding, known) if isinstance(item, os.PathLike) else item
+                    yield _file_table(Path(item), columns, known) if isinstance(item, os.PathLike) else item
 
 
-def _file_table(path: Path, encoding: str | None, known: Collection[str]) -> Table:
-    rows = read_rows(path, encoding="utf-8" if encoding and _is_own_utf8(path) else encoding, known=known)
+def _file_table(path: Path, columns: Columns, known: Collection[str]) -> Table:
+    encoding = "utf-8" if columns.encoding and _is_own_utf8(path) else columns.encoding
+    rows = read_rows(path, encoding=encoding, known=known, sheet=columns.sheet)
     row_word = "row" if path.suffix.lower() in (".parquet", *WORKBOOK_SUFFIXES) else "line"
     fingerprint = hashlib.sha256(bytes(path.absolute())).hexdigest()[:12]
     return Table(str(path), _plain_rows(rows, f"{path}, {row_word}"), row_word, fingerprint)
 
 
 def _is_own_utf8(path: Path) -> bool:
-    """An encoding that is named for the user's other files must not garble one that `suggest` wrote."""
+    """An encoding that is named for the user's other files must not garble one that labelpair wrote."""
     with suppress(OSError):
         if path.is_file():
             with path.open("rb") as file:
                 head = file.read(1 << 20)
-            return MARK.encode() in head and head.startswith((codecs.BOM_UTF8, b"[", b"{"))
+            is_own = MARK.encode() in head or CORRECTION.encode() in head
+            return is_own and head.startswith((codecs.BOM_UTF8, b"[", b"{"))
     return False
 
 

@@ -6,21 +6,30 @@ from pathlib import Path
 from paircore.errors import DataError
 from paircore.files.csv_rows import read_csv_rows
 from paircore.files.json_rows import read_json_rows
-from paircore.files.rows import Row
+from paircore.files.rows import Row, name_key
+from paircore.files.sheets import WantedSheet
 from paircore.files.workbook_rows import WORKBOOK_SUFFIXES, read_workbook_rows
 
 __all__ = ["Row", "read_rows"]
 
 
-def read_rows(path: Path, *, encoding: str | None = None, known: Collection[str] = ()) -> Iterator[Row]:
-    """Stream the rows, of which there is at least one. `known` names help to find the header."""
+def read_rows(
+    path: Path,
+    *,
+    encoding: str | None = None,
+    known: Collection[str] = (),
+    sheet: str | None = None,
+    sheet_flag: str = "--sheet",
+) -> Iterator[Row]:
+    """Stream the rows, of which there is at least one. `known` names help to find the sheet and header."""
     row = None
+    wanted = WantedSheet(None if sheet is None else str(sheet), sheet_flag)
     try:
         if not path.exists():
             raise DataError(f"{path} does not exist. Check the path.")
         if not path.is_file():
             raise DataError(f"{path} is a folder or a pipe, not a file. Name a file.")
-        for row in _rows_by_suffix(path, encoding, known):
+        for row in _rows_by_suffix(path, encoding, set(map(name_key, known)), wanted):
             yield row
     except OSError as error:
         raise DataError(f"Can't read {path}: {error.strerror}. Check the path and its permissions.") from None
@@ -28,7 +37,7 @@ def read_rows(path: Path, *, encoding: str | None = None, known: Collection[str]
         raise DataError(f"{path} has no rows: it is empty or holds only a header. Check that it was saved.")
 
 
-def _rows_by_suffix(path: Path, encoding: str | None, known: Collection[str]) -> Iterator[Row]:
+def _rows_by_suffix(path: Path, encoding: str | None, known: set[str], sheet: WantedSheet) -> Iterator[Row]:
     match Path(path.name.lower().removesuffix(".gz")).suffix:
         case ".json" | ".jsonl" | ".ndjson":
             return read_json_rows(path, encoding)
@@ -40,7 +49,7 @@ def _rows_by_suffix(path: Path, encoding: str | None, known: Collection[str]) ->
         case ".parquet":
             return _parquet_rows(path)
         case suffix if suffix in WORKBOOK_SUFFIXES:
-            return read_workbook_rows(path, known)
+            return read_workbook_rows(path, known, sheet)
         case ".ods" | ".xlsb" | ".et" | ".numbers":
             raise DataError(f'{path}: this kind of workbook can\'t be read. Save it as .xlsx or "CSV UTF-8".')
         case _:

@@ -1,26 +1,20 @@
+from pathlib import Path
+
 import pytest
-import xlsxwriter
 
 from paircore.errors import DataError
 from paircore.files import workbook_size
+from paircore.files.columns import Columns
 from paircore.files.reading import read_records
+from paircore.files.survey import survey
+from tests.paircore.sheets import save
 
 TABLE = [["id", "标题", "label"], ["007", "伞", 3], [8, "=扇", "00"]]
 EXPECTED = [("007", {"title": "伞"}, ("3",)), ("8", {"title": "=扇"}, ("00",))]
 
 
-def save(path, change=lambda book: None, **sheets):
-    with xlsxwriter.Workbook(path, {"strings_to_formulas": False}) as book:
-        for name, rows in sheets.items():
-            sheet = book.add_worksheet(name)
-            for number, row in enumerate(rows):
-                sheet.write_row(number, 0, row)
-        change(book)
-    return path
-
-
-def read(path):
-    return [(record.id, record.fields, record.labels) for record in read_records(path)]
+def read(path, sheet=None):
+    return [(record.id, record.fields, record.labels) for record in read_records(path, Columns(sheet=sheet))]
 
 
 @pytest.mark.parametrize("name", ["a.xlsx", "a.XLSX", "misnamed.xls"])
@@ -45,10 +39,37 @@ def test_notes_a_list_of_labels_and_empty_sheets_are_passed_over(tmp_path):
 
 
 def test_rival_sheets_are_named_and_hiding_one_settles_it(tmp_path):
-    with pytest.raises(DataError, match="sheets 'may' and 'june' could each"):
+    with pytest.raises(DataError, match=r"sheets 'may' and 'june' could each.*--sheet"):
         read(save(tmp_path / "a.xlsx", may=TABLE, june=TABLE[:2]))
     path = save(tmp_path / "a.xlsx", lambda book: book.worksheets()[1].hide(), may=TABLE, june=TABLE[:2])
     assert read(path) == EXPECTED
+
+
+@pytest.mark.parametrize("sheet", ["June 24", "june24", "3", 3, "1", "secret"])
+def test_a_sheet_is_chosen_by_name_or_else_by_number(tmp_path, sheet):
+    sheets = {"may": TABLE[:2], "secret": TABLE, "1": TABLE, "June 24": TABLE}
+    path = save(tmp_path / "a.xlsx", lambda book: book.worksheets()[1].hide(), **sheets)
+    assert read(path, sheet) == EXPECTED
+    assert read(path, "may") == EXPECTED[:1]
+
+
+def test_a_missing_or_empty_sheet_is_refused_with_the_others(tmp_path):
+    path = save(tmp_path / "a.xlsx", may=TABLE, june=[])
+    with pytest.raises(DataError, match=r"no sheet 'july'.*--sheet.*'may', 'june'"):
+        read(path, "july")
+    with pytest.raises(DataError, match=r"'june' has no rows.*--sheet.*'may'"):
+        read(path, "june")
+
+
+def test_a_sheet_with_corrections_is_found_whichever_was_named_for_other_files(tmp_path):
+    path = save(tmp_path / "a.xlsx", old=TABLE, new=[["text", "labelpair_correction"], ["伞", "a"]])
+    assert read(path) == read(path, "may") == [("1", {"text": "伞"}, ("a",))]
+
+
+def test_the_format_of_excel_97():
+    path = Path(__file__).with_name("excel97.xls")
+    assert read(path) == read(path, "2") == EXPECTED
+    assert survey(path).notes == [f"{path}: reading the sheet 'data', not 'notes'."]
 
 
 def test_a_merged_label_belongs_to_each_of_its_rows(tmp_path):

@@ -1,0 +1,47 @@
+"""Slips in the answers that people have typed, after `suggest` or beside a model's guesses."""
+
+from collections.abc import Sequence
+
+from labelpair.workflows.taxonomy import list_labels
+from paircore.errors import DataError
+from paircore.files.corrections import CONFIRMED, CORRECTION
+from paircore.files.origins import Origin
+from paircore.progress import Progress
+from paircore.records import Record
+
+
+def warn_of_answers(rows: Sequence[tuple[Record, Origin]], progress: Progress) -> None:
+    if disputed := [record.id for record, origin in rows if origin.disputed]:
+        progress.warn(
+            f"The annotations of {len(disputed):,} of the tasks disagree, first at the id {disputed[0]!r}. "
+            "The commonest answer is used, or else the last."
+        )
+    # A slip of the keyboard would otherwise become a label unseen.
+    first_source: dict[str, Origin] = {}
+    for record, origin in rows:
+        for label in record.labels or ():
+            first_source.setdefault(label, origin)
+    oldest = min((origin.source for origin in first_source.values()), default=0)
+    if new := [
+        label for label, origin in first_source.items() if origin.suggested and origin.source > oldest
+    ]:
+        progress.warn(f"The answers bring the new {list_labels(new)}. Check the spelling.")
+
+
+def check_corrections(rows: Sequence[tuple[Record, Origin]], progress: Progress) -> None:
+    guessed = {label for labels in {origin.guessed for _, origin in rows} for label in labels}
+    if guessed and all(record.labels is None for record, _ in rows):
+        raise DataError(
+            "The sheet holds only a model's guesses, which are not learnt from. In the column "
+            f"{CORRECTION}, type the right label, or {CONFIRMED} to accept the guess. If another column "
+            "has your own labels, name it with --label-col."
+        )
+    corrected = [record for record, origin in rows if origin.corrected]
+    if corrected:
+        progress.note(f"{len(corrected):,} of the rows have a correction.")
+    seen = guessed.union(*(record.labels or () for record, origin in rows if not origin.corrected))
+    if new := sorted({label for record in corrected for label in record.labels or ()} - seen):
+        progress.warn(
+            f"Only the corrections have the {list_labels(new)}. Check the spelling. "
+            f"To accept a guess, type {CONFIRMED}."
+        )

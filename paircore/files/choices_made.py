@@ -1,0 +1,80 @@
+"""Telling the user what was taken from a table, where there was a choice."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from paircore.errors import DataError
+from paircore.files.corrections import Corrections
+from paircore.files.header import Header
+from paircore.files.known_names import GUESS
+from paircore.files.label_columns import LabelColumns
+from paircore.files.layout import Layout
+from paircore.files.workbook_rows import SheetRow
+from paircore.progress import Progress
+
+_NAMES_SHOWN = 12
+
+
+def tell_choices(header: Header, layout: Layout, progress: Progress) -> None:
+    first = header.rows[0]
+    if isinstance(first, SheetRow) and first.other_sheets:
+        progress.note(
+            f"{header.source}: reading the sheet {first.sheet!r}, not {_listed(first.other_sheets)}."
+        )
+    if layout.passed_over or header.is_export:
+        parts = [f"id from {layout.id!r}"] if layout.id else []
+        parts += [_source_of(field, layout) for field in layout.fields]
+        spares = {name for names in layout.spares.values() for name in names}
+        unread = [name for name in layout.passed_over if name not in spares]
+        rest = f" Passed over {_listed(unread)}; --text-col and --id-col choose others." if unread else ""
+        progress.note(f"{header.source}: {', '.join(parts)}.{rest}")
+    if layout.labels:
+        _tell_labels(header, layout.labels, layout.corrections, progress)
+        if layout.labels.form == "marks":
+            _warn_of_noes(header, layout.labels, progress)
+
+
+def _tell_labels(
+    header: Header, labels: LabelColumns, corrections: Corrections | None, progress: Progress
+) -> None:
+    names = _listed(labels.names)
+    if GUESS in labels.names:
+        progress.warn(
+            f"{header.source}: {GUESS} holds a model's own guesses, which now count as true labels."
+        )
+    elif corrections:
+        otherwise = f", or else from {names}" if names else ""
+        progress.note(
+            f"{header.source}: labels from {corrections.column!r}{otherwise}. "
+            "The model's guesses are not labels until a correction accepts them."
+        )
+    elif labels.is_inferred and not labels.level and labels.names[0] in header.known_as("codes", ()):
+        progress.warn(
+            f"{header.source}: the labels are the whole codes in {names}. Cut them with --label-level, "
+            "or name a column of your own labels with --label-col."
+        )
+    elif labels.is_inferred:
+        what = "one column for each label:" if labels.form == "marks" else "labels from"
+        progress.note(f"{header.source}: {what} {names}. --label-col chooses others.")
+
+
+def _warn_of_noes(header: Header, labels: LabelColumns, progress: Progress) -> None:
+    """Zeros or empty checkboxes may have been filled in all the way down, ahead of the labelling."""
+    with suppress(DataError):  # That is for the row to report.
+        if noes := sum(labels.read(row.cells) == () for row in header.rows):
+            progress.warn(
+                f'{header.source}: {noes:,} of the rows say no to every label, which counts as "none fits". '
+                "If they are just not labelled yet, clear those cells."
+            )
+
+
+def _source_of(field: str, layout: Layout) -> str:
+    spares = layout.spares.get(field)
+    return f"{field} from {_listed(layout.fields[field])}" + (
+        f" (if blank, {_listed(spares)})" if spares else ""
+    )
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(map(repr, names[:_NAMES_SHOWN])) + more

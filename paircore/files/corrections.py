@@ -1,0 +1,82 @@
+"""What someone has typed beside a model's guesses, in a sheet that `predict --keep-columns` wrote."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from paircore.errors import DataError
+from paircore.files.answer_rows import read_answer
+from paircore.files.header import Header
+from paircore.files.known_names import CORRECTION, GUESS, NAMES, PREFIX, RUNNER_UP
+from paircore.files.label_cells import parse_labels
+from paircore.files.label_marks import TICKS
+from paircore.files.rows import cell_text, joined_text, name_key
+
+__all__ = [
+    "CONFIRMED",
+    "CORRECTION",
+    "GUESS",
+    "NAMES",
+    "PREFIX",
+    "RUNNER_UP",
+    "Corrections",
+    "find_corrections",
+    "with_guess_spelled_out",
+]
+
+CONFIRMED = "(ok)"
+"""A correction that accepts the guess."""
+
+
+@dataclass(frozen=True, slots=True)
+class Corrections:
+    column: str
+    guess_column: str
+    ids_by_name: dict[str, str]
+    guessed: frozenset[str]
+    """The labels that the model offers anywhere in the sheet."""
+    separator: str | None
+
+    def read(self, cells: dict[str, Any]) -> tuple[str, ...] | None:
+        """`None` where nothing is typed. A guess counts only if the correction accepts it."""
+        cell = cells.get(self.column)
+        if _confirms(cell):
+            if (guess := self._labels(cells.get(self.guess_column))) is None:
+                raise DataError(f"the correction accepts a guess, but {GUESS} is blank. Type the label.")
+            return guess
+        return self._labels(cell)
+
+    def _labels(self, cell: Any) -> tuple[str, ...] | None:
+        # A label or its name may itself have a semicolon.
+        if isinstance(cell, str) and (label := self.ids_by_name.get(cell_text(cell))):
+            return (label,)
+        labels = parse_labels(read_answer(cell, several=True), self.separator)
+        return labels and tuple(dict.fromkeys(self.ids_by_name.get(each, each) for each in labels))
+
+
+def find_corrections(header: Header, separator: str | None) -> Corrections | None:
+    column, guesses, names, runners_up = (
+        next(iter(header.matching([name])), "") for name in (CORRECTION, GUESS, NAMES, RUNNER_UP)
+    )
+    if not column:
+        return None
+    guessed = set(header.filled(runners_up))
+    ids_by_name: dict[str, set[str]] = {}
+    pairs = {(joined_text(row.cells.get(guesses)), joined_text(row.cells.get(names))) for row in header.rows}
+    for guess, name in pairs:
+        guessed.update(labels := parse_labels(guess, ";") or ())
+        if name and len(labels) == 1:
+            ids_by_name.setdefault(name, set()).update(labels)
+    unambiguous = {name: min(ids) for name, ids in ids_by_name.items() if len(ids) == 1}
+    ids = {label: label for label in guessed}
+    return Corrections(column, guesses, unambiguous | ids, frozenset(guessed), separator)
+
+
+def with_guess_spelled_out(cells: dict[str, Any]) -> dict[str, Any]:
+    """So that the answer outlasts the guess that it accepts, when another model fills the sheet in."""
+    if _confirms(cells.get(CORRECTION)) and (guess := cells.get(GUESS)) not in (None, ""):
+        return cells | {CORRECTION: guess}
+    return cells
+
+
+def _confirms(cell: Any) -> bool:
+    return isinstance(cell, str) and name_key(cell) in {CONFIRMED, *TICKS}

@@ -1,0 +1,92 @@
+"""Every column name that is known. Names match regardless of case, spacing and full-width forms."""
+
+import re
+from dataclasses import dataclass
+
+from paircore.files.rows import name_key
+
+TEXT_ROLES = ("title", "assignee", "abstract", "text")
+ID_ROLES = ("id", "application", "publication")
+
+# fmt: off
+KNOWN_NAMES: dict[str, tuple[str | tuple[str, ...], ...]] = {
+    "id": (("id", "编号"),),
+    "application": (("application number", "申请号"),),
+    "publication": (
+        "display key", "publication number", "公开(公告)号", "公开号", "公告号", "授权公告号",
+        "patent number", "专利号",
+    ),
+    "label": (("label", "labels", "label_id", "label_ids", "category", "class", "分类", "类别", "标签"),),
+    "codes": (
+        "IPC主分类号", "主分类号", "IPC主分类", "main IPC", "IPC分类号", "分类号", "IPC",
+        "IPC classifications", "IPCR classifications", "CPC分类号", "CPC", "CPC classifications",
+    ),
+    "title": (("title", "标题", "名称", "发明名称", "专利名称"), "invention title", "patent title"),
+    "assignee": (
+        "[标]当前申请(专利权)人", "当前申请(专利权)人", "当前权利人", "当前专利权人",
+        "standardized current assignee", "current assignee", "current assignees",
+        ("assignee", "assignees", "专利权人"), ("applicant", "applicants", "申请人"),
+        "申请(专利权)人", "assignee(s)", "applicant(s)",
+        "[标]原始申请(专利权)人", "原始申请(专利权)人", "standardized original assignee", "original assignee",
+    ),
+    "abstract": (("abstract", "摘要"),),
+    "text": (("text", "content", "sentence", "文本", "内容", "正文", "句子"),),
+}
+"""By role, best first. The names in a tuple are equally good."""
+
+_TRANSLATIONS: dict[str | None, tuple[str, ...]] = {
+    "zh": (
+        "{}(译)(简体中文)", "{}(译)(中文)", "{}(简体中文)", "{}(中文)", "中文{}", "{}(Chinese)", "{}(zh)",
+        "{}(translated)(Chinese)", "{}(translated)(Simplified Chinese)", "{}(translated)(简体中文)",
+        "{}_zh", "{}_cn",
+    ),
+    "en": (
+        "{}(译)(English)", "{}(译)(英文)", "{}(英文)", "英文{}", "{}(English)", "{}(en)",
+        "{}(translated)(English)", "{}_en",
+    ),
+    None: ("{}(译)", "{}(翻译)", "{}(translated)"),
+}
+"""How the name of a text column says that it is a translation, and into what."""
+
+EXPORT_NAMES = (
+    "display key", "lens id", "earliest priority", "主分类号", "IPC主分类号", "申请(专利权)人",
+    "[标]当前申请(专利权)人", "当前申请(专利权)人", "[标]原始申请(专利权)人", "原始申请(专利权)人",
+    "标题(译)(简体中文)", "标题(译)(English)",
+)
+"""Any of these shows a file to come from a patent database."""
+# fmt: on
+
+NOT_A_LABEL = re.compile(
+    r".*(数量|次数|总数|件数|项数|页数|patentcount|citationcount|sequencecount|familysize)|hasfulltext"
+)
+"""The keys of the databases' counts and flags, which can look like a column of ticks for one label."""
+
+PREFIX = "labelpair_"
+"""Of the columns that labelpair adds to the user's own."""
+GUESS, NAMES, RUNNER_UP = f"{PREFIX}labels", f"{PREFIX}names", f"{PREFIX}runner_up"
+CORRECTION = f"{PREFIX}correction"
+
+
+@dataclass(frozen=True, slots=True)
+class Meaning:
+    role: str
+    rank: int
+    """Lower is better."""
+    is_translation: bool = False
+    language: str | None = None
+
+
+def _meanings() -> dict[str, Meaning]:
+    meanings = {}
+    for role, ranks in KNOWN_NAMES.items():
+        for rank, names in enumerate(ranks):
+            for name in [names] if isinstance(names, str) else names:
+                meanings[name_key(name)] = Meaning(role, rank)
+                for language, forms in _TRANSLATIONS.items() if role in TEXT_ROLES else ():
+                    translation = Meaning(role, rank, True, language)
+                    meanings |= {name_key(form.format(name)): translation for form in forms}
+    return meanings
+
+
+MEANINGS = _meanings()
+"""By the key of a name."""
