@@ -18,11 +18,18 @@ class Label:
     keywords: tuple[str, ...] = ()
     examples: tuple[str, ...] = ()
     parent: str = ""
+    aliases: tuple[str, ...] = ()
+    """The names that it had before a renaming or a merger, by which texts are still matched."""
 
     @property
     def wording(self) -> str:
-        """What the label is called: its name, or else its description."""
-        return self.name or self.description
+        """What the label is called: its names, or else its description."""
+        return " / ".join(filter(None, (self.name, *self.aliases))) or self.description
+
+    @property
+    def says_something(self) -> bool:
+        """Whether texts can be matched with it even if it has no rows."""
+        return bool(self.wording or self.keywords or self.examples)
 
 
 class LabelSet:

@@ -47,7 +47,13 @@ class Lessons:
         everything = [*records] + [
             Record(label.id, {"text": text}, (label.id,))
             for label in labels
-            for text in (label.name, label.description, " ".join(label.keywords), *label.examples)
+            for text in (
+                label.name,
+                *label.aliases,
+                label.description,
+                " ".join(label.keywords),
+                *label.examples,
+            )
             if text
         ]
         return cls(

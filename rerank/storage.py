@@ -20,6 +20,7 @@ from recall.fusion import Fusion
 from recall.lexical import LexicalScorer
 from recall.model import Recall
 from recall.scorer import Scorer, State
+from recall.student import Student
 from rerank.candidate_texts import CandidateTexts
 from rerank.cascade import Cascade, SecondLook
 from rerank.examples import Example
@@ -32,11 +33,11 @@ RERANKER_TEXT = "reranker-text"
 RERANKER = "reranker"
 RERANKER_VERSION = 1
 HELD_OUT = "held-out.safetensors"
+HEADINGS = "headings.json"
 
 _STUDENT = "student"
-_HEADINGS = "headings.json"
-_SCORERS: dict[str, type[LexicalScorer | EncoderScorer]] = {
-    each.kind: each for each in (LexicalScorer, EncoderScorer)
+_SCORERS: dict[str, type[LexicalScorer | EncoderScorer | Student]] = {
+    each.kind: each for each in (LexicalScorer, EncoderScorer, Student)
 }
 
 
@@ -49,8 +50,12 @@ def write_rows(folder: Path, given: LabelSet, profiled: LabelSet, records: Seque
     write_json(folder / "labels.json", [asdict(label) for label in given])
     write_json(folder / "profiles.json", [asdict(label) for label in profiled])
     if given.headings:
-        write_json(folder / _HEADINGS, [asdict(label) for label in given.headings])
-    with (folder / "rows.jsonl").open("w", encoding="utf-8") as file:
+        write_json(folder / HEADINGS, [asdict(label) for label in given.headings])
+    write_records(folder / "rows.jsonl", records)
+
+
+def write_records(path: Path, records: Sequence[Record]) -> None:
+    with path.open("w", encoding="utf-8") as file:
         file.writelines(json.dumps(asdict(record), ensure_ascii=False) + "\n" for record in records)
 
 
@@ -59,11 +64,13 @@ def read_labels(folder: ModelFolder, *, profiled: bool = False) -> LabelSet:
 
     def read(name: str) -> list[Label]:
         return [
-            Label(**values | {"keywords": tuple(values["keywords"]), "examples": tuple(values["examples"])})
+            Label(
+                **{key: tuple(value) if isinstance(value, list) else value for key, value in values.items()}
+            )
             for values in folder.json(name)
         ]
 
-    headings = read(_HEADINGS) if _HEADINGS in folder.names else []
+    headings = read(HEADINGS) if HEADINGS in folder.names else []
     return LabelSet(read("profiles.json" if profiled else "labels.json"), headings)
 
 
@@ -148,6 +155,20 @@ def load_cascade(
     return replace(cascade, exit_margin=gates.exit_margin, second_look=look)
 
 
+def load_text_encoder(folder: ModelFolder, device: str) -> TextEncoder:
+    """Recall's, for many texts at once."""
+    return _Loader(folder, device, None, bulk=True).text_encoder(ENCODER_TEXT)
+
+
+def load_recall(folder: ModelFolder) -> Recall:
+    """Without any graph."""
+    return _Loader(folder, "auto", None, bulk=False).recall(folder.json("recall.json"))
+
+
+def read_verdict(values: dict[str, Any]) -> Verdict:
+    return Verdict(**values | {name: Fusion(**values[name]) for name in ("fusion", "match")})
+
+
 class _Loader:
     def __init__(self, folder: ModelFolder, device: str, precision: Precision | None, bulk: bool) -> None:
         self.folder = folder
@@ -180,13 +201,14 @@ class _Loader:
         def state(name: str) -> State:
             return self.folder.json(f"{name}.json"), self.folder.arrays(f"{name}.safetensors")
 
+        student = self.folder.manifest.get(_STUDENT)
         return Recall(
             [_SCORERS[kind].restore(*state(kind)) for kind in self.kinds],
             Fusion(**values["fusion"]),
             Fusion(**values["lexical_fusion"]),
             Shortlist(**values["shortlist"]),
             values["threshold"],
-            LexicalScorer.restore(*state(_STUDENT)) if self.folder.manifest.get(_STUDENT) else None,
+            _SCORERS[student["type"]].restore(*state(_STUDENT)) if student else None,
         )
 
     def second_look(self, labels: LabelSet, encoder: TextEncoder | None) -> SecondLook:
@@ -203,12 +225,11 @@ class _Loader:
                 encoder if encoder and values["text"] == ENCODER_TEXT else self.text_encoder(values["text"])
             )
             reranker = PackedReranker(text_encoder, self.graph(RERANKER), values["candidate_tokens"])
-        fusions = {name: Fusion(**values["verdict"][name]) for name in ("fusion", "match")}
         examples = [Example(**each) for each in values["examples"]]
         return SecondLook(
             reranker,
             CandidateTexts(labels, examples),
-            Verdict(**values["verdict"] | fusions),
+            read_verdict(values["verdict"]),
             values["document_tokens"],
         )
 
