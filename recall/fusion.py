@@ -10,6 +10,9 @@ _LEAST_WEIGHT = 0.01
 """As a share of the expected one. No evidence is ever turned on its head, and ties stay broken."""
 _KNOTS = np.array([-50.0, -4.0, -2.0, 0.0, 2.0, 50.0])
 _MOST_CELLS_FOR_A_CURVE = 2_000_000
+_FEWEST_ROWS_FOR_A_CURVE = 50
+_LEAST_SLOPE = 0.25
+"""Where labels compete. On a flat stretch, a clear lead would count for nothing."""
 
 
 @dataclass(frozen=True)
@@ -35,14 +38,23 @@ class Fusion:
         return self._weighted_sum(evidence).max(axis=1)
 
     def bent_to(self, evidence: np.ndarray, targets: np.ndarray) -> "Fusion":
-        """For labels judged by themselves: their odds rise fast with a low margin and slowly with a high one.
+        """A label's odds rise fast while its evidence is low, and slowly once it is high.
 
-        A straight line would be too shy just where the threshold lies. The order of the labels stays.
+        A straight line would be too shy of weak answers and too sure of strong ones. The labels' order stays.
         """
         step = -(-targets.size // _MOST_CELLS_FOR_A_CURVE) or 1
-        logits = self._weighted_sum(evidence[::step])
-        line = Fusion.fit(_stretches(logits), targets[::step], [1.0] * (len(_KNOTS) - 1), multi_label=True)
-        return replace(self, curve=(_stretches(_KNOTS) @ line.weights + line.bias).tolist())
+        logits, shift, least = self._weighted_sum(evidence[::step]), 0.0, _LEAST_WEIGHT
+        if not self.multi_label:
+            if len(targets) < _FEWEST_ROWS_FOR_A_CURVE:
+                return self
+            # A softmax ignores a shift, so this only lays the knots where the rows' best labels are.
+            shift, least = -float(np.quantile(logits.max(axis=1), 0.25)), _LEAST_SLOPE
+        slopes = [1.0] * (len(_KNOTS) - 1)
+        line = Fusion.fit(
+            _stretches(logits + shift), targets[::step], slopes, multi_label=self.multi_label, least=least
+        )
+        curve = _stretches(_KNOTS) @ line.weights + line.bias
+        return replace(self, bias=self.bias + shift, curve=curve.tolist())
 
     def _weighted_sum(self, evidence: np.ndarray) -> np.ndarray:
         return (evidence * self.weights).sum(axis=-1) + self.bias
@@ -58,6 +70,7 @@ class Fusion:
         among: np.ndarray | None = None,
         even_at: float = 0.0,
         row_weights: np.ndarray | None = None,
+        least: float = _LEAST_WEIGHT,
     ) -> "Fusion":
         """The likeliest weights on held-out rows, pulled towards `expected` about as hard as one row pulls.
 
@@ -85,7 +98,7 @@ class Fusion:
             pull = stiffness * (point - start)
             return loss + pull @ (point - start) / 2, slope + pull
 
-        bounds = [(_LEAST_WEIGHT, None)] * len(scale) + [(None, None) if multi_label else (0, 0)]
+        bounds = [(least, None)] * len(scale) + [(None, None) if multi_label else (0, 0)]
         return fusion_at(minimize(cost, start, jac=True, bounds=bounds).x)
 
 

@@ -39,6 +39,18 @@ def test_a_bent_fusion_follows_odds_that_flatten_out():
     assert np.abs(bent.chances(margins) - truth).mean() < np.abs(straight.chances(margins) - truth).mean() / 2
 
 
+def test_a_bent_fusion_of_single_labels_is_no_longer_too_sure_of_strong_evidence():
+    rng = np.random.default_rng(0)
+    evidence = rng.exponential(size=(4000, 8, 1))
+    truth = Fusion([1.0], 0, False).chances(np.minimum(3 * evidence, 4.5 + 0.75 * evidence))
+    targets = drawn_targets(truth, rng)
+    straight = Fusion.fit(evidence, targets, [1], multi_label=False)
+    bent = straight.bent_to(evidence, targets).chances(evidence)
+    assert np.abs(bent - truth).mean() < np.abs(straight.chances(evidence) - truth).mean() / 2
+    assert (bent.argmax(axis=1) == evidence[..., 0].argmax(axis=1)).all()
+    assert straight.bent_to(evidence[:20], targets[:20]) == straight
+
+
 @settings(derandomize=True, deadline=None, max_examples=25)
 @given(st.integers(0, 1000), st.integers(0, 40))
 def test_bending_keeps_the_order_of_the_labels_whatever_the_answers(seed, rows):
