@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from recall.nearness import Nearness
+
 SURE = 0.8
 """Where no precision is asked for."""
 NEARLY_EVEN = 0.6
@@ -23,6 +25,8 @@ class Support:
     coverage: float
     highest: float
     """The highest target that they support."""
+    unmeasured: int = 0
+    """How many labels have no held-out row."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,8 @@ class Bars:
     fit: float = -inf
     """Below it, a text is unlike those that the labels were given to."""
     lexical_fit: float = -inf
+    nearness: Nearness | None = None
+    """What measures the fit, if there is an encoder."""
     support: Support | None = None
     """Without it the bars only mark rows, and withhold no answer."""
 
@@ -58,10 +64,12 @@ class Bars:
         support = self.support
         assert support
         if support.precision is not None:
-            only = " Only parents are sure enough." if self.labels == inf else ""
+            caveats = " Only parents are sure enough." if self.labels == inf else ""
+            if support.unmeasured:
+                caveats += f" That does not vouch for the labels with no such rows ({support.unmeasured:,})."
             return (
                 f"For a precision of {support.target:g}, {support.coverage:.0%} of {support.rows:,} held-out "
-                f"rows get an answer, with a precision of {support.precision:.3f}.{only}"
+                f"rows get an answer, with a precision of {support.precision:.3f}.{caveats}"
             )
         cause, fix = "the model has no held-out rows to measure it on", "Train on labelled rows"
         if support.rows:
@@ -76,23 +84,3 @@ def sureness(chances: np.ndarray, answered: np.ndarray) -> np.ndarray:
     counts = answered.sum(axis=1)
     expected = np.where(answered, chances, 0).sum(axis=1) / np.maximum(counts, 1)
     return np.where(counts, expected, (1 - chances).prod(axis=1))
-
-
-def supported_precision(right: Any, given: Any) -> Any:
-    """As if the next answer were wrong, so that a few lucky rows support no high target."""
-    return right / (given + 1)
-
-
-def lowest_bar(sure: np.ndarray, right: np.ndarray, given: np.ndarray, target: float) -> tuple[float, float]:
-    """The lowest sureness from which up the answers support the target, and the most that any would.
-
-    `given` is how many answers each row has, and `right` how many of those are right.
-    """
-    order = np.argsort(-sure)
-    sure, precisions = sure[order], supported_precision(right[order].cumsum(), given[order].cumsum())
-    # A bar can't part rows that are equally sure.
-    precisions[:-1][sure[:-1] == sure[1:]] = 0
-    enough = np.flatnonzero(precisions >= target)
-    bar = float(sure[enough[-1]]) if len(enough) else inf
-    # Where all the rows pass, new ones need be no surer than the target itself.
-    return min(bar, target) if len(enough) and enough[-1] == len(sure) - 1 else bar, precisions.max(initial=0)

@@ -16,9 +16,7 @@ from pairgen.templates import render
 from recall.bars import Bars
 from recall.choosing import answers, margins
 from recall.deciding import Parents, decide
-from recall.encoder import EncoderScorer
 from recall.model import Recall
-from recall.nearness import Nearness
 from rerank.candidate_texts import CandidateTexts
 from rerank.matcher import Matcher
 from rerank.reranker import PackedReranker, Reranker
@@ -58,10 +56,6 @@ class Cascade:
     def parents(self) -> Parents | None:
         return Parents(self.labels) if self.hierarchy and self.labels.branches else None
 
-    @cached_property
-    def nearness(self) -> Nearness | None:
-        return next((Nearness(each) for each in self.recall.scorers if isinstance(each, EncoderScorer)), None)
-
     def check_mode(self, mode: str) -> None:
         if mode not in ("auto", "always", "never"):
             raise SettingsError(f"Unknown rerank mode {mode!r}. Use auto, always or never.")
@@ -83,8 +77,8 @@ class Cascade:
             batch = [records[row] for row in rows.tolist()]
             evidence = self.recall.evidence(batch, text_pass.features if text_pass else None)
             scores.recalled[rows] = recalled = self.recall.fusion.chances(evidence)
-            if self.bars and text_pass and self.nearness:
-                scores.fit[rows] = self.nearness(text_pass.features)
+            if self.bars and self.bars.nearness and text_pass:
+                scores.fit[rows] = self.bars.nearness(text_pass.features)
             elif self.bars:
                 scores.fit[rows] = self.recall.fusion.fit_of(evidence)
             scores.shortlisted[rows] = shortlisted = self.recall.shortlist(recalled)

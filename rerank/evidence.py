@@ -1,7 +1,9 @@
 """Why a label was proposed: each stage's score, the keywords that the text has, and the nearest examples."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
+
+import numpy as np
 
 from paircore.predictions import SCORE_DIGITS, Prediction
 from paircore.records import Record
@@ -9,6 +11,8 @@ from rerank.cascade import Cascade, Scores
 from rerank.examples import Example, ExampleIndex, gather_examples
 
 _EXAMPLES_SHOWN = 3
+_KEYWORDS_IN_BRIEF = 5
+_TITLE_IN_BRIEF = 80
 _EXAMPLES_SEARCHED = 20_000
 _FEWEST_SEARCHED_A_LABEL = 10
 
@@ -26,21 +30,48 @@ class Witness:
     ) -> list[dict[str, Any]]:
         """An entry for each of the prediction's candidates. `row` is the record's place in `scores`."""
         labels, second_look = self._cascade.labels, self._cascade.second_look
-        columns = [labels.column[candidate.label] for candidate in prediction.candidates]
+        named = [candidate.label for candidate in prediction.candidates]
+        columns = [self._column(label, scores.recalled[row]) for label in named]
         nearest = self._index.nearest(record, columns, _EXAMPLES_SHOWN)
         matches = second_look.matcher.chances(scores.logits[row]).tolist() if second_look else []
-        text = record.text.casefold()
         return [
             {
-                "label": labels[column].id,
-                "name": labels[column].name,
+                "label": label,
+                "name": labels.name_of(label),
                 "recall_score": round(float(scores.recalled[row, column]), SCORE_DIGITS),
                 "rerank_score": matches[column] if scores.asked[row, column] else None,
-                "keywords": [word for word in labels[column].keywords if word.casefold() in text],
+                "keywords": self._keywords(record, column),
                 "examples": [self._cite(example, cosine) for example, cosine in nearest[column] if cosine],
             }
-            for column in columns
+            for label, column in zip(named, columns, strict=True)
         ]
+
+    def in_brief(
+        self, records: Sequence[Record], predictions: Sequence[Prediction], scores: Scores
+    ) -> Iterator[str]:
+        """For each row's best candidate: its keywords that the text has, and its nearest example."""
+        rows = zip(records, predictions, scores.recalled, self._index.cosines(records), strict=True)
+        for record, prediction, recalled, cosines in rows:
+            said = []
+            for best in prediction.candidates[:1]:
+                column = self._column(best.label, recalled)
+                if keywords := self._keywords(record, column)[:_KEYWORDS_IN_BRIEF]:
+                    said.append(f"Keywords: {', '.join(keywords)}.")
+                for example, cosine in self._index.best(cosines, column, 1):
+                    row_id = f" {self._ids[example.row]}" if example.row >= 0 else ""
+                    said += [f"Like example{row_id}: {example.title[:_TITLE_IN_BRIEF]}"] * (cosine > 0)
+            yield " ".join(said)
+
+    def _column(self, label: str, recalled: np.ndarray) -> int:
+        """A heading has no evidence but that of the likeliest label below it."""
+        labels = self._cascade.labels
+        return (
+            labels.column[label] if label in labels.column else max(labels.branches[label], key=recalled.item)
+        )
+
+    def _keywords(self, record: Record, column: int) -> list[str]:
+        text = record.text.casefold()
+        return [word for word in self._cascade.labels[column].keywords if word.casefold() in text]
 
     def _cite(self, example: Example, cosine: float) -> dict[str, Any]:
         row_id = self._ids[example.row] if example.row >= 0 else None

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from paircore.files.rows import clean_text
 from paircore.records import Record
+from recall.bars import Bars
 from rerank.cascade import RerankMode
 from rerank.matcher import Matcher, Matching
 from serve.scheduler import Job
@@ -43,16 +44,24 @@ class RerankJob(Job):
 
 class ClassifyJob(Job):
     def __init__(
-        self, labeller: Labeller, inputs: Sequence[str | dict[str, Any]], mode: RerankMode, *, evidence: bool
+        self,
+        labeller: Labeller,
+        inputs: Sequence[str | dict[str, Any]],
+        mode: RerankMode,
+        *,
+        evidence: bool,
+        precision: float | None = None,
     ) -> None:
         super().__init__()
-        self.kind = "classify", mode
+        self.kind = "classify", mode, precision
         self.results: list[dict[str, Any]] = []
+        self.bars: Bars | None = None
         self._labeller = labeller
         self._inputs = inputs
         self._records: list[Record] = []
         self._mode = mode
         self._evidence = evidence
+        self._precision = precision
 
     def next_tokens(self) -> int:
         return self._next_step()[1]
@@ -62,6 +71,8 @@ class ClassifyJob(Job):
 
     def advance(self, batch: Sequence[Self]) -> None:
         cascade, witness = self._labeller.cascade, self._labeller.witness
+        if self._precision is not None:
+            cascade = self._labeller.aimed_at(self._precision, self._mode)
         owned = [(job, record) for job in batch for record in job._next_step()[0]]
         records = [record for _, record in owned]
         scores = cascade.score(records, self._mode)
@@ -70,6 +81,8 @@ class ClassifyJob(Job):
             results.append(prediction.to_dict())
             if owned[row][0]._evidence:
                 results[-1]["evidence"] = witness.evidence(records[row], prediction, scores, row)
+        for job in batch:
+            job.bars = cascade.bars
         for (job, _), result in zip(owned, results, strict=True):
             job.results.append(result)
 

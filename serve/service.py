@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from typing import Any
 
 from paircore.errors import DataError
@@ -14,12 +15,14 @@ from rerank.candidate_texts import CandidateTexts
 from rerank.cascade import Cascade, RerankMode
 from rerank.evidence import Witness
 from rerank.matcher import Matcher
+from rerank.precision import HeldOut
 from rerank.reranker import PairReranker
 from rerank.storage import load_cascade, read_training_rows
 
 _LEXICAL_BATCH_TOKENS = 16_384
 _LEXICAL_TEXT_TOKENS = 256
 _PROMPT_TOKENS = 16
+_PRECISIONS_REMEMBERED = 64
 _USUAL_SHARE_IN_DOUBT = 0.25
 
 
@@ -32,6 +35,9 @@ class Labeller:
         ]
         rows, second_look = read_training_rows(folder), self.cascade.second_look
         self.witness = Witness(self.cascade, rows)
+        # Read now, since the folder may be replaced while the server runs.
+        held_out = HeldOut.read(folder, self.cascade, rows)
+        self.aimed_at = lru_cache(_PRECISIONS_REMEMBERED)(partial(held_out.aim, self.cascade))
         texts = (
             second_look.candidate_texts
             if second_look

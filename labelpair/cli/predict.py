@@ -5,8 +5,10 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from labelpair.cli import options
+from labelpair.cli.precision_option import Precision
+from labelpair.cli.report_option import Report
 from labelpair.terminal import TerminalProgress, say
-from labelpair.workflows.prediction import Inputs, predict_into
+from labelpair.workflows.prediction import Inputs, Outputs, predict_into
 from paircore.files.columns import Columns
 from rerank.cascade import RerankMode
 from serve.bulk.parts import MALFORMED
@@ -19,6 +21,7 @@ _STAGES = {
     "skipped": "skipped for lack of text",
     MALFORMED: "skipped as malformed",
 }
+_DOUBTS = {"unsure": "unsure", "no_fit": "that fit no label", "no_text": "with no text"}
 
 
 def predict(
@@ -27,6 +30,14 @@ def predict(
     output: Annotated[
         Path, Option("--output", "-o", metavar="FILE", help="A .csv, .tsv, .jsonl, .xlsx or .parquet file.")
     ],
+    keep_columns: Annotated[
+        bool,
+        Option(
+            "--keep-columns", help="Write the input's own columns, with results and room for corrections."
+        ),
+    ] = False,
+    precision: Precision = None,
+    report: Report = None,
     rerank: Annotated[RerankMode, Option(help="auto takes a row only as far as it is in doubt.")] = "auto",
     max_loss: options.MaxLoss = None,
     submission: Annotated[
@@ -50,24 +61,29 @@ def predict(
 ) -> None:
     """Label texts with a trained model. After a stop or a kill, the same command goes on."""
     started = time.monotonic()
-    stages = predict_into(
-        output,
+    totals = predict_into(
+        Outputs(output, submission, keep_columns, report),
         model,
         Inputs(
             files,
             Columns(tuple(text_col or ()), id=id_col, encoding=encoding, sheet=sheet),
             on_error == "skip",
         ),
-        Scoring(rerank=rerank, device=device, max_loss=max_loss),
+        Scoring(rerank=rerank, device=device, max_loss=max_loss, precision=precision),
         TerminalProgress(),
-        submission=submission,
         ray=ray,
         restart=restart,
     )
-    written = stages.total()
+    stages, doubts, written = totals.stages, totals.doubts, totals.stages.total()
     shares = ", ".join(
         f"{stages[stage]:,} ({stages[stage] / written:.1%}) {how}"
         for stage, how in _STAGES.items()
         if stages[stage]
     )
     say(f"Wrote {written:,} rows to {output} in {time.monotonic() - started:.1f} s: {shares}.")
+    if keep_columns or precision is not None:
+        causes = ", ".join(f"{doubts[doubt]:,} {cause}" for doubt, cause in _DOUBTS.items() if doubts[doubt])
+        marked = f"{doubts.total():,} ({doubts.total() / written:.1%})"
+        say(f"Marked {marked} for review: {causes}." if causes else "No row needs review.")
+    if report:
+        say(f"Wrote the report to {report}.")

@@ -1,23 +1,29 @@
 """Labelling files into an output, as a job that can be stopped and taken up again."""
 
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import tee
 from pathlib import Path
+from typing import Any
 
+from labelpair.reports.page import check_page
+from labelpair.reports.prediction_page import PredictionDigest
 from labelpair.workflows.recollection import trained_columns, watch_fields
-from paircore.errors import DataError
+from paircore.errors import DataError, SettingsError
 from paircore.files.columns import Columns
 from paircore.files.malformed import MalformedRecord
 from paircore.files.prediction_writers import OutputFormat, check_output
-from paircore.files.reading import read_records
+from paircore.files.reading import read_with_rows
+from paircore.files.sheet_writers import SheetFormat
 from paircore.files.tables import read_rows
+from paircore.labels import LabelSet
 from paircore.model_folder import ModelFolder
-from paircore.progress import Progress
+from paircore.progress import SILENT, Progress
 from paircore.records import Record
-from serve.bulk.checkpoint import locked_checkpoint
-from serve.bulk.job import Job
+from rerank.storage import read_labels
+from serve.bulk.checkpoint import Checkpoint, locked_checkpoint
+from serve.bulk.job import Job, Totals
 from serve.bulk.scoring import Scoring
 from serve.bulk.workers import ThisProcess, Workers
 
@@ -30,48 +36,79 @@ class Inputs:
     columns: Columns
     skip_malformed: bool = False
 
-    def records(self, folder: ModelFolder) -> Iterator[Record]:
-        return read_records(
+    def rows(self, folder: ModelFolder, progress: Progress) -> Iterator[tuple[Record, dict[str, Any]]]:
+        return read_with_rows(
             self.files,
             self.columns,
             labels="ignore",
             trained_on=trained_columns(folder),
             keep_malformed=self.skip_malformed,
+            progress=progress,
         )
 
 
+@dataclass(frozen=True)
+class Outputs:
+    file: Path
+    submission: bool = False
+    keep_columns: bool = False
+    report: Path | None = None
+
+    def check(self, model: Path, inputs: list[Path]) -> None:
+        if self.submission and self.keep_columns:
+            raise SettingsError("--submission writes just id,label. Leave out either it or --keep-columns.")
+        check_output(self.file, submission=self.submission, inputs=inputs)
+        if self.report:
+            check_page(self.report, [model, self.file, *inputs])
+
+    def form(self, labels: LabelSet, scoring: Scoring, checkpoint: Checkpoint) -> OutputFormat:
+        # A scoring program wants no parents, and a job that gave none so far ends as it began.
+        paths = bool(labels.branches) and not self.submission and not checkpoint.was_begun_without("paths")
+        suffix = self.file.suffix.lower()
+        if self.keep_columns:
+            return SheetFormat(suffix, paths=paths, choices=labels.ids)
+        return OutputFormat(suffix, self.submission, paths, review=scoring.precision is not None)
+
+
 def predict_into(
-    output: Path,
+    outputs: Outputs,
     model: Path,
     inputs: Inputs,
     scoring: Scoring,
     progress: Progress,
     *,
-    submission: bool = False,
     ray: str | None = None,
     restart: bool = False,
-) -> Counter[str]:
-    """Returns how many rows each stage decided, over the whole job."""
-    check_output(output, submission=submission, inputs=inputs.files)
-    folder = ModelFolder(model)
+) -> Totals:
+    """The totals are those of the whole job."""
+    outputs.check(model, inputs.files)
+    folder, scoring = ModelFolder(model), replace(scoring, report=outputs.report is not None)
     for path in inputs.files:
         if not path.is_file():
             next(read_rows(path))  # Says what is wrong, now and not after the files before it.
-    with locked_checkpoint(output) as checkpoint, _workers(ray, folder, scoring, progress) as workers:
+    digest = PredictionDigest(folder)
+    with locked_checkpoint(outputs.file) as checkpoint, _workers(ray, folder, scoring, progress) as workers:
         if restart:
             checkpoint.clear()
-        job = Job(checkpoint, workers, OutputFormat(output.suffix.lower(), submission), progress)
+        form = outputs.form(read_labels(folder), scoring, checkpoint)
+        job = Job(checkpoint, workers, form, progress)
         # Only where the model takes far longer than reading is the time left worth a second reading.
-        total = _count(inputs.records(folder), progress) if job.is_slow and ray is None else None
-        return job.run(
-            _watched(inputs.records(folder), folder, progress), total, reasons=inputs.skip_malformed
-        )
+        total = _count(inputs.rows(folder, SILENT), progress) if job.is_slow and ray is None else None
+        pairs, kept = inputs.rows(folder, progress), iter(list[dict[str, Any]]())
+        if isinstance(form, SheetFormat):
+            pairs, again = tee(pairs)
+            kept = form.checked((row for _, row in again), progress)
+        records = _watched((record for record, _ in pairs), folder, progress)
+        totals = job.run(records, kept, total, reasons=inputs.skip_malformed, watch=digest.add)
+    if outputs.report:
+        digest.write(outputs.report, inputs.files, scoring.precision)
+    return totals
 
 
 @contextmanager
 def _workers(ray: str | None, folder: ModelFolder, scoring: Scoring, progress: Progress) -> Iterator[Workers]:
     if ray is None:
-        yield ThisProcess(folder, scoring)
+        yield ThisProcess(folder, scoring, progress)
         return
     from serve.bulk.ray_cluster import LOCAL, connected
 
@@ -81,11 +118,11 @@ def _workers(ray: str | None, folder: ModelFolder, scoring: Scoring, progress: P
         yield RayWorkers(folder, scoring, progress, local=ray == LOCAL)
 
 
-def _count(records: Iterator[Record], progress: Progress) -> int:
+def _count(rows: Iterator[object], progress: Progress) -> int:
     """The rows that the job will get through."""
     count = 0
     try:
-        for _ in records:
+        for _ in rows:
             count += 1
     except DataError as error:
         if count:

@@ -3,19 +3,23 @@
 import csv
 import io
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import date, datetime, time
 from itertools import islice
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from paircore.errors import DataError
 from paircore.files.formula_guard import guard
 
-Cells: TypeAlias = Sequence[str | float | None]
+Cell: TypeAlias = str | float | date | time | None
+Cells: TypeAlias = Sequence[Cell]
 ColumnTypes: TypeAlias = Mapping[str, type]
 
 MAX_XLSX_ROWS = 1_048_575
+MAX_XLSX_COLUMNS = 16_384
+MAX_XLSX_CELL_CHARACTERS = 32_767
+_XLSX_TIMES = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss", time: "hh:mm:ss"}
 _PARQUET_GROUP_ROWS = 20_000
 # A workbook must have a date. With the day's own, the same rows would never give the same file.
 _XLSX_DATE = datetime(2000, 1, 1)
@@ -25,7 +29,7 @@ def write_csv(path: Path, columns: ColumnTypes, rows: Iterable[Cells], separator
     # Without the byte-order mark, Excel garbles Chinese.
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file, delimiter=separator)
-        writer.writerow(columns)
+        writer.writerow(map(guard, columns))
         writer.writerows([guard(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
 
 
@@ -38,7 +42,10 @@ def check_sheet_rows(count: int) -> None:
         raise DataError(f"A sheet holds {MAX_XLSX_ROWS:,} rows at most. Write .csv or .parquet.")
 
 
-def write_xlsx(path: Path, columns: ColumnTypes, rows: Iterable[Cells]) -> None:
+def write_xlsx(
+    path: Path, columns: ColumnTypes, rows: Iterable[Cells], dress: Callable[[Any, Any], None] | None = None
+) -> None:
+    """`dress` is handed the workbook and its sheet before any cell is written."""
     import xlsxwriter
     from xlsxwriter.exceptions import FileCreateError
 
@@ -55,13 +62,18 @@ def write_xlsx(path: Path, columns: ColumnTypes, rows: Iterable[Cells]) -> None:
             sheet = workbook.add_worksheet()
             sheet.set_column(0, len(columns) - 1, 20)
             sheet.freeze_panes(1, 0)
-            sheet.write_row(0, 0, list(columns), workbook.add_format({"bold": True}))
+            if dress:
+                dress(workbook, sheet)
+            bold = workbook.add_format({"bold": True})
+            times = {kind: workbook.add_format({"num_format": shown}) for kind, shown in _XLSX_TIMES.items()}
+            # Plain `write` would make formulas and links of text that looks like them.
+            for column, name in enumerate(columns):
+                sheet.write_string(0, column, name, bold)
             for number, row in enumerate(rows, 1):
                 check_sheet_rows(number)
                 for column, cell in enumerate(row):
-                    # Plain `write` would make formulas and links of text that looks like them.
                     write = sheet.write_string if isinstance(cell, str) else sheet.write
-                    write(number, column, cell)
+                    write(number, column, cell, times.get(type(cell)))
     except FileCreateError as error:
         raise OSError(str(error)) from error
     path.write_bytes(packed.getbuffer())
@@ -71,13 +83,23 @@ def write_parquet(path: Path, columns: ColumnTypes, rows: Iterable[Cells]) -> No
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    schema = pa.schema(
-        {name: pa.float64() if kind is float else pa.string() for name, kind in columns.items()}
-    )
+    types = {
+        float: pa.float64(),
+        int: pa.int64(),
+        bool: pa.bool_(),
+        date: pa.date32(),
+        datetime: pa.timestamp("us"),
+    }
+    schema = pa.schema({name: types.get(kind, pa.string()) for name, kind in columns.items()})
     remaining = iter(rows)
     with pq.ParquetWriter(path, schema) as writer:
         while group := list(islice(remaining, _PARQUET_GROUP_ROWS)):
             writer.write_table(pa.table(list(zip(*group, strict=True)), schema=schema))
 
 
-TABLE_WRITERS = {".csv": write_csv, ".tsv": write_tsv, ".xlsx": write_xlsx, ".parquet": write_parquet}
+TABLE_WRITERS: dict[str, Callable[[Path, ColumnTypes, Iterable[Cells]], None]] = {
+    ".csv": write_csv,
+    ".tsv": write_tsv,
+    ".xlsx": write_xlsx,
+    ".parquet": write_parquet,
+}

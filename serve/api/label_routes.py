@@ -5,7 +5,7 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
-from paircore.predictions import Candidate, Stage
+from paircore.predictions import Candidate, Doubt, Stage
 from rerank.cascade import RerankMode
 from serve.api.bodies import Body, described, parse, read_body
 from serve.api.limits import MAX_ITEMS
@@ -24,6 +24,9 @@ class Classify(Body):
     )
     rerank: RerankMode | None = None
     evidence: bool | None = None
+    precision: float | None = Field(
+        None, gt=0, le=1, description="Answer only where this share of answers is right, such as 0.9."
+    )
 
 
 class NearExample(BaseModel):
@@ -46,11 +49,24 @@ class Prediction(BaseModel):
     labels: list[str]
     candidates: list[Candidate]
     stage: Stage
+    paths: list[list[str]] | None = None
+    review: bool | None = None
+    doubt: Doubt | None = None
     evidence: list[Evidence] | None = None
+
+
+class PrecisionSupport(BaseModel):
+    target: float
+    reached: bool
+    held_out_rows: int
+    held_out_precision: float | None
+    held_out_coverage: float
+    message: str
 
 
 class Classified(BaseModel):
     results: list[Prediction]
+    precision: PrecisionSupport | None = None
 
 
 class ListedLabel(BaseModel):
@@ -79,9 +95,11 @@ class LabelRoutes:
         asked, labeller = parse(await read_body(request), Classify), self._require_labeller()
         if asked.rerank == "always" and labeller.cascade.second_look is None:
             raise RefusalError(400, "This model has no reranker. Train one with --preset balanced.")
-        job = ClassifyJob(labeller, asked.inputs, asked.rerank or "auto", evidence=bool(asked.evidence))
+        mode, evidence = asked.rerank or "auto", bool(asked.evidence)
+        job = ClassifyJob(labeller, asked.inputs, mode, evidence=evidence, precision=asked.precision)
         headers = await finish(job, self._scheduler, request)
-        return json_reply({"results": job.results}, headers=headers)
+        support = {"precision": job.bars.summary | {"message": job.bars.message}} if job.bars else {}
+        return json_reply({"results": job.results} | support, headers=headers)
 
     async def labels(self) -> Response:
         return json_reply({"labels": self._require_labeller().labels})

@@ -88,8 +88,12 @@ class Checkpoint:
         self._store(_JOB, json.dumps(job | {"checksum": checksum}, indent=1).encode())
         return checksum
 
+    def was_begun_without(self, term: str) -> bool:
+        return bool(self.names() and (before := self._recorded_terms()) and term not in before)
+
     def save(self, part: Part) -> None:
-        content = json.dumps({"name": part.name, "stages": part.stages}).encode() + b"\n" + part.piece
+        head = {key: value for key, value in vars(part).items() if value and key != "piece"}
+        content = json.dumps(head).encode() + b"\n" + part.piece
         self._store(part.name + _PART, _checksum(content).encode() + b"\n" + content)
 
     def load(self, name: str) -> Part | None:
@@ -143,7 +147,8 @@ class Checkpoint:
         changes = [
             _change(key, before.get(key), now.get(key))
             for key in before | now
-            if before.get(key) != now.get(key)
+            # That term follows from the model and the options, whose change says more.
+            if before.get(key) != now.get(key) and key != "paths"
         ]
         if changes:
             raise SettingsError(

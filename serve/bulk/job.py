@@ -2,12 +2,16 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict, dataclass, field
+from itertools import islice
+from typing import Any
 
 from paircore.errors import LabelpairError, SetupError
 from paircore.files.malformed import MalformedRowError
 from paircore.files.prediction_writers import OutputFormat
+from paircore.files.sheet_writers import SheetFormat
+from paircore.predictions import Prediction
 from paircore.progress import Progress
 from paircore.records import Record
 from serve.batch import in_chunks
@@ -20,6 +24,16 @@ from serve.bulk.workers import Workers
 CHUNK_ROWS = 2048
 SLOW_CHUNK_ROWS = 512
 _SECONDS_BETWEEN_NOTES = 30
+_TERMS_ONLY_WHEN_SET = ("precision", "report", "keep_columns", "paths")
+"""So that jobs from before these existed still have the same terms."""
+
+
+@dataclass(frozen=True)
+class Totals:
+    """Rows by the stage that decided them, and those for review by their cause."""
+
+    stages: Counter[str] = field(default_factory=Counter)
+    doubts: Counter[str] = field(default_factory=Counter)
 
 
 class Job:
@@ -33,20 +47,39 @@ class Job:
             "output": form.suffix,
             "submission": form.submission,
             **asdict(workers.scoring),
+            "keep_columns": isinstance(form, SheetFormat),
+            "paths": form.paths,
         }
+        terms = {key: value for key, value in terms.items() if value or key not in _TERMS_ONLY_WHEN_SET}
         self._terms_checksum = checkpoint.begin(terms, progress.warn)
         self._names: list[str] = []
         self._reused = self._labelled = 0
         self._noted = time.monotonic()
 
-    def run(self, records: Iterable[Record], total: int | None, *, reasons: bool) -> Counter[str]:
-        """Returns how many rows each stage decided. `reasons` adds a column for why a row was skipped."""
-        stages: Counter[str] = Counter()
+    def run(
+        self,
+        records: Iterable[Record],
+        rows: Iterator[dict[str, Any]],
+        total: int | None,
+        *,
+        reasons: bool,
+        watch: Callable[[Prediction, Record], None],
+    ) -> Totals:
+        """`rows` are the records' cells, if those are kept. `reasons` adds a column for why one was skipped.
+
+        With `Scoring.report`, `watch` is shown every row of the whole job, with only a title for its text.
+        """
+        totals = Totals()
         try:
             self._form.check_room(total or 0)
-            self._label(records, total)
+            self._label(records, rows, total)
             with self._checkpoint.finishing() as draft:
-                self._form.write(draft, self._pieces(stages), "reason" if reasons else None)
+                for part in self._parts():
+                    totals.stages.update(part.stages)
+                    totals.doubts.update(part.doubts)
+                    for prediction, title in part.results:
+                        watch(Prediction.from_dict(prediction), Record(prediction["id"], {"title": title}))
+                self._form.write(draft, self._pieces, "reason" if reasons else None)
         except LabelpairError as error:
             raise type(error)(f"{error}{self._way_on(error)}") from error
         except (KeyboardInterrupt, SystemExit):
@@ -55,9 +88,9 @@ class Job:
             raise
         if self._reused:
             self._progress.note(f"Reused {self._reused:,} finished rows, and labelled {self._labelled:,}.")
-        return stages
+        return totals
 
-    def _label(self, records: Iterable[Record], total: int | None) -> None:
+    def _label(self, records: Iterable[Record], rows: Iterator[dict[str, Any]], total: int | None) -> None:
         def save(part: Part) -> None:
             self._checkpoint.save(part)
             self._labelled += part.rows
@@ -70,14 +103,16 @@ class Job:
             self._progress.note(f"Going on with the unfinished job in {self._checkpoint.folder}.")
             left = total and max(total - self._finished_rows(), 0)
         with self._progress.step("Labelling", left) as advance:
-            self._workers.label(self._unfinished(records, set(stored)), self._form, save, advance)
+            self._workers.label(self._unfinished(records, rows, set(stored)), self._form, save, advance)
 
-    def _unfinished(self, records: Iterable[Record], stored: set[str]) -> Iterator[Chunk]:
+    def _unfinished(
+        self, records: Iterable[Record], cells: Iterator[dict[str, Any]], stored: set[str]
+    ) -> Iterator[Chunk]:
         """Every row is read again, which is how a change to any of them is noticed."""
         stored_numbers = {name.partition("-")[0] for name in stored}
         rows, has_changed = 0, False
         for number, run in enumerate(in_chunks(records, SLOW_CHUNK_ROWS if self.is_slow else CHUNK_ROWS)):
-            chunk = Chunk.of(number, run, self._terms_checksum)
+            chunk = Chunk.of(number, run, list(islice(cells, len(run))), self._terms_checksum)
             span, rows = f"{rows + 1:,} to {rows + len(run):,}", rows + len(run)
             self._form.check_room(rows)
             self._names.append(chunk.name)
@@ -94,14 +129,16 @@ class Job:
                 )
             yield chunk
 
-    def _pieces(self, stages: Counter[str]) -> Iterator[bytes]:
+    def _pieces(self) -> Iterator[bytes]:
+        return (part.piece for part in self._parts())
+
+    def _parts(self) -> Iterator[Part]:
         for name in self._names:
             if not (part := self._checkpoint.load(name)):
                 raise SetupError(
                     f"A part of {self._checkpoint.folder} was damaged or removed during the run."
                 )
-            stages.update(part.stages)
-            yield part.piece
+            yield part
 
     def _finished_rows(self) -> int:
         parts = filter(None, map(self._checkpoint.load, self._checkpoint.names()))

@@ -16,7 +16,8 @@ from ray.data.block import BlockMetadata
 from paircore.errors import LabelpairError
 from paircore.files.prediction_writers import OutputFormat
 from paircore.model_folder import ModelFolder
-from rerank.cascade import Cascade
+from paircore.progress import SILENT
+from serve.bulk.part_maker import PartMaker
 from serve.bulk.parts import Part
 from serve.bulk.scoring import Scoring
 
@@ -83,13 +84,13 @@ class Labeller:
     def __init__(
         self, feed: Any, model: "ray.ObjectRef[dict[str, bytes]]", scoring: Scoring, form: OutputFormat
     ) -> None:
-        self._feed, self._scoring, self._form = feed, scoring, form
+        self._feed = feed
         self._failure: LabelpairError | None = None
         with TemporaryDirectory(prefix="labelpair-") as folder:
             for name, content in ray.get(model).items():
                 Path(folder, name).write_bytes(content)
             try:
-                self._cascade: Cascade = scoring.load(ModelFolder(Path(folder)))
+                self._maker = PartMaker(ModelFolder(Path(folder)), scoring, form, SILENT)
             except LabelpairError as error:
                 self._failure = error
 
@@ -104,7 +105,7 @@ class Labeller:
             return self._failure
         chunk = pickle.loads(sent)
         try:
-            scores = self._scoring.score(self._cascade, chunk.records, lambda _: None)
+            scores = self._maker.score(chunk, lambda _: None)
         except LabelpairError as error:
             return error
-        return Part.of(chunk, self._cascade, scores, self._form)
+        return self._maker.part(chunk, scores)

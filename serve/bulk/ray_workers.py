@@ -4,7 +4,7 @@ import logging
 import pickle
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import ray
@@ -17,6 +17,7 @@ from paircore.errors import DataError, LabelpairError, SetupError
 from paircore.files.prediction_writers import OutputFormat
 from paircore.model_folder import ModelFolder
 from paircore.progress import Progress
+from serve.bulk.part_maker import load_for
 from serve.bulk.parts import Chunk
 from serve.bulk.ray_actors import Feed, Labeller, Tickets
 from serve.bulk.scoring import Scoring, has_encoder
@@ -54,12 +55,14 @@ class Pool:
 class RayWorkers:
     def __init__(self, folder: ModelFolder, scoring: Scoring, progress: Progress, *, local: bool) -> None:
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-        self.folder = folder
+        self.folder, self._progress = folder, progress
         self.scoring = scoring.settled(folder, None if local else any(node.get("GPU") for node in nodes))
         self._pool = Pool.filling(nodes, self.scoring.device, encoder=has_encoder(folder))
         progress.note(f"Ray workers: {self._pool.size}, on {self.scoring.device}.")
 
     def label(self, chunks: Iterator[Chunk], form: OutputFormat, save: Save, advance: Advance) -> None:
+        if self.scoring.precision is not None:  # The workers can't tell the user what it comes to.
+            load_for(self.folder, replace(self.scoring, device="cpu"), form, self._progress)
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         feed: Any = ray.remote(Feed).options(num_cpus=0, scheduling_strategy=here).remote()
         waiting: set[int] = set()

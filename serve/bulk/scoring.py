@@ -1,13 +1,10 @@
 """What decides a row's result, beside the model and the row."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from paircore.model_folder import ModelFolder
-from paircore.records import Record
 from paircore.runtime import DeviceChoice, choose_device
-from rerank.cascade import Cascade, RerankMode, Scores
-from rerank.storage import load_cascade
+from rerank.cascade import RerankMode
 
 
 @dataclass(frozen=True)
@@ -17,6 +14,9 @@ class Scoring:
     rerank: RerankMode = "auto"
     device: DeviceChoice = "auto"
     max_loss: float | None = None
+    precision: float | None = None
+    report: bool = False
+    """The parts then keep each row's whole prediction too."""
 
     def settled(self, folder: ModelFolder, has_gpu: bool | None = None) -> "Scoring":
         """With the device that `auto` means: on this machine, or on others that do or don't have a GPU."""
@@ -25,14 +25,6 @@ class Scoring:
         if not has_encoder(folder) or has_gpu is False:
             return replace(self, device="cpu")
         return replace(self, device="cuda" if has_gpu else choose_device("auto"))
-
-    def load(self, folder: ModelFolder) -> Cascade:
-        cascade = load_cascade(folder, self.device, bulk=True, max_loss=self.max_loss)
-        cascade.check_mode(self.rerank)
-        return cascade
-
-    def score(self, cascade: Cascade, records: Sequence[Record], advance: Callable[[int], None]) -> Scores:
-        return cascade.score(records, self.rerank, advance)
 
 
 def has_encoder(folder: ModelFolder) -> bool:

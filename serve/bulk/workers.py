@@ -6,7 +6,9 @@ from typing import Protocol
 
 from paircore.files.prediction_writers import OutputFormat
 from paircore.model_folder import ModelFolder
+from paircore.progress import Progress
 from rerank.cascade import Scores
+from serve.bulk.part_maker import PartMaker
 from serve.bulk.parts import Chunk, Part
 from serve.bulk.scoring import Scoring
 
@@ -24,23 +26,23 @@ class Workers(Protocol):
 
 
 class ThisProcess:
-    def __init__(self, folder: ModelFolder, scoring: Scoring) -> None:
-        self.folder = folder
+    def __init__(self, folder: ModelFolder, scoring: Scoring, progress: Progress) -> None:
+        self.folder, self._progress = folder, progress
         self.scoring = scoring.settled(folder)
 
     def label(self, chunks: Iterator[Chunk], form: OutputFormat, save: Save, advance: Advance) -> None:
         """The next chunk is read and the last one written while the model runs, or loads."""
 
         def write(chunk: Chunk, scores: Scores) -> None:
-            save(Part.of(chunk, cascade, scores, form))
+            save(maker.part(chunk, scores))
 
         with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(1) as writer:
             reading = reader.submit(next, chunks, None)
             writing: Future[None] | None = None
-            cascade = self.scoring.load(self.folder)
+            maker = PartMaker(self.folder, self.scoring, form, self._progress)
             while chunk := reading.result():
                 reading = reader.submit(next, chunks, None)
-                scores = self.scoring.score(cascade, chunk.records, advance)
+                scores = maker.score(chunk, advance)
                 if writing:
                     writing.result()
                 writing = writer.submit(write, chunk, scores)

@@ -13,7 +13,9 @@ from pathlib import Path
 
 import pytest
 
+import labelpair
 from paircore.files import table_writers
+from paircore.labels import LabelSet
 from rerank.cascade import Cascade
 from serve.bulk import job
 from serve.bulk.checkpoint import locked_checkpoint
@@ -23,6 +25,7 @@ CHUNK = 100
 ROWS = single_label_rows(450, seed=3, noise=0.5)
 ROWS[7]["text"] = ""
 OUTPUTS = ["a.jsonl", "a.csv", "a.tsv", "a.xlsx", "a.parquet", "a.csv --submission"]
+OUTPUTS += ["a.xlsx --keep-columns", "a.jsonl --keep-columns --precision 0.9", "a.csv --precision 0.9"]
 # The command in a process of its own, after a line that sets up its fate.
 CHILD = f"""
 import os, resource, signal
@@ -142,7 +145,17 @@ def test_sigkill_while_labelling_and_then_while_writing(cli, model_folder, rows,
     assert (out.read_bytes(), scored.ids, list(out.parent.iterdir())) == (expected, [], [out])
 
 
-@pytest.mark.parametrize("options", [["--rerank", "never"], ["--max-loss", "0.1"], ["--submission"], []])
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--rerank", "never"],
+        ["--max-loss", "0.1"],
+        ["--submission"],
+        ["--precision", "0.9"],
+        ["--keep-columns"],
+        [],
+    ],
+)
 def test_another_option_or_model_is_refused_and_loses_nothing(
     cli, fast, model_folder, rows, out, stop, scored, options
 ):
@@ -182,6 +195,41 @@ def test_changed_rows_are_labelled_again(cli, fast, write_rows, out, stop, unbro
     expected = unbroken(fast, rows)
     assert "has changed" in cli("predict", fast, rows, "-o", out).err
     assert (out.read_bytes(), scored.ids, list(out.parent.iterdir())) == (expected, again, [out])
+
+
+def test_a_change_to_a_column_that_is_only_kept_is_noticed(cli, fast, write_rows, out, stop, scored):
+    stop(fast, write_rows(ROWS), "-o", out, "--keep-columns")
+    changed = write_rows([*ROWS[:150], ROWS[150] | {"label": "mine"}, *ROWS[151:]])
+    cli("predict", fast, changed, "-o", out, "--keep-columns")
+    assert json.loads(out.read_bytes().splitlines()[150])["label"] == "mine"
+    assert scored.ids == ids(100, 200) + ids(300)
+
+
+def test_the_report_and_the_counts_cover_the_whole_job(cli, fast, rows, out, stop, scored, tmp_path):
+    command = fast, rows, "-o", out, "--precision", 0.9, "--report", tmp_path / "a.html"
+    marked, page = cli("predict", *command).out.splitlines()[1], (tmp_path / "a.html").read_bytes()
+    scored.ids = []
+    stop(*command)
+    assert cli("predict", *command).out.splitlines()[1] == marked
+    assert (tmp_path / "a.html").read_bytes() == page
+
+
+def test_a_job_without_the_newer_options_has_the_terms_that_it_always_had(fast, rows, out, stop):
+    stop(fast, rows, "-o", out)
+    terms = json.loads((unfinished(out) / "job.json").read_text())["terms"]
+    assert set(terms) == {"model", "output", "submission", "rerank", "device", "max_loss"}
+
+
+def test_a_job_from_before_paths_ends_as_it_began(cli, rows, out, stop, scored, tmp_path, monkeypatch):
+    (table := tmp_path / "labels.csv").write_text(
+        "id,parent\nE,\n电池,E\n通信,E\n医疗,\n农机,\n", encoding="utf-8"
+    )
+    labelpair.train(single_label_rows(40), labels=table, preset="fast").save(tree := tmp_path / "tree")
+    with monkeypatch.context() as before:
+        before.setattr(LabelSet, "branches", {})
+        stop(tree, rows, "-o", out)
+    assert (cli("predict", tree, rows, "-o", out).status, scored.ids) == (0, ids(300))
+    assert b"paths" not in out.read_bytes()
 
 
 def test_two_runs_cannot_write_one_output(cli, fast, rows, out, stop, scored, tmp_path):

@@ -62,6 +62,14 @@ def test_local_ray_stays_on_loopback_without_its_api_server(address):
     assert our_processes("gcs_server")[0].environ()["RAY_USAGE_STATS_ENABLED"] == "0"
 
 
+def test_kept_columns_at_a_precision_equal_one_process(address, cli, fast_folder, write_rows, tmp_path):
+    command = fast_folder, write_rows(single_label_rows(50, noise=0.6)), "--keep-columns", "--precision", 0.9
+    with start(*command, "-o", tmp_path / "ray.xlsx", "--ray", address) as driver:
+        assert "held-out rows get an answer" in driver.communicate()[1]
+    cli("predict", *command, "-o", tmp_path / "alone.xlsx")
+    assert (tmp_path / "ray.xlsx").read_bytes() == (tmp_path / "alone.xlsx").read_bytes()
+
+
 def test_a_job_survives_a_killed_worker_and_a_bad_row_and_equals_one_process(
     address, cli, model_folder, write_rows, tmp_path, monkeypatch
 ):

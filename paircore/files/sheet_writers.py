@@ -1,0 +1,120 @@
+"""The user's own rows with results beside them, as `predict --keep-columns` writes them."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from math import isfinite
+from pathlib import Path
+from typing import Any
+
+from paircore.errors import DataError
+from paircore.files.corrections import CONFIRMED, CORRECTION, GUESS, NAMES, PREFIX, RUNNER_UP
+from paircore.files.kept_cells import as_text, column_type, json_text, packed, unpacked
+from paircore.files.prediction_writers import OutputFormat, Pieces
+from paircore.files.table_writers import (
+    MAX_XLSX_CELL_CHARACTERS,
+    MAX_XLSX_COLUMNS,
+    MAX_XLSX_ROWS,
+    TABLE_WRITERS,
+    Cells,
+    write_xlsx,
+)
+from paircore.progress import Progress
+
+PATH, SCORE, CANDIDATES, EVIDENCE, REVIEW, REASON = (
+    PREFIX + name for name in ("path", "score", "candidates", "evidence", "review", "reason")
+)
+ADDED = (GUESS, NAMES, PATH, SCORE, RUNNER_UP, CANDIDATES, EVIDENCE, REVIEW, CORRECTION, REASON)
+
+_CHOICES_SHEET = "Choices"
+
+
+@dataclass(frozen=True)
+class SheetFormat(OutputFormat):
+    choices: tuple[str, ...] = ()
+    """What a workbook offers for a correction."""
+
+    def piece_of_rows(self, rows: Iterable[Mapping[str, Any]]) -> bytes:
+        if self.suffix == ".jsonl":
+            return b"".join(json_text({name: _finite(row[name]) for name in row}) + b"\n" for row in rows)
+        return json_text([{name: packed(cell, self.suffix) for name, cell in row.items()} for row in rows])
+
+    def write(self, path: Path, pieces: Pieces, last_column: str | None = None) -> None:
+        if self.suffix == ".jsonl":
+            return super().write(path, pieces)
+
+        def rows() -> Iterator[dict[str, Any]]:
+            return (row for piece in pieces() for row in json.loads(piece))
+
+        columns = self._columns(rows(), reasons=bool(last_column))
+        cells = (self._row_cells(row, columns) for row in rows())
+        header = {packed(name, self.suffix) or name: kind for name, kind in columns.items()}
+        if self.suffix == ".xlsx":
+            return write_xlsx(path, header, cells, partial(self._dress, list(columns)))
+        return TABLE_WRITERS[self.suffix](path, header, cells)
+
+    def checked(self, rows: Iterable[dict[str, Any]], progress: Progress) -> Iterator[dict[str, Any]]:
+        """The same rows. What a workbook has no room for is told when it is read, not when the job ends."""
+        names, warned = set(ADDED), False
+        for number, row in enumerate(rows, 1):
+            if self.suffix == ".xlsx":
+                names.update(row)
+                if len(names) > MAX_XLSX_COLUMNS:
+                    raise DataError(
+                        f"A sheet holds {MAX_XLSX_COLUMNS:,} columns at most. Write .csv or .parquet."
+                    )
+                long = [name for name, cell in row.items() if len(str(cell)) > MAX_XLSX_CELL_CHARACTERS]
+                if long and not warned:
+                    warned = True
+                    progress.warn(
+                        f"A sheet's cell holds {MAX_XLSX_CELL_CHARACTERS:,} characters. Longer ones are cut, "
+                        f"first {long[0]!r} in row {number:,}. Write .csv or .parquet to keep them whole."
+                    )
+            yield row
+
+    def _columns(self, rows: Iterable[dict[str, Any]], *, reasons: bool) -> dict[str, type]:
+        """Any row may bring a new one, since files differ, and so do rows of JSON."""
+        types: dict[str, set[type]] = defaultdict(set)
+        for row in rows:
+            for name, cell in row.items():
+                types[name].add(type(unpacked(cell)))
+        left_out = [PATH] * (not self.paths) + [REASON] * (not reasons)
+        own = {name: column_type(kinds) for name, kinds in types.items() if name not in ADDED}
+        added = {name: float if name == SCORE else str for name in ADDED if name not in left_out}
+        return own | added
+
+    def _row_cells(self, row: dict[str, Any], columns: dict[str, type]) -> Cells:
+        cells = [unpacked(row.get(name)) for name in columns]
+        if self.suffix == ".xlsx":
+            return cells
+        if self.suffix != ".parquet":
+            return [as_text(cell) for cell in cells]
+        return [
+            as_text(cell) if kind is str else float(cell) if kind is float and isinstance(cell, int) else cell
+            for cell, kind in zip(cells, columns.values(), strict=True)
+        ]
+
+    def _dress(self, names: Sequence[str], workbook: Any, sheet: Any) -> None:
+        review, correction, score = map(names.index, (REVIEW, CORRECTION, SCORE))
+        sheet.autofilter(0, 0, 0, len(names) - 1)
+        sheet.set_column(names.index(CANDIDATES), names.index(EVIDENCE), 50)
+        sheet.set_column(score, score, 18, workbook.add_format({"num_format": "0.00"}))
+        # As text, or a typed 00 would become 0, and 1-2 a date.
+        typed = workbook.add_format({"num_format": "@", "bg_color": "#FFF8DC"})
+        sheet.set_column(correction, correction, 24, typed)
+        marked = {"criteria": "==", "value": '"yes"', "format": workbook.add_format({"bg_color": "#FFC7CE"})}
+        sheet.conditional_format(1, review, MAX_XLSX_ROWS, review, {"type": "cell", **marked})
+        choices, listing = (CONFIRMED, *self.choices), workbook.add_worksheet(_CHOICES_SHEET)
+        listing.hide()
+        for number, choice in enumerate(choices):
+            listing.write_string(number, 0, choice)
+        # The list is an offer: several labels or a new one can be typed.
+        offer = {"source": f"={_CHOICES_SHEET}!$A$1:$A${len(choices)}", "show_error": False}
+        sheet.data_validation(1, correction, MAX_XLSX_ROWS, correction, {"validate": "list", **offer})
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN."""
+    return None if isinstance(value, float) and not isfinite(value) else value
