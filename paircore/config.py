@@ -1,7 +1,8 @@
-"""Settings from a preset, a TOML file and options, in rising order of priority."""
+"""Settings from an earlier model, a preset, a TOML file and options, in rising order of priority."""
 
 import tomllib
 from collections.abc import Mapping
+from copy import deepcopy
 from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
@@ -15,6 +16,13 @@ from paircore.settings import Settings
 Config = str | PathLike[str] | Mapping[str, Any]
 
 _PRESETS: dict[str, dict[str, Any]] = {"fast": {"encoder": {"enabled": False}, "rerank": {"enabled": False}}}
+_FOLLOWING = {
+    "preset": ("encoder.enabled", "rerank.enabled"),
+    "task": ("rerank.loss",),
+    "language": ("encoder.backbone", "encoder.prompt", "rerank.backbone", "rerank.layout"),
+    "encoder.backbone": ("encoder.prompt", "rerank.backbone", "rerank.layout"),
+    "rerank.backbone": ("rerank.layout",),
+}
 
 
 def load_settings(
@@ -24,16 +32,38 @@ def load_settings(
     backbone: str | PathLike[str] | None = None,
     task: str | None = None,
     seed: int | None = None,
+    earlier: Mapping[str, Any] | None = None,
 ) -> Settings:
+    """`earlier` has the settings of a model to start from, which come before all the others."""
     values = dict(config or {}) if config is None or isinstance(config, Mapping) else _read(Path(config))
     options = {"preset": preset, "task": task, "seed": seed}
     values |= {key: value for key, value in options.items() if value is not None}
     if backbone is not None:
         values = _merged(values, {"encoder": {"backbone": str(backbone)}})
+    values = _merged(_PRESETS.get(str(values.get("preset")), {}), values)
     try:
-        return Settings.model_validate(_merged(_PRESETS.get(str(values.get("preset")), {}), values))
+        return Settings.model_validate(_merged(_still_valid(earlier, values), values) if earlier else values)
     except ValidationError as error:
         raise SettingsError("\n".join(map(_explain, error.errors()))) from None
+
+
+def _still_valid(earlier: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
+    """Less what followed from a setting that now has another value."""
+    kept, before, now = deepcopy(dict(earlier)), _by_name(earlier), _by_name(values)
+    for cause, effects in _FOLLOWING.items():
+        if before.get(cause) is not None and now.get(cause, before[cause]) != before[cause]:
+            for section, key in (effect.split(".") for effect in effects):
+                kept[section].pop(key, None)
+    return kept
+
+
+def _by_name(values: Mapping[str, Any]) -> dict[str, Any]:
+    """With names such as `encoder.backbone`."""
+    named = {}
+    for name, value in values.items():
+        is_table = isinstance(value, Mapping)
+        named |= {f"{name}.{key}": each for key, each in value.items()} if is_table else {name: value}
+    return named
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -59,10 +89,7 @@ def _merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def setting_names() -> list[str]:
-    names = []
-    for name, value in Settings().model_dump().items():
-        names += [f"{name}.{key}" for key in value] if isinstance(value, dict) else [name]
-    return names
+    return list(_by_name(Settings().model_dump()))
 
 
 def _explain(problem: Any) -> str:

@@ -62,6 +62,11 @@ class LabelSet:
             targets[row, [self.column[label] for label in record.labels or ()]] = True
         return targets
 
+    def without_examples(self, records: Sequence[Record]) -> np.ndarray:
+        """A mask of the labels that no record carries, and for which the table quotes no text either."""
+        carried = {label for record in records for label in record.labels or ()}
+        return np.array([not (label.id in carried or label.examples) for label in self], dtype=bool)
+
     def with_labels(self, labels: Iterable[Label]) -> "LabelSet":
         """Other labels under the same headings."""
         return LabelSet(labels, self.headings)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from paircore.labels import LabelSet
 from paircore.records import Record
 from paircore.settings import Language
 
@@ -32,6 +33,14 @@ def detect_language(records: Sequence[Record]) -> Language:
     plain = sum(word.isascii() for word in every_word) >= 0.98 * len(every_word)
     common = sum(word in _COMMON_ENGLISH for word in every_word) >= 0.05 * len(every_word)
     return "en" if plain and common and chinese <= 0.05 * len(texts) else "other"
+
+
+def language_of_labels(labels: LabelSet) -> Language:
+    """Names have too few of the little words that tell English, so plain letters have to do."""
+    texts = [" ".join([label.wording, label.description, *label.keywords]) for label in labels]
+    if sum(text.isascii() for text in texts) >= 0.95 * len(texts):
+        return "en"
+    return detect_language([Record("", {"text": text}) for text in texts])
 
 
 def default_prompt(records: Sequence[Record], language: Language) -> str:

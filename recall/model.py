@@ -78,10 +78,13 @@ def assemble_recall(
     fair, multi_label = fair_rows(lessons), lessons.multi_label
     evidence, targets = evidence[fair], lessons.targets[: lessons.labelled][fair]
     fusion, threshold = calibrate(evidence, targets, multi_label, settings, balanced=balanced)
+    lexical = calibrate(evidence[..., :1], targets, multi_label, settings)[0] if len(scorers) > 1 else fusion
+    if not multi_label:  # Only now, so that the many fusions of self-training stay quick to fit.
+        fusion, lexical = fusion.bent_to(evidence, targets), lexical.bent_to(evidence[..., :1], targets)
     return Recall(
         scorers,
         fusion,
-        calibrate(evidence[..., :1], targets, multi_label, settings)[0] if len(scorers) > 1 else fusion,
+        lexical,
         Shortlist.fit(fusion.chances(evidence), targets, settings.recall, multi_label=multi_label),
         threshold,
     )

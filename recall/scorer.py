@@ -41,6 +41,8 @@ class Lessons:
     """How many, at the end, have pseudo-labels."""
     true_weight: float = 1.0
     """What any other row weighs against one of those."""
+    bare: np.ndarray | None = None
+    """A mask of the labels that have words to go by, but no example."""
 
     @classmethod
     def gather(cls, records: Sequence[Record], labels: LabelSet, *, multi_label: bool) -> "Lessons":
@@ -56,8 +58,9 @@ class Lessons:
             )
             if text
         ]
+        targets, groups = labels.targets(everything), group_numbers(everything)
         return cls(
-            everything, labels.targets(everything), group_numbers(everything), multi_label, len(records)
+            everything, targets, groups, multi_label, len(records), bare=labels.without_examples(records)
         )
 
     @property
@@ -68,7 +71,7 @@ class Lessons:
     @property
     def weights(self) -> np.ndarray:
         given, guessed = np.split(self.targets, [self.given])
-        return row_weights(given, guessed, self.true_weight, self.multi_label)
+        return row_weights(given, guessed, self.true_weight, self.multi_label, self.bare)
 
     def with_guesses(self, records: Sequence[Record], targets: np.ndarray, true_weight: float) -> "Lessons":
         return replace(
@@ -81,9 +84,19 @@ class Lessons:
         )
 
 
-def row_weights(given: np.ndarray, guessed: np.ndarray, true_weight: float, multi_label: bool) -> np.ndarray:
+def row_weights(
+    given: np.ndarray,
+    guessed: np.ndarray,
+    true_weight: float,
+    multi_label: bool,
+    bare: np.ndarray | None = None,
+) -> np.ndarray:
     """For the rows of both targets in turn. With several labels to a row, no weights can balance them."""
     first, second = (np.ones(len(each)) if multi_label else label_balance(each) for each in (given, guessed))
+    if bare is not None and not (multi_label or bare.all()):
+        # With a whole label's say each, hundreds of mere names would leave the rows none.
+        words = given[:, bare].any(axis=1)
+        first[words], first[~words] = 1, label_balance(given[~words])
     return np.concatenate([first, second / true_weight])
 
 

@@ -9,14 +9,17 @@ from paircore.records import Record
 from paircore.settings import Settings
 from paircore.splits import group_numbers, hold_out, text_key
 from pairgen.pair_reader import PairSet
+from recall.scorer import Lessons
 
 MOST_HELD_OUT = 1200
+
+_WORDS_A_SAMPLE = 8
 
 
 @dataclass(frozen=True)
 class Material:
     records: list[Record]
-    """Labelled, and each with some text."""
+    """Labelled, and each with some text. There are none in a model from names alone."""
     labels: LabelSet
     dev: list[Record] = field(default_factory=list)
     pairs: PairSet | None = None
@@ -29,10 +32,27 @@ class Material:
     def label_counts(self) -> dict[str, int]:
         return dict(zip(self.labels.ids, self.labels.targets(self.records).sum(axis=0).tolist(), strict=True))
 
+    @property
+    def bare(self) -> np.ndarray:
+        """A mask of the labels that have words to go by, but no example."""
+        return self.labels.without_examples(self.records)
+
+    @property
+    def samples(self) -> list[Record]:
+        """Texts like those that the model will read. With none at hand, the labels' words stand in."""
+        if texts := self.records or self.pool or self.dev:
+            return texts
+        words = Lessons.gather([], self.labels, multi_label=False).records
+        runs = (" ".join(each.text for each in words[at : at + _WORDS_A_SAMPLE]) for at in range(len(words)))
+        return [*words, *(Record("", {"text": run}) for run in runs)]
+
+    def lessons(self, settings: Settings) -> Lessons:
+        return Lessons.gather(self.records, self.labels, multi_label=settings.task == "multi")
+
     def held_rows(self, settings: Settings) -> np.ndarray:
         """The rows to weigh a reranker on: none with a dev file, else a pair set's dev, else a share."""
         records, groups = self.records, group_numbers(self.records)
-        if self.dev or not (settings.rerank.enabled and settings.rerank.fuse):
+        if self.dev or not (records and settings.rerank.enabled and settings.rerank.fuse):
             return np.zeros(len(records), dtype=bool)
         if self.pairs:
             dev_keys = {text_key(text) for text in {pair.text_a for pair in self.pairs.dev}}

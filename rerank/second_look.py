@@ -27,6 +27,7 @@ from rerank.workbench import Reader, Workbench
 
 _FEWEST_RIVALS = 3
 _PAIRS_A_QUESTION = 8
+_SAMPLE_QUESTIONS = 100
 
 Exam = tuple[list[Question], dict[str, np.ndarray]]
 """Questions about unseen rows, and what recall and the truth say of those rows."""
@@ -51,7 +52,7 @@ class SecondLookTrainer:
         exam, held_out = self._dev_exam(texts) if self.material.dev else self._held_exam(candidates, held)
         with self.progress.step("Making pairs"):
             questions, held_questions = self._questions(candidates, held)
-        if not questions:
+        if not questions and self.material.records:
             raise DataError("No pairs are left to train the reranker on. Add texts, or use --preset fast.")
         tuner = Tuner(self.bench, self.reader)
         held_out["logits"] = np.zeros(held_out["recalled"].shape)
@@ -66,7 +67,7 @@ class SecondLookTrainer:
             settings=settings,
         )
         with self.progress.step("Exporting the reranker"):
-            self._export(folder, tuner.model, questions)
+            self._export(folder, tuner.model, questions or self._sample_questions(texts))
         held_out |= {"rows": np.flatnonzero(held), "glanced": glanced}
         return texts, verdict, {f"rerank_{name}": array for name, array in held_out.items()}
 
@@ -113,7 +114,7 @@ class SecondLookTrainer:
     ) -> tuple[list[Question], list[Question]]:
         """Those to learn from at once, and those of the held-out rows. A pair set is taken as it is."""
         settings, records = self.bench.settings, self.records
-        if self.material.pairs is None and settings.rerank.train_on == "candidates":
+        if self.material.pairs is None and (settings.rerank.train_on == "candidates" or not records):
             asked = self._asked()
             usable = asked.any(axis=1)
             questions = [
@@ -150,7 +151,17 @@ class SecondLookTrainer:
         rivals = (
             _FEWEST_RIVALS if self.first_stage.recall.threshold else self.bench.settings.recall.max_candidates
         )
-        return asked | ((ranks(self.first_stage.chances) < rivals) & asked.any(axis=1, keepdims=True))
+        asked |= (ranks(self.first_stage.chances) < rivals) & asked.any(axis=1, keepdims=True)
+        # A label with no rows would only ever be the wrong answer, and the reranker would learn just that.
+        return asked & self.profiles.targets.any(axis=0)
+
+    def _sample_questions(self, texts: CandidateTexts) -> list[Question]:
+        """To check the export of a reranker that had no rows to learn from."""
+        columns = range(min(len(texts.labels), _PAIRS_A_QUESTION))
+        return [
+            Question(render(record), texts.of(record, columns), [])
+            for record in self.material.samples[-_SAMPLE_QUESTIONS:]
+        ]
 
     def _within_budget(self, usable: np.ndarray) -> list[int]:
         """The rows, or a sample of them that is sure to outlast the budget."""

@@ -11,16 +11,18 @@ import numpy as np
 
 from paircore.extras import require_training
 from paircore.model_folder import seal, write_arrays
-from paircore.progress import Progress
+from paircore.progress import SILENT, Progress
 from paircore.runtime import choose_device, onnx_runtime
 from paircore.settings import Settings
 from pairgen.profiles import Profiles
-from recall.model import fit_recall
-from recall.scorer import Lessons
-from rerank.gates import fit_gates
+from recall.model import Recall
+from rerank.first_stage import fit_first_stage, used_pool
+from rerank.gates import Gates, fit_gates
 from rerank.material import Material
-from rerank.pool_training import PoolReport, Recalled, learn_with_pool
+from rerank.pool_training import PoolReport
 from rerank.storage import HELD_OUT, write_recall, write_rows, write_second_look
+from rerank.stored_pool import write_pool
+from rerank.verdict import Verdict
 
 if TYPE_CHECKING:
     from rerank.workbench import Workbench
@@ -36,7 +38,7 @@ class CascadeTrainer:
     def write(self, folder: Path, material: Material, notes: dict[str, Any]) -> PoolReport | None:
         """Train into an empty folder. `notes` go into the manifest."""
         settings, bench, held = self.settings, self.bench, material.held_rows(self.settings)
-        first_stage = self._first_stage(material, held)
+        first_stage = fit_first_stage(material, held, settings, bench, self.progress)
         recall, guessed = first_stage.recall, first_stage.guessed
         with self.progress.step("Profiling the labels"):
             records = [*material.records, *guessed]
@@ -49,8 +51,7 @@ class CascadeTrainer:
             trainer = SecondLookTrainer(bench, bench.reranker, material, profiles, first_stage, self.progress)
             texts, verdict, rerank_scores = trainer.write(folder, held)
             held_out |= rerank_scores
-        max_loss = settings.rerank.max_loss_for(with_pool=bool(material.pool))
-        gates = fit_gates(held_out, recall, verdict, max_loss, early_exit=bool(material.pool))
+        gates = default_gates(held_out, recall, verdict, material, settings, with_pool=bool(material.pool))
         with self.progress.step("Writing the model"):
             if bench:
                 bench.copy_into(folder)
@@ -60,6 +61,8 @@ class CascadeTrainer:
                     folder, settings.rerank, reader.part, reader.document_tokens, texts, verdict
                 )
             write_rows(folder, material.labels, profiles.labels, material.records)
+            if pool := used_pool(material, settings):
+                write_pool(folder, pool, bench.features(pool, SILENT, 0) if bench else None)
             write_arrays(folder / HELD_OUT, held_out)
             parts = {**write_recall(folder, recall, gates.exit_margin), "reranker": reranker}
             if first_stage.report:
@@ -67,14 +70,20 @@ class CascadeTrainer:
             seal(folder, {**notes, "settings": settings.model_dump(mode="json"), **parts})
         return first_stage.report
 
-    def _first_stage(self, material: Material, held: np.ndarray) -> Recalled:
-        lessons = Lessons.gather(material.records, material.labels, multi_label=self.settings.task == "multi")
-        if material.pool:
-            return learn_with_pool(material, lessons, held, self.settings, self.bench, self.progress)
-        encoded = self.bench.features(lessons.records, self.progress) if self.bench else None
-        with self.progress.step("Fitting recall"):
-            recall, evidence = fit_recall(lessons, encoded, self.settings)
-        return Recalled(recall, {"recall": evidence}, [], evidence)
+
+def default_gates(
+    held_out: dict[str, np.ndarray],
+    recall: Recall,
+    verdict: Verdict | None,
+    material: Material,
+    settings: Settings,
+    *,
+    with_pool: bool,
+) -> Gates:
+    # N-grams hardly know a label that has no examples, and would be sure of another for its texts.
+    early_exit = with_pool and not material.bare.any()
+    max_loss = settings.rerank.max_loss_for(with_pool=early_exit)
+    return fit_gates(held_out, recall, verdict, max_loss, early_exit=early_exit)
 
 
 @contextmanager
@@ -94,5 +103,5 @@ def cascade_trainer(
     from rerank.workbench import Workbench
 
     with TemporaryDirectory(prefix="labelpair-") as folder:
-        bench = Workbench(Path(folder), material.records, settings, device, progress, portable=portable)
+        bench = Workbench(Path(folder), material.samples, settings, device, progress, portable=portable)
         yield CascadeTrainer(bench.settings, bench, progress)

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from paircore.errors import SettingsError
+from paircore.model_folder import ModelFolder
 from paircore.progress import Progress
 from paircore.records import Record
 from paircore.runtime import Device, Graph, choose_device
@@ -17,7 +18,8 @@ from pairgen.templates import default_prompt, render
 from pairtrain.backbone import Backbone, load_backbone
 from pairtrain.loop import training_device
 from rerank.exporting import Targets, export_text_graphs
-from rerank.storage import ENCODER_TEXT, RERANKER_TEXT, graph_name, write_text_format
+from rerank.storage import ENCODER_TEXT, RERANKER_TEXT, graph_name, read_text_format, write_text_format
+from rerank.stored_features import stored_features
 from rerank.text_cache import TextCache
 
 _MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -95,6 +97,14 @@ class Workbench:
             return np.concatenate(
                 [self.encoder.cache.features(some, advance, remember=keep) for some, keep in parts if some]
             )
+
+    def adopt_features(self, earlier: ModelFolder) -> bool:
+        """Whether that model read its texts as this one does, so that they need not be read again."""
+        if not (self.encoder and self.encoder.cache and (known := stored_features(earlier))):
+            return False
+        ours, theirs = self.encoder.format, read_text_format(earlier, ENCODER_TEXT)
+        same_format = (ours.prompt, ours.max_tokens) == (theirs.prompt, theirs.max_tokens)
+        return same_format and self.encoder.cache.adopt(known)
 
     def copy_into(self, model: Path) -> None:
         for reader in _distinct(self.encoder, self.reranker):

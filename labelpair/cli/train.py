@@ -1,10 +1,11 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from labelpair.cli import options
 from labelpair.terminal import TerminalProgress, say, show_table
+from labelpair.workflows.earlier_model import EarlierModel
 from labelpair.workflows.intake import Sources
 from labelpair.workflows.train import train_into
 from paircore.config import load_settings
@@ -15,9 +16,19 @@ from rerank.pool_training import PoolReport
 
 
 def train(
-    files: options.TrainFiles,
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The folder to write.")],
+    files: Annotated[
+        list[Path] | None,
+        Argument(metavar="[TRAIN]...", help="Labelled CSV, TSV, Excel, JSON, JSON Lines or Parquet."),
+    ] = None,
     labels: options.Labels = None,
+    start_from: Annotated[
+        Path | None,
+        Option("--from", metavar="MODEL", help="Reuse this model's settings, labels, texts and features."),
+    ] = None,
+    replace_rows: Annotated[
+        bool, Option("--replace-rows", help="With --from, leave out that model's labelled rows.")
+    ] = False,
     dev: options.Dev = None,
     unlabeled: options.Unlabeled = None,
     pseudo_labels: Annotated[
@@ -39,28 +50,33 @@ def train(
     sheet: options.Sheet = None,
     label_level: options.LabelLevel = None,
 ) -> None:
-    """Train a model on labelled texts."""
-    settings = load_settings(config, preset=preset, backbone=backbone, task=task, seed=seed)
+    """Train a model on labelled texts, or on the names in --labels alone."""
+    if replace_rows and not (start_from and files):
+        raise SettingsError("--replace-rows needs --from, and a training file with the rows to use instead.")
+    earlier = EarlierModel.open(start_from, keep_rows=not replace_rows) if start_from else None
+    settings = load_settings(
+        config, preset=preset, backbone=backbone, task=task, seed=seed, earlier=earlier and earlier.settings
+    )
     columns = Columns(
         tuple(text_col or ()), label_col, label_sep, id_col, group_col, encoding, sheet, label_level
     )
-    sources = Sources(files, columns, labels, dev, pairs, unlabeled or None)
+    sources = Sources(files or None, columns, labels, dev, pairs, unlabeled or None, earlier)
     if pseudo_labels and pseudo_labels.resolve().is_relative_to(output.resolve()):
         raise SettingsError(f"{pseudo_labels} lies in the model's folder. Put it elsewhere.")
     with atomic_model(output) as draft:
         material, report = train_into(draft, sources, settings, device, TerminalProgress(), pseudo_labels)
     if report:
         _show_rounds(report)
-    say(f"Wrote {output}: {len(material.labels):,} labels, learnt from {len(material.records):,} texts.")
+    source = f"{len(material.records):,} texts" if material.records else "their names and descriptions"
+    say(f"Wrote {output}: {len(material.labels):,} labels, learnt from {source}.")
 
 
 def _show_rounds(report: PoolReport) -> None:
-    show_table(
-        ["round", "method", "pseudo-labels", "new", "held-out macro-F1", "kept"],
-        [
-            [number, each.method, each.pseudo_labels, each.added, each.macro_f1, "yes" if each.kept else "no"]
-            for number, each in enumerate(report.rounds)
-        ],
-    )
+    rounds: list[list[str | int | float]] = [
+        [number, each.method, each.pseudo_labels, each.added, each.macro_f1, "yes" if each.kept else "no"]
+        for number, each in enumerate(report.rounds)
+    ]
+    if rounds:
+        show_table(["round", "method", "pseudo-labels", "new", "held-out macro-F1", "kept"], rounds)
     corrected = f" {len(report.corrections):,} of your labels were overruled." if report.corrections else ""
     say(f"{len(report.pseudo_labels):,} of {report.rows:,} unlabelled texts got pseudo-labels.{corrected}")

@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 
+from labelpair.workflows.earlier_model import EarlierModel
 from labelpair.workflows.pool import take_in_pool
+from labelpair.workflows.recollection import trained_columns
 from labelpair.workflows.revisions import read_revised
-from labelpair.workflows.taxonomy import build_label_set, list_labels
+from labelpair.workflows.taxonomy import build_label_set, list_labels, with_ids_for_names
 from paircore.errors import DataError, SettingsError
-from paircore.files.columns import Columns
+from paircore.files.columns import Columns, remembered
 from paircore.files.label_table import read_label_table
 from paircore.files.reading import Data
 from paircore.labels import LabelSet
@@ -17,19 +20,26 @@ from paircore.records import Record
 from paircore.settings import Settings
 from paircore.splits import text_key
 from pairgen.pair_reader import read_pair_set
-from pairgen.templates import detect_language
+from pairgen.templates import detect_language, language_of_labels
 from pairgen.words import WordSplitter
 from rerank.material import Material
+from rerank.stored_pool import read_pool
 
 
 @dataclass(frozen=True)
 class Sources:
-    data: Data
+    data: Data | None
+    """`None` where the label table or the earlier model is all there is."""
     columns: Columns
     labels: Path | None = None
     dev: Data | None = None
     pairs: Path | None = None
     unlabeled: Data | None = None
+    earlier: EarlierModel | None = None
+
+    @property
+    def trained_on(self) -> Columns:
+        return trained_columns(self.earlier.folder) if self.earlier else Columns()
 
 
 def take_in(sources: Sources, settings: Settings, progress: Progress) -> tuple[Material, Settings]:
@@ -37,11 +47,14 @@ def take_in(sources: Sources, settings: Settings, progress: Progress) -> tuple[M
     WordSplitter(settings.profiles)  # Reads the user's word lists, so that a wrong path fails now.
     if sources.pairs and not settings.rerank.enabled:
         raise SettingsError("Pairs train the reranker, and these settings have none. Use --preset balanced.")
-    records = _usable(sources.data, sources.columns, "training", progress)
-    table = read_label_table(sources.labels, sources.columns.encoding) if sources.labels else []
-    labels = build_label_set(records, table, sources.columns, progress)
-    dev = [] if sources.dev is None else _usable(sources.dev, sources.columns, "dev", progress)
-    settings = _settle(settings, records)
+    columns = replace(sources.columns, language=settings.language)
+    records, labels = _rows_and_labels(sources, columns, settings, progress)
+    language_was_given, settings = bool(settings.language), _settle(settings, records, labels)
+    dev = []
+    if sources.dev is not None:
+        columns = replace(columns, language=settings.language)
+        dev = usable_rows(sources.dev, columns, "dev", progress, sources.trained_on)
+        dev = with_ids_for_names(dev, list(labels))
     material = Material(
         records,
         labels,
@@ -54,10 +67,57 @@ def take_in(sources: Sources, settings: Settings, progress: Progress) -> tuple[M
     _warn_of_idle_options(material, settings, progress)
     kind = "one label" if settings.task == "single" else "any number of labels"
     progress.note(f"{len(records):,} labelled texts, {len(labels):,} labels, {kind} to a text.")
-    if sources.unlabeled is not None:
-        pool = take_in_pool(sources.unlabeled, sources.columns, material, settings, progress)
-        material = replace(material, pool=pool)
+    if records and (bare := list(compress(labels.ids, material.bare))):
+        progress.note(f"There are no examples of {list_labels(bare)}, so only their words are matched.")
+    pool = sources.unlabeled
+    if pool is None and sources.earlier:
+        pool = read_pool(sources.earlier.folder) or None
+    if pool is not None:
+        columns = remembered(replace(columns, language=settings.language), sources.trained_on)
+        material = replace(material, pool=take_in_pool(pool, columns, material, settings, progress))
+    if not (records or language_was_given):
+        settings = _with_guessed_language(settings, material, progress)
     return material, settings
+
+
+def _rows_and_labels(
+    sources: Sources, columns: Columns, settings: Settings, progress: Progress
+) -> tuple[list[Record], LabelSet]:
+    earlier, records, table = sources.earlier, [], []
+    if sources.data is not None:
+        records = usable_rows(sources.data, columns, "training", progress, sources.trained_on)
+    elif not (sources.labels or earlier):
+        raise SettingsError("There is nothing to learn from. Give labelled rows, or a table with --labels.")
+    if sources.labels:
+        sheet = columns.sheet if sources.data is None else None
+        table = read_label_table(sources.labels, columns.encoding, sheet)
+    headings = [each.id for each in earlier.labels.headings] if earlier and not table else []
+    if earlier:
+        records = earlier.updated(records, table, settings.task == "multi", progress)
+        records = earlier.with_own_rows(records, progress)
+        table = earlier.table(table, records)
+    if not records:
+        # As rows, the table's examples can be held out, to calibrate on.
+        records = [
+            Record(f"{label.id}-{number}", {"text": text}, (label.id,))
+            for label in table
+            for number, text in enumerate(label.examples, 1)
+        ]
+        table = [replace(label, examples=()) for label in table]
+    records = with_ids_for_names(records, table)
+    return records, build_label_set(
+        records, table, remembered(columns, sources.trained_on), progress, headings
+    )
+
+
+def _with_guessed_language(settings: Settings, material: Material, progress: Progress) -> Settings:
+    if texts := material.pool or material.dev:
+        return settings.model_copy(update={"language": detect_language(texts)})
+    language = {"zh": "Chinese", "en": "English"}.get(settings.language or "", "of any language")
+    progress.note(
+        f"The texts are taken to be {language}, like the labels. If not, set `language` in --config."
+    )
+    return settings
 
 
 def _warn_of_idle_options(material: Material, settings: Settings, progress: Progress) -> None:
@@ -69,8 +129,10 @@ def _warn_of_idle_options(material: Material, settings: Settings, progress: Prog
         progress.warn("`threshold` is not used: each text gets its best label. It needs --task multi.")
 
 
-def _usable(data: Data, columns: Columns, purpose: str, progress: Progress) -> list[Record]:
-    records = read_revised(data, columns, progress)
+def usable_rows(
+    data: Data, columns: Columns, purpose: str, progress: Progress, trained_on: Columns
+) -> list[Record]:
+    records = read_revised(data, columns, progress, trained_on=trained_on)
     labelled = [record for record in records if record.labels is not None]
     usable = [record for record in labelled if record.text]
     if not usable:
@@ -84,7 +146,7 @@ def _usable(data: Data, columns: Columns, purpose: str, progress: Progress) -> l
     return usable
 
 
-def _settle(settings: Settings, records: Sequence[Record]) -> Settings:
+def _settle(settings: Settings, records: Sequence[Record], labels: LabelSet) -> Settings:
     odd = _first_without_one_label(records)
     task = settings.task or ("multi" if odd else "single")
     if task == "single" and odd:
@@ -94,7 +156,7 @@ def _settle(settings: Settings, records: Sequence[Record]) -> Settings:
         )
     loss = settings.rerank.loss or ("softmax" if task == "single" else "binary")
     rerank = settings.rerank.model_copy(update={"loss": loss})
-    language = settings.language or detect_language(records)
+    language = settings.language or (detect_language(records) if records else language_of_labels(labels))
     return settings.model_copy(update={"task": task, "language": language, "rerank": rerank})
 
 

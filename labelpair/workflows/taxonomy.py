@@ -3,12 +3,14 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from labelpair.workflows.hierarchy import arrange, ids_by_name, with_code_parents
 from paircore.errors import DataError
 from paircore.files.columns import Columns
 from paircore.files.label_cells import suspect_separator
+from paircore.files.patent_codes import code_level
 from paircore.labels import Label, LabelSet
 from paircore.progress import Progress
 from paircore.records import Record
@@ -23,30 +25,55 @@ _NUMBERED = re.compile(r"(label|class|category|cat|类别?|标签)[\W_]*\d+", re
 
 
 def build_label_set(
-    records: Sequence[Record], table: Sequence[Label], columns: Columns, progress: Progress
+    records: Sequence[Record],
+    table: Sequence[Label],
+    columns: Columns,
+    progress: Progress,
+    headings: Collection[str] = (),
 ) -> LabelSet:
+    """`headings` are those of an earlier model, which are no labels even if nothing is left below them."""
     counts = Counter(label for record in records for label in record.labels or ())
     given = {label.id: label for label in table}
     refuse_joined_labels({*counts, *given}, columns.label_sep)
     if given and (unlisted := [label for label in counts if label not in given]):
         if len(unlisted) == len(counts):
+            fix = (
+                "Cut the rows' codes with --label-level, or make"
+                if code_level(unlisted[0]) == "group"
+                else "Make"
+            )
             raise DataError(
                 f"The label table has none of the training rows' labels, such as {unlisted[0]!r}; its first "
-                f"id is {table[0].id!r}. Make its `id` column hold the labels as the rows spell them."
+                f"id is {table[0].id!r}. {fix} its `id` column hold the labels as the rows spell them."
             )
         progress.warn(f"The label table lacks {list_labels(unlisted)}.")
     ids = [*given, *sorted(counts.keys() - given.keys(), key=lambda label: (len(label), label))]
-    labels = [given.get(label_id, Label(label_id)) for label_id in ids]
-    labels = [label if label.wording else replace(label, name=name_from_id(label.id)) for label in labels]
-    blank = [
-        each.id for each in labels if not (counts[each.id] or each.wording or each.keywords or each.examples)
-    ]
-    if blank:
-        progress.warn(f"Left out {list_labels(blank)}: no rows, name, keywords or examples to go by.")
-    labels = [label for label in labels if label.id not in blank]
-    _check_size(labels, counts, records)
+    level = columns.label_level
+    listed = list(map(named, with_code_parents([given.get(each, Label(each)) for each in ids], level)))
+    blank = {label.id for label in listed if not label.says_something}
+    too_broad = {label.id for label in listed if level and code_level(label.id) not in (None, level)}
+    labels = arrange(listed, counts, {*headings, *blank, *too_broad})
+    if left_out := [label for label in ids if label in blank and label not in labels.by_id]:
+        progress.warn(f"Left out {list_labels(left_out)}: no rows, name, keywords or examples to go by.")
+    _check_choice(labels, counts, records)
+    check_size(labels, records)
     _warn_of_look_alikes(list(counts), progress)
-    return LabelSet(labels)
+    return labels
+
+
+def named(label: Label) -> Label:
+    return label if label.wording else replace(label, name=name_from_id(label.id))
+
+
+def with_ids_for_names(records: Sequence[Record], table: Sequence[Label]) -> list[Record]:
+    """People type what a label is called."""
+    id_of = ids_by_name(table)
+    return [
+        replace(record, labels=tuple(dict.fromkeys(id_of.get(each, each) for each in record.labels)))
+        if record.labels and not id_of.keys().isdisjoint(record.labels)
+        else record
+        for record in records
+    ]
 
 
 def refuse_joined_labels(label_ids: set[str], label_sep: str | None) -> None:
@@ -57,12 +84,20 @@ def refuse_joined_labels(label_ids: set[str], label_sep: str | None) -> None:
         )
 
 
-def _check_size(labels: Sequence[Label], counts: Counter[str], records: Sequence[Record]) -> None:
-    if len(counts) < 2:
+def _check_choice(labels: LabelSet, counts: Counter[str], records: Sequence[Record]) -> None:
+    if records and (len(labels) < 2 or not counts):
         found = f"only the label {next(iter(counts))!r}" if counts else "no label"
         raise DataError(
             f"The training rows have {found}. Add rows of another, so that there is a choice to learn."
         )
+    if len(labels) < 2:
+        raise DataError(
+            "With no training rows, the label table needs two labels or more that have a name, a description "
+            "or keywords. Add those, or give a training file."
+        )
+
+
+def check_size(labels: LabelSet, records: Sequence[Record]) -> None:
     if len(labels) > MAX_LABELS or len(labels) * len(records) > MAX_ROWS_TIMES_LABELS:
         raise DataError(
             f"{len(labels):,} labels on {len(records):,} rows is past the limit of {MAX_LABELS:,} labels and "
@@ -73,9 +108,14 @@ def _check_size(labels: Sequence[Label], counts: Counter[str], records: Sequence
 def _warn_of_look_alikes(label_ids: Sequence[str], progress: Progress) -> None:
     first: dict[str, str] = {}
     for label in label_ids:
-        twin = first.setdefault(text_key(unicodedata.normalize("NFKC", label)).rstrip(".。"), label)
+        twin = first.setdefault(spelling_key(label), label)
         if twin != label:
             progress.warn(f"{twin!r} and {label!r} count as two labels. If they are one, spell them alike.")
+
+
+def spelling_key(label: str) -> str:
+    """Equal for spellings that a reader would take for one."""
+    return text_key(unicodedata.normalize("NFKC", label)).rstrip(".。")
 
 
 def name_from_id(label_id: str) -> str:

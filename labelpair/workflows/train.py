@@ -5,11 +5,14 @@ from dataclasses import asdict
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
+from labelpair.workflows.earlier_model import GIVEN_SETTINGS, RETIRED
 from labelpair.workflows.intake import Sources, take_in
 from labelpair.workflows.pseudo_label_file import write_pseudo_labels
 from labelpair.workflows.recollection import filled_fields
 from paircore.errors import SettingsError
+from paircore.files.columns import remembered
 from paircore.files.prediction_writers import check_output
 from paircore.progress import Progress
 from paircore.settings import Settings
@@ -30,14 +33,22 @@ def train_into(
         if sources.unlabeled is None:
             raise SettingsError("Pseudo-labels are made for unlabelled texts. Give those with --unlabeled.")
         check_output(pseudo_labels, inputs=_files(sources))
-    material, settings = take_in(sources, settings, progress)
-    with cascade_trainer(material, settings, device, progress) as trainer:
-        notes = {
+    material, settled = take_in(sources, settings, progress)
+    with cascade_trainer(material, settled, device, progress) as trainer:
+        notes: dict[str, Any] = {
             "labelpair_version": version("labelpair"),
-            "columns": asdict(sources.columns),
+            "columns": asdict(remembered(sources.columns, sources.trained_on)),
             "fields": filled_fields(material.records),
             "label_counts": material.label_counts,
         }
+        if not material.records:
+            notes[GIVEN_SETTINGS] = settings.model_dump(mode="json")
+        if earlier := sources.earlier:
+            notes[RETIRED] = {
+                old: new for old, new in earlier.retired.items() if old not in material.labels.by_id
+            }
+            if trainer.bench and trainer.bench.adopt_features(earlier.folder):
+                progress.note(f"The encoder's features of the texts in {earlier.folder.path} are reused.")
         report = trainer.write(folder, material, notes)
     if pseudo_labels:
         write_pseudo_labels(pseudo_labels, report or PoolReport(0, [], [], []))

@@ -12,7 +12,7 @@ from paircore.atomic import atomic_file
 from paircore.errors import DataError
 from paircore.files.formula_guard import guard
 from paircore.files.layout import Header
-from paircore.files.rows import cell_list, cell_text, clean_text
+from paircore.files.rows import cell_list, cell_text, clean_text, name_key
 from paircore.files.tables import read_rows
 from paircore.labels import Label
 
@@ -24,13 +24,20 @@ _COLUMN_NAMES = {
     "examples": ("examples", "example", "示例"),
     "parent": ("parent", "parent_id", "上级"),
 }
+_LESSER_NAMES = {
+    "id": ("code", "category", "class", "代码", "编码", "分类号", "类别", "分类", "标签"),
+    "name": ("title", "标题"),
+}
+"""These serve only in a table that has none of the usual ones."""
 _BETWEEN_KEYWORDS = re.compile(r"[;；,，、|｜\n]")
 _BETWEEN_EXAMPLES = re.compile(r"\n")
 
 
-def read_label_table(path: str | os.PathLike[str], encoding: str | None = None) -> list[Label]:
-    known = [name for names in _COLUMN_NAMES.values() for name in names]
-    rows = list(read_rows(Path(path), encoding=encoding, known=known))
+def read_label_table(
+    path: str | os.PathLike[str], encoding: str | None = None, sheet: str | None = None
+) -> list[Label]:
+    known = [name for names in (*_COLUMN_NAMES.values(), *_LESSER_NAMES.values()) for name in names]
+    rows = list(read_rows(Path(path), encoding=encoding, known=known, sheet=sheet))
     columns = _find_columns(Header(str(path), {name: None for row in rows for name in row.cells}))
     labels = []
     line_of: dict[str, int] = {}
@@ -40,7 +47,9 @@ def read_label_table(path: str | os.PathLike[str], encoding: str | None = None) 
             if not label.id:
                 raise DataError("the id is blank. Fill it in or remove the row.")
             if label.id in line_of:
-                raise DataError(f"the id {label.id!r} is on line {line_of[label.id]} too. Keep one row.")
+                raise DataError(
+                    f"the id {label.id!r} is on line {line_of[label.id]} too. Keep one of the repeated rows."
+                )
         except DataError as error:
             raise DataError(f"{path}, line {row.line}: {error}") from None
         line_of[label.id] = row.line
@@ -60,11 +69,20 @@ def write_label_table(path: Path, labels: Iterable[Label]) -> None:
             writer.writerow(guard(clean_text(cell)) for cell in cells)
 
 
+def split_keywords(cell: Any) -> tuple[str, ...]:
+    return _items(cell, _BETWEEN_KEYWORDS)
+
+
 def _find_columns(header: Header) -> dict[str, str]:
     columns = {}
     for part, names in _COLUMN_NAMES.items():
         if found := header.matching([part]) or header.matching(names):
             columns[part] = header.only(found, f"the {part}", "Rename one.")
+    for part, names in _LESSER_NAMES.items():
+        if part not in columns and (found := header.matching(names)):
+            columns[part] = min(found, key=lambda name: names.index(name_key(name)))
+    if "id" not in columns and "name" in columns:
+        columns["id"] = columns["name"]
     if "id" not in columns:
         raise header.missing("id column", "Give the name `id` to the column that holds the labels.")
     return columns
@@ -75,7 +93,7 @@ def _label(cells: dict[str, Any]) -> Label:
         id=cell_text(cells["id"]),
         name=cell_text(cells.get("name")),
         description=cell_text(cells.get("description")),
-        keywords=_items(cells.get("keywords"), _BETWEEN_KEYWORDS),
+        keywords=split_keywords(cells.get("keywords")),
         examples=_items(cells.get("examples"), _BETWEEN_EXAMPLES),
         parent=cell_text(cells.get("parent")),
     )

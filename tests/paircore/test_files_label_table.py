@@ -30,7 +30,7 @@ def test_json_lists_are_not_split(tmp_path):
     [
         ("id,name\na,x\na,y\n", "line 3: the id 'a' is on line 2"),
         ("id,name\n,x\n", "line 2: the id is blank"),
-        ("code,name\na,x\n", "no id column.*'code', 'name'"),
+        ("kind,note\na,x\n", "no id column.*'kind', 'note'"),
     ],
 )
 def test_bad_ids(tmp_path, content, message):
