@@ -6,17 +6,19 @@ import weakref
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
+from labelpair.workflows.earlier_model import EarlierModel
 from labelpair.workflows.evaluation import Evaluation, labelled_rows
 from labelpair.workflows.intake import Sources
 from labelpair.workflows.recollection import trained_columns, watch_fields
 from labelpair.workflows.train import train_into
 from paircore.config import Config, load_settings
-from paircore.errors import DataError
+from paircore.errors import DataError, SettingsError
 from paircore.files.columns import Columns, LabelLevel
 from paircore.files.reading import Data, read_records
 from paircore.files.rows import clean_text
@@ -25,7 +27,8 @@ from paircore.predictions import Prediction
 from paircore.progress import SILENT, WARNINGS_ONLY
 from paircore.runtime import DeviceChoice
 from paircore.settings import Preset, Task
-from rerank.cascade import RerankMode
+from rerank.cascade import Cascade, RerankMode
+from rerank.precision import HeldOut, announced
 from rerank.storage import load_cascade
 from serve.batch import predict_stream
 
@@ -58,18 +61,22 @@ class Model:
         rows: Data,
         *,
         rerank: RerankMode = "auto",
+        precision: float | None = None,
         text_col: str | Sequence[str] = (),
         id_col: str | None = None,
         encoding: str | None = None,
         sheet: str | None = None,
     ) -> list[Prediction]:
-        """A prediction for each row, in order. One text goes in a list, since a bare string is a path."""
+        """A prediction for each row, in order. One text goes in a list, since a bare string is a path.
+
+        With a `precision`, a row gets labels only where held-out rows support it, and else `review`.
+        """
         if isinstance(rows, str) and not os.path.exists(rows):  # noqa: PTH110 (Path fails on a long text)
             raise DataError(f"There is no file {rows[:200]!r}. To label one text, pass it in a list.")
         columns = Columns(_several(text_col), id=id_col, encoding=encoding, sheet=sheet)
         records = read_records(rows, columns, labels="ignore", trained_on=self._columns)
         records = watch_fields(records, self._folder, WARNINGS_ONLY)
-        return list(predict_stream(self._cascade, records, rerank, SILENT, None))
+        return list(predict_stream(self._aimed_at(precision, rerank), records, rerank, SILENT, None))
 
     def rerank(self, query: str, documents: Iterable[str]) -> list[Match]:
         """The documents, best first. Each score lies between 0 and 1 and ignores the other documents."""
@@ -88,6 +95,7 @@ class Model:
         self,
         rows: Data,
         *,
+        precision: float | None = None,
         text_col: str | Sequence[str] = (),
         label_col: str | None = None,
         label_sep: str | None = None,
@@ -100,8 +108,9 @@ class Model:
             _several(text_col), label_col, label_sep, encoding=encoding, sheet=sheet, label_level=label_level
         )
         records = labelled_rows(rows, columns, self._columns, self._cascade.labels, WARNINGS_ONLY)
+        watch_fields(iter(records), self._folder, WARNINGS_ONLY)
         evaluation = Evaluation(self._folder.manifest["label_counts"])
-        for _ in evaluation.run(self._cascade, records, SILENT):
+        for _ in evaluation.run(self._aimed_at(precision, "auto"), records, SILENT):
             pass
         return evaluation.report()
 
@@ -109,6 +118,15 @@ class Model:
         """Write the model folder, whole or not at all. It holds the training texts."""
         with atomic_model(Path(path)) as draft:
             self._folder.copy_into(draft)
+
+    @cached_property
+    def _held_out(self) -> HeldOut:
+        return HeldOut.read(self._folder, self._cascade)
+
+    def _aimed_at(self, precision: float | None, mode: RerankMode) -> Cascade:
+        if precision is None:
+            return self._cascade
+        return announced(self._held_out.aim(self._cascade, precision, mode), WARNINGS_ONLY)
 
     def __repr__(self) -> str:
         preset = self._folder.manifest["settings"]["preset"]
@@ -125,13 +143,15 @@ def load(path: PathName, *, device: DeviceChoice = "auto", max_loss: float | Non
 
 
 def train(
-    data: Data,
+    data: Data | None = None,
     *,
     labels: PathName | None = None,
     dev: Data | None = None,
     unlabeled: Data | None = None,
     pseudo_labels: PathName | None = None,
     pairs: PathName | None = None,
+    start_from: PathName | None = None,
+    replace_rows: bool = False,
     preset: Preset | None = None,
     config: Config | None = None,
     backbone: PathName | None = None,
@@ -148,14 +168,23 @@ def train(
     label_level: LabelLevel | None = None,
     verbose: bool = False,
 ) -> Model:
-    """Train on a path, a DataFrame or a list of dicts. The arguments are the options of `labelpair train`."""
+    """Train on a path, a DataFrame or a list of dicts, or on the table of `labels` alone.
+
+    The arguments are the options of `labelpair train`, where `start_from` is `--from`.
+    """
     from labelpair.terminal import TerminalProgress
 
-    settings = load_settings(config, preset=preset, backbone=backbone, task=task, seed=seed)
+    if replace_rows and (start_from is None or data is None):
+        raise SettingsError("`replace_rows` needs `start_from`, and data with the rows to use instead.")
+    before = _path("start_from", start_from)
+    earlier = EarlierModel.open(before, keep_rows=not replace_rows) if before else None
+    settings = load_settings(
+        config, preset=preset, backbone=backbone, task=task, seed=seed, earlier=earlier and earlier.settings
+    )
     columns = Columns(
         _several(text_col), label_col, label_sep, id_col, group_col, encoding, sheet, label_level
     )
-    sources = Sources(data, columns, _path("labels", labels), dev, _path("pairs", pairs), unlabeled)
+    sources = Sources(data, columns, _path("labels", labels), dev, _path("pairs", pairs), unlabeled, earlier)
     export = _path("pseudo_labels", pseudo_labels)
     progress = TerminalProgress() if verbose else WARNINGS_ONLY
     return _in_temporary_folder(

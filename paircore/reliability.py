@@ -17,8 +17,7 @@ class Reliability:
     def __init__(self) -> None:
         self._rows, self._right, self._scores, self._variances = np.zeros((4, _STEPS))
 
-    def add(self, score: float, right: float) -> None:
-        """`right` is whether the answer was right, or the chance that it was."""
+    def add(self, score: float, right: bool) -> None:
         # Rounded first, because 0.29 * 100 is just under 29.
         step = min(int(round(score * _STEPS, 6)), _STEPS - 1)
         self._rows[step] += 1

@@ -5,17 +5,19 @@ from collections import Counter
 from dataclasses import dataclass, field
 from heapq import nlargest
 
+from rich.cells import cell_len, set_cell_size
+
 from paircore.records import Record
 
-_MOST_CHARACTERS = 200
+_WIDTH = 140
 _EXAMPLES_A_PAIR = 3
 _MOST_PAIRS = 10_000
 
 
-def shortened(text: str, characters: int = _MOST_CHARACTERS) -> str:
-    """On one line, and cut to fit."""
-    text = " ".join(text[: 4 * characters].split())
-    return text if len(text) <= characters else f"{text[: characters - 1]}…"
+def shortened(text: str, width: int = _WIDTH) -> str:
+    """On one line, and cut to a width in which a Chinese character counts twice."""
+    text = " ".join(text[: 4 * width].split())
+    return text if cell_len(text) <= width else f"{set_cell_size(text, width - 1).rstrip()}…"
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +31,7 @@ class Example:
 
     @classmethod
     def of(cls, record: Record, label: str, score: float, rival: str = "") -> "Example":
-        return cls(shortened(record.id), shortened(record.title), label, score, rival)
+        return cls(record.id[: 2 * _WIDTH], record.title[: 2 * _WIDTH], label, score, rival)
 
 
 @dataclass

@@ -45,6 +45,7 @@ def write_page(path: Path, template: str, **values: Any) -> None:
         lstrip_blocks=True,
     )
     environment.filters |= _FILTERS
+    environment.tests["met"] = lambda label: label["support"] or label["answered"]
     environment.globals |= {"plots": plots, "version": version("labelpair")}
     page = environment.get_template(template).render(values)
     with atomic_file(path) as draft:

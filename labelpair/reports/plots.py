@@ -10,8 +10,9 @@ import matplotlib.style
 import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, PercentFormatter
+from matplotlib.ticker import FixedLocator, MaxNLocator, NullLocator, PercentFormatter
 
 Values = ParamSpec("Values")
 Points = Sequence[Mapping[str, float]]
@@ -33,7 +34,9 @@ _STYLE = {
     "ytick.major.size": 0,
 }
 _MOST_SEPARATE_BARS = 80
-_WHOLE_NUMBER = "{x:,.0f}"
+_LARGEST_STRAIGHT_RATIO = 30
+# Straight below 1, since a label may have no rows at all.
+_LOGARITHMIC = {"linthresh": 1, "linscale": 0.3}
 
 
 def _plot(
@@ -66,26 +69,24 @@ def long_tail(axes: Axes, counts: Collection[int]) -> None:
         axes.bar(range(1, len(heights) + 1), heights, color=_BLUE)
     else:
         axes.stairs(heights, np.arange(len(heights) + 1) + 0.5, fill=True, color=_BLUE)
-    axes.set(xlim=(0.4 - len(heights) / 100, len(heights) + 0.6), ylim=(0, 1.05 * max([*heights, 1])))
-    axes.xaxis.set_major_locator(_whole_ticks())
-    _count_upwards(axes)
+    axes.set_xlim(0.4 - len(heights) / 100, len(heights) + 0.6)
+    _count(axes.xaxis)
+    # On a straight scale, a long tail would be too thin to see.
+    if heights[0] > _LARGEST_STRAIGHT_RATIO * max(heights[len(heights) // 2], 1):
+        axes.set_yscale("symlog", **_LOGARITHMIC)
+        axes.set_ylabel("rows, on a log scale")
+    _count(axes.yaxis)
+    axes.set_ylim(0, 1.05 * max(heights[0], 1))
 
 
 @_plot("the label's training rows", "F1")
 def f1_by_size(axes: Axes, labels: Points) -> None:
     sizes = [label["training_rows"] for label in labels]
     axes.plot(sizes, [label["f1"] for label in labels], "o", color=_BLUE, alpha=0.55, markeredgewidth=0)
-    if max(sizes, default=0) > 30:
-        # Straight below 1, since a label may have no rows at all.
-        axes.set_xscale("symlog", linthresh=1, linscale=0.3)
-        axes.xaxis.set(major_locator=LogLocator(subs=(1, 3)), minor_locator=NullLocator())
-        axes.set_xticks([0, *(tick for tick in axes.get_xticks() if tick >= 1)])
-        axes.set_xlim(0.8 * min(sizes) - 0.15, 1.25 * max(sizes))
-    else:
-        axes.set_xlim(-0.5, max(sizes, default=0) + 1)
-        axes.xaxis.set_major_locator(_whole_ticks())
-    axes.xaxis.set_major_formatter(_WHOLE_NUMBER)
-    axes.set_ylim(-0.04, 1.04)
+    if (most := max(sizes, default=0)) > _LARGEST_STRAIGHT_RATIO:
+        axes.set_xscale("symlog", **_LOGARITHMIC)
+    _count(axes.xaxis)
+    axes.set(xlim=(0.8 * min(sizes, default=0) - 0.2, 1.2 * most + 1), ylim=(-0.04, 1.04))
 
 
 @_plot("the best label's score", "how often it is right")
@@ -104,7 +105,7 @@ def precision_by_coverage(axes: Axes, curve: Points, reached: Mapping[str, float
     axes.plot([0, *coverage] if curve else [], precision[:1] + precision, color=_BLUE)
     if reached:
         axes.axhline(reached["target_precision"], linestyle="--", color=_ORANGE, linewidth=1)
-        if reached.get("precision") is not None:
+        if reached["precision"] is not None:
             axes.plot(reached["coverage"], reached["precision"], "o", color=_ORANGE, clip_on=False)
     axes.set(xlim=(0, 1), ylim=(0, 1.04))
     for axis in (axes.xaxis, axes.yaxis):
@@ -112,11 +113,10 @@ def precision_by_coverage(axes: Axes, curve: Points, reached: Mapping[str, float
 
 
 @_plot("the best label's score", "rows")
-def scores(axes: Axes, bins: Points) -> None:
-    starts, rows = ([each[key] for each in bins] for key in ("from", "rows"))
-    axes.bar(np.add(starts, 0.05), rows, width=0.09, color=_BLUE)
+def scores(axes: Axes, rows_by_tenth: Sequence[int]) -> None:
+    axes.bar(np.arange(10) / 10 + 0.05, rows_by_tenth, width=0.09, color=_BLUE)
     axes.set_xlim(0, 1)
-    _count_upwards(axes)
+    _count(axes.yaxis)
 
 
 @_plot("characters", "rows")
@@ -126,16 +126,14 @@ def lengths(axes: Axes, text_lengths: Sequence[int]) -> None:
     width = longest // 30 + 1
     edges = range(0, longest + width + 1, width)
     axes.hist(np.minimum(text_lengths, longest), list(edges), rwidth=0.9, color=_BLUE)
-    axes.xaxis.set_major_locator(_whole_ticks())
-    axes.xaxis.set_major_formatter(_WHOLE_NUMBER)
-    _count_upwards(axes)
+    _count(axes.xaxis)
+    _count(axes.yaxis)
 
 
-def _whole_ticks() -> MaxNLocator:
-    return MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
-
-
-def _count_upwards(axes: Axes) -> None:
-    axes.yaxis.set_major_locator(_whole_ticks())
-    axes.yaxis.set_major_formatter(lambda rows, _: f"{rows / 1000:,g}k" if rows >= 1000 else f"{rows:g}")
-    axes.grid(False, axis="x")
+def _count(axis: Axis) -> None:
+    """Mark the axis with whole numbers."""
+    straight = MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
+    logarithmic = FixedLocator([0, *(step * 10**power for power in range(8) for step in (1, 3))])
+    axis.set_major_locator(straight if axis.get_scale() == "linear" else logarithmic)
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(lambda count, _: f"{count / 1000:,g}k" if count >= 1000 else f"{count:g}")

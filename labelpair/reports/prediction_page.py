@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from labelpair.reports.examples import Example, Foremost, LabelPairs
+from labelpair.reports.model_card import ModelCard
 from labelpair.reports.page import write_page
 from paircore.model_folder import ModelFolder
 from paircore.predictions import Prediction
 from paircore.records import Record
-from paircore.reliability import Reliability
 from rerank.storage import read_labels
 
 _DOUBTFUL_ROWS_SHOWN = 30
@@ -23,7 +23,7 @@ class PredictionDigest:
         self._labels = read_labels(folder)
         self._totals: Counter[str] = Counter()
         self._rows_by_label = Counter(dict.fromkeys(self._labels.ids, 0))
-        self._expected = Reliability()
+        self._rows_by_tenth = [0] * 10
         self._close_calls = LabelPairs()
         self._doubtful = Foremost(_DOUBTFUL_ROWS_SHOWN)
 
@@ -40,14 +40,14 @@ class PredictionDigest:
         if len(rivals) < 2:
             return
         best, runner_up = rivals
-        # With no truth to go by, a row counts as right by as much as its score says.
-        self._expected.add(best.score, best.score)
+        self._rows_by_tenth[min(int(10 * best.score), 9)] += 1
         example = Example.of(record or Record(prediction.id, {}), best.label, best.score, runner_up.label)
         self._doubtful.offer(example, rank=-best.score)
         if runner_up.score >= _CLOSE_CALL * best.score and runner_up.label not in prediction.labels:
             self._close_calls.add(example, rank=runner_up.score)
 
     def write(self, path: Path, inputs: Sequence[Path] = (), precision: float | None = None) -> None:
+        card = ModelCard.read(self._folder)
         write_page(
             path,
             "prediction.html",
@@ -57,7 +57,10 @@ class PredictionDigest:
             labels=self._labels,
             totals=self._totals,
             rows_by_label=self._rows_by_label,
-            expected=self._expected,
+            scores=self._rows_by_tenth,
+            card=card,
+            scorecard=card.scorecard,
+            report=card.report,
             close_calls=self._close_calls.commonest(),
             doubtful=self._doubtful.examples,
         )

@@ -1,5 +1,6 @@
 """Slips in the answers that people have typed, after `suggest` or beside a model's guesses."""
 
+import re
 from collections.abc import Sequence
 
 from labelpair.workflows.taxonomy import list_labels
@@ -22,6 +23,12 @@ def warn_of_answers(rows: Sequence[tuple[Record, Origin]], progress: Progress) -
         for label in record.labels or ():
             first_source.setdefault(label, origin)
     oldest = min((origin.source for origin in first_source.values()), default=0)
+    padded = {label.lstrip("0") or "0": label for label in first_source if re.fullmatch(r"0\d+", label)}
+    if bare := [label for label in first_source if label in padded]:
+        progress.warn(
+            f"{bare[0]!r} and {padded[bare[0]]!r} count as two labels. A spreadsheet program drops such "
+            "zeros when it saves a CSV file; put them back, or work in .xlsx."
+        )
     if new := [
         label for label, origin in first_source.items() if origin.suggested and origin.source > oldest
     ]:

@@ -32,7 +32,7 @@ def labelled_rows(
     data: Data, columns: Columns, trained_on: Columns, known: LabelSet, progress: Progress
 ) -> list[Record]:
     """The rows that can be measured against, checked before any is scored."""
-    records = list(read_records(data, columns, trained_on=trained_on))
+    records = list(read_records(data, columns, trained_on=trained_on, progress=progress))
     labelled = [record for record in records if record.labels is not None]
     if not labelled:
         raise DataError(

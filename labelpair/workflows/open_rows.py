@@ -67,7 +67,7 @@ def _read(
             grouped = replace(files, columns=replace(columns, group=trained_on.group))
             return _read(path, grouped, trained_on, progress)
     # A database's own codes are no sign that anyone has labelled a row.
-    labels: LabelUse = "ignore" if files.ignore_labels else "optional" if columns.label_level else "named"
+    labels: LabelUse = "ignore" if files.ignore_labels else "named"
     return read_with_origins(path, columns, labels=labels, trained_on=trained_on, progress=progress)
 
 

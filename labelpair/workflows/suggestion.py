@@ -1,14 +1,15 @@
 """Choosing what to label next, with a model or before there is one."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from labelpair.workflows.hierarchy import arrange, with_code_parents
 from labelpair.workflows.open_rows import PoolFiles, open_rows
 from labelpair.workflows.recollection import trained_columns, watch_fields
-from labelpair.workflows.taxonomy import name_from_id
+from labelpair.workflows.taxonomy import named
 from paircore.files.answer_writers import Batch, Pick
 from paircore.files.columns import Columns
 from paircore.files.label_table import read_label_table
@@ -69,8 +70,8 @@ def suggest_with_model(model: Path, order: Order, progress: Progress) -> Batch:
 def suggest_cold(table: Path | None, settings: Settings, order: Order, progress: Progress) -> Batch:
     """Typical texts from all over the pool, with guesses if the label table says what the labels mean."""
     given = read_label_table(table, order.files.columns.encoding) if table else []
-    labels = LabelSet(
-        label if label.wording else replace(label, name=name_from_id(label.id)) for label in given
+    labels = arrange(
+        with_code_parents([named(label) for label in given], order.files.columns.label_level), ()
     )
     records = open_rows(order.files, Columns(language=settings.language), [], progress)
     _warn_if_short(records, order, progress)

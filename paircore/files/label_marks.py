@@ -1,6 +1,7 @@
 """Labels as one column for each, with a mark in the rows that it fits."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import groupby
@@ -13,16 +14,16 @@ from paircore.files.rows import cell_text, name_key
 
 TICKS = frozenset({"✓", "✔", "√", "☑", "✅", "✔\ufe0f", "☑\ufe0f"})
 
-_YES = TICKS | {"1", "1.0", "1,0", "true", "yes", "y", "是", "x", "●", "○"}
-_NO = frozenset({"0", "0.0", "0,0", "false", "no", "n", "否", "×", "✗", "✘", "☐", "❌"})
+_YES = TICKS | {"true", "yes", "y", "是", "x", "●", "○"}
+_NO = frozenset({"false", "no", "n", "否", "×", "✗", "✘", "☐", "❌"})
+_MISSING = frozenset({"", DASH, "nan", "na", "n/a", "#n/a", "null", "none"})
 _UNNAMED = re.compile(r"column\d+|unnamed:\d+|")
-_NUMBER = re.compile(r"[\d.,]+")
-# A few slips are reported with their rows, where giving up on the column would lose a label unseen.
-_MOST_SLIPS, _MOST_SHARE_OF_SLIPS = 100, 0.25
+_NUMBER = re.compile(r"\d+([.,]\d+)?(e[+-]?\d+)?")
+_MOST_SLIPS = 100
 
 
 def find_mark_columns(header: Header, taken: Collection[str | None]) -> list[str]:
-    """The longest run of neighbouring columns that hold only marks, if two or more of them are in use."""
+    """The longest run of neighbouring columns of marks, if two or more of them are in use."""
     counts = {
         name: marks
         for name, key in header.keys.items()
@@ -39,43 +40,50 @@ def find_mark_columns(header: Header, taken: Collection[str | None]) -> list[str
     return labels if in_use(best) > 1 else []
 
 
-def count_marks(header: Header, name: str) -> Counter[bool] | None:
-    """How often the column says yes and no, or `None` if it is no column of marks."""
-    keys: Counter[str] = Counter()
-    slips = 0
-    for key in map(name_key, header.filled(name)):
-        if key in _YES or key in _NO:
-            keys[key] += 1
-        elif _NUMBER.fullmatch(key) or (slips := slips + 1) > _MOST_SLIPS:
-            return None
-    if slips > _MOST_SHARE_OF_SLIPS * (slips + keys.total()):
+def count_marks(header: Header, name: str) -> Counter[bool | None] | None:
+    """How often the column says yes, no and something else, or `None` if it is no column of marks.
+
+    A few slips are left for their rows to report, since giving the column up would lose a label unseen.
+    """
+    texts = Counter(text for text in header.filled(name) if text.casefold() not in _MISSING)
+    if len(texts) > _MOST_SLIPS:
         return None
-    yes = _YES if TICKS.isdisjoint(keys) else _YES - {"x"}
-    return Counter(key in yes for key in keys.elements())
+    x_is_no = not TICKS.isdisjoint(texts)
+    marks: Counter[bool | None] = Counter()
+    other_numbers = 0
+    for text, count in texts.items():
+        marks[mark := _mark(text, x_is_no)] += count
+        other_numbers += count * (mark is None and bool(_NUMBER.fullmatch(text)))
+    # One other number may be the column's total. More make it a column of counts.
+    return marks if other_numbers < 2 and 2 * marks[None] <= marks.total() else None
 
 
 def x_means_no(header: Header, names: Sequence[str]) -> bool:
     """It does where a column has both crosses and ticks."""
-    used = ({name_key(text) for text in header.filled(name)} for name in names)
+    used = ({text.casefold() for text in header.filled(name)} for name in names)
     return any("x" in marks and not TICKS.isdisjoint(marks) for marks in used)
 
 
 def marked_labels(cells: dict[str, Any], names: Sequence[str], *, x_is_no: bool) -> tuple[str, ...] | None:
     """A row with no mark is unlabelled. Only a no in every column says that none of the labels fits."""
-    labels, noes = [], 0
+    marks = {}
     for name in names:
-        if (text := cell_text(cells.get(name))) in ("", DASH):
-            continue
-        if (key := name_key(text)) in _NO or (key == "x" and x_is_no):
-            noes += 1
-        elif key in _YES:
-            labels.append(name)
-        else:
-            raise DataError(
-                f"the column {name!r} stands for a label, but holds {text[:40]!r}. Write 1 or 0 or leave it "
-                "blank, or name the label columns with --label-col A,B,C."
-            )
-    return tuple(labels) if labels or noes == len(names) else None
+        if (text := cell_text(cells.get(name))).casefold() not in _MISSING:
+            marks[name] = _mark(text, x_is_no)
+            if marks[name] is None:
+                raise DataError(
+                    f"the column {name!r} stands for a label, but holds {text[:40]!r}. Write 1 or 0 or leave "
+                    "it blank, or name the label columns with --label-col A,B,C."
+                )
+    labels = tuple(name for name, is_yes in marks.items() if is_yes)
+    return labels if labels or len(marks) == len(names) else None
+
+
+def _mark(text: str, x_is_no: bool) -> bool | None:
+    text = unicodedata.normalize("NFKC", text[:40]).casefold()
+    if _NUMBER.fullmatch(text):
+        return {0.0: False, 1.0: True}.get(float(text.replace(",", ".")))
+    return False if text in _NO or (text == "x" and x_is_no) else True if text in _YES else None
 
 
 def _is_reserved(key: str) -> bool:

@@ -19,10 +19,11 @@ def row_record(table: Table, row: Row, layout: Layout, number: int) -> Record:
     cells = row.cells
     line_group = f"{table.fingerprint}:{row.line}" if row.shares_line else None
     try:
+        fields = {field: _field_text(cells, field, layout) for field in layout.fields}
         return Record(
             row_id(row, layout) or str(number),
-            {field: _field_text(cells, field, layout) for field in layout.fields},
-            _labels(cells, layout),
+            fields,
+            _labels(cells, layout, has_text=any(fields.values())),
             (layout.group is not None and _text(cells.get(layout.group), layout)) or line_group,
         )
     except DataError as error:
@@ -57,8 +58,9 @@ def item_record(item: Any, number: int, labels: LabelUse) -> Record:
     return Record(str(number), {"text": text})
 
 
-def _labels(cells: dict[str, Any], layout: Layout) -> tuple[str, ...] | None:
-    if layout.labels is None:
+def _labels(cells: dict[str, Any], layout: Layout, *, has_text: bool) -> tuple[str, ...] | None:
+    # Under columns of marks, a row with no text holds their totals.
+    if layout.labels is None or (layout.labels.form == "marks" and not has_text):
         return None
     corrected = layout.corrections.read(cells) if layout.corrections else None
     return layout.labels.read(cells) if corrected is None else layout.labels.cut(corrected)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from paircore.files.columns import Columns
 from paircore.files.header import RivalColumnsError
 from paircore.files.layout import LabelUse
+from paircore.files.malformed import MalformedRowError
 from paircore.files.reading import Data, readings
 from paircore.files.workbook_rows import SheetRow
 from paircore.progress import Progress
@@ -48,9 +49,11 @@ class Survey(Progress):
 def survey(data: Data, columns: Columns = _DETECT, *, trained_on: Columns | None = None) -> Survey:
     try:
         return _survey(data, columns, trained_on, "optional")
-    except RivalColumnsError as error:
+    except (RivalColumnsError, MalformedRowError) as error:
         # Doubt about the labels stops training, but the texts could still be labelled.
-        found = _survey(data, columns, trained_on, "ignore")
+        found = _survey(
+            data, columns, trained_on, "ignore" if isinstance(error, RivalColumnsError) else "named"
+        )
         found.warn(str(error))
         return found
 

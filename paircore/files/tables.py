@@ -1,5 +1,6 @@
 """Rows of a table in any supported format."""
 
+import codecs
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -48,6 +49,9 @@ def _rows_by_suffix(path: Path, encoding: str | None, known: set[str], sheet: Wa
             return read_csv_rows(path, encoding, known, "\t")
         case ".parquet":
             return _parquet_rows(path)
+        # Some databases export tab-separated text under this name, since Excel opens it.
+        case ".xls" if _is_tabbed_text(path):
+            return read_csv_rows(path, encoding, known, "\t")
         case suffix if suffix in WORKBOOK_SUFFIXES:
             return read_workbook_rows(path, known, sheet)
         case ".ods" | ".xlsb" | ".et" | ".numbers":
@@ -57,6 +61,13 @@ def _rows_by_suffix(path: Path, encoding: str | None, known: set[str], sheet: Wa
                 f"{path}: the name does not tell the format. "
                 "End it in .csv, .tsv, .json or .jsonl, with or without .gz, or in .xlsx, .xls or .parquet."
             )
+
+
+def _is_tabbed_text(path: Path) -> bool:
+    with path.open("rb") as file:
+        head = file.read(4096)
+    is_other = head.removeprefix(codecs.BOM_UTF8).lstrip().startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0", b"<"))
+    return b"\t" in head and not is_other
 
 
 def _parquet_rows(path: Path) -> Iterator[Row]:

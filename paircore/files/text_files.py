@@ -89,9 +89,11 @@ def _open(path: Path) -> gzip.GzipFile | io.BufferedReader:
 
 
 def _detect_encoding(path: Path) -> str:
-    match = from_bytes(
+    matches = from_bytes(
         _sample(path), cp_isolation=DETECTED_ENCODINGS, threshold=_MAX_NOISE, preemptive_behaviour=False
-    ).best()
+    )
+    # Accented letters in UTF-8 are valid GBK too, but hardly any GBK is valid UTF-8.
+    match = next((each for each in matches if each.encoding == "utf_8"), matches.best())
     if match is None:
         raise DataError(
             f"{path} is not UTF-8, UTF-16 or GBK text throughout. {_ENCODING_FIX} "

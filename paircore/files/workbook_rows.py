@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from paircore.errors import DataError
@@ -16,6 +17,7 @@ from paircore.files.workbook_size import check_workbook_size
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls")
 
+_COMPOUND_FILE = bytes.fromhex("d0cf11e0")
 _ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
 
 
@@ -74,7 +76,7 @@ def _unmerged(grid: Grid, merged: list[tuple[tuple[int, int], tuple[int, int]]])
 
 @contextmanager
 def _explained(path: Path) -> Iterator[None]:
-    from python_calamine import CalamineError, PasswordError
+    from python_calamine import CalamineError
 
     try:
         yield
@@ -83,9 +85,26 @@ def _explained(path: Path) -> Iterator[None]:
         # A panic in the library is no Exception, and its class can't be imported.
         if not isinstance(error, expected) and type(error).__name__ != "PanicException":
             raise
-        if isinstance(error, PasswordError) or _ENCRYPTED in path.read_bytes():
+        if _is_locked(path):
             raise DataError(f"{path} is locked with a password. Save a copy without one.") from None
         raise DataError(
             f"{path} is damaged, cut off or not a workbook ({error}). "
             'If a spreadsheet program opens it, save it there as .xlsx or as "CSV UTF-8".'
         ) from None
+
+
+def _is_locked(path: Path) -> bool:
+    from python_calamine import CalamineError, CalamineWorkbook, PasswordError
+
+    if not (content := path.read_bytes()).startswith(_COMPOUND_FILE):
+        return False
+    if _ENCRYPTED in content:
+        return True
+    # The library tells a locked .xls from a damaged one only by a path that ends in just that.
+    with TemporaryDirectory(prefix="labelpair-") as folder:
+        (copy := Path(folder, "copy.xls")).write_bytes(content)
+        try:
+            CalamineWorkbook.from_path(copy).close()
+        except CalamineError as error:
+            return isinstance(error, PasswordError)
+    return False

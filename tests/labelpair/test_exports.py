@@ -77,6 +77,12 @@ def test_a_model_of_two_languages_warns_only_of_a_third():
         model.predict(["折りたたみ傘"])
 
 
+def test_labels_that_lost_their_zeros_are_pointed_out():
+    rows = [{"title": row[1], "label": label} for row, label in zip(ROWS, ["07", "7", "10"], strict=False)]
+    with pytest.warns(UserWarning, match="'7' and '07' count as two labels"):
+        labelpair.train(rows, preset="fast")
+
+
 def test_the_sheet_named_for_training_serves_the_pool_where_it_has_one(cli, tmp_path):
     new = [HEADER, *([f"{row[0]}B", f"{row[1]}装置", *row[2:]] for row in ROWS)]
     tagged = save(tmp_path / "a.xlsx", old=[HEADER, *ROWS[:2]], tagged=[HEADER, *ROWS])

@@ -113,9 +113,19 @@ def test_rows_that_say_no_throughout_are_pointed_out():
     assert (found.label_column, "1 of the rows say no" in found.warnings[0]) == ("a,b", True)
 
 
-def test_a_slip_among_marks_is_named():
-    with pytest.raises(DataError, match=r"row 5: the column 'b' stands for a label, but holds '\?'"):
-        labels(rows_of("a,b", [1, 0], [0, 1], [1, 0], [0, 1], [0, "?"]))
+@pytest.mark.parametrize("slip", ["maybe", "2"])
+def test_a_slip_among_marks_is_named_and_does_not_stop_a_survey(slip):
+    rows = rows_of("a,b,c", [1, 0, 0], [0, 1, 0], [0, 0, slip])
+    cause = f"row 3: the column 'c' stands for a label, but holds '{slip}'"
+    with pytest.raises(DataError, match=cause):
+        labels(rows)
+    found = survey(rows)
+    assert (found.rows, found.label_column, cause in found.warnings[0]) == (3, None, True)
+
+
+def test_a_row_of_totals_is_passed_over():
+    rows = [*rows_of("a,b", [1, 0], [1, 1], ["NaN", 1]), {"text": "", "a": 2, "b": 2}]
+    assert labels(rows) == [("a",), ("a", "b"), ("b",), None]
 
 
 @pytest.mark.parametrize(

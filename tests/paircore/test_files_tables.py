@@ -25,6 +25,7 @@ SAVED_FORMS = {
     "UPPER.CSV": CLEAN,
     "semicolons.csv": CLEAN.replace(",", ";"),
     "tabs.tsv": CLEAN.replace(",", "\t"),
+    "tabs.xls": CLEAN.replace(",", "\t").encode("gbk"),
     "spaces.csv": CLEAN.replace(",", ", "),
     "crlf.csv": CLEAN.replace("\n", "\r\n"),
     "cr.csv": CLEAN.replace("\n", "\r"),
@@ -56,6 +57,11 @@ def test_every_saved_form_gives_the_same_rows(tmp_path, name):
 def test_the_encoding_is_found_however_late_it_shows_and_wherever_the_sample_ends(tmp_path, encoding):
     content = "text,label\n" + f"{'plain ' * 200},a\n" * 1000 + f"{'电池冷却装置' * 200},b\n" * 500
     assert read(tmp_path, "late.csv", content.encode(encoding))[-1].cells["text"] == "电池冷却装置" * 200
+
+
+def test_a_few_accents_in_utf8_are_not_taken_for_gbk(tmp_path):
+    content = "id,text,a,b\n1,Nië Däsé-Nuçmötä,true,false\n2,Parasol,false,true\n3,Kite,true,true\n"
+    assert read(tmp_path, "a.csv", content)[0].cells["text"] == "Nië Däsé-Nuçmötä"
 
 
 def test_other_encodings_are_named(tmp_path):

@@ -101,6 +101,15 @@ def test_a_cut_off_workbook_and_a_locked_one(tmp_path):
         read(path)
 
 
+def test_a_locked_workbook_of_excel_97(tmp_path):
+    # The record that names the last user becomes the one that asks for a password.
+    content = Path(__file__).with_name("excel97.xls").read_bytes()
+    place = content.index(bytes.fromhex("5c007000"))
+    (tmp_path / "a.XLS").write_bytes(content[:place] + bytes.fromhex("2f0070000100") + content[place + 6 :])
+    with pytest.raises(DataError, match="password"):
+        read(tmp_path / "a.XLS")
+
+
 def test_size_limits(tmp_path, monkeypatch):
     def far_away(value):
         return lambda book: book.worksheets()[0].write("ZZ40000", value, book.add_format({"bold": True}))

@@ -20,6 +20,25 @@ def test_classify_gives_what_predict_gives(server, model, mode):
     assert expected[-1]["stage"] == "skipped"
 
 
+def test_each_request_has_its_own_precision(server, model):
+    targets = [0.9, None, 0.8, 0.9, None, 0.8]
+    with ThreadPoolExecutor(6) as pool:
+        replies = list(
+            pool.map(lambda each: server.post("/v1/classify", inputs=ROWS, precision=each), targets)
+        )
+    for target, reply in zip(targets, replies, strict=True):
+        assert reply["results"] == [each.to_dict() for each in model.predict(ROWS, precision=target)]
+        assert reply.get("precision", {}).get("target") == target
+
+
+def test_a_precision_out_of_reach_is_told_and_one_out_of_range_refused(fast_server):
+    reply = fast_server.post("/v1/classify", inputs=["针管血术"], precision=1, evidence=True)
+    assert (reply["results"][0]["labels"], reply["precision"]["reached"]) == ([], False)
+    assert "can't be reached" in reply["precision"]["message"]
+    assert fast_server.post("/v1/classify", inputs=[], precision=0.9)["results"] == []
+    assert fast_server.http.post("/v1/classify", json={"inputs": [], "precision": 90}).status_code == 422
+
+
 def test_strings_and_records_mix_and_rows_without_an_id_get_their_number(server, model):
     inputs = [ROWS[0]["text"], {"text": ROWS[1]["text"]}, ROWS[2]]
     results = server.post("/v1/classify", inputs=inputs)["results"]

@@ -1,0 +1,122 @@
+"""What a model folder says of itself. No graph is loaded, so this is quick and needs no ONNX Runtime."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from labelpair.reports.page import write_page
+from labelpair.reports.scorecard import Scorecard
+from paircore.labels import LabelSet
+from paircore.model_folder import ModelFolder
+from recall.choosing import answers
+from recall.fusion import Fusion
+from rerank.scores import label_predictions
+from rerank.storage import HELD_OUT, read_labels, read_training_rows
+
+_MOST_CELLS = 5_000_000
+_HELD_OUT_FIGURES = ("rows", "accuracy", "micro_f1", "macro_f1", "ece", "levels")
+
+
+@dataclass(frozen=True)
+class ModelCard:
+    folder: ModelFolder
+    labels: LabelSet
+    rows: int
+    scorecard: Scorecard
+
+    @classmethod
+    def read(cls, folder: ModelFolder) -> "ModelCard":
+        """The folder keeps what recall made of each training row without having learnt from it."""
+        labels, records = read_labels(folder, profiled=True), read_training_rows(folder)
+        recall = folder.json("recall.json")
+        rows = np.sort(np.random.default_rng(0).permutation(len(records))[: _MOST_CELLS // len(labels)])
+        sample = [records[row] for row in rows.tolist()]
+        scorecard = Scorecard(labels, folder.manifest["label_counts"])
+        if sample:
+            chances = Fusion(**recall["fusion"]).chances(
+                folder.arrays(HELD_OUT)["recall"][rows].astype(float)
+            )
+            answered = answers(chances, recall["threshold"])
+            guesses = label_predictions(labels, sample, chances, answered, answered, ["recall"] * len(sample))
+            for record, guess in zip(sample, guesses, strict=True):
+                scorecard.add(record, guess)
+        return cls(folder, labels, len(records), scorecard)
+
+    @cached_property
+    def report(self) -> dict[str, Any] | None:
+        """`None` for a model that was made from names alone."""
+        return self.scorecard.report() if self.scorecard.tally.rows else None
+
+    @cached_property
+    def found(self) -> dict[str, Any]:
+        manifest, report = self.folder.manifest, self.report
+        settings, counts = manifest["settings"], manifest["label_counts"]
+        scorers = [scorer["type"] for scorer in manifest["scorers"]]
+        return {
+            "kind": "model",
+            "labelpair_version": manifest["labelpair_version"],
+            **{key: settings[key] for key in ("preset", "task", "language")},
+            "rows": self.rows,
+            "fields": manifest["fields"],
+            "scorers": scorers,
+            "backbone": settings["encoder"]["backbone"] if "encoder" in scorers else None,
+            "reranker": settings["rerank"]["backbone"] if manifest["reranker"] else None,
+            "unlabeled": "rounds" in manifest,
+            "bytes": sum((self.folder.path / name).stat().st_size for name in self.folder.names),
+            "held_out": report and {key: report[key] for key in _HELD_OUT_FIGURES},
+            "label_counts": counts,
+            "labels": [
+                {
+                    "id": label.id,
+                    "name": label.name,
+                    "parent": label.parent or None,
+                    "keywords": list(label.keywords),
+                    "training_rows": counts.get(label.id, 0),
+                }
+                for label in self.labels
+            ],
+            "settings": settings,
+        }
+
+    def facts(self) -> dict[str, str]:
+        card = self.found
+        levels = f", on {self.labels.depth} levels" if self.labels.depth > 1 else ""
+        bare = sum(not label["training_rows"] for label in card["labels"])
+        return {
+            "Labels": f"{len(self.labels):,}{levels}" + f"; {bare:,} without training rows" * bool(bare),
+            "Task": "one label to a text" if card["task"] == "single" else "any number of labels to a text",
+            "Learnt from": (f"{self.rows:,} labelled rows" if self.rows else "the label table alone")
+            + ", and unlabelled texts" * card["unlabeled"],
+            "Language": {"zh": "Chinese", "en": "English"}.get(card["language"], "other or mixed"),
+            "Fields": ", ".join(card["fields"]) or "any",
+            "Preset": card["preset"],
+            "Recall": "n-grams" + f", and {card['backbone']}" * bool(card["backbone"]),
+            "Reranker": card["reranker"] or "none",
+            "Size": f"{card['bytes'] / 1e6:,.1f} MB",
+            "Written by": f"labelpair {card['labelpair_version']}",
+        }
+
+    @property
+    def caveat(self) -> str:
+        if not (rows := self.scorecard.tally.rows):
+            return "It has no labelled rows to be measured on. Label some, and run labelpair evaluate."
+        return (
+            f"The held-out figures are recall's on {rows:,} training rows, each scored without itself. "
+            "The commands evaluate and cv measure the whole cascade."
+        )
+
+    def write(self, path: Path) -> None:
+        write_page(
+            path,
+            "model.html",
+            name=self.folder.path.resolve().name,
+            card=self.found,
+            facts=self.facts(),
+            caveat=self.caveat,
+            labels=self.labels,
+            scorecard=self.scorecard,
+            report=self.report,
+        )
