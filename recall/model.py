@@ -28,7 +28,7 @@ class Recall:
     shortlist: Shortlist
     threshold: float | None
     """What a label's chance must reach. `None` where a text has exactly one label."""
-    student: LexicalScorer | None = None
+    student: Scorer | None = None
     """Has learnt to answer like all the scorers together, and stands in for the lexical one by itself."""
 
     def glance(self, records: Sequence[Record]) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Recall that has learnt from unlabelled texts too, and a lexical student of it."""
+"""Recall that has learnt from unlabelled texts too, and a student of it."""
 
 from dataclasses import replace
 
@@ -7,8 +7,9 @@ import numpy as np
 from recall.lexical import LexicalScorer
 from recall.model import Recall, assemble_recall, fit_recall, fit_scorers
 from recall.pseudo_labels import Guesses
-from recall.pupils import Pupil
+from recall.pupils import Judge, Pupil
 from recall.self_training import SelfTraining
+from recall.student import Student
 
 
 def graduated_recall(training: SelfTraining) -> tuple[Recall, np.ndarray]:
@@ -26,13 +27,25 @@ def graduated_recall(training: SelfTraining) -> tuple[Recall, np.ndarray]:
 
 
 def with_student(recall: Recall, training: SelfTraining) -> tuple[Recall, np.ndarray]:
-    """Distil recall into n-grams, by its answers on the whole pool. Also gives the held-out scores."""
+    """Distil recall by its answers on the whole pool. Also gives the student's held-out scores."""
     school, judge = replace(training.school, solvers=training.school.solvers[:1]), training.judge
+    lessons, settings, voters = school.lessons, school.settings, school.settings.unlabeled.neighbours
+
+    def votes(pupil: Pupil) -> np.ndarray:
+        return judge.chances(pupil.pool_evidence)
 
     def copying(pupil: Pupil) -> Pupil:
-        guesses = Guesses.of(judge.chances(pupil.pool_evidence), judge.threshold)
+        guesses = Guesses.of(votes(pupil), judge.threshold)
         return replace(pupil, guesses=guesses, chosen=np.ones_like(pupil.chosen))
 
-    exam = school.examine([school.teach(copying(pupil)) for pupil in training.pupils[1:]])
-    student, _ = LexicalScorer.fit(school.lessons_of(copying(training.graduate)), school.settings)
+    near = school.index.graph(lessons.records[: lessons.labelled], voters)
+    evidence = np.zeros((lessons.labelled, lessons.targets.shape[1], 2))
+    for pupil in training.pupils[1:]:
+        worded = school.teach(copying(pupil)).held_evidence
+        evidence[pupil.held] = np.dstack([worded, near[pupil.held] @ votes(pupil)])
+    own_weight, vote_weight = Judge.of(evidence, lessons, settings).fusion.weights
+    share = vote_weight / own_weight
+    exam = Judge.of(evidence @ np.array([[1], [share]]), lessons, settings)
+    lexical, _ = LexicalScorer.fit(school.lessons_of(copying(training.graduate)), settings)
+    student = Student(lexical, school.index, (share * votes(training.graduate)).astype(np.float32), voters)
     return replace(recall, student=student, lexical_fusion=exam.fusion), exam.evidence

@@ -20,6 +20,7 @@ from recall.fusion import Fusion
 from recall.lexical import LexicalScorer
 from recall.model import Recall
 from recall.scorer import Scorer, State
+from recall.student import Student
 from rerank.candidate_texts import CandidateTexts
 from rerank.cascade import Cascade, SecondLook
 from rerank.examples import Example
@@ -34,8 +35,8 @@ RERANKER_VERSION = 1
 HELD_OUT = "held-out.safetensors"
 
 _STUDENT = "student"
-_SCORERS: dict[str, type[LexicalScorer | EncoderScorer]] = {
-    each.kind: each for each in (LexicalScorer, EncoderScorer)
+_SCORERS: dict[str, type[LexicalScorer | EncoderScorer | Student]] = {
+    each.kind: each for each in (LexicalScorer, EncoderScorer, Student)
 }
 
 
@@ -173,7 +174,7 @@ class _Loader:
             Fusion(**values["lexical_fusion"]),
             Shortlist(**values["shortlist"]),
             values["threshold"],
-            LexicalScorer.restore(*state(_STUDENT)) if self.folder.manifest.get(_STUDENT) else None,
+            Student.restore(*state(_STUDENT)) if self.folder.manifest.get(_STUDENT) else None,
         )
 
     def second_look(self, labels: LabelSet, encoder: TextEncoder | None) -> SecondLook:

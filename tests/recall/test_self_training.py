@@ -12,11 +12,12 @@ from paircore.progress import SILENT
 from paircore.records import Record
 from paircore.settings import Settings, UnlabeledSettings
 from recall.pool import working_set
-from recall.pool_learning import graduated_recall
+from recall.pool_learning import graduated_recall, with_student
 from recall.pseudo_labels import Guesses, propagated
 from recall.pupils import Judge
 from recall.scorer import Lessons, row_weights
 from recall.self_training import SelfTraining
+from recall.student import Student
 from recall.text_index import TextIndex
 from tests.tiny import TOPICS, single_label_rows, wordy_rows
 
@@ -151,3 +152,26 @@ def test_cleaning_overrules_a_wrong_label_in_training_alone(monkeypatch):
     assert set(corrected) <= set(spoilt)
     assert (training.graduate.targets == truths)[corrected].all()
     assert training.school.lessons.targets[spoilt, 3].all()
+
+
+def test_a_student_adds_its_neighbours_votes_to_its_own_scores():
+    records, pool, new = (records_of(wordy_rows(count, seed)) for seed, count in enumerate((40, 200, 30)))
+    training = trained(records, pool, noisy_features([*records, *pool], 0), neighbours=1)
+    recall, held_out = with_student(graduated_recall(training)[0], training)
+    student, nearest = recall.student, training.school.index.nearest(new, 1)[0][:, 0]
+    votes = student.score(new) - student.lexical.score(new)
+    taught = training.judge.chances(training.graduate.pool_evidence)[nearest]
+    assert votes / votes.sum(axis=1, keepdims=True) == pytest.approx(taught, abs=1e-3)
+    assert (Student.restore(*student.state()).score(new) == student.score(new)).all()
+    assert (held_out[..., 0].argmax(axis=1) == LABELS.targets(records).argmax(axis=1)).mean() > 0.7
+
+
+def test_a_student_is_examined_on_rows_whose_labels_it_never_met():
+    rng = np.random.default_rng(0)
+    records = [replace(each, labels=(rng.choice(LABELS.ids),)) for each in records_of(wordy_rows(120, 0))]
+    pool = [replace(each, fields={"text": each.text + "的"}) for each in records]
+    training = trained(records, pool, rng.normal(size=(240, 20)).astype(np.float32))
+    recall, held_out = with_student(graduated_recall(training)[0], training)
+    truth = LABELS.targets(records).argmax(axis=1)
+    assert (recall.glance(records).argmax(axis=1) == truth).mean() > 0.9
+    assert (held_out[..., 0].argmax(axis=1) == truth).mean() < 0.4
