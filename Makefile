@@ -20,6 +20,7 @@ lint: $(VENV)/.installed-dev
 
 benchmarks: $(VENV)/.installed-dev
 	$(if $(DATA),,$(error Give the folder of data sets, as in: make benchmarks DATA=data))
+	$(BIN)/pip install -q -c constraints.txt setfit
 	$(BIN)/python -m benchmarks $(DATA) $(ONLY)
 
 $(VENV)/.installed: pyproject.toml constraints.txt

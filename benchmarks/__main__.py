@@ -16,6 +16,7 @@ from benchmarks import (
     batch_jobs,
     gpu,
     labelling,
+    peers,
     pretraining,
     serving,
     size,
@@ -55,6 +56,8 @@ BENCHMARKS: dict[str, Callable[[Path, Path], accuracy.Figures]] = {
     "predicting": speed.predicting,
     "pool-training": speed.pool_training,
     "early-exit": speed.early_exit,
+    "peer-accuracy": peers.accuracy,
+    "peers": peers.comparison,
     "whole-batch": speed.whole_batch,
     "int8-blocks": speed.int8_blocks,
     "ten-times": batch_jobs.ten_times,
@@ -70,25 +73,21 @@ BENCHMARKS: dict[str, Callable[[Path, Path], accuracy.Figures]] = {
 }
 _ON_A_GPU = {"gpu-batch": gpu.batch, "gpu-parity": gpu.parity}
 """Run only when they are named."""
-_NEEDS_THE_MODEL_OF = {
-    **dict.fromkeys(_ON_A_GPU, "training"),
-    "csldcp-float32": "csldcp",
-    "banking77-10-float32": "banking77-10",
-    "predicting": "training",
-    "early-exit": "pool-training",
-    "cascade-kill": "training",
-    "whole-batch": "training",
-    "int8-blocks": "training",
-    "serve-latency": "training",
-    "serve-soak": "training",
+_BUILDS_ON = {
+    **{name: ["training"] for name in ("predicting", "whole-batch", "int8-blocks", *_ON_A_GPU)},
+    **{name: ["training"] for name in ("serve-latency", "serve-soak")},
+    **{name: ["pool-training"] for name in ("early-exit", "cascade-kill")},
+    "csldcp-float32": ["csldcp"],
+    "banking77-10-float32": ["banking77-10"],
+    "peers": ["peer-accuracy", "patents-fast", "unlabeled-patents", "early-exit"],
 }
 
 
 def measure(name: str, data: Path, work: Path) -> accuracy.Figures:
     result = work / f"{name}.json"
     if not result.exists():
-        if name in _NEEDS_THE_MODEL_OF:
-            measure(_NEEDS_THE_MODEL_OF[name], data, work)
+        for earlier in _BUILDS_ON.get(name, ()):
+            measure(earlier, data, work)
         with atomic_file(result) as draft:
             draft.write_text(json.dumps((BENCHMARKS | _ON_A_GPU)[name](data, work), indent=1))
     return dict(json.loads(result.read_text()))

@@ -51,9 +51,9 @@ def cascade_kill(data: Path, work: Path) -> Figures:
     sample, unbroken = work / f"first-{_CASCADE_ROWS}.jsonl", work / "unbroken-cascade.jsonl"
     with gzip.open(data / _BATCH) as file:
         sample.write_bytes(b"".join(islice(file, _CASCADE_ROWS)))
-    job = work / "patents", sample, "--rerank", "always"
+    job = work / "patents-pool", sample
     seconds = labelpair("predict", *job, "-o", unbroken).seconds
-    return {"unbroken_seconds": seconds} | _kill_and_resume(job, unbroken, 0.6 * seconds)
+    return {"unbroken_seconds": seconds} | _kill_and_resume(job, unbroken, 0.7 * seconds)
 
 
 def ray_local(data: Path, work: Path) -> Figures:

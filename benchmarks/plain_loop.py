@@ -6,6 +6,7 @@ python -m benchmarks.plain_loop FILE   prints patents a second, start-up not cou
 import sys
 import time
 
+import numpy as np
 import torch
 from transformers import AutoModel, AutoTokenizer
 
@@ -22,13 +23,18 @@ class PlainLoop:
         self._model.to("cuda" if torch.cuda.is_available() else "cpu")
 
     @torch.inference_mode()
-    def __call__(self, texts: list[str]) -> None:
+    def __call__(self, texts: list[str]) -> np.ndarray:
+        """Each text's mean state."""
+        means = []
         for start in range(0, len(texts), _BATCH):
             batch = texts[start : start + _BATCH]
             inputs = self._tokenizer(
                 batch, padding=True, truncation=True, max_length=512, return_tensors="pt"
             )
-            self._model(**inputs.to(self._model.device)).last_hidden_state[:, 0].cpu()
+            states = self._model(**inputs.to(self._model.device)).last_hidden_state
+            real = inputs["attention_mask"][..., None]
+            means.append(((states * real).sum(dim=1) / real.sum(dim=1)).cpu().numpy())
+        return np.concatenate(means)
 
 
 if __name__ == "__main__":

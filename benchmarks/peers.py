@@ -1,0 +1,101 @@
+"""labelpair beside its peers: macro-F1 on the same folds of the patents, and speed on the same batch."""
+
+import json
+import time
+from collections.abc import Callable
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+
+from benchmarks import peer_methods
+from benchmarks.accuracy import Figures
+from benchmarks.peer_methods import Predictor
+from benchmarks.speed import spread_sample
+from paircore.files.reading import read_records
+
+_FOLDS = 5
+_SETFIT_ROWS = 400
+_SETFIT = f"SetFit, {peer_methods.SETFIT_STEPS} steps"
+_SVM, _PLAIN_LOOP = "TF-IDF and an SVM", "The plain loop"
+
+
+def accuracy(data: Path, work: Path) -> Figures:
+    if not find_spec("setfit"):
+        raise SystemExit("This benchmark needs SetFit. Run: pip install setfit")
+    from benchmarks.plain_loop import PlainLoop
+
+    texts, labels = _labelled(data)
+    by_length = sorted(texts, key=len)  # Less padding, and the same features.
+    return {
+        _SVM: _macro_f1(peer_methods.svm, texts, labels),
+        _SETFIT: _macro_f1(partial(peer_methods.setfit, work / "setfit"), texts, labels),
+        _PLAIN_LOOP: _macro_f1(
+            partial(peer_methods.linear_head, dict(zip(by_length, PlainLoop()(by_length), strict=True))),
+            texts,
+            labels,
+        ),
+    }
+
+
+def comparison(data: Path, work: Path) -> Figures:
+    """Our rates include start-up and files, and the peers' do not. Also draws the plot, into `work`."""
+
+    def result(name: str) -> Figures:
+        return dict(json.loads((work / f"{name}.json").read_bytes()))
+
+    ours = result("early-exit")["batch"]
+    rates = {
+        _SVM: _rate(peer_methods.svm(*_labelled(data)), data / "patents/batch.jsonl.gz"),
+        _SETFIT: _rate(peer_methods.saved_setfit(work / "setfit"), spread_sample(data, work, _SETFIT_ROWS)),
+        _PLAIN_LOOP: ours["plain_loop_rows_a_second"],
+    }
+    points = {name: (rates[name], f1) for name, f1 in result("peer-accuracy").items()} | {
+        "labelpair fast": (ours["fast"]["rows_a_second"], result("patents-fast")["macro_f1"]),
+        "labelpair balanced, with unlabelled patents": (
+            ours["balanced"]["rows_a_second"],
+            result("unlabeled-patents")["macro_f1"],
+        ),
+    }
+    _plot(points, work / "peers.png")
+    return {name: {"rows_a_second": rate, "macro_f1": f1} for name, (rate, f1) in points.items()}
+
+
+def _labelled(data: Path) -> tuple[list[str], list[str]]:
+    records = list(read_records(data / "patents/train.json"))
+    return [record.text for record in records], [(record.labels or ())[0] for record in records]
+
+
+def _macro_f1(fit: Callable[[list[str], list[str]], Predictor], texts: list[str], labels: list[str]) -> float:
+    from sklearn.metrics import f1_score
+    from sklearn.model_selection import StratifiedKFold
+
+    truths, answers = [], []
+    for learnt, tested in StratifiedKFold(_FOLDS, shuffle=True, random_state=0).split(texts, labels):
+        predict = fit([texts[row] for row in learnt], [labels[row] for row in learnt])
+        truths += [labels[row] for row in tested]
+        answers += list(predict([texts[row] for row in tested]))
+    return float(f1_score(truths, answers, average="macro"))
+
+
+def _rate(predict: Predictor, file: Path) -> float:
+    texts = [record.text for record in read_records(file, labels="ignore")]
+    started = time.monotonic()
+    predict(texts)
+    return len(texts) / (time.monotonic() - started)
+
+
+def _plot(points: dict[str, tuple[float, float]], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(7, 4), layout="constrained")
+    axes = figure.subplots()
+    for name, point in points.items():
+        own = name.startswith("labelpair")
+        axes.scatter(*point, s=70, color="tab:blue" if own else "grey", marker="o" if own else "s")
+        axes.annotate(name, point, xytext=(0, 9), textcoords="offset points", ha="center")
+    axes.set(xscale="log", xlabel="Patents a second on 2 cores", ylabel="Macro-F1")
+    axes.set_title("958 patents under 36 labels, five folds")
+    axes.xaxis.set_major_formatter("{x:,g}")
+    axes.margins(0.15)
+    axes.grid(alpha=0.25)
+    figure.savefig(path, dpi=110)
