@@ -16,8 +16,10 @@ PAIR_MATCHING = Path(__file__).parent.parent / "examples" / "pair-matching.toml"
 Figures = dict[str, Any]
 
 
-def patents(data: Path, work: Path, preset: str) -> Figures:
-    run = labelpair("cv", data / "patents/train.json", "--preset", preset, "--json")
+def patents(data: Path, work: Path, *options: str | Path, preset: str = "balanced") -> Figures:
+    """The target precision adds figures, and changes none of the others."""
+    train = data / "patents/train.json"
+    run = labelpair("cv", train, "--preset", preset, "--precision", "0.8", "--json", *options)
     return headlines(json.loads(run.output)) | {"cv": run.cost}
 
 

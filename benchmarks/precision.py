@@ -8,8 +8,6 @@ from benchmarks.accuracy import Figures
 from benchmarks.commands import labelpair
 from paircore.files.reading import read_records
 
-_OF_CV = ("precision", "coverage", "share_no_fit", "target_supported", "ece", "macro_f1")
-
 
 def banking77(data: Path, work: Path, target: float = 0.9) -> Figures:
     """It takes the model of `banking77-10`, if that has been trained."""
@@ -28,11 +26,3 @@ def banking77(data: Path, work: Path, target: float = 0.9) -> Figures:
         "out_of_scope_declined": sum(not each["labels"] for each in foreign) / len(foreign),
         "out_of_scope_doubts": Counter(each.get("doubt", "answered") for each in foreign),
     }
-
-
-def patents(data: Path, work: Path, preset: str, target: float = 0.8) -> Figures:
-    run = labelpair(
-        "cv", data / "patents/train.json", "--preset", preset, "--precision", str(target), "--json"
-    )
-    report = json.loads(run.output)
-    return {name: report[name] for name in _OF_CV} | {"ece_by_chance": report["calibration"]["ece_by_chance"]}

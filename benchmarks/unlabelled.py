@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.accuracy import Figures, headlines, train_and_test
+from benchmarks import accuracy
+from benchmarks.accuracy import Figures, train_and_test
 from benchmarks.commands import labelpair
 from benchmarks.features import EncodedSet
 from labelpair.workflows.cross_validation import make_folds
@@ -47,10 +48,7 @@ def foreign_pool(data: Path, work: Path) -> Figures:
 
 
 def patents(data: Path, work: Path) -> Figures:
-    run = labelpair(
-        "cv", data / "patents/train.json", "--unlabeled", data / "patents/unlabeled.jsonl", "--json"
-    )
-    return headlines(json.loads(run.output)) | {"cv": run.cost}
+    return accuracy.patents(data, work, "--unlabeled", data / "patents/unlabeled.jsonl")
 
 
 def csldcp(data: Path, work: Path) -> Figures:
