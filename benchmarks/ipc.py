@@ -31,7 +31,7 @@ def _options(data: Path, preset: str) -> tuple[str | Path, ...]:
 
 def _by_level(output: str, data: Path) -> Figures:
     report = json.loads(output)
-    levels = {
+    levels: Figures = {
         level: figures | {"commonest_share": _commonest_share(data, level)}
         for level, figures in zip(_LEVELS, report["levels"], strict=True)
     }

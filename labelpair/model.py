@@ -178,9 +178,8 @@ def train(
         raise SettingsError("`replace_rows` needs `start_from`, and data with the rows to use instead.")
     before = _path("start_from", start_from)
     earlier = EarlierModel.open(before, keep_rows=not replace_rows) if before else None
-    settings = load_settings(
-        config, preset=preset, backbone=backbone, task=task, seed=seed, earlier=earlier and earlier.settings
-    )
+    base = earlier.settings if earlier else None
+    settings = load_settings(config, preset=preset, backbone=backbone, task=task, seed=seed, earlier=base)
     columns = Columns(
         _several(text_col), label_col, label_sep, id_col, group_col, encoding, sheet, label_level
     )

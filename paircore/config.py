@@ -59,7 +59,7 @@ def _still_valid(earlier: Mapping[str, Any], values: Mapping[str, Any]) -> dict[
 
 def _by_name(values: Mapping[str, Any]) -> dict[str, Any]:
     """With names such as `encoder.backbone`."""
-    named = {}
+    named: dict[str, Any] = {}
     for name, value in values.items():
         is_table = isinstance(value, Mapping)
         named |= {f"{name}.{key}": each for key, each in value.items()} if is_table else {name: value}

@@ -44,7 +44,8 @@ class Prediction:
 
     @classmethod
     def from_dict(cls, row: dict[str, Any]) -> "Prediction":
-        return cls(**row | {"candidates": [Candidate(**each) for each in row["candidates"]]})
+        values: dict[str, Any] = row | {"candidates": [Candidate(**each) for each in row["candidates"]]}
+        return cls(**values)
 
 
 def check_precision(precision: float | None) -> None:

@@ -1,8 +1,6 @@
 """Fitting recall on whatever there is: labelled rows, unlabelled texts, or only the labels' names."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Protocol, cast
 
 import numpy as np
 
@@ -15,15 +13,7 @@ from recall.model import fit_recall
 from recall.pool import working_set
 from recall.scorer import Lessons
 from rerank.material import Material
-from rerank.pool_training import PoolReport, PseudoLabel, Recalled, learn_with_pool
-
-
-class FeatureSource(Protocol):
-    """A workbench, or a model folder's own graph."""
-
-    def features(
-        self, records: Sequence[Record], progress: Progress, remembered: int | None = None
-    ) -> np.ndarray | None: ...
+from rerank.pool_training import FeatureSource, PoolReport, PseudoLabel, Recalled, learn_with_pool
 
 
 def fit_first_stage(
@@ -37,7 +27,7 @@ def fit_first_stage(
     if not material.records:
         return _from_names(material, lessons, settings, source, progress)
     if material.pool:
-        stage = learn_with_pool(material, lessons, held, settings, cast(Any, source), progress)
+        stage = learn_with_pool(material, lessons, held, settings, source, progress)
     else:
         encoded = source.features(lessons.records, progress) if source else None
         with progress.step("Fitting recall"):

@@ -1,9 +1,10 @@
 """The part of training that learns from unlabelled texts, and what it has to show for it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
@@ -18,11 +19,16 @@ from recall.scorer import Lessons
 from recall.self_training import Round, SelfTraining
 from rerank.material import Material
 
-if TYPE_CHECKING:
-    from rerank.workbench import Workbench
-
 _ROWS_FOR_LATER_STAGES = 1000
 """The reranker needs a text's keys and values, and there is no room to keep those of a whole pool."""
+
+
+class FeatureSource(Protocol):
+    """A workbench, or a model folder's own graph."""
+
+    def features(
+        self, records: Sequence[Record], progress: Progress, remembered: int | None = None
+    ) -> np.ndarray | None: ...
 
 
 @dataclass(frozen=True)
@@ -63,14 +69,14 @@ def learn_with_pool(
     lessons: Lessons,
     held: np.ndarray,
     settings: Settings,
-    bench: "Workbench | None",
+    source: FeatureSource | None,
     progress: Progress,
 ) -> Recalled:
     """`held` masks the rows that the reranker is weighed on. Its pseudo-labels owe nothing to them."""
     with progress.step("Choosing unlabelled texts"):
         pool = working_set(material.pool, material.records, settings)
     records, remembered = [*lessons.records, *pool], len(lessons.records) + _ROWS_FOR_LATER_STAGES
-    encoded = bench.features(records, progress, remembered) if bench else None
+    encoded = source.features(records, progress, remembered) if source else None
     with progress.step("Comparing the texts"):
         training = SelfTraining(lessons, pool, encoded, settings)
     training.run(progress)

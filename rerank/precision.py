@@ -80,7 +80,9 @@ class HeldOut:
         cascade.check_mode(mode)
         aimed, held = self.marking(cascade), self
         if cascade.second_look and not cascade.second_look.verdict.fused and mode != "never":
-            held = _joined([self], self.full.asked.any(axis=1))  # The reranker overrules recall.
+            held = _joined(
+                [self], np.flatnonzero(self.full.asked.any(axis=1))
+            )  # The reranker overrules recall.
         bars = held._bars(replace(aimed, exit_margin=None), float(precision), mode)
         if cascade.exit_margin is not None:  # The bars decide which rows stop early, and those the bars.
             bars = held._bars(replace(aimed, bars=bars), float(precision), mode)

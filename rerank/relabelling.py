@@ -48,8 +48,9 @@ class Relabelling:
 
     def write(self, folder: Path, *, in_place: bool) -> dict[str, Any]:
         """Returns the manifest's entries that change. `in_place` is whether the old folder will go."""
+        parts: dict[str, Any] = {}
         if self._moves.change_nothing:
-            profiled, parts = self._same_profiles(), {}
+            profiled = self._same_profiles()
         else:
             profiled, parts = self._refit(folder)
         with self.progress.step("Writing the model"):

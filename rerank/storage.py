@@ -63,15 +63,14 @@ def read_labels(folder: ModelFolder, *, profiled: bool = False) -> LabelSet:
     """As the user gave them or, if `profiled`, with the keywords and examples that were learnt."""
 
     def read(name: str) -> list[Label]:
-        return [
-            Label(
-                **{key: tuple(value) if isinstance(value, list) else value for key, value in values.items()}
-            )
-            for values in folder.json(name)
-        ]
+        return [Label(**_with_tuples(values)) for values in folder.json(name)]
 
     headings = read(HEADINGS) if HEADINGS in folder.names else []
     return LabelSet(read("profiles.json" if profiled else "labels.json"), headings)
+
+
+def _with_tuples(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in values.items()}
 
 
 def read_training_rows(folder: ModelFolder) -> list[Record]:
@@ -166,7 +165,8 @@ def load_recall(folder: ModelFolder) -> Recall:
 
 
 def read_verdict(values: dict[str, Any]) -> Verdict:
-    return Verdict(**values | {name: Fusion(**values[name]) for name in ("fusion", "match")})
+    fusions: dict[str, Any] = {name: Fusion(**values[name]) for name in ("fusion", "match")}
+    return Verdict(**values | fusions)
 
 
 class _Loader:

@@ -13,6 +13,7 @@ from labelpair.cli.cv import cv
 from labelpair.cli.demo import demo
 from labelpair.cli.evaluate import evaluate
 from labelpair.cli.inspect import inspect
+from labelpair.cli.labels import labels_app
 from labelpair.cli.pairs import pairs
 from labelpair.cli.predict import predict
 from labelpair.cli.pretrain import pretrain
@@ -27,6 +28,7 @@ app = typer.Typer(
 )
 for command in (demo, inspect, pairs, train, predict, evaluate, cv, serve, suggest, audit, pretrain):
     app.command()(command)
+app.add_typer(labels_app, name="labels")
 
 
 def _show_version(wanted: bool) -> None:

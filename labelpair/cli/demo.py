@@ -43,7 +43,7 @@ def demo(
     )
 
     say(f"$ labelpair train labelled.csv -o {output / 'model'}")
-    train([labelled], output / "model", backbone=backbone, device=device)
+    train(output / "model", [labelled], backbone=backbone, device=device)
 
     results = output / "predictions.jsonl"
     say(f"\n$ labelpair predict {output / 'model'} new.csv -o {results} --rerank always")

@@ -54,9 +54,8 @@ def train(
     if replace_rows and not (start_from and files):
         raise SettingsError("--replace-rows needs --from, and a training file with the rows to use instead.")
     earlier = EarlierModel.open(start_from, keep_rows=not replace_rows) if start_from else None
-    settings = load_settings(
-        config, preset=preset, backbone=backbone, task=task, seed=seed, earlier=earlier and earlier.settings
-    )
+    base = earlier.settings if earlier else None
+    settings = load_settings(config, preset=preset, backbone=backbone, task=task, seed=seed, earlier=base)
     columns = Columns(
         tuple(text_col or ()), label_col, label_sep, id_col, group_col, encoding, sheet, label_level
     )

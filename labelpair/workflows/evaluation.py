@@ -22,7 +22,7 @@ from paircore.progress import Progress
 from paircore.records import Record
 from recall.choosing import answers, ranks
 from rerank.cascade import Cascade, RerankMode, Scores
-from rerank.precision import HeldOut
+from rerank.precision import HeldOut, announced
 from serve.batch import score_in_chunks
 
 _DEPTHS = (1, 3, 5, 8, 10)
@@ -66,10 +66,7 @@ def evaluate_model(
 def aimed_at(precision: float | None, cascade: Cascade, folder: ModelFolder, progress: Progress) -> Cascade:
     if precision is None:
         return cascade
-    aimed = HeldOut.read(folder, cascade).aim(cascade, precision, "auto")
-    assert aimed.bars
-    (progress.note if aimed.bars.summary["reached"] else progress.warn)(aimed.bars.message)
-    return aimed
+    return announced(HeldOut.read(folder, cascade).aim(cascade, precision, "auto"), progress)
 
 
 class Evaluation:
