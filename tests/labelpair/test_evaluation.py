@@ -80,7 +80,7 @@ def test_a_parent_is_right_above_a_true_label_and_a_declined_row_only_costs_cove
 @pytest.mark.parametrize("multi", [False, True])
 def test_precision_and_coverage_are_those_of_what_predict_gives(cli, write_rows, tmp_path, multi):
     training, tested = (
-        multi_label_rows(60, seed) if multi else single_label_rows(120, seed, noise=0.6) for seed in (0, 1)
+        multi_label_rows(60, seed) if multi else single_label_rows(120, seed, noise=0.5) for seed in (0, 1)
     )
     report, rows, _ = evaluated(cli, write_rows, tmp_path, training, tested, "--precision", 0.9)
     right = [label in each["truth"] for each in rows for label in each["labels"]]
