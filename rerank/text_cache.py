@@ -23,15 +23,16 @@ class TextCache:
         self.encoder = encoder
         self._spill = spill
         self._room = min(_MOST_BYTES, shutil.disk_usage(spill.parent).free // 2)
-        self._features: dict[str, np.ndarray] = {}
+        self.known: dict[str, np.ndarray] = {}
+        """The features, by text."""
         self._places: dict[str, tuple[int, tuple[int, ...]]] = {}
 
     def features(self, texts: Sequence[str], advance: Callable[[int], None], *, remember: bool) -> np.ndarray:
         """`remember` is whether their keys and values will be asked for."""
-        new = [text for text in dict.fromkeys(texts) if text not in self._features]
+        new = [text for text in dict.fromkeys(texts) if text not in self.known]
         advance(len(texts) - len(new))
         self._encode(new, advance, wanted=False, remember=remember)
-        return np.stack([self._features[text] for text in texts])
+        return np.stack([self.known[text] for text in texts])
 
     def adopt(self, known: Mapping[str, np.ndarray]) -> bool:
         """Take over another model's features, unless a few of them show that its encoder was another."""
@@ -40,7 +41,7 @@ class TextCache:
         theirs = np.stack([known[text] for text in texts])
         alike = ours.shape == theirs.shape and norm(ours - theirs) <= _MOST_DIFFERENCE * norm(theirs)
         if alike:
-            self._features = {**known, **self._features}
+            self.known = {**known, **self.known}
         return bool(alike)
 
     def memories(self, texts: Sequence[str]) -> list[np.ndarray]:
@@ -55,7 +56,7 @@ class TextCache:
         for batch in self.encoder.passes(texts):
             sides = [value.numpy() for value in batch.memory.values()] if remember else []
             for index, (row, length) in enumerate(zip(batch.rows, batch.lengths, strict=True)):
-                self._features[texts[row]] = batch.features[index]
+                self.known[texts[row]] = batch.features[index]
                 if sides and (wanted or self._room > 0):
                     layers = [
                         (keys[index, ..., :length].swapaxes(1, 2), values[index, :, :length])

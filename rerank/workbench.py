@@ -106,6 +106,12 @@ class Workbench:
         same_format = (ours.prompt, ours.max_tokens) == (theirs.prompt, theirs.max_tokens)
         return same_format and self.encoder.cache.adopt(known)
 
+    def share_features(self, shelf: dict[object, dict[str, np.ndarray]]) -> None:
+        """With the other benches of one run whose encoder reads texts in the same way."""
+        if (reader := self.encoder) and reader.cache:
+            way = reader.backbone.name, reader.format.prompt, reader.format.max_tokens, self.precision
+            reader.cache.known = shelf.setdefault(way, reader.cache.known)
+
     def copy_into(self, model: Path) -> None:
         for reader in _distinct(self.encoder, self.reranker):
             write_text_format(model, reader.part, reader.format)

@@ -1,16 +1,21 @@
+from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from labelpair.cli import options
+from labelpair.cli.comparison_view import show_comparison
 from labelpair.cli.metrics_view import show_report, write_report
 from labelpair.cli.precision_option import Precision
 from labelpair.cli.report_option import Report
 from labelpair.reports.page import check_page
 from labelpair.terminal import TerminalProgress
+from labelpair.workflows.comparison import compare
 from labelpair.workflows.cross_validation import cross_validate
 from labelpair.workflows.intake import Sources, take_in
 from paircore.config import load_settings
+from paircore.errors import SettingsError
 from paircore.files.columns import Columns
 from paircore.files.prediction_writers import check_output, write_predictions
 
@@ -18,6 +23,13 @@ from paircore.files.prediction_writers import check_output, write_predictions
 def cv(
     files: options.TrainFiles,
     folds: Annotated[int, Option(min=2, metavar="N", help="How many folds.")] = 5,
+    comparing: Annotated[
+        bool,
+        Option("--compare", help="Run the settings files that follow, A.toml B.toml ..., on the same folds."),
+    ] = False,
+    work: Annotated[Path, Option(metavar="DIR", help="Where --compare keeps its finished folds.")] = Path(
+        "labelpair-folds"
+    ),
     as_json: options.Json = False,
     output: options.RowsFile = None,
     report: Report = None,
@@ -43,18 +55,31 @@ def cv(
 ) -> None:
     """Estimate how well a model would do, by cross-validation."""
     progress = TerminalProgress()
-    settings = load_settings(config, preset=preset, backbone=backbone, task=task, seed=seed)
-    inputs = [*files, *(unlabeled or ()), *filter(None, (labels, dev))]
+    configs = [file for file in files if file.suffix.lower() == ".toml"]
+    files = [file for file in files if file not in configs]
+    _check_comparison(
+        comparing,
+        files,
+        configs,
+        {"--config": config, "-o": output, "--report": report, "--precision": precision},
+    )
+    load = partial(load_settings, preset=preset, backbone=backbone, task=task, seed=seed)
+    columns = Columns(
+        tuple(text_col or ()), label_col, label_sep, id_col, group_col, encoding, sheet, label_level
+    )
+    sources = Sources(files, columns, labels, dev, pairs, unlabeled or None)
+    if comparing:
+        variants = {str(file): load(file) for file in configs}
+        if len(variants) == 1:
+            variants = {"the defaults": load(None), **variants}
+        show_comparison(compare(sources, variants, folds, work, device, progress), as_json=as_json)
+        return
+    settings, inputs = load(config), [*files, *(unlabeled or ()), *filter(None, (labels, dev))]
     if output:
         check_output(output, inputs=inputs)
     if report:
         check_page(report, others=inputs)
-    columns = Columns(
-        tuple(text_col or ()), label_col, label_sep, id_col, group_col, encoding, sheet, label_level
-    )
-    material, settings = take_in(
-        Sources(files, columns, labels, dev, pairs, unlabeled or None), settings, progress
-    )
+    material, settings = take_in(sources, settings, progress)
     evaluation, predictions = cross_validate(material, settings, folds, device, progress, precision)
     figures = {"folds": folds, **evaluation.report()}
     show_report(figures, material.labels, as_json=as_json)
@@ -63,3 +88,16 @@ def cv(
     if report:
         title = f"{folds} folds of {', '.join(file.name for file in files)}"
         write_report(report, title, figures, evaluation.scorecard)
+
+
+def _check_comparison(
+    comparing: bool, files: list[Path], configs: list[Path], for_one_run: dict[str, object]
+) -> None:
+    if configs and not comparing:
+        raise SettingsError(f"{configs[0]} holds settings. Give it with --config, or several with --compare.")
+    if comparing and not (files and configs):
+        raise SettingsError(
+            "Give labelled rows and then settings files, as in: cv rows.csv --compare a.toml b.toml"
+        )
+    if comparing and (idle := [option for option, value in for_one_run.items() if value is not None]):
+        raise SettingsError(f"{idle[0]} is for a single run, and does not go with --compare. Leave one out.")

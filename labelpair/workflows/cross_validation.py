@@ -1,6 +1,8 @@
 """Training and testing the whole cascade on each fold."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import compress
 from pathlib import Path
@@ -17,7 +19,7 @@ from paircore.settings import Settings
 from paircore.splits import assign_folds, group_numbers, text_key
 from rerank.material import Material
 from rerank.storage import load_cascade
-from rerank.training import cascade_trainer
+from rerank.training import CascadeTrainer, cascade_trainer
 
 
 def cross_validate(
@@ -38,17 +40,22 @@ def cross_validate(
         for fold in range(folds):
             progress.note(f"Fold {fold + 1} of {folds}")
             tested = fold_of_row == fold
-            part = _without(material, tested)
-            with TemporaryDirectory(prefix="labelpair-") as folder:
-                trainer.write(Path(folder), part, {})
-                model = ModelFolder(Path(folder))
+            part = without_rows(material, tested)
+            with fold_model(trainer, part) as model:
                 cascade = aimed_at(precision, load_cascade(model, device, bulk=True), model, progress)
                 results = evaluation.run(cascade, part.unseen, progress)
                 predictions.update(zip(np.flatnonzero(tested).tolist(), results, strict=True))
     return evaluation, [predictions[row] for row in range(len(fold_of_row))]
 
 
-def _without(material: Material, tested: np.ndarray) -> Material:
+@contextmanager
+def fold_model(trainer: CascadeTrainer, part: Material) -> Iterator[ModelFolder]:
+    with TemporaryDirectory(prefix="labelpair-") as folder:
+        trainer.write(Path(folder), part, {})
+        yield ModelFolder(Path(folder))
+
+
+def without_rows(material: Material, tested: np.ndarray) -> Material:
     """A label table from `labelpair pairs` quotes training texts, so the tested ones go from there too."""
     unseen = list(compress(material.records, tested))
     keys = {text_key(record.text) for record in unseen}
