@@ -107,7 +107,7 @@ class Model:
         columns = Columns(
             _several(text_col), label_col, label_sep, encoding=encoding, sheet=sheet, label_level=label_level
         )
-        records = labelled_rows(rows, columns, self._columns, self._cascade.labels, WARNINGS_ONLY)
+        records = labelled_rows(rows, columns, self._folder, WARNINGS_ONLY)
         watch_fields(iter(records), self._folder, WARNINGS_ONLY)
         evaluation = Evaluation(self._folder.manifest["label_counts"])
         for _ in evaluation.run(self._aimed_at(precision, "auto"), records, SILENT):

@@ -10,7 +10,7 @@ from labelpair.cli.report_option import Report
 from labelpair.reports.page import check_page
 from labelpair.terminal import TerminalProgress
 from labelpair.workflows.evaluation import evaluate_model, labelled_rows
-from labelpair.workflows.recollection import trained_columns, watch_fields
+from labelpair.workflows.recollection import watch_fields
 from paircore.files.columns import Columns
 from paircore.files.prediction_writers import check_output, write_predictions
 from paircore.model_folder import ModelFolder
@@ -51,7 +51,7 @@ def evaluate(
         sheet=sheet,
         label_level=label_level,
     )
-    records = labelled_rows(file, columns, trained_columns(folder), cascade.labels, progress)
+    records = labelled_rows(file, columns, folder, progress)
     watch_fields(iter(records), folder, progress)
     evaluation, predictions = evaluate_model(folder, cascade, records, progress, precision)
     figures = evaluation.report()

@@ -1,11 +1,12 @@
 """What a model folder hands on to the next model: its settings, labels and texts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from labelpair.workflows.hierarchy import ids_by_name
 from labelpair.workflows.taxonomy import list_labels
 from paircore.labels import Label, LabelSet
 from paircore.model_folder import ModelFolder
@@ -54,26 +55,60 @@ class EarlierModel:
         needed = {ancestor for label in used for ancestor in self.labels.path(label)}
         return [*given, *(label for label in own if label.id in needed - {each.id for each in given})]
 
+    def respelled(
+        self, records: Sequence[Record], progress: Progress, given: Sequence[Label] = ()
+    ) -> list[Record]:
+        """With the model's id for a label's name, its former id or name, or its number without the zeros."""
+        own = list(self.labels.by_id.values())
+        met = _labels_of(records) - {each.id for each in (*own, *given)} - ids_by_name(given).keys()
+        former = ids_by_name([replace(label, name=name) for label in own for name in label.aliases])
+        former |= {old: new for old, new in self.retired.items() if new}
+        # A spreadsheet program drops the zeros when it saves a CSV file.
+        padded = ids_by_name(
+            [Label(each.id, each.id.lstrip("0") or "0") for each in own if each.id.isdigit()]
+        )
+        names, ids = ids_by_name(own), {}
+        for label in sorted(met):
+            if label in names:
+                ids[label] = names[label]
+            elif label in former:
+                ids[label] = former[label]
+                progress.note(f"{label!r} is read as {ids[label]!r}, which it has become.")
+            elif label in padded and label not in self.retired:
+                ids[label] = padded[label]
+                progress.note(f"{label!r} is read as {ids[label]!r}, whose zeros it has lost.")
+        return relabelled(records, ids, multi_label=True)
+
     def updated(
         self, records: Sequence[Record], given: Sequence[Label], multi_label: bool, progress: Progress
     ) -> list[Record]:
         """The rows of a sheet that is older than a change of labels, as that change would have left them."""
-        met = {label for record in records for label in record.labels or ()} - {each.id for each in given}
-        successors = {label: self.retired[label] for label in sorted(met & self.retired.keys())}
-        for label, successor in successors.items():
-            if successor:
-                progress.note(f"{label!r} is read as {successor!r}, which it has become.")
-        if removed := [label for label, successor in successors.items() if successor is None]:
+        records = self.respelled(records, progress, given)
+        met = _labels_of(records) - {each.id for each in given}
+        if removed := sorted(label for label in met if self.retired.get(label, label) is None):
             progress.warn(
                 f"Left out {list_labels(removed)}, which the model no longer has. "
                 "To bring a label back, use `labelpair labels add` or list it in --labels."
             )
-        return relabelled(records, successors, multi_label)
+        return relabelled(records, dict.fromkeys(removed), multi_label)
+
+    def warn_of_headings(self, records: Sequence[Record], progress: Progress) -> None:
+        """Accepting an answer that stops at a parent is enough to do this."""
+        if used := sorted(_labels_of(records) & {each.id for each in self.labels.headings}):
+            progress.warn(
+                f"Rows now carry the {list_labels(used)}, so far only a heading, which will compete with the "
+                "labels below it. To keep it a heading, give those rows one of these."
+            )
 
     def with_own_rows(self, records: Sequence[Record], progress: Progress) -> list[Record]:
-        """Its rows and then the new ones, which replace any with the same text."""
+        """Its rows and then the new ones, which replace any with the same text, or the same id and title."""
         texts = {text_key(record.text) for record in records}
-        kept = [row for row in self.rows if self.keep_rows and text_key(row.text) not in texts]
+        titles = {(record.id, text_key(record.title)) for record in records}
+        kept = [
+            row
+            for row in (self.rows if self.keep_rows else ())
+            if text_key(row.text) not in texts and (row.id, text_key(row.title)) not in titles
+        ]
         if kept and records:
             progress.note(
                 f"Kept {len(kept):,} rows of {self.folder.path} that the files lack. "
@@ -83,7 +118,7 @@ class EarlierModel:
 
 
 def relabelled(
-    records: Sequence[Record], successors: dict[str, str | None], multi_label: bool
+    records: Sequence[Record], successors: Mapping[str, str | None], multi_label: bool
 ) -> list[Record]:
     """A row whose one label is removed goes too, unless a text may have no label."""
 
@@ -94,3 +129,7 @@ def relabelled(
 
     rows = [(record, own(record)) for record in records]
     return [replace(row, labels=labels) for row, labels in rows if labels or multi_label or not row.labels]
+
+
+def _labels_of(records: Sequence[Record]) -> set[str]:
+    return {label for record in records for label in record.labels or ()}

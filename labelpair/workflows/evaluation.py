@@ -10,11 +10,12 @@ import numpy as np
 
 from labelpair.reports.given_answers import GivenAnswers
 from labelpair.reports.scorecard import Scorecard
+from labelpair.workflows.earlier_model import EarlierModel
+from labelpair.workflows.recollection import trained_columns
 from labelpair.workflows.taxonomy import list_labels, refuse_joined_labels
 from paircore.errors import DataError
 from paircore.files.columns import Columns
 from paircore.files.reading import Data, read_records
-from paircore.labels import LabelSet
 from paircore.metrics import Tally, ratio
 from paircore.model_folder import ModelFolder
 from paircore.predictions import Prediction
@@ -28,10 +29,9 @@ from serve.batch import score_in_chunks
 _DEPTHS = (1, 3, 5, 8, 10)
 
 
-def labelled_rows(
-    data: Data, columns: Columns, trained_on: Columns, known: LabelSet, progress: Progress
-) -> list[Record]:
+def labelled_rows(data: Data, columns: Columns, folder: ModelFolder, progress: Progress) -> list[Record]:
     """The rows that can be measured against, checked before any is scored."""
+    model, trained_on = EarlierModel(folder), trained_columns(folder)
     records = list(read_records(data, columns, trained_on=trained_on, progress=progress))
     labelled = [record for record in records if record.labels is not None]
     if not labelled:
@@ -40,6 +40,7 @@ def labelled_rows(
         )
     if len(labelled) < len(records):
         progress.warn(f"Left out {len(records) - len(labelled):,} of the rows, which have no label.")
+    labelled, known = model.respelled(labelled, progress), model.labels
     found = {label for record in labelled for label in record.labels or ()}
     if unknown := sorted(found - set(known.ids)):
         refuse_joined_labels({*found, *known.ids}, columns.label_sep or trained_on.label_sep)

@@ -6,8 +6,8 @@ from itertools import compress
 from pathlib import Path
 
 from labelpair.workflows.earlier_model import EarlierModel
-from labelpair.workflows.pool import take_in_pool
-from labelpair.workflows.recollection import trained_columns
+from labelpair.workflows.pool import fresh_texts, take_in_pool
+from labelpair.workflows.recollection import filled_fields, trained_columns
 from labelpair.workflows.revisions import read_revised
 from labelpair.workflows.taxonomy import build_label_set, list_labels, with_ids_for_names
 from paircore.errors import DataError, SettingsError
@@ -54,6 +54,8 @@ def take_in(sources: Sources, settings: Settings, progress: Progress) -> tuple[M
     if sources.dev is not None:
         columns = replace(columns, language=settings.language)
         dev = usable_rows(sources.dev, columns, "dev", progress, sources.trained_on)
+        if sources.earlier:
+            dev = sources.earlier.updated(dev, list(labels), settings.task == "multi", progress)
         dev = with_ids_for_names(dev, list(labels))
     material = Material(
         records,
@@ -71,9 +73,10 @@ def take_in(sources: Sources, settings: Settings, progress: Progress) -> tuple[M
         progress.note(f"There are no examples of {list_labels(bare)}, so only their words are matched.")
     pool = sources.unlabeled
     if pool is None and sources.earlier:
-        pool = read_pool(sources.earlier.folder) or None
+        pool = fresh_texts(read_pool(sources.earlier.folder), material) or None
     if pool is not None:
         columns = remembered(replace(columns, language=settings.language), sources.trained_on)
+        columns = replace(columns, fields=tuple(filled_fields(records)))
         material = replace(material, pool=take_in_pool(pool, columns, material, settings, progress))
     if not (records or language_was_given):
         settings = _with_guessed_language(settings, material, progress)
@@ -94,6 +97,7 @@ def _rows_and_labels(
     headings = [each.id for each in earlier.labels.headings] if earlier and not table else []
     if earlier:
         records = earlier.updated(records, table, settings.task == "multi", progress)
+        earlier.warn_of_headings(records, progress)
         records = earlier.with_own_rows(records, progress)
         table = earlier.table(table, records)
     if not records:
@@ -149,6 +153,11 @@ def usable_rows(
 def _settle(settings: Settings, records: Sequence[Record], labels: LabelSet) -> Settings:
     odd = _first_without_one_label(records)
     task = settings.task or ("multi" if odd else "single")
+    if task == "single" and odd and not odd.labels:
+        raise DataError(
+            f"Row {odd.id} says that no label fits, but the task is single. Clear that cell, give such rows "
+            "a label such as Other, or use --task multi."
+        )
     if task == "single" and odd:
         raise DataError(
             f"The task is single, but row {odd.id} has {len(odd.labels or ())} labels. "

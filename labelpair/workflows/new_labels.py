@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from labelpair.workflows.earlier_model import EarlierModel
 from labelpair.workflows.hierarchy import ids_by_name, with_code_parents
 from labelpair.workflows.intake import usable_rows
 from labelpair.workflows.label_changes import Taxonomy
@@ -14,7 +15,7 @@ from paircore.files.columns import Columns, remembered
 from paircore.files.reading import read_records
 from paircore.labels import Label
 from paircore.model_folder import ModelFolder
-from paircore.progress import Progress
+from paircore.progress import SILENT, Progress
 from paircore.records import Record
 
 
@@ -27,16 +28,16 @@ def with_new_labels(
     progress: Progress,
 ) -> Taxonomy:
     """`described` is one label, whose examples need no label column, or else a table of any number."""
-    trained_on = trained_columns(folder)
+    model, trained_on = EarlierModel(folder), trained_columns(folder)
     labels = [described] if isinstance(described, Label) else list(described)
     taxonomy.adding(labels, [])  # So that a name that is taken fails before any file is read.
     examples: list[Record] = []
     for file in files if isinstance(described, Label) else ():
-        examples += _examples_of(labels[0], file, columns, trained_on, progress)
+        examples += _examples_of(labels[0], file, columns, model, progress)
     if files and not isinstance(described, Label):
         examples = usable_rows(files, columns, "example", progress, trained_on)
     watch_fields(iter(examples), folder, progress)
-    examples = with_ids_for_names(examples, [*taxonomy.labels, *labels])
+    examples = with_ids_for_names(model.respelled(examples, progress, labels), [*taxonomy.labels, *labels])
     if odd := next(
         (each for each in examples if len(each.labels or ()) != 1 and not taxonomy.multi_label), None
     ):
@@ -59,19 +60,28 @@ def with_new_labels(
     needed = {*met, *(label.parent for label in labels)}
     if blank := [each.id for each in labels if each.id not in needed and not each.says_something]:
         raise DataError(f"There is nothing to know {list_labels(blank)} by. Give --name or --examples.")
+    model.warn_of_headings(examples, progress)
     return taxonomy.adding(labels, examples)
 
 
 def _examples_of(
-    label: Label, file: Path, columns: Columns, trained_on: Columns, progress: Progress
+    label: Label, file: Path, columns: Columns, model: EarlierModel, progress: Progress
 ) -> list[Record]:
     """The rows that carry the label. If none does, the whole file is about it."""
+    trained_on = trained_columns(model.folder)
     read = read_records(file, columns, labels="optional", trained_on=trained_on, progress=progress)
     if not (rows := [row for row in read if row.text]):
         raise DataError(f"No row of {file} has a text. Name the right column with --text-col.")
     words = {label.id, *ids_by_name([label])}
     if not (carrying := [row for row in rows if words & set(row.labels or ())]):
-        if others := sorted({each for row in rows for each in row.labels or ()}):
+        others = sorted({each for row in model.respelled(rows, SILENT) for each in row.labels or ()})
+        # Most likely the whole tagged sheet and a misspelt id, which would give every row the new label.
+        if len(own := [each for each in others if each in model.labels.by_id]) > 1:
+            raise DataError(
+                f"No row of {file} has {label.id!r}, but some have the model's {list_labels(own)}. "
+                f"Check the spelling, or give {label.id!r} to the rows that it fits."
+            )
+        if others:
             progress.warn(f"{file} has {list_labels(others)}, but every row is taken for {label.id!r}.")
         return [replace(row, labels=(label.id,)) for row in rows]
     if len(carrying) < len(rows):

@@ -1,6 +1,6 @@
 """The unlabelled texts that a user gives to training."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from os import PathLike
@@ -26,15 +26,7 @@ def take_in_pool(
 ) -> list[Record]:
     """Its distinct texts. None has a labelled row's text or group, so any of those can be held out."""
     records = _read(data, replace(columns, language=settings.language), progress)
-    labelled = [*material.records, *material.dev]
-    texts = {text_key(record.text) for record in labelled}
-    texts |= {text_key(text) for label in material.labels for text in label.examples}
-    groups = {record.group for record in labelled} - {None}
-    fresh: dict[str, Record] = {}
-    for record in records:
-        if (key := text_key(record.text)) and key not in texts and record.group not in groups:
-            fresh.setdefault(key, record)
-    pool = list(fresh.values())
+    pool = fresh_texts(records, material)
     if not pool:
         raise DataError(
             f"None of the {len(records):,} unlabelled rows is new: each is empty, or has the text or the "
@@ -58,6 +50,18 @@ def take_in_pool(
     if len(pool) > (most := most_rows(len(material.records), settings)):
         progress.note(f"The {most:,} nearest to the labelled ones are used.")
     return pool
+
+
+def fresh_texts(records: Sequence[Record], material: Material) -> list[Record]:
+    labelled = [*material.records, *material.dev]
+    texts = {text_key(record.text) for record in labelled}
+    texts |= {text_key(text) for label in material.labels for text in label.examples}
+    groups = {record.group for record in labelled} - {None}
+    fresh: dict[str, Record] = {}
+    for record in records:
+        if (key := text_key(record.text)) and key not in texts and record.group not in groups:
+            fresh.setdefault(key, record)
+    return list(fresh.values())
 
 
 def _read(data: Data, columns: Columns, progress: Progress) -> list[Record]:

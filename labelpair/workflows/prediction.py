@@ -11,6 +11,7 @@ from labelpair.reports.page import check_page
 from labelpair.reports.prediction_page import PredictionDigest
 from labelpair.workflows.recollection import trained_columns, watch_fields
 from paircore.errors import DataError, SettingsError
+from paircore.files.answer_rows import answer_cell
 from paircore.files.columns import Columns
 from paircore.files.malformed import MalformedRecord
 from paircore.files.prediction_writers import OutputFormat, check_output
@@ -66,7 +67,9 @@ class Outputs:
         paths = bool(labels.branches) and not self.submission and not checkpoint.was_begun_without("paths")
         suffix = self.file.suffix.lower()
         if self.keep_columns:
-            return SheetFormat(suffix, paths=paths, choices=labels.ids)
+            # Spelt as a correction is read, where a semicolon parts two labels.
+            choices = tuple(answer_cell([label], several=True) for label in labels.ids)
+            return SheetFormat(suffix, paths=paths, choices=choices)
         return OutputFormat(suffix, self.submission, paths, review=scoring.precision is not None)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
 from paircore.files.columns import Columns
+from paircore.files.patent_codes import code_level
 from paircore.languages import LANGUAGE_NAMES, language_shares
 from paircore.model_folder import ModelFolder
 from paircore.progress import Progress
@@ -20,7 +21,11 @@ _MOST_SHARE_FOREIGN = 0.25
 def trained_columns(folder: ModelFolder) -> Columns:
     """The columns that were named in training, which serve again for files that have them."""
     manifest = folder.manifest
-    learnt = {"language": manifest["settings"]["language"], "fields": tuple(manifest["fields"])}
+    learnt = {
+        "language": manifest["settings"]["language"],
+        "fields": tuple(manifest["fields"]),
+        "own_labels": not any(map(code_level, manifest["label_counts"])),
+    }
     return Columns(**manifest["columns"] | learnt | {"text": tuple(manifest["columns"]["text"])})
 
 

@@ -54,12 +54,15 @@ def _label_set(changed: Taxonomy, earlier: EarlierModel, progress: Progress) -> 
     headings = {changed.successors.get(each.id, each.id) or "" for each in earlier.labels.headings}
     blank = {label.id for label in changed.labels if not label.says_something}
     labels = arrange(changed.labels, with_rows, headings | blank)
-    if emptied := [label.id for label in changed.labels if label.id not in labels.by_id]:
-        progress.warn(f"Removed {list_labels(emptied)} too, with no rows and no labels below any more.")
     if len(labels) < 2:
         raise DataError(
             "That would leave fewer than two labels, and so no choice to make. Add another first."
         )
+    if emptied := [label.id for label in changed.labels if label.id not in labels.by_id]:
+        progress.warn(f"Removed {list_labels(emptied)} too, with no rows and no labels below any more.")
+    had_rows = earlier.folder.manifest["label_counts"]
+    if bare := [label for label in labels.ids if had_rows.get(label) and label not in with_rows]:
+        progress.warn(f"That takes all the rows of the {list_labels(bare)}.")
     check_size(labels, changed.rows)
     return labels
 

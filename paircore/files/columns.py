@@ -26,6 +26,8 @@ class Columns:
     """The model's, which chooses among translations."""
     fields: tuple[str, ...] = ()
     """Those that the model learnt from."""
+    own_labels: bool = False
+    """The model's labels are not IPC or CPC codes, so a database's codes say nothing about them."""
 
 
 def remembered(columns: Columns, trained_on: Columns) -> Columns:
@@ -36,6 +38,7 @@ def remembered(columns: Columns, trained_on: Columns) -> Columns:
         label=columns.label or trained_on.label,
         label_sep=columns.label_sep or trained_on.label_sep,
         id=columns.id or trained_on.id,
+        group=columns.group or trained_on.group,
         label_level=columns.label_level or trained_on.label_level,
     )
 

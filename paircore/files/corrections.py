@@ -63,7 +63,7 @@ def find_corrections(header: Header, separator: str | None) -> Corrections | Non
     ids_by_name: dict[str, set[str]] = {}
     pairs = {(joined_text(row.cells.get(guesses)), joined_text(row.cells.get(names))) for row in header.rows}
     for guess, name in pairs:
-        guessed.update(labels := parse_labels(guess, ";") or ())
+        guessed.update(labels := parse_labels(read_answer(guess, several=True)) or ())
         if name and len(labels) == 1:
             ids_by_name.setdefault(name, set()).update(labels)
     unambiguous = {name: min(ids) for name, ids in ids_by_name.items() if len(ids) == 1}

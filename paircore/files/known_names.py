@@ -34,6 +34,9 @@ KNOWN_NAMES: dict[str, tuple[str | tuple[str, ...], ...]] = {
 }
 """By role, best first. The names in a tuple are equally good."""
 
+PLAIN_ASSIGNEES = ("assignee", "assignees", "专利权人", "applicant", "applicants", "申请人")
+"""A database's other names for them are read only for a model that has learnt from assignees."""
+
 _TRANSLATIONS: dict[str | None, tuple[str, ...]] = {
     "zh": (
         "{}(译)(简体中文)", "{}(译)(中文)", "{}(简体中文)", "{}(中文)", "中文{}", "{}(Chinese)", "{}(zh)",

@@ -76,6 +76,8 @@ def find_label_columns(
     names = names or [
         name for name in named_label_columns(header, trained_on.label) if not name.startswith(PREFIX)
     ]
+    if trained_on.own_labels and not level:
+        taken = [*taken, *header.known_as("codes", ())]
     found = LabelColumns(names) if names else _detected(header, level, taken)
     if found is None:
         return None

@@ -9,7 +9,7 @@ from paircore.files.column_choice import id_columns, spare_columns, text_columns
 from paircore.files.columns import Columns, split_role
 from paircore.files.corrections import Corrections, find_corrections
 from paircore.files.header import Header, MissingColumnError, RivalColumnsError
-from paircore.files.known_names import TEXT_ROLES
+from paircore.files.known_names import PLAIN_ASSIGNEES, TEXT_ROLES
 from paircore.files.label_columns import LabelColumns, find_label_columns, named_label_columns
 
 __all__ = ["Header", "LabelUse", "Layout", "MissingColumnError", "RivalColumnsError", "find_layout"]
@@ -41,6 +41,8 @@ def find_layout(header: Header, columns: Columns, trained_on: Columns, labels: L
     layout = _unlabelled_layout(header, columns, trained_on)
     if labels == "ignore":
         return layout
+    if not layout.group and trained_on.group and header.has(trained_on.group):
+        layout = replace(layout, group=header.named(trained_on.group, "--group-col"))
     taken = [*(name for names in layout.fields.values() for name in names), layout.id, layout.group]
     corrections = find_corrections(header, columns.label_sep or trained_on.label_sep)
     only_corrections = corrections and named_label_columns(header, columns.label) == [corrections.column]
@@ -62,6 +64,8 @@ def _unlabelled_layout(header: Header, columns: Columns, trained_on: Columns) ->
     fields, ranked = _named_fields(header, choices, trained_on.fields), {}
     if not fields:
         language = columns.language or trained_on.language
+        if trained_on.fields and "assignee" not in trained_on.fields:
+            taken += set(header.known_as("assignee", ())) - set(header.matching(PLAIN_ASSIGNEES))
         ranked = {
             role: names for role in TEXT_ROLES if (names := text_columns(header, role, language, taken))
         }

@@ -105,3 +105,18 @@ def test_a_corrected_sheet_teaches_its_corrections_and_none_of_its_guesses(cli, 
     assert "Only the corrections have the label 'cells'" in cli(*train).err
     manifest = json.loads((tmp_path / "next/manifest.json").read_bytes())
     assert manifest["label_counts"] == {"A45B": 2, "cells": 2}
+
+
+def test_a_databases_codes_do_not_join_a_models_own_labels(cli, export, tmp_path):
+    model = tmp_path / "model"
+    labelpair.train([{"title": row[1], "label": row[1][2:4]} for row in ROWS], preset="fast").save(model)
+    for command in (["labels", "add", model, "--examples"], ["train", "--from", model, "-o", model]):
+        outcome = cli(*command, export)
+        assert outcome.status == 2 and "no label column" in outcome.err
+    assert "A45B" not in cli("labels", "add", model, "新品", "--examples", export).err
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_databases_assignee_is_left_out_for_a_model_that_learnt_from_none():
+    model, titles = trained("zh"), [{"title": row[1]} for row in ROWS]
+    assert model.predict([row | {"申请（专利权）人": "雨伞厂"} for row in titles]) == model.predict(titles)

@@ -287,3 +287,17 @@ def test_a_change_never_undoes_one_that_was_made_meanwhile(train, cli, monkeypat
     monkeypatch.setattr("labelpair.workflows.relabel.seal", seal_late)
     assert "has changed" in cli("labels", "remove", model, "电池").err
     assert contents(model) == contents(other)
+
+
+def test_a_misspelt_id_does_not_take_the_whole_tagged_sheet(train, cli, write_rows):
+    model = train(OLD)
+    before = ModelFolder(model).manifest
+    outcome = cli("labels", "add", model, "农几", "--examples", write_rows(ROWS))
+    assert outcome.status == 2 and "Check the spelling" in outcome.err
+    assert ModelFolder(model).manifest == before
+
+
+def test_a_label_that_loses_all_its_rows_is_told(train, labels, write_rows):
+    texts = [{"text": row["text"]} for row in OLD if row["label"] == "电池"]
+    said = labels("add", train(OLD), "储能", "--examples", write_rows(texts)).err
+    assert "all the rows of the label '电池'" in said

@@ -4,11 +4,13 @@ import pytest
 
 import labelpair
 from paircore.config import load_settings
+from paircore.files.known_names import CORRECTION, GUESS
+from paircore.files.tables import read_rows
 from paircore.model_folder import ModelFolder
 from paircore.text_encoder import TextEncoder
-from rerank.storage import read_labels
+from rerank.storage import read_labels, read_training_rows
 from rerank.stored_pool import read_pool
-from tests.tiny import TOPICS, save_backbone, single_label_rows, wordy_rows
+from tests.tiny import TOPICS, multi_label_rows, save_backbone, single_label_rows, wordy_rows
 
 ROWS, MORE = single_label_rows(40), single_label_rows(8, seed=1)
 
@@ -81,3 +83,58 @@ def test_what_followed_from_a_changed_setting_is_chosen_again():
     assert load_settings(earlier=earlier).model_dump(mode="json") == earlier
     now = load_settings(preset="balanced", backbone="b", task="multi", earlier=earlier)
     assert now == load_settings(backbone="b", task="multi")
+
+
+def test_an_accepted_none_fits_is_no_label(first, follow, cli, write_rows, tmp_path):
+    texts = [{"text": row["text"]} for row in multi_label_rows(12, seed=1)]
+    model, sheet = first(multi_label_rows(60)), tmp_path / "sheet.csv"
+    assert cli("predict", model, write_rows(texts), "-o", sheet, "--keep-columns").status == 0
+    rows = [row.cells for row in read_rows(sheet) if row.cells[GUESS]]
+    assert "(none fits)" in {row[GUESS] for row in rows}
+    folder, _ = follow([row | {CORRECTION: "(ok)"} for row in rows])
+    assert set(folder.manifest["label_counts"]) == set(TOPICS)
+
+
+def test_labels_that_lost_their_zeros_are_the_models(first, follow, cli, write_rows):
+    def numbered(form):
+        return [row | {"label": form.format(list(TOPICS).index(row["label"]))} for row in ROWS]
+
+    model = first(numbered("{:02}"))
+    assert follow(numbered("{}"))[0].manifest["label_counts"] == dict.fromkeys(["00", "01", "02", "03"], 10)
+    assert labelpair.load(model).evaluate(numbered("{}"))["accuracy"] == 1
+
+
+def test_every_command_reads_former_ids_and_names(first, follow, cli, write_rows):
+    model = first()
+    for change in (["merge", "电池", "通信"], ["rename", "农机", "F", "--name", "农业机械"]):
+        assert cli("labels", change[0], model, *change[1:]).status == 0
+    rows = [row | {"label": "农业机械"} if row["id"] == "r3" else row for row in ROWS]
+    assert labelpair.load(model).evaluate(rows)["accuracy"] == 1
+    follow(rows, "--dev", write_rows(MORE, "dev.jsonl"))
+    assert cli("labels", "add", model, "--examples", write_rows(rows)).status == 0
+    assert ModelFolder(model).manifest["label_counts"] == {"通信": 20, "医疗": 10, "F": 10}
+
+
+def test_the_group_column_is_reused(first, follow):
+    rows = [row | {"family": f"f{number // 2}"} for number, row in enumerate(ROWS)]
+    first(rows, group_col="family")
+    folder, _ = follow(rows)
+    assert [row.group for row in read_training_rows(folder)] == [row["family"] for row in rows]
+    assert folder.manifest["columns"]["group"] == "family"
+
+
+def test_a_row_with_the_same_id_and_title_is_replaced(first, follow):
+    rows = [{"id": row["id"], "title": row["text"], "label": row["label"]} for row in ROWS]
+    first(rows)
+    folder, _ = follow([rows[0] | {"abstract": "基站", "label": "通信"}])
+    assert folder.manifest["label_counts"] == {"电池": 9, "通信": 11, "医疗": 10, "农机": 10}
+
+
+def test_a_pool_may_have_been_labelled_since(first, follow):
+    first(wordy_rows(40, 0), unlabeled=wordy_rows(20, 1))
+    assert not read_pool(follow(wordy_rows(20, 1))[0])
+
+
+def test_a_heading_that_gets_rows_is_told(first, follow, write_rows):
+    first(labels=write_rows([{"id": "T"}, *({"id": each, "parent": "T"} for each in TOPICS)], "labels.jsonl"))
+    assert "'T', so far only a heading" in follow([MORE[0] | {"label": "T"}])[1]
