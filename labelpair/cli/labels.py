@@ -73,7 +73,9 @@ def add(
     columns = Columns(
         tuple(text_col or ()), label_col, label_sep, id_col, group_col, encoding, sheet, label_level
     )
-    described: Label | list[Label] = read_label_table(labels, encoding) if labels else []
+    described: Label | list[Label] = []
+    if labels:
+        described = read_label_table(labels, encoding, None if examples else sheet)
     if label_id is not None:
         words = tuple(word for each in keywords or () for word in split_keywords(each))
         label_id, name, description, parent = (

@@ -56,4 +56,5 @@ def say_what_changed(earlier: EarlierModel, now: Material, path: Path) -> None:
             say(f"{verb}: {list_labels(ids)}.")
     more = len(now.records) - len(earlier.rows)
     difference = f" ({abs(more):,} {'more' if more > 0 else 'fewer'})" if more else ""
-    say(f"Wrote {path}: {len(now.labels):,} labels, learnt from {len(now.records):,} texts{difference}.")
+    source = f"{len(now.records):,} texts{difference}" if now.records else "their names and descriptions"
+    say(f"Wrote {path}: {len(now.labels):,} labels, learnt from {source}.")

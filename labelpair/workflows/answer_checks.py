@@ -1,7 +1,7 @@
 """Slips in the answers that people have typed, after `suggest` or beside a model's guesses."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from labelpair.workflows.taxonomy import list_labels
 from paircore.errors import DataError
@@ -35,7 +35,9 @@ def warn_of_answers(rows: Sequence[tuple[Record, Origin]], progress: Progress) -
         progress.warn(f"The answers bring the new {list_labels(new)}. Check the spelling.")
 
 
-def check_corrections(rows: Sequence[tuple[Record, Origin]], progress: Progress) -> None:
+def check_corrections(
+    rows: Sequence[tuple[Record, Origin]], known: Collection[str], progress: Progress
+) -> None:
     guessed = {label for labels in {origin.guessed for _, origin in rows} for label in labels}
     if guessed and all(record.labels is None for record, _ in rows):
         raise DataError(
@@ -46,7 +48,7 @@ def check_corrections(rows: Sequence[tuple[Record, Origin]], progress: Progress)
     corrected = [record for record, origin in rows if origin.corrected]
     if corrected:
         progress.note(f"{len(corrected):,} of the rows have a correction.")
-    seen = guessed.union(*(record.labels or () for record, origin in rows if not origin.corrected))
+    seen = guessed.union(known, *(record.labels or () for record, origin in rows if not origin.corrected))
     if new := sorted({label for record in corrected for label in record.labels or ()} - seen):
         progress.warn(
             f"Only the corrections have the {list_labels(new)}. Check the spelling. "

@@ -53,7 +53,7 @@ def take_in(sources: Sources, settings: Settings, progress: Progress) -> tuple[M
     dev = []
     if sources.dev is not None:
         columns = replace(columns, language=settings.language)
-        dev = usable_rows(sources.dev, columns, "dev", progress, sources.trained_on)
+        dev = usable_rows(sources.dev, columns, "dev", progress, sources.earlier)
         if sources.earlier:
             dev = sources.earlier.updated(dev, list(labels), settings.task == "multi", progress)
         dev = with_ids_for_names(dev, list(labels))
@@ -88,7 +88,7 @@ def _rows_and_labels(
 ) -> tuple[list[Record], LabelSet]:
     earlier, records, table = sources.earlier, [], []
     if sources.data is not None:
-        records = usable_rows(sources.data, columns, "training", progress, sources.trained_on)
+        records = usable_rows(sources.data, columns, "training", progress, earlier)
     elif not (sources.labels or earlier):
         raise SettingsError("There is nothing to learn from. Give labelled rows, or a table with --labels.")
     if sources.labels:
@@ -134,9 +134,12 @@ def _warn_of_idle_options(material: Material, settings: Settings, progress: Prog
 
 
 def usable_rows(
-    data: Data, columns: Columns, purpose: str, progress: Progress, trained_on: Columns
+    data: Data, columns: Columns, purpose: str, progress: Progress, model: EarlierModel | None
 ) -> list[Record]:
-    records = read_revised(data, columns, progress, trained_on=trained_on)
+    trained_on = trained_columns(model.folder) if model else None
+    own = model.labels.by_id.values() if model else ()
+    known = {word for label in own for word in (label.id, label.name)}
+    records = read_revised(data, columns, progress, trained_on=trained_on, known=known)
     labelled = [record for record in records if record.labels is not None]
     usable = [record for record in labelled if record.text]
     if not usable:

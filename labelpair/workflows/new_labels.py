@@ -35,7 +35,7 @@ def with_new_labels(
     for file in files if isinstance(described, Label) else ():
         examples += _examples_of(labels[0], file, columns, model, progress)
     if files and not isinstance(described, Label):
-        examples = usable_rows(files, columns, "example", progress, trained_on)
+        examples = usable_rows(files, columns, "example", progress, model)
     watch_fields(iter(examples), folder, progress)
     examples = with_ids_for_names(model.respelled(examples, progress, labels), [*taxonomy.labels, *labels])
     if odd := next(

@@ -1,7 +1,7 @@
 """Labelled rows from several files, where a later file may revise an earlier one."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from labelpair.workflows.answer_checks import check_corrections, warn_of_answers
@@ -17,12 +17,17 @@ _LEAST_SHARED_PIECES = 0.8
 
 
 def read_revised(
-    data: Data, columns: Columns, progress: Progress, *, trained_on: Columns | None = None
+    data: Data,
+    columns: Columns,
+    progress: Progress,
+    *,
+    trained_on: Columns | None = None,
+    known: Collection[str] = (),
 ) -> list[Record]:
-    """The records, less those that an answer in a later file replaces."""
+    """The records, less those that an answer in a later file replaces. A `known` label is no typo."""
     rows = read_with_origins(data, columns, trained_on=trained_on, progress=progress)
     warn_of_answers(rows, progress)
-    check_corrections(rows, progress)
+    check_corrections(rows, known, progress)
     records = [record for record, _ in rows]
     replaced: set[int] = set()
     changed, edited, strangers = [], [], []

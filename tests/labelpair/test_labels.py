@@ -15,6 +15,7 @@ import labelpair
 from paircore.files.reading import read_records
 from paircore.model_folder import ModelFolder, seal, write_arrays
 from rerank.storage import HELD_OUT, load_cascade, read_labels, read_training_rows
+from tests.paircore.sheets import save
 from tests.tiny import TOPICS, multi_label_rows, single_label_rows, text_about, wordy_rows
 
 ROWS, UNSEEN = single_label_rows(80), single_label_rows(40, seed=1)
@@ -301,3 +302,9 @@ def test_a_label_that_loses_all_its_rows_is_told(train, labels, write_rows):
     texts = [{"text": row["text"]} for row in OLD if row["label"] == "电池"]
     said = labels("add", train(OLD), "储能", "--examples", write_rows(texts)).err
     assert "all the rows of the label '电池'" in said
+
+
+def test_the_sheet_of_a_label_table_can_be_chosen(train, labels, tmp_path):
+    table = save(tmp_path / "labels.xlsx", one=[["id"], ["风电"]], two=[["id"], ["农机"]])
+    labels("add", model := train(OLD), "--labels", table, "--sheet", "two")
+    assert labelpair.load(model).labels[-1] == "农机"

@@ -138,3 +138,10 @@ def test_a_pool_may_have_been_labelled_since(first, follow):
 def test_a_heading_that_gets_rows_is_told(first, follow, write_rows):
     first(labels=write_rows([{"id": "T"}, *({"id": each, "parent": "T"} for each in TOPICS)], "labels.jsonl"))
     assert "'T', so far only a heading" in follow([MORE[0] | {"label": "T"}])[1]
+
+
+def test_a_correction_that_the_model_knows_is_no_slip(first, follow):
+    first()
+    row = {"text": MORE[0]["text"], GUESS: "通信", CORRECTION: "电池"}
+    assert "Check the spelling" not in follow([row])[1]
+    assert "Check the spelling" in follow([row | {CORRECTION: "电迟"}])[1]
