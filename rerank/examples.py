@@ -47,12 +47,13 @@ def gather_examples(
 class ExampleIndex:
     def __init__(self, examples: Sequence[Example]) -> None:
         self._examples = examples
-        starts = [example.start for example in examples]
+        # A model from names alone has no examples, and n-grams need a text to be fitted on.
+        starts = [example.start for example in examples] or [""]
         self._ngrams = Ngrams.fit(starts, longest=3, most=500_000)
         self._by_ngram = self._ngrams.transform(starts).T.tocsr()
         self._rows = np.array([example.row for example in examples])
         columns = np.array([example.column for example in examples])
-        self._of_label = {int(columns[own[0]]): own for own in rows_by_group(columns)}
+        self._of_label = {int(columns[own[0]]): own for own in rows_by_group(columns) if len(own)}
 
     def cosines(self, records: Sequence[Record]) -> Iterator[np.ndarray]:
         """Each record's with every example."""
