@@ -8,7 +8,7 @@ import numpy as np
 
 Predictor = Callable[[list[str]], Sequence[str]]
 
-SETFIT_STEPS = 50
+SETFIT_STEPS = 20
 _SETFIT_BACKBONE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from recall.lexical import LexicalScorer
-from recall.model import Recall, assemble_recall, fit_recall, fit_scorers
+from recall.model import Recall, assemble_recall, fair_rows, fit_recall, fit_scorers
 from recall.pseudo_labels import Guesses
 from recall.pupils import Judge, Pupil
 from recall.self_training import SelfTraining
@@ -48,4 +48,7 @@ def with_student(recall: Recall, training: SelfTraining) -> tuple[Recall, np.nda
     exam = Judge.of(evidence @ np.array([[1], [share]]), lessons, settings)
     lexical, _ = LexicalScorer.fit(school.lessons_of(copying(training.graduate)), settings)
     student = Student(lexical, school.index, (share * votes(training.graduate)).astype(np.float32), voters)
-    return replace(recall, student=student, lexical_fusion=exam.fusion), exam.evidence
+    fusion, fair = exam.fusion, fair_rows(lessons)
+    if not lessons.multi_label:
+        fusion = fusion.bent_to(exam.evidence[fair], lessons.targets[fair])
+    return replace(recall, student=student, lexical_fusion=fusion), exam.evidence

@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from recall.choosing import answers, margins
+from recall.choosing import answers, log_odds, margins
+from recall.fusion import Fusion
 from recall.model import Recall
 from rerank.verdict import Verdict
 
@@ -33,6 +34,7 @@ class Gates:
 
 def fit_gates(
     held_out: Mapping[str, np.ndarray],
+    targets: np.ndarray,
     recall: Recall,
     verdict: Verdict | None,
     max_loss: float,
@@ -45,7 +47,7 @@ def fit_gates(
     may_exit = (
         early_exit and max_loss > 0 and len(recall.scorers) > 1 and len(held_out["recall"]) >= _FEWEST_ROWS
     )
-    leads, forgone = _first_gate(held_out, recall) if may_exit else (np.zeros(1), np.zeros(1))
+    leads, forgone = _first_gate(held_out, targets, recall) if may_exit else (np.zeros(1), np.zeros(1))
     exits = np.array([np.inf, *np.quantile(leads, _QUANTILES), 0.0] if may_exit else [np.inf])
     stopped = leads >= exits[:, None]
     # Both are exits × reaches.
@@ -65,12 +67,19 @@ def fit_gates(
     return Gates(float(exits[first]) if first else None, reaches[second])
 
 
-def _first_gate(held_out: Mapping[str, np.ndarray], recall: Recall) -> tuple[np.ndarray, np.ndarray]:
+def _first_gate(
+    held_out: Mapping[str, np.ndarray], targets: np.ndarray, recall: Recall
+) -> tuple[np.ndarray, np.ndarray]:
     """Each row's lead by n-grams alone, and what stopping there loses against recall."""
     evidence, step = held_out["recall"], -(-len(held_out["recall"]) // _MOST_ROWS)
     glanced = recall.lexical_fusion.chances(held_out.get("student", evidence[..., :1])[::step])
     recalled = recall.fusion.chances(evidence[::step])
-    losses = _losses(recalled, glanced, recall.threshold)
+    truth, multi_label = recalled, recall.threshold is not None
+    if "student" in held_out:
+        # A student knows things that recall does not, so recall's own chances would overrate the loss.
+        both = np.stack([log_odds(each, multi_label) for each in (recalled, glanced)], axis=-1)
+        truth = Fusion.fit(both, targets[::step], [0.5, 0.5], multi_label=multi_label).chances(both)
+    losses = _losses(truth, recalled, glanced, recall.threshold)
     return margins(glanced, recall.threshold), losses / max(recalled.sum(), 1)
 
 
@@ -87,12 +96,12 @@ def _second_gate(
     final, losses, counts = verdict.chances(recalled, shortlisted, logits), [], []
     for reach in reaches:
         asked = replace(verdict, reach=reach).in_doubt(recalled, shortlisted, threshold)
-        losses.append(_losses(final, verdict.chances(recalled, asked, logits), threshold))
+        losses.append(_losses(final, final, verdict.chances(recalled, asked, logits), threshold))
         counts.append(asked.sum(axis=1))
     return np.column_stack(losses) / max(targets.sum(), 1), np.column_stack(counts)
 
 
-def _losses(best: np.ndarray, cheaper: np.ndarray, threshold: float | None) -> np.ndarray:
-    """The right answers that each row is expected to lose, if `best` are its true chances."""
+def _losses(truth: np.ndarray, best: np.ndarray, cheaper: np.ndarray, threshold: float | None) -> np.ndarray:
+    """The right answers that each row is expected to lose, if `truth` has its true chances."""
     forgone = answers(best, threshold).astype(int) - answers(cheaper, threshold)
-    return ((best - (threshold or 0)) * forgone).sum(axis=1)
+    return ((truth - (threshold or 0)) * forgone).sum(axis=1)

@@ -19,6 +19,8 @@ class Question:
     text: str
     candidates: list[str]
     matches: list[bool]
+    guessed: bool = False
+    """Whether the matches come from pseudo-labels."""
 
 
 class TrainingCandidates:

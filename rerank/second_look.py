@@ -1,6 +1,6 @@
 """Training the second stage: tune the reranker, weigh it on rows that it has not seen, and export it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -116,9 +116,10 @@ class SecondLookTrainer:
         settings, records = self.bench.settings, self.records
         if self.material.pairs is None and (settings.rerank.train_on == "candidates" or not records):
             asked = self._asked()
-            usable = asked.any(axis=1)
+            usable, labelled = asked.any(axis=1), len(self.material.records)
             questions = [
-                candidates.question(row, asked[row], held) for row in self._within_budget(usable & ~held)
+                replace(candidates.question(row, asked[row], held), guessed=row >= labelled)
+                for row in self._within_budget(usable & ~held)
             ]
             return questions, [
                 candidates.question(row, asked[row]) for row in np.flatnonzero(usable & held).tolist()

@@ -149,7 +149,8 @@ def load_cascade(
         return cascade
     look = cascade.second_look
     verdict = look.verdict if look else None
-    gates = fit_gates(folder.arrays(HELD_OUT), cascade.recall, verdict, max_loss, early_exit=True)
+    targets = cascade.labels.targets(read_training_rows(folder))
+    gates = fit_gates(folder.arrays(HELD_OUT), targets, cascade.recall, verdict, max_loss, early_exit=True)
     look = look and replace(look, verdict=replace(look.verdict, reach=gates.reach))
     return replace(cascade, exit_margin=gates.exit_margin, second_look=look)
 

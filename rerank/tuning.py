@@ -18,6 +18,7 @@ from rerank.workbench import Reader, Workbench
 _TOKENS_A_STEP = 450
 _PAIRS_A_STEP = 16
 _MOST_TOKENS_KEPT = 200_000
+_WARM_UP_SHARE = 0.25
 
 
 class Tuner:
@@ -48,8 +49,10 @@ class Tuner:
         def shuffled(some: Sequence[Question]) -> Iterator[Question]:
             return (some[index] for index in random.permutation(len(some)))
 
-        early = (each for _ in range(epochs - 1 if epochs > 1 else epochs) for each in shuffled(questions))
-        before = list(self._batches(early, budget))
+        early_epochs = epochs - 1 if epochs > 1 else epochs
+        before, questions = self._warm_up(questions, early_epochs, budget)
+        early = (each for _ in range(early_epochs) for each in shuffled(questions))
+        before += self._batches(early, budget)
         budget_lasted = epochs > 1 and next(early, None) is None
         after = list(self._batches(shuffled([*questions, *held, *held]))) if budget_lasted else []
         steps = len(before) + len(after)
@@ -64,16 +67,27 @@ class Tuner:
             trainer.run(after, self._loss, advance)
         return np.concatenate([np.zeros(0), *logits])
 
+    def _warm_up(
+        self, questions: Sequence[Question], epochs: int, budget: int
+    ) -> tuple[list[list[Question]], Sequence[Question]]:
+        """Batches of guesses to start with, and the questions that are left for the epochs.
+
+        Guesses only repeat what recall knows, so they must not cost the true labels an epoch. Where the
+        budget would not last anyway, the two are mixed.
+        """
+        true, guessed = ([each for each in questions if each.guessed is kind] for kind in (False, True))
+        if guessed and true and 0 < epochs * sum(map(self._tokens, true)) < budget:
+            return list(self._batches(guessed, _WARM_UP_SHARE * budget)), true
+        return [], questions
+
     def _batches(self, questions: Iterable[Question], budget: float = math.inf) -> Iterator[list[Question]]:
         """Until the questions or the budget of tokens run out."""
         batch: list[Question] = []
         spent = tokens = pairs = 0
         for question in questions:
             batch.append(question)
-            tokens += sum(map(len, self._candidates(question)))
+            tokens += self._tokens(question)
             pairs += len(question.candidates)
-            if self._reader.cache is None:
-                tokens += len(question.candidates) * len(self._reader.format.sequences([question.text])[0])
             if tokens >= _TOKENS_A_STEP and pairs >= _PAIRS_A_STEP:
                 yield batch
                 if (spent := spent + tokens) >= budget:
@@ -81,6 +95,12 @@ class Tuner:
                 batch, tokens, pairs = [], 0, 0
         if batch:
             yield batch
+
+    def _tokens(self, question: Question) -> int:
+        tokens = sum(map(len, self._candidates(question)))
+        if self._reader.cache is None:
+            tokens += len(question.candidates) * len(self._reader.format.sequences([question.text])[0])
+        return tokens
 
     def _candidates(self, question: Question) -> list[list[int]]:
         return candidate_sequences(self.model.tokens, question.candidates, self._settings.candidate_tokens)

@@ -42,7 +42,7 @@ def test_a_margin_is_the_way_to_another_answer():
 def test_the_early_exit_spends_its_loss_and_no_more_on_new_rows(threshold, max_loss):
     known, hidden, targets = draw(threshold)
     recall, evidence = two_scorers(threshold), np.stack([known, hidden], axis=-1)
-    gates = fit_gates({"recall": evidence[:4000]}, recall, None, max_loss, early_exit=True)
+    gates = fit_gates({"recall": evidence[:4000]}, targets[:4000], recall, None, max_loss, early_exit=True)
     glanced, full = recall.lexical_fusion.chances(known[..., None]), recall.fusion.chances(evidence)
     gated = np.where(margins(glanced, threshold)[:, None] >= gates.exit_margin, glanced, full)
 
@@ -54,11 +54,24 @@ def test_the_early_exit_spends_its_loss_and_no_more_on_new_rows(threshold, max_l
 
 
 def test_there_is_no_gate_unasked_or_on_too_few_rows():
-    evidence = np.stack(draw()[:2], axis=-1)
-    assert fit_gates({"recall": evidence}, two_scorers(), None, 0.1, early_exit=False) == Gates(None, None)
-    assert fit_gates({"recall": evidence[:29]}, two_scorers(), None, 0.1, early_exit=True) == Gates(
-        None, None
-    )
+    *scores, targets = draw()
+    for rows, asked_for in ((ROWS, False), (29, True)):
+        held = {"recall": np.stack(scores, axis=-1)[:rows]}
+        assert fit_gates(held, targets[:rows], two_scorers(), None, 0.1, early_exit=asked_for) == Gates(
+            None, None
+        )
+
+
+@pytest.mark.parametrize("threshold", [None, 0.5])
+def test_a_student_that_knows_other_things_than_recall_is_not_charged_for_differing(threshold):
+    one, other = 2 * np.random.default_rng(1).normal(size=(2, ROWS, 6))
+    truth = expit(one + other) if threshold else softmax(one + other, axis=1)
+    rng = np.random.default_rng(2)
+    targets = rng.random(truth.shape) < truth if threshold else rng.multinomial(1, truth).astype(bool)
+    held = {"recall": np.stack([one, 0 * one], axis=-1), "student": other[..., None]}
+    assert fit_gates(held, targets, two_scorers(threshold), None, 0.01, early_exit=True).exit_margin < 0.05
+    held["student"] = rng.permutation(held["student"])
+    assert fit_gates(held, targets, two_scorers(threshold), None, 0.01, early_exit=True).exit_margin > 1
 
 
 @pytest.mark.parametrize("useful", [True, False])
@@ -69,7 +82,7 @@ def test_the_rerankers_gate_skips_what_it_can_and_loses_little_on_new_rows(usefu
     held = {name: array[HELD] for name, array in held.items()}
     verdict = fit_verdict(**held, label_counts=np.ones(6), threshold=None, settings=RerankSettings())
     stored = {f"rerank_{name}": array for name, array in held.items()}
-    gates = fit_gates(stored, two_scorers(), verdict, 0.0005, early_exit=False)
+    gates = fit_gates(stored, targets[HELD], two_scorers(), verdict, 0.0005, early_exit=False)
     asked = replace(verdict, reach=gates.reach).in_doubt(recalled, shortlisted, None)
     auto, always = (
         targets[answers(verdict.chances(recalled, mask, hidden), None)].mean()
@@ -91,7 +104,7 @@ def test_an_early_exit_pays_for_the_reranker_that_it_skips(max_loss, with_glance
     stored = {f"rerank_{name}": array for name, array in held.items()}
     stored |= {"rerank_glanced": recalled[HELD]} if with_glances else {}
     stored["recall"] = np.stack([known, 0 * known], axis=-1)[-3000:]
-    gates = fit_gates(stored, two_scorers(), verdict, max_loss, early_exit=True)
+    gates = fit_gates(stored, targets[-3000:], two_scorers(), verdict, max_loss, early_exit=True)
     asked = replace(verdict, reach=gates.reach).in_doubt(recalled, shortlisted, None)
     asked[margins(recalled, None) >= (np.inf if gates.exit_margin is None else gates.exit_margin)] = False
     auto, always = (
