@@ -79,7 +79,8 @@ def _first_gate(
         # A student knows things that recall does not, so recall's own chances would overrate the loss.
         both = np.stack([log_odds(each, multi_label) for each in (recalled, glanced)], axis=-1)
         truth = Fusion.fit(both, targets[::step], [0.5, 0.5], multi_label=multi_label).chances(both)
-    losses = _losses(truth, recalled, glanced, recall.threshold)
+    # Its gains are on common labels and its losses on rare ones, so the one must not pay for the other.
+    losses = _losses(truth, recalled, glanced, recall.threshold).clip(min=0)
     return margins(glanced, recall.threshold), losses / max(recalled.sum(), 1)
 
 

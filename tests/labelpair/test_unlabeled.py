@@ -114,6 +114,22 @@ def test_each_text_is_encoded_once_and_the_reranker_learns_from_pool_texts(train
     assert examples and not examples & texts
 
 
+@pytest.mark.parametrize(("budget", "warms_up"), [(None, True), (1000, False)])
+def test_guesses_come_first_where_the_budget_lasts_for_the_true_labels(
+    backbone, monkeypatch, budget, warms_up
+):
+    guessed, loss = [], second_look.Tuner._loss
+    monkeypatch.setattr("recall.pupils.Judge.beats", lambda *_: True)
+    monkeypatch.setattr(
+        second_look.Tuner, "_loss", lambda *a: (guessed.extend(each.guessed for each in a[1]), loss(*a))[1]
+    )
+    rows, pool = single_label_rows(60), single_label_rows(150, 1)
+    labelpair.train(rows, unlabeled=pool, backbone=backbone, config={"rerank": {"token_budget": budget}})
+    assert any(guessed)
+    assert (guessed == sorted(guessed, reverse=True)) == warms_up
+    assert (guessed.count(False) == 3 * 48 + 2 * 12) == warms_up
+
+
 def test_a_row_is_scored_alike_alone_and_in_a_batch(trained):
     model, test = labelpair.load(trained[0], device="cpu"), trained[2][:12]
     for mode in ("auto", "always"):

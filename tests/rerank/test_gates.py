@@ -63,15 +63,20 @@ def test_there_is_no_gate_unasked_or_on_too_few_rows():
 
 
 @pytest.mark.parametrize("threshold", [None, 0.5])
-def test_a_student_that_knows_other_things_than_recall_is_not_charged_for_differing(threshold):
+def test_a_student_that_knows_other_things_than_recall_is_charged_only_where_it_is_likely_wrong(threshold):
     one, other = 2 * np.random.default_rng(1).normal(size=(2, ROWS, 6))
     truth = expit(one + other) if threshold else softmax(one + other, axis=1)
     rng = np.random.default_rng(2)
     targets = rng.random(truth.shape) < truth if threshold else rng.multinomial(1, truth).astype(bool)
     held = {"recall": np.stack([one, 0 * one], axis=-1), "student": other[..., None]}
-    assert fit_gates(held, targets, two_scorers(threshold), None, 0.01, early_exit=True).exit_margin < 0.05
-    held["student"] = rng.permutation(held["student"])
-    assert fit_gates(held, targets, two_scorers(threshold), None, 0.01, early_exit=True).exit_margin > 1
+    recall = two_scorers(threshold)
+    gates = fit_gates(held, targets, recall, None, 0.01, early_exit=True)
+    recalled, glanced = recall.fusion.chances(held["recall"]), recall.lexical_fusion.chances(held["student"])
+    lost = (
+        (truth - (threshold or 0)) * (1.0 * answers(recalled, threshold) - answers(glanced, threshold))
+    ).sum(axis=1)
+    stopped = margins(glanced, threshold) >= gates.exit_margin
+    assert lost[stopped].clip(min=0).sum() / targets.sum() == pytest.approx(0.01, abs=0.002)
 
 
 @pytest.mark.parametrize("useful", [True, False])
