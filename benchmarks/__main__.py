@@ -48,7 +48,8 @@ BENCHMARKS: dict[str, Callable[[Path, Path], accuracy.Figures]] = {
     },
     "unlabeled-methods": unlabelled.methods,
     "unlabeled-foreign": unlabelled.foreign_pool,
-    "unlabeled-patents": unlabelled.patents,
+    "unlabeled-fast": partial(unlabelled.patents, preset="fast"),
+    "unlabeled-patents": partial(unlabelled.patents, preset="balanced"),
     "unlabeled-csldcp": unlabelled.csldcp,
     "unlabeled-large": unlabelled.large_pool,
     "labelling": labelling.banking77,
@@ -88,7 +89,7 @@ _BUILDS_ON = {
     **{name: ["pool-training"] for name in ("early-exit", "cascade-kill")},
     "csldcp-float32": ["csldcp"],
     "banking77-10-float32": ["banking77-10"],
-    "peers": ["peer-accuracy", "patents-fast", "unlabeled-patents", "early-exit"],
+    "peers": ["peer-accuracy", "unlabeled-fast", "unlabeled-patents", "early-exit"],
 }
 
 

@@ -50,8 +50,8 @@ def comparison(data: Path, work: Path) -> Figures:
         _PLAIN_LOOP: ours["plain_loop_rows_a_second"],
     }
     points = {name: (rates[name], f1) for name, f1 in result("peer-accuracy").items()} | {
-        "labelpair fast": (ours["fast"]["rows_a_second"], result("patents-fast")["macro_f1"]),
-        "labelpair balanced, with unlabelled patents": (
+        "labelpair fast": (ours["fast"]["rows_a_second"], result("unlabeled-fast")["macro_f1"]),
+        "labelpair balanced": (
             ours["balanced"]["rows_a_second"],
             result("unlabeled-patents")["macro_f1"],
         ),
@@ -94,7 +94,9 @@ def _plot(points: dict[str, tuple[float, float]], path: Path) -> None:
         axes.scatter(*point, s=70, color="tab:blue" if own else "grey", marker="o" if own else "s")
         axes.annotate(name, point, xytext=(0, 9), textcoords="offset points", ha="center")
     axes.set(xscale="log", xlabel="Patents a second on 2 cores", ylabel="Macro-F1")
-    axes.set_title("958 patents under 36 labels, five folds")
+    axes.set_title(
+        "958 patents under 36 labels, five folds; labelpair also has 3,139 unlabelled ones", fontsize=10
+    )
     axes.xaxis.set_major_formatter("{x:,g}")
     axes.margins(0.15)
     axes.grid(alpha=0.25)

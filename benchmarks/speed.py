@@ -13,6 +13,8 @@ _PLAIN_LOOP_ROWS = 200
 _TIMED_ROWS = 300
 _EARLY_EXIT_ROWS = 2000
 _EVERY_UNSEEN = 4
+_REPEATS = 26
+"""Of the unseen patents, to give a `fast` model a job of the batch's size."""
 _PAIR_TEXTS = 30_000
 
 
@@ -42,23 +44,32 @@ def pool_training(data: Path, work: Path) -> Figures:
 
 def early_exit(data: Path, work: Path) -> Figures:
     """The plain loop is timed on each kind of text, since their lengths differ."""
-    labelpair("train", data / "patents/train.json", "-o", work / "fast", "--preset", "fast")
-    batch, unseen, few = (
-        spread_sample(data, work, _EARLY_EXIT_ROWS),
-        work / "unseen.jsonl",
-        work / "few.jsonl",
+    fast, unseen, repeated, few = (
+        work / name for name in ("fast-pool", "unseen.jsonl", "repeated.jsonl", "few.jsonl")
     )
+    labelpair(
+        "train",
+        data / "patents/train.json",
+        "--unlabeled",
+        work / "pool.jsonl",
+        "-o",
+        fast,
+        "--preset",
+        "fast",
+    )
+    repeated.write_bytes(unseen.read_bytes() * _REPEATS)
     figures = {}
-    for name, texts, for_fast in (
-        ("batch", batch, data / "patents/batch.jsonl.gz"),
-        ("unseen", unseen, unseen),
+    for name, texts, many in (
+        ("batch", spread_sample(data, work, _EARLY_EXIT_ROWS), data / "patents/batch.jsonl.gz"),
+        ("unseen", unseen, repeated),
     ):
         lines = texts.read_bytes().splitlines(keepends=True)
         few.write_bytes(b"".join(lines[:: len(lines) // _PLAIN_LOOP_ROWS][:_PLAIN_LOOP_ROWS]))
         plain_loop = float(run_module("benchmarks.plain_loop", few).output)
         presets = {
             "balanced": timed_predict(work / "patents-pool", texts, "auto"),
-            "fast": timed_predict(work / "fast", for_fast, "auto"),
+            "fast_on_few": timed_predict(fast, texts, "auto"),
+            "fast": timed_predict(fast, many, "auto"),
         }
         figures[name] = _against(plain_loop, presets)
     return figures

@@ -47,8 +47,8 @@ def foreign_pool(data: Path, work: Path) -> Figures:
     return {"default": _simulate(encoded_set, pool), "forced": _simulate(encoded_set, pool, least_kinship=0)}
 
 
-def patents(data: Path, work: Path) -> Figures:
-    return accuracy.patents(data, work, "--unlabeled", data / "patents/unlabeled.jsonl")
+def patents(data: Path, work: Path, preset: str) -> Figures:
+    return accuracy.patents(data, work, "--unlabeled", data / "patents/unlabeled.jsonl", preset=preset)
 
 
 def csldcp(data: Path, work: Path) -> Figures:
