@@ -11,13 +11,14 @@ from typing import Any
 from pydantic import ValidationError
 
 from paircore.errors import SettingsError
+from paircore.method_settings import ClassifierSettings, ViewSettings
 from paircore.settings import Settings
 
 Config = str | PathLike[str] | Mapping[str, Any]
 
 _PRESETS: dict[str, dict[str, Any]] = {"fast": {"encoder": {"enabled": False}, "rerank": {"enabled": False}}}
 _FOLLOWING = {
-    "preset": ("encoder.enabled", "rerank.enabled"),
+    "preset": ("encoder.enabled", "rerank.enabled", "views", "classifiers"),
     "task": ("rerank.loss",),
     "language": ("encoder.backbone", "encoder.prompt", "rerank.backbone", "rerank.layout"),
     "encoder.backbone": ("encoder.prompt", "rerank.backbone", "rerank.layout"),
@@ -52,8 +53,8 @@ def _still_valid(earlier: Mapping[str, Any], values: Mapping[str, Any]) -> dict[
     kept, before, now = deepcopy(dict(earlier)), _by_name(earlier), _by_name(values)
     for cause, effects in _FOLLOWING.items():
         if before.get(cause) is not None and now.get(cause, before[cause]) != before[cause]:
-            for section, key in (effect.split(".") for effect in effects):
-                kept[section].pop(key, None)
+            for section, _, key in (effect.rpartition(".") for effect in effects):
+                (kept[section] if section else kept).pop(key, None)
     return kept
 
 
@@ -73,10 +74,11 @@ def _read(path: Path) -> dict[str, Any]:
         raise SettingsError(f"Can't read the settings {path}: {error.strerror}. Check the path.") from None
     except (ValueError, RecursionError) as error:
         raise SettingsError(f"{path} is not valid TOML in UTF-8: {error}. Mend it there.") from None
-    profiles = values.get("profiles")
-    for key in ("user_dictionary", "stop_words"):
-        if isinstance(profiles, dict) and isinstance(profiles.get(key), str):
-            profiles[key] = path.parent / profiles[key]
+    classifiers = values.get("classifiers")
+    for table in (values.get("profiles"), *(classifiers if isinstance(classifiers, list) else ())):
+        for key in ("user_dictionary", "stop_words", "synonyms"):
+            if isinstance(table, dict) and isinstance(table.get(key), str):
+                table[key] = path.parent / table[key]
     return values
 
 
@@ -89,15 +91,21 @@ def _merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def setting_names() -> list[str]:
-    return list(_by_name(Settings().model_dump()))
+    lists = {"views": ViewSettings().model_dump(), "classifiers": ClassifierSettings().model_dump()}
+    return list(_by_name(Settings().model_dump() | lists))
 
 
 def _explain(problem: Any) -> str:
-    name = ".".join(map(str, problem["loc"]))
+    name = ".".join(part for part in problem["loc"] if isinstance(part, str))
+    if problem["type"] == "value_error":
+        return f"In `{name}`: " * bool(name) + f"{problem['ctx']['error']}."
+    if name in ("views", "classifiers") and isinstance(problem["input"], Mapping):
+        return f"There can be several `{name}`, so head each with double brackets: [[{name}]]."
     if problem["type"] != "extra_forbidden":
         return f"The setting `{name}` can't be {problem['input']!r}. {problem['msg']}."
     known = [*setting_names(), *Settings.model_fields]
     close = [each for each in known if each.endswith(f".{problem['loc'][-1]}")]
+    close = [each for each in close if not each.startswith(("views.", "classifiers."))] or close
     close = close or get_close_matches(name, known, n=1)
     fix = f"Did you mean `{'` or `'.join(close)}`?" if close else "docs/settings.md lists them all."
     return f"Unknown setting `{name}`. {fix}"

@@ -101,3 +101,9 @@ class LabelSet:
                 under.setdefault(ancestor, [self.column[ancestor]] if ancestor in self.column else [])
                 under[ancestor].append(column)
         return {each: sorted(under[each]) for each in sorted(under, key=lambda each: -len(self.path(each)))}
+
+
+def tail_labels(targets: np.ndarray) -> np.ndarray:
+    """A mask of the labels that have fewer rows than the mean."""
+    counts = targets.sum(axis=0)
+    return counts < counts.mean()

@@ -1,18 +1,16 @@
 """Every setting, with its default. `None` stands for a choice that is made from the data."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field, model_validator
+
+from paircore.method_settings import ClassifierSettings, Methods, Section, ViewSettings
 
 Precision = Literal["int8", "int8-blocks", "float16", "float32"]
 Task = Literal["single", "multi"]
 Preset = Literal["fast", "balanced"]
 Language = Literal["zh", "en", "other"]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 class ProfileSettings(Section):
@@ -33,7 +31,7 @@ class PairSettings(Section):
 
 class LexicalSettings(Section):
     longest_ngram: int | None = Field(default=None, ge=1, le=8)
-    field_weights: dict[str, Annotated[float, Field(ge=0)]] = {"title": 0.35, "assignee": 0.15}
+    field_weights: dict[str, Annotated[float, Field(ge=0)]] = Field(default={"title": 0.35, "assignee": 0.15})
     ridge: float = Field(default=0.5, ge=0.001)
 
 
@@ -67,7 +65,7 @@ class UnlabeledSettings(Section):
     most_rows: int = Field(default=8000, ge=1, le=16_000)
 
 
-class RerankSettings(Section):
+class RerankSettings(Methods):
     enabled: bool = True
     backbone: str | None = None
     layout: Literal["packed", "pairs"] | None = None
@@ -106,7 +104,15 @@ class Settings(Section):
     pairs: PairSettings = PairSettings()
     lexical: LexicalSettings = LexicalSettings()
     encoder: EncoderSettings = EncoderSettings()
+    views: tuple[ViewSettings, ...] = Field(default=(), max_length=8)
+    classifiers: tuple[ClassifierSettings, ...] = Field(default=(), max_length=8)
     recall: RecallSettings = RecallSettings()
     unlabeled: UnlabeledSettings = UnlabeledSettings()
     rerank: RerankSettings = RerankSettings()
     export: ExportSettings = ExportSettings()
+
+    @model_validator(mode="after")
+    def _further_scorers_have_an_encoder(self) -> Self:
+        if (self.views or self.classifiers) and not self.encoder.enabled:
+            raise ValueError("`views` and `classifiers` build on the encoder. Use --preset balanced")
+        return self

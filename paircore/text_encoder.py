@@ -11,6 +11,8 @@ from paircore.runtime import Graph
 from paircore.shapes import pad
 from paircore.tokens import Tokens
 
+_MOST_TOKENS_SPANNED = 32_768
+
 
 @dataclass(frozen=True)
 class TextFormat:
@@ -32,6 +34,17 @@ class TextFormat:
         lead = self.lead
         bodies = self.tokens.encode(texts, self.max_tokens - len(lead) - 1)
         return [[*lead, *body, self.tokens.end] for body in bodies]
+
+    def windows(self, texts: Sequence[str], most: int) -> tuple[list[list[int]], np.ndarray]:
+        """Up to `most` sequences for each text, spread from its start to its end, and the text of each."""
+        lead, sequences, owners = self.lead, [], []
+        room = self.max_tokens - len(lead) - 1
+        for row, body in enumerate(self.tokens.encode(texts, room if most == 1 else _MOST_TOKENS_SPANNED)):
+            count = max(1, min(most, -(-len(body) // room)))
+            for start in np.linspace(0, max(len(body) - room, 0), count).astype(int).tolist():
+                sequences.append([*lead, *body[start : start + room], self.tokens.end])
+                owners.append(row)
+        return sequences, np.array(owners)
 
 
 @dataclass(frozen=True, eq=False)

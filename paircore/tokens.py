@@ -38,6 +38,11 @@ class Tokens:
         offsets = self._tokenizer.encode(text, add_special_tokens=False).offsets
         return text[: offsets[limit - 1][1]] if len(offsets) > limit else text
 
+    def with_spans(self, text: str, limit: int) -> tuple[list[int], list[tuple[int, int]]]:
+        """The first `limit` tokens, and the characters that each stands for."""
+        encoding = self._tokenizer.encode(text, add_special_tokens=False)
+        return encoding.ids[:limit], encoding.offsets[:limit]
+
     def decode(self, ids: Sequence[int]) -> str:
         return str(self._tokenizer.decode(ids))
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import jieba
 
 _HAN = re.compile(r"[\u4e00-\u9fd5]")
-_SPACED_WORD = re.compile(r"\w+(?:['-]\w+)*")
+_SPACED_PIECE = re.compile(r"\w+(?:['-]\w+)*|\S")
 # Numbers, dates and sums: 3.5, 10%, 2nd, 20mm, 2013年, 三个 (but not 5g or 3d); and masked names: 张某.
 _NOISE = re.compile(
     r"[\W\d_]+|\d+(st|nd|rd|th)|[\d.%-]{2,}[a-z]{1,3}"
@@ -49,22 +49,23 @@ _ENGLISH_STOP_WORDS = """
 
 class WordSplitter:
     def __init__(self, settings: ProfileSettings) -> None:
-        self._user_dictionary = _read_list(settings.user_dictionary, "user_dictionary")
-        own_stop_words = _read_list(settings.stop_words, "stop_words")
+        self._user_dictionary = read_list(settings.user_dictionary, "profiles.user_dictionary")
+        own_stop_words = read_list(settings.stop_words, "profiles.stop_words")
         self._stop_words = frozenset(f"{_CHINESE_STOP_WORDS} {_ENGLISH_STOP_WORDS} {own_stop_words}".split())
 
     def words(self, text: str) -> list[str]:
         """The words in order and in lower case, less stop words, noise and single characters."""
+        return list(filter(self.is_word, self.pieces(text)))
+
+    def pieces(self, text: str) -> list[str]:
+        """All words and punctuation marks, in order and in lower case."""
         text = _normalise(text)
         if has_chinese(text):
-            pieces = _tokenizer(self._user_dictionary).lcut(text)
-        else:
-            pieces = [piece.removesuffix("'s") for piece in _SPACED_WORD.findall(text)]
-        return [
-            piece
-            for piece in pieces
-            if len(piece) > 1 and piece not in self._stop_words and not _NOISE.fullmatch(piece)
-        ]
+            return [piece for piece in _tokenizer(self._user_dictionary).lcut(text) if not piece.isspace()]
+        return [piece.removesuffix("'s") for piece in _SPACED_PIECE.findall(text)]
+
+    def is_word(self, piece: str) -> bool:
+        return len(piece) > 1 and piece not in self._stop_words and not _NOISE.fullmatch(piece)
 
 
 def has_chinese(text: str) -> bool:
@@ -75,17 +76,17 @@ def _normalise(text: str) -> str:
     return unicodedata.normalize("NFKC", text).lower().replace("’", "'")
 
 
-def _read_list(path: Path | None, setting: str) -> str:
+def read_list(path: Path | None, setting: str) -> str:
     if path is None:
         return ""
     try:
         return _normalise(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise SettingsError(
-            f"{path}: can't read the file ({error.strerror}). Correct or remove `profiles.{setting}`."
+            f"{path}: can't read the file ({error.strerror}). Correct or remove `{setting}`."
         ) from error
     except UnicodeDecodeError as error:
-        raise SettingsError(f"{path}: `profiles.{setting}` is not UTF-8. Save the file as UTF-8.") from error
+        raise SettingsError(f"{path}: `{setting}` is not UTF-8. Save the file as UTF-8.") from error
 
 
 @lru_cache(maxsize=1)

@@ -11,11 +11,11 @@ import transformers
 
 from paircore.errors import ModelError
 from paircore.tokens import Tokens
-from pairtrain.encoder import Encoder, MatchHead, Shape
+from pairtrain.encoder import MASKED, Encoder, MatchHead, Shape
 from pairtrain.language_model import LanguageModel
 from pairtrain.run_folder import is_unfinished
 
-ARCHITECTURES = ("bert", "ernie", "mpnet", "roberta", "xlm-roberta")
+ARCHITECTURES = ("bert", "ernie", "longformer", "mpnet", "roberta", "xlm-roberta")
 
 _LAYER_PARTS = {
     "attention.self.query": "query",
@@ -131,7 +131,9 @@ def _copy(name: str, tokens: Tokens, checkpoint: Any, fills_masks: bool) -> Back
 
 
 def _check_architecture(name: str, config: Any) -> None:
-    if config.model_type not in ARCHITECTURES or config.hidden_act not in ("gelu", "relu"):
+    windows = getattr(config, "attention_window", 0)
+    uneven = isinstance(windows, list) and len(set(windows)) > 1
+    if config.model_type not in ARCHITECTURES or config.hidden_act not in ("gelu", "relu") or uneven:
         raise ModelError(
             f"The backbone {name!r} is a {config.model_type} model that labelpair can't export. "
             f"Use one of these architectures, with GELU or ReLU: {', '.join(ARCHITECTURES)}."
@@ -184,7 +186,7 @@ def _copy_tokenizer(name: str, tokenizer: Any, *, lowercase: bool) -> Tokens:
 @torch.no_grad()
 def _copy_encoder(model: Any) -> Encoder:
     config, embeddings = model.config, model.embeddings
-    # RoBERTa and MPNet count positions from just after their padding id.
+    # The others count positions from just after their padding id.
     first_position = 0 if config.model_type in ("bert", "ernie") else embeddings.padding_idx + 1
     positions = embeddings.position_embeddings.weight[first_position:]
     types = torch.zeros(2, config.hidden_size)
@@ -218,6 +220,10 @@ def _copy_encoder(model: Any) -> Encoder:
     if config.model_type == "mpnet":
         buckets = model.encoder.relative_position_bucket(torch.arange(1 - shape.positions, shape.positions))
         encoder.distance_bias = model.encoder.relative_attention_bias(buckets).T.contiguous()
+    if config.model_type == "longformer":
+        # Its sliding window, and no global attention, which no checkpoint has learnt before fine-tuning.
+        distances = torch.arange(1 - shape.positions, shape.positions).abs()
+        encoder.distance_bias = MASKED * (distances[None] > config.attention_window[0] // 2)
     return encoder.eval().requires_grad_(False)
 
 

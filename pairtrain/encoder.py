@@ -1,5 +1,7 @@
 """A BERT-shaped encoder whose attention can be split into a text's side and its candidates' side."""
 
+from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Literal
 
@@ -53,15 +55,19 @@ class Layer(nn.Module):
         states = self.attention_norm(states + self.dropout(self.merge(read)))
         return self.output_norm(states + self.dropout(self.narrow(self.activation(self.widen(states)))))
 
-    def forward(self, states: Tensor, bias: Tensor) -> Tensor:
-        queries, (keys, values) = self.split_heads(self.query(states)), self.keys_and_values(states)
+    def forward(self, states: Tensor, bias: Tensor, places: Sequence[int] | None = None) -> Tensor:
+        """With `places`, only the states there are worked out, which saves five sixths of the work."""
+        keys, values = self.keys_and_values(states)
+        if places is not None:
+            states, bias = states[:, places], bias[:, :, places] if bias.shape[2] > 1 else bias
+        queries = self.split_heads(self.query(states))
         read = functional.scaled_dot_product_attention(queries, keys, values, bias.to(queries.dtype))
         return self.digest(states, read.transpose(1, 2).flatten(2))
 
 
 class Encoder(nn.Module):
     distance_bias: Tensor | None
-    """For MPNet: each head's attention bias for every distance from -(positions - 1) upwards."""
+    """For MPNet and Longformer: the heads' attention bias for every distance from -(positions - 1) up."""
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
@@ -77,18 +83,31 @@ class Encoder(nn.Module):
     def stack(self) -> list[Layer]:
         return [layer for layer in self.layers if isinstance(layer, Layer)]
 
+    def tunable_copy(self, tuned_layers: int) -> "Encoder":
+        """Its top layers learn. The large weights that stay frozen are shared, until it moves to a GPU."""
+        frozen = self.stack[: max(len(self.stack) - tuned_layers, 0)]
+        weights = [weight for part in (self.words, *frozen) for weight in part.parameters()]
+        copy = deepcopy(self, {id(weight): nn.Parameter(weight.detach(), False) for weight in weights})
+        for layer in copy.stack[len(frozen) :]:
+            layer.requires_grad_(True)
+        return copy
+
     def embed(self, ids: Tensor, positions: Tensor, types: Tensor) -> Tensor:
         return self.embedding_norm(self.words(ids) + self.positions(positions) + self.types(types))
 
-    def forward(self, ids: Tensor, types: Tensor, mask: Tensor) -> list[Tensor]:
-        """The states that enter each layer, and last those that leave the top one."""
-        positions = torch.arange(ids.shape[1], device=ids.device)
+    def attention_bias(self, mask: Tensor) -> Tensor:
         bias = (1 - mask[:, None, None, :].float()) * MASKED
-        if self.distance_bias is not None:
-            distances = positions[None, :] - positions[:, None] + self.shape.positions - 1
-            bias = bias + self.distance_bias[:, distances]
+        if self.distance_bias is None:
+            return bias
+        positions = torch.arange(mask.shape[1], device=mask.device)
+        distances = positions[None, :] - positions[:, None] + self.shape.positions - 1
+        return bias + self.distance_bias[:, distances]
+
+    def forward(self, ids: Tensor, types: Tensor, mask: Tensor, layers: int | None = None) -> list[Tensor]:
+        """The states that enter each of the lowest `layers`, and last those that leave them."""
+        positions, bias = torch.arange(ids.shape[1], device=ids.device), self.attention_bias(mask)
         states = [self.embed(ids, positions, types)]
-        for layer in self.layers:
+        for layer in self.stack[:layers]:
             states.append(layer(states[-1], bias))
         return states
 

@@ -38,9 +38,11 @@ class GraphBuilder:
         self._graph.node.append(helper.make_node("Cast", [value], [name], to=kind))
         self._graph.output.append(helper.make_tensor_value_info(name, kind, dimensions))
 
-    def op(self, kind: str, *inputs: str, **attributes: Any) -> str:
+    def op(self, kind: str, *inputs: str, output: int = 0, **attributes: Any) -> str:
+        """`output` says which of the node's outputs is wanted."""
         name = f"{kind}_{len(self._graph.node)}"
-        self._graph.node.append(helper.make_node(kind, inputs, [name], name=name, **attributes))
+        outputs = [*[""] * output, name]
+        self._graph.node.append(helper.make_node(kind, inputs, outputs, name=name, **attributes))
         return name
 
     def constant(self, value: np.ndarray) -> str:
@@ -80,6 +82,10 @@ class GraphBuilder:
     def linear(self, linear: nn.Linear, value: str) -> str:
         """Apply a dense layer to a tokens × width matrix."""
         return self.linears({linear: 1.0}, value)[0]
+
+    def exact_linear(self, value: str, weight: Tensor, bias: Tensor) -> str:
+        """Never in int8, for a layer too small to gain by it."""
+        return self.op("Add", self.op("MatMul", value, self.floats(weight.T)), self.floats(bias))
 
     def linears(self, scales: Mapping[nn.Linear, float], value: str) -> list[str]:
         """Apply several, each times its scale. Their input is rounded once for all."""

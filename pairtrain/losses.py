@@ -1,6 +1,7 @@
-"""Losses. Over candidates, logits and targets are flat, and `counts` says how many each text has."""
+"""Losses. Logits and targets are flat, and `counts` says how many of them each text has."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -9,22 +10,47 @@ from torch.nn import functional
 _SIMCSE_TEMPERATURE = 0.05
 
 
-def binary_loss(logits: Tensor, targets: Tensor, counts: Sequence[int]) -> Tensor:
-    return functional.binary_cross_entropy_with_logits(logits, targets.float())
+class Terms(NamedTuple):
+    """A batch's loss, decision by decision, so that a method can weigh each."""
+
+    losses: Tensor
+    """−log of the right answer's chance."""
+    even_losses: Tensor
+    """The same if every answer were equally right, which is what label smoothing mixes in."""
+    shares: Tensor
+    """Of the whole loss. They add up to 1."""
+    places: Tensor
+    """Of the logit that each is about."""
 
 
-def softmax_loss(logits: Tensor, targets: Tensor, counts: Sequence[int]) -> Tensor:
+def binary_terms(logits: Tensor, targets: Tensor, counts: Sequence[int]) -> Terms:
+    losses, even_losses = (
+        functional.binary_cross_entropy_with_logits(logits, truth, reduction="none")
+        for truth in (targets.float(), torch.full_like(logits, 0.5))
+    )
+    places = torch.arange(len(logits), device=logits.device)
+    return Terms(losses, even_losses, torch.full_like(logits, 1 / len(logits)), places)
+
+
+def softmax_terms(logits: Tensor, targets: Tensor, counts: Sequence[int]) -> Terms:
     """Each match competes with its text's mismatches, and not with the text's other matches.
 
     A text that lacks either kind has no contest, so its candidates are judged one by one.
     """
-    losses = []
+    texts, start = [], 0
     for own, matches in zip(logits.split(list(counts)), targets.split(list(counts)), strict=True):
-        if matches.any() and not matches.all():
-            losses.append(functional.softplus(own[~matches].logsumexp(dim=0) - own[matches]).mean())
-        else:
-            losses.append(binary_loss(own, matches, [len(own)]))
-    return torch.stack(losses).mean()
+        contested = matches.any() and not matches.all()
+        terms = _contest(own, matches) if contested else binary_terms(own, matches, [len(own)])
+        texts.append(terms._replace(shares=terms.shares / len(counts), places=terms.places + start))
+        start += len(own)
+    return Terms(*map(torch.cat, zip(*texts, strict=True)))
+
+
+def _contest(logits: Tensor, matches: Tensor) -> Terms:
+    own, rivals = logits[matches], logits[~matches]
+    losses = functional.softplus(rivals.logsumexp(dim=0) - own)
+    even_losses = losses + own - (own + rivals.sum()) / (1 + len(rivals))
+    return Terms(losses, even_losses, torch.full_like(losses, 1 / len(own)), matches.nonzero()[:, 0])
 
 
 def simcse_loss(first: Tensor, second: Tensor) -> Tensor:
@@ -34,6 +60,3 @@ def simcse_loss(first: Tensor, second: Tensor) -> Tensor:
         cosines = functional.normalize(first.float()) @ functional.normalize(second.float()).T
         own = torch.arange(len(first), device=first.device)
         return functional.cross_entropy(cosines / _SIMCSE_TEMPERATURE, own)
-
-
-LOSSES = {"binary": binary_loss, "softmax": softmax_loss}

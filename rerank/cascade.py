@@ -17,6 +17,7 @@ from recall.bars import Bars
 from recall.choosing import answers, margins
 from recall.deciding import Parents, decide
 from recall.model import Recall
+from recall.views import View, with_views
 from rerank.candidate_texts import CandidateTexts
 from rerank.matcher import Matcher
 from rerank.reranker import PackedReranker, Reranker
@@ -51,6 +52,7 @@ class Cascade:
     """With them, each prediction says whether it needs review."""
     hierarchy: bool = True
     """If not, the labels' parents are ignored."""
+    views: Sequence[View] = ()
 
     @cached_property
     def parents(self) -> Parents | None:
@@ -75,10 +77,11 @@ class Cascade:
         def fill_in(text_pass: TextPass | None) -> int:
             rows = pending[text_pass.rows] if text_pass else pending
             batch = [records[row] for row in rows.tolist()]
-            evidence = self.recall.evidence(batch, text_pass.features if text_pass else None)
+            encoded = with_views(text_pass.features, self.views, batch) if text_pass else None
+            evidence = self.recall.evidence(batch, encoded)
             scores.recalled[rows] = recalled = self.recall.fusion.chances(evidence)
-            if self.bars and self.bars.nearness and text_pass:
-                scores.fit[rows] = self.bars.nearness(text_pass.features)
+            if self.bars and self.bars.nearness and encoded is not None:
+                scores.fit[rows] = self.bars.nearness(encoded)
             elif self.bars:
                 scores.fit[rows] = self.recall.fusion.fit_of(evidence)
             scores.shortlisted[rows] = shortlisted = self.recall.shortlist(recalled)

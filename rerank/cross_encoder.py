@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from pairtrain.backbone import Backbone
 from pairtrain.encoder import MASKED
+from pairtrain.objective import Climb
 from rerank.packing import Candidates, join, pack, pad_pairs
 
 Memory = Callable[[int], Tensor]
@@ -22,18 +23,9 @@ class CrossEncoder(nn.Module):
     def __init__(self, backbone: Backbone, tuned_layers: int) -> None:
         super().__init__()
         self.tokens = backbone.tokens
-        frozen = backbone.encoder.stack[: max(len(backbone.encoder.stack) - tuned_layers, 0)]
-        self._frozen_layers = len(frozen)
-        # What stays frozen need not be copied.
-        shared = {
-            id(weight): weight.detach()
-            for part in (backbone.encoder.words, *frozen)
-            for weight in part.parameters()
-        }
-        self.encoder = deepcopy(backbone.encoder, {key: nn.Parameter(w, False) for key, w in shared.items()})
-        self.head = deepcopy(backbone.head)
-        for part in (*self.encoder.stack[len(frozen) :], self.head):
-            part.requires_grad_(True)
+        self._frozen_layers = max(len(backbone.encoder.stack) - tuned_layers, 0)
+        self.encoder = backbone.encoder.tunable_copy(tuned_layers)
+        self.head = deepcopy(backbone.head).requires_grad_(True)
 
     def tuned_weights(self) -> dict[str, np.ndarray]:
         return {name: w.detach().cpu().numpy() for name, w in self.named_parameters() if w.requires_grad}
@@ -42,21 +34,32 @@ class CrossEncoder(nn.Module):
         device = self.head.score.weight.device
         return {name: torch.from_numpy(array).to(device) for name, array in arrays.items()}
 
-    def pair_logits(self, texts: Sequence[list[int]], candidates: Candidates) -> Tensor:
+    def pairs(self, texts: Sequence[list[int]], candidates: Candidates) -> Climb:
         """Ordinary pairs, in which the text and the candidate each read the other."""
         pairs = [
             join(self.tokens, text, each) for text, own in zip(texts, candidates, strict=True) for each in own
         ]
-        return self.head(self.encoder(**self._tensors(pad_pairs(pairs)))[-1][:, 0])
+        inputs = self._tensors(pad_pairs(pairs))
+        bias = self.encoder.attention_bias(inputs["mask"])
 
-    def packed_logits(
+        def pool(states: Tensor) -> Tensor:
+            for layer in self.encoder.stack[self._frozen_layers :]:
+                states = layer(states, bias)
+            return states[:, 0]
+
+        return Climb(self.encoder(**inputs, layers=self._frozen_layers)[-1], pool, self.head)
+
+    def packed(
         self, memory: Memory, lengths: Sequence[int], candidates: Candidates, frozen: Tensor | None = None
-    ) -> Tensor:
+    ) -> Climb:
         """Each candidate reads its text's keys and values, and itself. `frozen` is from `frozen_states`."""
         packed = self._tensors(pack(candidates, lengths, max(lengths), align=1))
-        states = self.frozen_states(memory, lengths, candidates) if frozen is None else frozen
-        states = self._climb(states, range(self._frozen_layers, len(self.encoder.layers)), memory, packed)
-        return self.head(states[packed["starts"]])
+        tuned = range(self._frozen_layers, len(self.encoder.layers))
+        return Climb(
+            self.frozen_states(memory, lengths, candidates) if frozen is None else frozen,
+            lambda states: self._climb(states, tuned, memory, packed)[packed["starts"]],
+            self.head,
+        )
 
     @torch.no_grad()
     def frozen_states(self, memory: Memory, lengths: Sequence[int], candidates: Candidates) -> Tensor:

@@ -11,6 +11,8 @@ from paircore.runtime import Device, Graph
 from paircore.settings import Precision
 from paircore.shapes import pad
 from paircore.text_encoder import TextEncoder, TextFormat
+from pairtrain.classifier.graph import ClassifierGraph
+from pairtrain.classifier.top import Top
 from pairtrain.encoder import Encoder
 from pairtrain.graphs import EncoderGraph, build_candidate_graph, build_pair_graph, build_text_graph
 from pairtrain.int8 import InputSizes, watching_inputs
@@ -47,10 +49,7 @@ def export_text_graphs(
         build_text_graph(graph, text_format.mask_positions, with_memory=with_memory)
         graph.save(path)
         del graph
-        found = np.zeros_like(expected)
-        for batch in TextEncoder(text_format, Graph(path, device)).passes(checked):
-            found[batch.rows] = batch.features
-        _require_close(path, precision, found, expected)
+        _require_close(path, precision, _features(text_format, Graph(path, device), checked), expected)
 
 
 @torch.no_grad()
@@ -68,10 +67,9 @@ def export_reranker_graphs(
         texts = text_format.sequences([text for text, _ in sample])
         candidates = [candidate_sequences(model.tokens, own, candidate_tokens) for _, own in sample]
         if text_side is None:
-            return model.pair_logits(texts, candidates).numpy()
-        return model.packed_logits(
-            _memory(text_side[0], texts), [len(text) for text in texts], candidates
-        ).numpy()
+            return model.pairs(texts, candidates).logits().numpy()
+        memory = _memory(text_side[0], texts)
+        return model.packed(memory, [len(text) for text in texts], candidates).logits().numpy()
 
     measured, checked = ([questions[row] for row in rows] for rows in _samples(len(questions)))
     sizes: InputSizes
@@ -92,6 +90,32 @@ def export_reranker_graphs(
         found = reranker.logits([text for text, _ in checked], [own for _, own in checked])
         del reranker
         _require_close(path, precision, np.concatenate(found), expected)
+
+
+@torch.no_grad()
+def export_classifier_graphs(
+    targets: Targets, tops: Sequence[Top], text_format: TextFormat, texts: Sequence[str]
+) -> None:
+    def logits(sample: Sequence[str]) -> np.ndarray:
+        return np.hstack([top.logits(text_format.sequences(sample)).cpu().numpy() for top in tops])
+
+    measured, checked = ([texts[row] for row in rows] for rows in _samples(len(texts)))
+    stem = tops[0].stem
+    with watching_inputs(torch.nn.ModuleList([stem.encoder, *tops])) as sizes:
+        for sequence in text_format.sequences(measured):
+            stem.read(sequence)
+        logits(measured)
+    expected = logits(checked)
+    for path, precision, device in targets:
+        ClassifierGraph(precision, tops, sizes).save(path)
+        _require_close(path, precision, _features(text_format, Graph(path, device), checked), expected)
+
+
+def _features(text_format: TextFormat, graph: Graph, texts: Sequence[str]) -> np.ndarray:
+    found: dict[int, np.ndarray] = {}
+    for batch in TextEncoder(text_format, graph).passes(texts):
+        found |= zip(batch.rows.tolist(), batch.features, strict=True)
+    return np.stack([found[row] for row in range(len(texts))])
 
 
 def _samples(count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,6 @@
 """The part of training that learns from unlabelled texts, and what it has to show for it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -15,12 +15,16 @@ from paircore.settings import Settings
 from recall.model import Recall
 from recall.pool import working_set
 from recall.pool_learning import graduated_recall, with_student
+from recall.pupils import Pupil
 from recall.scorer import Lessons
 from recall.self_training import Round, SelfTraining
 from rerank.material import Material
 
 _ROWS_FOR_LATER_STAGES = 1000
 """The reranker needs a text's keys and values, and there is no room to keep those of a whole pool."""
+
+Teacher = Callable[[np.ndarray], list[Record]]
+"""Gives pseudo-labelled rows that owe nothing to the labelled ones in a mask."""
 
 
 class FeatureSource(Protocol):
@@ -58,6 +62,8 @@ class Recalled:
     evidence: np.ndarray
     """For the labelled rows, held out, and then for the guessed ones."""
     report: PoolReport | None = None
+    teacher: Teacher | None = None
+    """Only for classifiers to learn from, since it holds on to much memory."""
 
     @cached_property
     def chances(self) -> np.ndarray:
@@ -88,13 +94,19 @@ def learn_with_pool(
         if encoded is not None:
             recall, held_out["student"] = with_student(recall, training)
         pupil = training.without(held) if held.any() else training.graduate
-    rows = np.flatnonzero(pupil.chosen[:_ROWS_FOR_LATER_STAGES])
+
+    def guessed(pupil: Pupil) -> list[Record]:
+        rows = np.flatnonzero(pupil.chosen[:_ROWS_FOR_LATER_STAGES]).tolist()
+        return [_carrying(pool[row], pupil.guesses.targets[row], material.labels) for row in rows]
+
+    pool_evidence = pupil.pool_evidence[np.flatnonzero(pupil.chosen[:_ROWS_FOR_LATER_STAGES])]
     return Recalled(
         recall,
         held_out,
-        [_carrying(pool[row], pupil.guesses.targets[row], material.labels) for row in rows.tolist()],
-        np.concatenate([evidence, pupil.pool_evidence[rows]]),
+        guessed(pupil),
+        np.concatenate([evidence, pool_evidence]),
         _report(training, material.labels),
+        (lambda unseen: guessed(training.without(unseen))) if settings.classifiers else None,
     )
 
 

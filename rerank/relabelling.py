@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from paircore.errors import ModelError
 from paircore.labels import LabelSet
 from paircore.model_folder import ModelFolder, write_arrays, write_json
 from paircore.progress import Progress
@@ -22,6 +23,7 @@ from rerank.material import Material
 from rerank.moves import Moves
 from rerank.pool_training import Recalled
 from rerank.storage import (
+    CLASSIFIER,
     HEADINGS,
     HELD_OUT,
     RERANKER,
@@ -52,10 +54,12 @@ class Relabelling:
         if self._moves.change_nothing:
             profiled = self._same_profiles()
         else:
+            self._give_up_classifiers(in_place)
             profiled, parts = self._refit(folder)
         with self.progress.step("Writing the model"):
             write_rows(folder, self.material.labels, profiled, self.material.records)
             stale = {HEADINGS} | ({"student.json", "student.safetensors"} if parts else set())
+            stale |= {name for name in self.old.names if parts and name.startswith(CLASSIFIER)}
             for name in set(self.old.names) - stale - {path.name for path in folder.iterdir()}:
                 _carry(self.old.file(name), folder / name, link=in_place)
         return parts
@@ -64,6 +68,18 @@ class Relabelling:
     def _moves(self) -> Moves:
         before = Material(read_training_rows(self.old), read_labels(self.old))
         return Moves(before, self.material, self.successors, self.settings)
+
+    def _give_up_classifiers(self, in_place: bool) -> None:
+        if not any(scorer["type"] == CLASSIFIER for scorer in self.old.manifest["scorers"]):
+            return
+        if in_place:
+            raise ModelError(
+                f"{self.old.path} has a fine-tuned classifier, which knows only the present labels and would "
+                "be lost. Write the changed model to another folder with -o."
+            )
+        self.progress.warn(
+            "The changed model has no fine-tuned classifier. To tune one again, use `labelpair train --from`."
+        )
 
     def _same_profiles(self) -> LabelSet:
         labels = self.material.labels

@@ -13,6 +13,7 @@ from paircore.splits import text_key
 from pairgen.profiles import Profiles
 from pairgen.sampling import sample_pairs
 from pairgen.templates import render
+from pairtrain.checkpoint import Checkpoint
 from recall.choosing import ranks
 from rerank.candidate_texts import CandidateTexts
 from rerank.cross_encoder import CrossEncoder
@@ -41,6 +42,7 @@ class SecondLookTrainer:
     profiles: Profiles
     """Of the labelled rows, and then the guessed ones."""
     first_stage: Recalled
+    checkpoint: Checkpoint | None
     progress: Progress
 
     def write(self, folder: Path, held: np.ndarray) -> tuple[CandidateTexts, Verdict, dict[str, np.ndarray]]:
@@ -54,7 +56,7 @@ class SecondLookTrainer:
             questions, held_questions = self._questions(candidates, held)
         if not questions and self.material.records:
             raise DataError("No pairs are left to train the reranker on. Add texts, or use --preset fast.")
-        tuner = Tuner(self.bench, self.reader)
+        tuner = Tuner(self.bench, self.reader, self.checkpoint and self.checkpoint.part(RERANKER))
         held_out["logits"] = np.zeros(held_out["recalled"].shape)
         held_out["logits"][held_out["shortlisted"]] = tuner.tune(
             questions, held_questions, exam, self._budget, self.progress

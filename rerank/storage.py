@@ -15,12 +15,14 @@ from paircore.settings import Precision, RerankSettings
 from paircore.text_encoder import TextEncoder, TextFormat
 from paircore.tokens import Tokens
 from recall.choosing import Shortlist
+from recall.classifier import ClassifierScorer
 from recall.encoder import EncoderScorer
 from recall.fusion import Fusion
 from recall.lexical import LexicalScorer
 from recall.model import Recall
 from recall.scorer import Scorer, State
 from recall.student import Student
+from recall.views import View
 from rerank.candidate_texts import CandidateTexts
 from rerank.cascade import Cascade, SecondLook
 from rerank.examples import Example
@@ -32,6 +34,8 @@ ENCODER_TEXT = "text"
 RERANKER_TEXT = "reranker-text"
 RERANKER = "reranker"
 RERANKER_VERSION = 1
+VIEW = "view"
+CLASSIFIER = ClassifierScorer.kind
 HELD_OUT = "held-out.safetensors"
 HEADINGS = "headings.json"
 
@@ -39,6 +43,7 @@ _STUDENT = "student"
 _SCORERS: dict[str, type[LexicalScorer | EncoderScorer | Student]] = {
     each.kind: each for each in (LexicalScorer, EncoderScorer, Student)
 }
+_VERSIONS = {kind: each.version for kind, each in _SCORERS.items()} | {CLASSIFIER: ClassifierScorer.version}
 
 
 def graph_name(part: str, precision: Precision) -> str:
@@ -83,6 +88,8 @@ def write_recall(folder: Path, recall: Recall, exit_margin: float | None) -> dic
 
     def write(name: str, scorer: Scorer) -> dict[str, Any]:
         values, arrays = scorer.state()
+        if scorer.kind == CLASSIFIER:  # Its weights are in its graph.
+            return {"type": scorer.kind, "version": scorer.version, **values}
         write_json(folder / f"{name}.json", values)
         write_arrays(folder / f"{name}.safetensors", arrays)
         return {"type": scorer.kind, "version": scorer.version}
@@ -155,13 +162,14 @@ def load_cascade(
     return replace(cascade, exit_margin=gates.exit_margin, second_look=look)
 
 
-def load_text_encoder(folder: ModelFolder, device: str) -> TextEncoder:
-    """Recall's, for many texts at once."""
-    return _Loader(folder, device, None, bulk=True).text_encoder(ENCODER_TEXT)
+def load_encoders(folder: ModelFolder, device: str) -> tuple[TextEncoder, list[View]]:
+    """Recall's encoder and views, for many texts at once."""
+    loader = _Loader(folder, device, None, bulk=True)
+    return loader.text_encoder(ENCODER_TEXT), loader.views()
 
 
 def load_recall(folder: ModelFolder) -> Recall:
-    """Without any graph."""
+    """Without the encoder's graph."""
     return _Loader(folder, "auto", None, bulk=False).recall(folder.json("recall.json"))
 
 
@@ -176,7 +184,7 @@ class _Loader:
         self.reranker = folder.manifest["reranker"]
         self.kinds = [scorer["type"] for scorer in folder.manifest["scorers"]]
         for scorer in filter(None, [*folder.manifest["scorers"], folder.manifest.get(_STUDENT)]):
-            if scorer["type"] not in _SCORERS or scorer["version"] > _SCORERS[scorer["type"]].version:
+            if scorer["version"] > _VERSIONS.get(scorer["type"], -1):
                 raise folder.too_new(f"the scorer {scorer['type']}, version {scorer['version']}")
         if self.reranker and (
             self.reranker["type"] not in ("packed", "pairs") or self.reranker["version"] > RERANKER_VERSION
@@ -188,23 +196,40 @@ class _Loader:
         self.bulk = bulk and EncoderScorer.kind in self.kinds
         exports = folder.manifest["settings"]["export"]
         self.precision: Precision = precision or exports["gpu" if self.device == "cuda" else "cpu"]
+        self._text_encoders: dict[str, TextEncoder] = {}
 
     def cascade(self) -> Cascade:
         labels = read_labels(self.folder, profiled=True)
         encoder = self.text_encoder(ENCODER_TEXT) if EncoderScorer.kind in self.kinds else None
         second_look, values = (
-            self.second_look(labels, encoder) if self.reranker else None,
+            self.second_look(labels) if self.reranker else None,
             self.folder.json("recall.json"),
         )
-        return Cascade(labels, self.recall(values), encoder, second_look, values.get("exit_margin"))
+        recall = self.recall(values)
+        return Cascade(labels, recall, encoder, second_look, values.get("exit_margin"), views=self.views())
+
+    def views(self) -> list[View]:
+        return [self.view(entry) for entry in self.folder.manifest.get("views", ())]
+
+    def view(self, entry: dict[str, Any]) -> View:
+        shared = self.text_encoder(entry["part"])
+        text_format = replace(shared.format, prompt=entry["prompt"], max_tokens=entry["max_tokens"])
+        return View(
+            entry["part"], entry["template"], entry["windows"], TextEncoder(text_format, shared.graph)
+        )
 
     def recall(self, values: dict[str, Any]) -> Recall:
         def state(name: str) -> State:
             return self.folder.json(f"{name}.json"), self.folder.arrays(f"{name}.safetensors")
 
+        def scorer(entry: dict[str, Any]) -> Scorer:
+            if entry["type"] == CLASSIFIER:
+                return ClassifierScorer(self.view(entry["view"]), entry["folds"], entry["multi_label"])
+            return _SCORERS[entry["type"]].restore(*state(entry["type"]))
+
         student = self.folder.manifest.get(_STUDENT)
         return Recall(
-            [_SCORERS[kind].restore(*state(kind)) for kind in self.kinds],
+            list(map(scorer, self.folder.manifest["scorers"])),
             Fusion(**values["fusion"]),
             Fusion(**values["lexical_fusion"]),
             Shortlist(**values["shortlist"]),
@@ -212,7 +237,7 @@ class _Loader:
             _SCORERS[student["type"]].restore(*state(_STUDENT)) if student else None,
         )
 
-    def second_look(self, labels: LabelSet, encoder: TextEncoder | None) -> SecondLook:
+    def second_look(self, labels: LabelSet) -> SecondLook:
         values = self.folder.json(f"{RERANKER}.json")
         reranker: Reranker
         if self.reranker["type"] == "pairs":
@@ -222,9 +247,7 @@ class _Loader:
                 values["candidate_tokens"],
             )
         else:
-            text_encoder = (
-                encoder if encoder and values["text"] == ENCODER_TEXT else self.text_encoder(values["text"])
-            )
+            text_encoder = self.text_encoder(values["text"])
             reranker = PackedReranker(text_encoder, self.graph(RERANKER), values["candidate_tokens"])
         examples = [Example(**each) for each in values["examples"]]
         return SecondLook(
@@ -235,7 +258,9 @@ class _Loader:
         )
 
     def text_encoder(self, part: str) -> TextEncoder:
-        return TextEncoder(read_text_format(self.folder, part), self.graph(part))
+        if part not in self._text_encoders:
+            self._text_encoders[part] = TextEncoder(read_text_format(self.folder, part), self.graph(part))
+        return self._text_encoders[part]
 
     def graph(self, part: str) -> Graph:
         return Graph(self.folder.file(graph_name(part, self.precision)), self.device, bulk=self.bulk)

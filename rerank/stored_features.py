@@ -12,7 +12,8 @@ from paircore.text_encoder import TextEncoder
 from pairgen.templates import render
 from recall.encoder import EncoderScorer
 from recall.scorer import Lessons
-from rerank.storage import load_text_encoder, read_labels, read_training_rows
+from recall.views import View, read_features
+from rerank.storage import load_encoders, read_labels, read_training_rows
 from rerank.stored_pool import POOL_FEATURES, read_pool
 
 
@@ -47,13 +48,12 @@ class FolderFeatures:
         if not has_encoder(self._folder):
             return None
         texts = [render(record) for record in records]
-        if new := [text for text in dict.fromkeys(texts) if text not in self._known]:
+        if new := {text: each for text, each in zip(texts, records, strict=True) if text not in self._known}:
             with progress.step("Reading the texts", len(new)) as advance:
-                for batch in self._encoder.passes(new):
-                    self._known |= zip((new[row] for row in batch.rows), batch.features.copy(), strict=True)
-                    advance(len(batch.rows))
+                found = read_features(*self._encoders, list(new.values()), advance)
+            self._known |= zip(new, found, strict=True)
         return np.stack([self._known[text] for text in texts])
 
     @cached_property
-    def _encoder(self) -> TextEncoder:
-        return load_text_encoder(self._folder, self._device)
+    def _encoders(self) -> tuple[TextEncoder, list[View]]:
+        return load_encoders(self._folder, self._device)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -16,15 +16,18 @@ from paircore.runtime import choose_device, onnx_runtime
 from paircore.settings import Settings
 from pairgen.profiles import Profiles
 from recall.model import Recall
+from rerank.fingerprint import fingerprint
 from rerank.first_stage import fit_first_stage, used_pool
 from rerank.gates import Gates, fit_gates
 from rerank.material import Material
-from rerank.pool_training import PoolReport
+from rerank.pool_training import PoolReport, Recalled
 from rerank.storage import HELD_OUT, write_recall, write_rows, write_second_look
 from rerank.stored_pool import write_pool
 from rerank.verdict import Verdict
 
 if TYPE_CHECKING:
+    from pairtrain.checkpoint import Checkpoint
+    from rerank.classifier_training import ClassifierTrainer
     from rerank.workbench import Workbench
 
 
@@ -34,11 +37,15 @@ class CascadeTrainer:
     bench: "Workbench | None"
     """`None` for lexical recall alone, which needs no torch."""
     progress: Progress
+    _classifiers: "list[ClassifierTrainer]" = field(default_factory=list)
 
-    def write(self, folder: Path, material: Material, notes: dict[str, Any]) -> PoolReport | None:
-        """Train into an empty folder. `notes` go into the manifest."""
+    def write(
+        self, folder: Path, material: Material, notes: dict[str, Any], checkpoints: Path | None = None
+    ) -> PoolReport | None:
+        """Train into an empty folder. `notes` go into the manifest, and unfinished work to `checkpoints`."""
         settings, bench, held = self.settings, self.bench, material.held_rows(self.settings)
-        first_stage = fit_first_stage(material, held, settings, bench, self.progress)
+        checkpoint = self._checkpoint(checkpoints, material)
+        first_stage = self._first_stage(folder, material, held, checkpoint)
         recall, guessed = first_stage.recall, first_stage.guessed
         with self.progress.step("Profiling the labels"):
             records = [*material.records, *guessed]
@@ -48,7 +55,9 @@ class CascadeTrainer:
         if bench and bench.reranker:
             from rerank.second_look import SecondLookTrainer
 
-            trainer = SecondLookTrainer(bench, bench.reranker, material, profiles, first_stage, self.progress)
+            trainer = SecondLookTrainer(
+                bench, bench.reranker, material, profiles, first_stage, checkpoint, self.progress
+            )
             texts, verdict, rerank_scores = trainer.write(folder, held)
             held_out |= rerank_scores
         gates = default_gates(held_out, recall, verdict, material, settings, with_pool=bool(material.pool))
@@ -65,10 +74,41 @@ class CascadeTrainer:
                 write_pool(folder, pool, bench.features(pool, SILENT, 0) if bench else None)
             write_arrays(folder / HELD_OUT, held_out)
             parts = {**write_recall(folder, recall, gates.exit_margin), "reranker": reranker}
+            if bench and bench.views:
+                parts["views"] = [cache.view.entry for cache in bench.views]
             if first_stage.report:
                 parts["rounds"] = [asdict(each) for each in first_stage.report.rounds]
             seal(folder, {**notes, "settings": settings.model_dump(mode="json"), **parts})
         return first_stage.report
+
+    def _checkpoint(self, checkpoints: Path | None, material: Material) -> "Checkpoint | None":
+        if not (checkpoints and self.bench):
+            return None
+        from pairtrain.checkpoint import Checkpoint
+
+        name = fingerprint(material, self.settings, self.bench.device, self.bench.training_device)
+        if any(checkpoints.glob(f"{name}-*")):
+            self.progress.note(f"The tuning goes on from {checkpoints}.")
+        return Checkpoint(checkpoints / name)
+
+    def _first_stage(
+        self, folder: Path, material: Material, held: np.ndarray, checkpoint: "Checkpoint | None"
+    ) -> Recalled:
+        settings, bench, progress = self.settings, self.bench, self.progress
+        if not (bench and settings.classifiers):
+            return fit_first_stage(material, held, settings, bench, progress)
+        from rerank.classifier_stage import with_classifiers
+        from rerank.classifier_training import ClassifierTrainer
+
+        if not self._classifiers:
+            with progress.step("Loading the classifiers"):
+                self._classifiers.extend(
+                    ClassifierTrainer(bench, own, material.samples) for own in settings.classifiers
+                )
+        for trainer in self._classifiers:
+            trainer.check(material, progress)
+        stage = fit_first_stage(material, held, settings, bench, progress)
+        return with_classifiers(stage, self._classifiers, material, bench, folder, checkpoint, progress)
 
 
 def default_gates(
@@ -101,8 +141,12 @@ def cascade_trainer(
     # Both can fail, and should before the slow import and any download.
     onnx_runtime()
     choose_device(device)
+    from pairtrain.loop import enough_memory
     from rerank.workbench import Workbench
 
-    with TemporaryDirectory(prefix="labelpair-") as folder:
+    advice = (
+        "Close other programs, or lower `max_tokens`, `tuned_layers`, `batch_size` or `unlabeled.most_rows`."
+    )
+    with TemporaryDirectory(prefix="labelpair-") as folder, enough_memory(advice):
         bench = Workbench(Path(folder), material.samples, settings, device, progress, portable=portable)
         yield CascadeTrainer(bench.settings, bench, progress)

@@ -5,11 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from paircore.progress import Progress
+from pairtrain.checkpoint import Checkpoint
 from pairtrain.loop import Trainer
-from pairtrain.losses import LOSSES
+from pairtrain.methods.layer_rates import layer_rates
+from pairtrain.objective import Climb, Objective, Truth
 from rerank.cross_encoder import CrossEncoder, Memory
 from rerank.packing import Candidates, candidate_sequences
 from rerank.questions import Question
@@ -22,12 +24,14 @@ _WARM_UP_SHARE = 0.25
 
 
 class Tuner:
-    def __init__(self, bench: Workbench, reader: Reader) -> None:
+    def __init__(self, bench: Workbench, reader: Reader, checkpoint: Checkpoint | None) -> None:
+        self._checkpoint = checkpoint
         self._bench = bench
         self._reader = reader
         self._settings = bench.settings.rerank
         torch.manual_seed(bench.settings.seed)
         self.model = CrossEncoder(reader.backbone, self._settings.tuned_layers)
+        self._objective = Objective(self._settings, competing=self._settings.loss == "softmax")
         self._frozen_states: dict[Question, Tensor] = {}
         self._tokens_kept = 0
 
@@ -56,16 +60,23 @@ class Tuner:
         budget_lasted = epochs > 1 and next(early, None) is None
         after = list(self._batches(shuffled([*questions, *held, *held]))) if budget_lasted else []
         steps = len(before) + len(after)
-        trainer = Trainer(self.model, self._bench.training_device, steps, self._settings.learning_rate)
+        trainer = Trainer(
+            nn.ModuleList([self.model, self._objective]),
+            self._bench.training_device,
+            steps,
+            self._settings.learning_rate,
+            rates=layer_rates(self.model.encoder.stack, self._settings.layer_decay),
+            checkpoint=self._checkpoint,
+        )
         with progress.step("Tuning the reranker", steps) as advance:
             trainer.run(before, self._loss, advance)
-            with torch.no_grad(), trainer.autocast():
-                logits = [
-                    self._logits(batch).cpu().numpy()
-                    for batch in self._batches(each for each in exam if each.candidates)
-                ]
+            if "exam" not in trainer.notes:
+                with torch.no_grad(), trainer.autocast():
+                    batches = self._batches(each for each in exam if each.candidates)
+                    logits = [self._climb(batch).logits().cpu() for batch in batches]
+                trainer.notes["exam"] = torch.cat([torch.zeros(0), *logits])
             trainer.run(after, self._loss, advance)
-        return np.concatenate([np.zeros(0), *logits])
+        return trainer.notes["exam"].double().numpy()
 
     def _warm_up(
         self, questions: Sequence[Question], epochs: int, budget: int
@@ -106,17 +117,17 @@ class Tuner:
         return candidate_sequences(self.model.tokens, question.candidates, self._settings.candidate_tokens)
 
     def _loss(self, batch: Sequence[Question]) -> Tensor:
-        logits = self._logits(batch)
-        matches = torch.tensor([match for each in batch for match in each.matches], device=logits.device)
-        return LOSSES[self._settings.loss or "binary"](logits, matches, [len(each.matches) for each in batch])
+        matches = [match for each in batch for match in each.matches]
+        targets = torch.tensor(matches, device=self._bench.training_device)
+        return self._objective(self._climb(batch), Truth(targets, [len(each.matches) for each in batch])).loss
 
-    def _logits(self, batch: Sequence[Question]) -> Tensor:
+    def _climb(self, batch: Sequence[Question]) -> Climb:
         texts, candidates = [each.text for each in batch], [self._candidates(each) for each in batch]
         if self._reader.cache is None:
-            return self.model.pair_logits(self._reader.format.sequences(texts), candidates)
+            return self.model.pairs(self._reader.format.sequences(texts), candidates)
         memories = self._reader.cache.memories(texts)
         memory, lengths = _padded(memories), [each.shape[3] for each in memories]
-        return self.model.packed_logits(
+        return self.model.packed(
             memory, lengths, candidates, self._frozen(batch, memory, lengths, candidates)
         )
 

@@ -36,6 +36,11 @@ ARCHITECTURES = {
         transformers.XLMRobertaConfig,
         {"num_labels": 1, "type_vocab_size": 1},
     ),
+    "longformer": (
+        transformers.LongformerForMaskedLM,
+        transformers.LongformerConfig,
+        {"attention_window": 8},
+    ),
     "mpnet": (transformers.MPNetModel, transformers.MPNetConfig, {}),
 }
 

@@ -7,7 +7,7 @@ from labelpair.cli import options
 from labelpair.terminal import TerminalProgress, say, show_table
 from labelpair.workflows.earlier_model import EarlierModel
 from labelpair.workflows.intake import Sources
-from labelpair.workflows.train import train_into
+from labelpair.workflows.train import checkpoint_folder, train_into
 from paircore.config import load_settings
 from paircore.errors import SettingsError
 from paircore.files.columns import Columns
@@ -62,8 +62,10 @@ def train(
     sources = Sources(files or None, columns, labels, dev, pairs, unlabeled or None, earlier)
     if pseudo_labels and pseudo_labels.resolve().is_relative_to(output.resolve()):
         raise SettingsError(f"{pseudo_labels} lies in the model's folder. Put it elsewhere.")
-    with atomic_model(output) as draft:
-        material, report = train_into(draft, sources, settings, device, TerminalProgress(), pseudo_labels)
+    with checkpoint_folder(output) as checkpoints, atomic_model(output) as draft:
+        material, report = train_into(
+            draft, sources, settings, device, TerminalProgress(), pseudo_labels, checkpoints
+        )
     if report:
         _show_rounds(report)
     source = f"{len(material.records):,} texts" if material.records else "their names and descriptions"

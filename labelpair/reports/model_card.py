@@ -93,11 +93,20 @@ class ModelCard:
             "Language": {"zh": "Chinese", "en": "English"}.get(card["language"], "other or mixed"),
             "Fields": ", ".join(card["fields"]) or "any",
             "Preset": card["preset"],
-            "Recall": "n-grams" + f", and {card['backbone']}" * bool(card["backbone"]),
+            "Recall": "n-grams"
+            + f", and {card['backbone']}" * bool(card["backbone"])
+            + self._further_scorers(),
             "Reranker": card["reranker"] or "none",
             "Size": f"{card['bytes'] / 1e6:,.1f} MB",
             "Written by": f"labelpair {card['labelpair_version']}",
         }
+
+    def _further_scorers(self) -> str:
+        counts = {
+            "further views": len(self.folder.manifest.get("views", ())),
+            "fine-tuned classifiers": self.found["scorers"].count("classifier"),
+        }
+        return "".join(f"; {name}: {count}" for name, count in counts.items() if count)
 
     @property
     def caveat(self) -> str:

@@ -19,8 +19,7 @@ from paircore.predictions import Candidate
 from paircore.progress import Progress
 from paircore.records import Record
 from paircore.settings import Settings
-from paircore.text_encoder import TextEncoder
-from pairgen.templates import detect_language, render
+from pairgen.templates import detect_language
 from recall.choosing import answers
 from recall.encoder import EncoderScorer
 from recall.model import Recall, fit_recall
@@ -28,6 +27,7 @@ from recall.picking import Learner, Pool, evidence_of, pick
 from recall.scorer import Lessons
 from recall.spread import map_texts
 from recall.uncertainty import Strategy
+from recall.views import read_features
 from rerank.material import Material
 from rerank.storage import load_cascade, read_training_rows
 from rerank.training import cascade_trainer
@@ -56,7 +56,9 @@ def suggest_with_model(model: Path, order: Order, progress: Progress) -> Batch:
     encoded = None
     if cascade.encoder:
         stored = next(scorer.features for scorer in recall.scorers if isinstance(scorer, EncoderScorer))
-        encoded = np.concatenate([stored[:known], *_features(cascade.encoder, records, progress)])
+        with progress.step("Reading the texts", len(records)) as advance:
+            found = read_features(cascade.encoder, cascade.views, records, advance)
+        encoded = np.concatenate([stored[:known], found])
     with progress.step("Choosing"):
         places = map_texts([*training, *records], encoded, order.seed)
         pool = Pool(records, None if encoded is None else encoded[known:], places[known:])
@@ -102,20 +104,6 @@ def _warn_if_short(records: Sequence[Record], order: Order, progress: Progress) 
         progress.warn(
             f"-n is {order.count:,}, but the pool has only {len(records):,} to label. All are taken."
         )
-
-
-def _features(encoder: TextEncoder, records: Sequence[Record], progress: Progress) -> Iterator[np.ndarray]:
-    with progress.step("Reading the texts", len(records)) as advance:
-        for start in range(0, len(records), _TEXTS_AT_ONCE):
-            texts = [render(record) for record in records[start : start + _TEXTS_AT_ONCE]]
-            found: dict[int, np.ndarray] = {}
-            passes = encoder.read_and(
-                encoder.format.sequences(texts), lambda each: (each.rows, each.features)
-            )
-            for rows, features in passes:
-                found |= zip(rows.tolist(), features.copy(), strict=True)
-                advance(len(rows))
-            yield np.stack([found[row] for row in range(len(texts))])
 
 
 def _guessed(chosen: Pool, recall: Recall, labels: LabelSet) -> Iterator[Pick]:

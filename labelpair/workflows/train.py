@@ -1,6 +1,8 @@
 """Training a model into a folder."""
 
+import re
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from importlib.metadata import version
 from os import PathLike
@@ -11,6 +13,7 @@ from labelpair.workflows.earlier_model import GIVEN_SETTINGS, RETIRED
 from labelpair.workflows.intake import Sources, take_in
 from labelpair.workflows.pseudo_label_file import write_pseudo_labels
 from labelpair.workflows.recollection import filled_fields
+from paircore.atomic import real_path
 from paircore.errors import SettingsError
 from paircore.files.columns import remembered
 from paircore.files.prediction_writers import check_output
@@ -20,6 +23,8 @@ from rerank.material import Material
 from rerank.pool_training import PoolReport
 from rerank.training import cascade_trainer
 
+_CHECKPOINT = re.compile(r"[\da-f]{24}-|\.partial-")
+
 
 def train_into(
     folder: Path,
@@ -28,6 +33,7 @@ def train_into(
     device: str,
     progress: Progress,
     pseudo_labels: Path | None = None,
+    checkpoints: Path | None = None,
 ) -> tuple[Material, PoolReport | None]:
     if pseudo_labels:
         if sources.unlabeled is None:
@@ -49,10 +55,23 @@ def train_into(
             }
             if trainer.bench and trainer.bench.adopt_features(earlier.folder):
                 progress.note(f"The encoder's features of the texts in {earlier.folder.path} are reused.")
-        report = trainer.write(folder, material, notes)
+        report = trainer.write(folder, material, notes, checkpoints)
     if pseudo_labels:
         write_pseudo_labels(pseudo_labels, report or PoolReport(0, [], [], []))
     return material, report
+
+
+@contextmanager
+def checkpoint_folder(model: Path) -> Iterator[Path]:
+    """Beside the model. It is made only by a long tuning, and goes once the model is written."""
+    target = real_path(model)
+    folder = target.with_name(f"{target.name}.checkpoints")
+    yield folder
+    with suppress(OSError):
+        for file in folder.iterdir():
+            if _CHECKPOINT.match(file.name):
+                file.unlink()
+        folder.rmdir()
 
 
 def _files(sources: Sources) -> Iterator[Path]:

@@ -18,7 +18,7 @@ def test_an_untuned_pair_scores_as_the_checkpoints_own_head_does(tmp_path, archi
     folder = save_backbone(tmp_path, architecture)
     backbone = load_backbone(folder)
     text = TextFormat(backbone.tokens, "", 64).sequences(["锂极液"])
-    ours = CrossEncoder(backbone, 0).pair_logits(text, [candidate_sequences(backbone.tokens, ["电池"], 8)])
+    ours = CrossEncoder(backbone, 0).pairs(text, [candidate_sequences(backbone.tokens, ["电池"], 8)]).logits()
     inputs = transformers.AutoTokenizer.from_pretrained(folder)(
         "锂极液", "电池", return_tensors="pt", return_token_type_ids=True
     )

@@ -3,7 +3,12 @@ import math
 import pytest
 import torch
 
-from pairtrain.losses import simcse_loss, softmax_loss
+from pairtrain.losses import simcse_loss, softmax_terms
+
+
+def softmax_loss(logits, targets, counts):
+    terms = softmax_terms(logits, targets, counts)
+    return terms.losses @ terms.shares
 
 
 def test_with_one_match_it_is_cross_entropy():

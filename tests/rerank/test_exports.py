@@ -65,14 +65,18 @@ def test_features_and_pair_logits_are_torchs(tmp_path, architecture):
             states = reference(torch.tensor([sequences[row]])).last_hidden_state[0].detach()
             np.testing.assert_allclose(features, torch.cat([states.mean(0), states[3]]), atol=1e-3)
     candidates = candidate_sequences(backbone.tokens, CANDIDATES, 24)
-    expected = CrossEncoder(backbone, 0).pair_logits(sequences[:1], [candidates]).detach()
+    expected = CrossEncoder(backbone, 0).pairs(sequences[:1], [candidates]).logits().detach()
     np.testing.assert_allclose(reranker.logits(TEXTS[:1], [CANDIDATES])[0], expected, atol=1e-3)
 
 
 @pytest.mark.parametrize(
     ("architecture", "precision", "tolerance"),
     [
-        *[(architecture, "float32", 1e-5) for architecture in ARCHITECTURES if architecture != "mpnet"],
+        *[
+            (architecture, "float32", 1e-5)
+            for architecture in ARCHITECTURES
+            if architecture not in ("mpnet", "longformer")
+        ],
         ("bert", "float16", 0.003),
         ("bert", "int8", 0.02),
         ("bert", "int8-blocks", 0.02),

@@ -1,0 +1,51 @@
+"""A user's template, filled from a record: its fields, its abstract's three parts, and its key phrases."""
+
+import re
+from collections.abc import Iterable
+
+from paircore.errors import SettingsError
+from paircore.records import Record
+from pairgen.rake import key_phrases
+from pairgen.templates import render
+from pairgen.words import has_chinese
+
+_PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
+_SENTENCE_END = re.compile(r"(?<=[。！？])|(?<=[.!?])\s+|(?<=[a-z]{2}\.)(?=[A-Z])")
+_PARTS = ("overview", "body", "effect")
+_BUILT_IN = ("text", "phrases", *_PARTS)
+_PHRASES = 5
+
+
+def fill(template: str, record: Record) -> str:
+    """A field that the record lacks is left blank."""
+    return _PLACEHOLDER.sub(lambda found: _value(found[1], record), template)
+
+
+def check_template(template: str, records: Iterable[Record]) -> None:
+    known = dict.fromkeys([*(field for record in records for field in record.fields), *_BUILT_IN])
+    names = _PLACEHOLDER.findall(template)
+    if (unknown := [name for name in names if name not in known]) or not names:
+        fault = f"has {{{unknown[0]}}}, which no row has" if unknown else "has no placeholder"
+        raise SettingsError(
+            f"The template {template!r} {fault}. Use any of {', '.join(f'{{{name}}}' for name in known)}, "
+            "or read one more column with --text-col."
+        )
+
+
+def three_parts(abstract: str) -> tuple[str, str, str]:
+    """The first sentence, those between, and the last."""
+    sentences = [each.strip() for each in _SENTENCE_END.split(abstract) if each.strip()]
+    if len(sentences) < 2:
+        return abstract.strip(), "", ""
+    return sentences[0], ("" if has_chinese(abstract) else " ").join(sentences[1:-1]), sentences[-1]
+
+
+def _value(name: str, record: Record) -> str:
+    if name in record.fields or name not in _BUILT_IN:
+        return record.fields.get(name, "")
+    if name == "text":
+        return render(record)
+    prose = record.fields.get("abstract") or record.fields.get("text") or render(record)
+    if name == "phrases":
+        return ("，" if has_chinese(prose) else ", ").join(key_phrases(prose, _PHRASES))
+    return three_parts(prose)[_PARTS.index(name)]

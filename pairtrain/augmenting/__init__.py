@@ -1,0 +1,1 @@
+"""Further training rows, made by rewriting the labelled ones."""

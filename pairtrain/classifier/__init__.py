@@ -1,0 +1,1 @@
+"""A fine-tuned classifier: frozen lower layers, and for each fold tuned upper ones and a head."""

@@ -1,0 +1,114 @@
+"""Heads, each in torch and as ONNX nodes. They read texts × layers × places × width."""
+
+from abc import ABC, abstractmethod
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from pairtrain.graph_builder import GraphBuilder
+
+_INNER_WIDTH = 256
+_KERNEL = 3
+
+
+class Head(nn.Module, ABC):
+    rate = 5.0
+    """Times the learning rate, since it starts from nothing."""
+
+    def __init__(self, labels: int, width: int) -> None:
+        """`width` is that of the vectors that `pool` gives."""
+        super().__init__()
+        self.width = width
+        self.bias = nn.Parameter(torch.zeros(labels))
+
+    @abstractmethod
+    def pool(self, read: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def write_pool(self, graph: GraphBuilder, read: str) -> str: ...
+
+    @abstractmethod
+    def line(self) -> tuple[Tensor, Tensor]:
+        """The weights and the bias that turn a pooled vector into logits."""
+
+    def study(self, vectors: Tensor, targets: Tensor) -> None:
+        """A look at some rows before the training."""
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        with torch.autocast(vectors.device.type, enabled=False):
+            return functional.linear(vectors.float(), *self.line())
+
+
+class _FreshHead(Head):
+    def __init__(self, labels: int, width: int) -> None:
+        super().__init__(labels, width)
+        self.weight = nn.Parameter(torch.zeros(labels, width))
+
+    def line(self) -> tuple[Tensor, Tensor]:
+        return self.weight, self.bias
+
+
+class LinearHead(_FreshHead):
+    """On the top layer."""
+
+    def __init__(self, labels: int, width: int, places: int) -> None:
+        super().__init__(labels, width * places)
+
+    def pool(self, read: Tensor) -> Tensor:
+        return read[:, -1].flatten(1)
+
+    def write_pool(self, graph: GraphBuilder, read: str) -> str:
+        return graph.reshape(graph.op("Gather", read, graph.integers(-1), axis=1), 0, -1)
+
+
+class CnnHead(_FreshHead):
+    """A convolution up the layers, and each channel's highest value."""
+
+    def __init__(self, labels: int, width: int, places: int) -> None:
+        super().__init__(labels, _INNER_WIDTH)
+        self.convolution = nn.Conv1d(width * places, _INNER_WIDTH, _KERNEL, padding=1)
+
+    def pool(self, read: Tensor) -> Tensor:
+        return self.convolution(read.flatten(2).mT).relu().amax(dim=2)
+
+    def write_pool(self, graph: GraphBuilder, read: str) -> str:
+        weights = graph.floats(self.convolution.weight), graph.floats(self.convolution.bias)
+        channels = graph.op(
+            "Conv", graph.transpose(graph.reshape(read, 0, 0, -1), 0, 2, 1), *weights, pads=[1, 1]
+        )
+        return graph.op("ReduceMax", graph.op("Relu", channels), graph.integers([2]), keepdims=0)
+
+
+class BiLstmHead(_FreshHead):
+    """Up the layers and down, and the last state of each way."""
+
+    def __init__(self, labels: int, width: int, places: int) -> None:
+        super().__init__(labels, 2 * _INNER_WIDTH)
+        self.lstm = nn.LSTM(width * places, _INNER_WIDTH, batch_first=True, bidirectional=True)
+
+    def pool(self, read: Tensor) -> Tensor:
+        with torch.autocast(read.device.type, enabled=False):  # Not every CPU has a bfloat16 LSTM.
+            _, (last, _) = self.lstm(read.flatten(2).float())
+        return last.transpose(0, 1).flatten(1)
+
+    def write_pool(self, graph: GraphBuilder, read: str) -> str:
+        def both_ways(name: str) -> Tensor:
+            ways = torch.stack([getattr(self.lstm, f"{name}_l0{way}") for way in ("", "_reverse")])
+            # torch's gates are input, forget, cell, output; ONNX's are input, output, forget, cell.
+            return ways.unflatten(1, (4, -1))[:, [0, 3, 1, 2]].flatten(1, 2)
+
+        biases = torch.cat([both_ways("bias_ih"), both_ways("bias_hh")], dim=1)
+        weights = map(graph.floats, (both_ways("weight_ih"), both_ways("weight_hh"), biases))
+        steps = graph.transpose(graph.reshape(read, 0, 0, -1), 1, 0, 2)
+        last = graph.op(
+            "LSTM", steps, *weights, output=1, direction="bidirectional", hidden_size=_INNER_WIDTH
+        )
+        return graph.reshape(graph.transpose(last, 1, 0, 2), 0, -1)
+
+
+FRESH_HEADS: dict[str, type[LinearHead | CnnHead | BiLstmHead]] = {
+    "linear": LinearHead,
+    "cnn": CnnHead,
+    "bilstm": BiLstmHead,
+}

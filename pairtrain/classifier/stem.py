@@ -1,0 +1,51 @@
+"""The frozen lower layers. They read each text once, for all epochs and folds."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from paircore.shapes import pad
+from pairtrain.encoder import Encoder
+from pairtrain.loop import autocast
+
+_MOST_BYTES_KEPT = 2 * 2**30
+
+
+class Stemmed(NamedTuple):
+    states: Tensor
+    """Texts × tokens × width, as they leave the stem."""
+    bias: Tensor
+    trail: Tensor
+    """Texts × the stem's layers × places × width."""
+
+
+class Stem:
+    def __init__(self, encoder: Encoder, layers: int, places: Sequence[int], device: torch.device) -> None:
+        """`places` are the tokens whose states a head reads."""
+        self.encoder = encoder.tunable_copy(0).to(device)
+        self.layers, self.places, self.device = layers, list(places), device
+        self._kept: dict[tuple[int, ...], tuple[Tensor, Tensor]] = {}
+        self._room = _MOST_BYTES_KEPT
+
+    @torch.no_grad()
+    def __call__(self, sequences: Sequence[Sequence[int]]) -> Stemmed:
+        found = [self._kept.get(tuple(sequence)) or self.read(sequence) for sequence in sequences]
+        states = pad_sequence([own for own, _ in found], batch_first=True).to(self.device).float()
+        mask = torch.from_numpy(pad(sequences, states.shape[1])[1]).to(self.device)
+        trail = torch.stack([own for _, own in found]).to(self.device).float()
+        return Stemmed(states, self.encoder.attention_bias(mask), trail)
+
+    @torch.no_grad()
+    def read(self, sequence: Sequence[int]) -> tuple[Tensor, Tensor]:
+        """Alone, so that its states are the same after a kill, when its company would differ."""
+        ids = torch.tensor([sequence], device=self.device)
+        with autocast(self.device):
+            levels = torch.cat(self.encoder(ids, torch.zeros_like(ids), torch.ones_like(ids), self.layers))
+        found = levels[-1].half().cpu(), levels[1:, self.places].half().cpu()
+        if self._room > 0:
+            self._kept[tuple(sequence)] = found
+            self._room -= sum(each.nbytes for each in found)
+        return found

@@ -1,0 +1,64 @@
+"""The part of a classifier that learns."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+
+import torch
+from torch import Tensor, nn
+
+from pairtrain.classifier.heads import Head
+from pairtrain.classifier.stem import Stem
+from pairtrain.encoder import Layer
+from pairtrain.objective import Climb
+
+_TOKENS_AT_ONCE = 4096
+_PROMPT_RATE = 20.0
+
+
+class Top(nn.Module):
+    def __init__(self, stem: Stem, tuned_layers: int, head: Head, prompt_tokens: int = 0) -> None:
+        """P-tuning learns the vectors of the first `prompt_tokens`. Its `stem` can hold no layers."""
+        super().__init__()
+        self.stem, self.head = stem, head
+        above = stem.encoder.stack[stem.layers :]
+        self.stack: list[Layer] = above[:-tuned_layers] + [
+            deepcopy(layer).requires_grad_(True) for layer in above[-tuned_layers:]
+        ]
+        self.layers = nn.ModuleList(self.stack)
+        self.prompt = None
+        if prompt_tokens:
+            # Shifts of the prompt's own vectors, and a last row for all other tokens that stays 0.
+            self.prompt = nn.Embedding(prompt_tokens + 1, stem.encoder.shape.width, padding_idx=-1)
+            nn.init.zeros_(self.prompt.weight)
+        self.to(stem.device).eval()
+
+    @property
+    def rates(self) -> dict[nn.Module, float]:
+        rates: dict[nn.Module, float] = {self.head: self.head.rate}
+        return rates | {self.prompt: _PROMPT_RATE} if self.prompt else rates
+
+    def climb(self, sequences: Sequence[Sequence[int]]) -> Climb:
+        stemmed, places = self.stem(sequences), self.stem.places
+
+        def pool(states: Tensor) -> Tensor:
+            if self.prompt:
+                positions = torch.arange(states.shape[1], device=states.device)
+                states = states + self.prompt(positions.clamp(max=self.prompt.num_embeddings - 1))
+            read = []
+            for layer in self.stack[:-1]:
+                states = layer(states, stemmed.bias)
+                read.append(states[:, places])
+            read.append(self.stack[-1](states, stemmed.bias, places))
+            return self.head.pool(torch.cat([stemmed.trail, torch.stack(read, dim=1)], dim=1))
+
+        return Climb(stemmed.states, pool, self.head)
+
+    @torch.no_grad()
+    def vectors(self, sequences: Sequence[Sequence[int]]) -> Tensor:
+        step = max(1, _TOKENS_AT_ONCE // max(map(len, sequences)))
+        climbs = (self.climb(sequences[start : start + step]) for start in range(0, len(sequences), step))
+        return torch.cat([climb.pool(climb.states) for climb in climbs])
+
+    @torch.no_grad()
+    def logits(self, sequences: Sequence[Sequence[int]]) -> Tensor:
+        return self.head(self.vectors(sequences))

@@ -1,0 +1,1 @@
+"""Fine-tuning methods, a file each. `pairtrain.objective` puts them together."""

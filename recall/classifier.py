@@ -1,0 +1,45 @@
+"""The classifier scorer: the mean chance that several fine-tuned folds give each label."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from scipy.special import expit, logit, softmax
+
+from paircore.records import Record
+from recall.scorer import State
+from recall.views import View
+
+_LEAST_CHANCE = 1e-5
+_LOG_SCALE = 10.0
+
+
+@dataclass(frozen=True)
+class ClassifierScorer:
+    kind: ClassVar[str] = "classifier"
+    version: ClassVar[int] = 1
+
+    view: View
+    folds: int
+    multi_label: bool
+
+    def score(self, records: Sequence[Record], encoded: np.ndarray | None) -> np.ndarray:
+        def mean_of_folds(logits: np.ndarray) -> np.ndarray:
+            return chances_of(logits.reshape(len(logits), self.folds, -1), self.multi_label).mean(axis=1)
+
+        return as_evidence(self.view.read(records, then=mean_of_folds), self.multi_label)
+
+    def state(self) -> State:
+        return {"view": self.view.entry, "folds": self.folds, "multi_label": self.multi_label}, {}
+
+
+def chances_of(logits: np.ndarray, multi_label: bool) -> np.ndarray:
+    logits = logits.astype(np.float64)
+    return expit(logits) if multi_label else softmax(logits, axis=-1)
+
+
+def as_evidence(chances: np.ndarray, multi_label: bool) -> np.ndarray:
+    """Logs, which add up in a fusion as they should, brought to about the other scorers' range of 0 to 1."""
+    chances = chances.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
+    return 0.5 + logit(chances) / _LOG_SCALE if multi_label else 1 + np.log(chances) / _LOG_SCALE

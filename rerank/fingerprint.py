@@ -1,0 +1,33 @@
+"""A digest of all that a training depends on, to name its kept work by. Stale work is then never found."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from importlib.metadata import version
+from pathlib import Path
+
+from paircore.settings import Settings
+from rerank.material import Material
+
+
+def fingerprint(material: Material, settings: Settings, *others: object) -> str:
+    digest = hashlib.sha256()
+    for part in (version("labelpair"), *others, *_inputs(material, settings)):
+        digest.update(repr(part).encode())
+    return digest.hexdigest()[:24]
+
+
+def _inputs(material: Material, settings: Settings) -> Iterator[object]:
+    yield settings.model_dump_json()
+    pairs = (material.pairs.train, material.pairs.dev) if material.pairs else ()
+    parts: tuple[Iterable[object], ...] = (material.records, material.dev, material.pool, *pairs)
+    for part in (*parts, material.labels.by_id.values()):
+        yield from part
+        yield None
+    names: list[str | Path | None] = [settings.profiles.user_dictionary, settings.profiles.stop_words]
+    names += [settings.encoder.backbone, settings.rerank.backbone]
+    names += [view.backbone for view in settings.views]
+    for own in settings.classifiers:
+        names += [own.backbone, own.synonyms, *(own.translators or ())]
+    for path in [Path(name) for name in names if name]:
+        files = sorted(path.iterdir()) if path.is_dir() else [path]
+        yield [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()]

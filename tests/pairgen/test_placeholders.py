@@ -1,0 +1,42 @@
+import pytest
+
+from paircore.errors import SettingsError
+from paircore.records import Record
+from pairgen.placeholders import check_template, fill, three_parts
+from pairgen.rake import key_phrases
+
+PATENT = Record("1", {"title": "隔膜{abstract}", "abstract": "概述。其一！其二。效果好。", "英文": "A film"})
+
+
+def test_rake_sums_degree_over_frequency():
+    # cell: (3 + 1) / 2; lithium: (3 + 2) / 2; separator: 3; salt: 2.
+    text = "A lithium cell separator, with lithium salt and the cell."
+    assert key_phrases(text, 5) == ["lithium cell separator", "lithium salt", "cell"]
+    assert key_phrases("本发明公开了一种电池隔膜，包括陶瓷。", 1) == ["电池隔膜"]
+    assert key_phrases("", 5) == []
+
+
+@pytest.mark.parametrize(
+    ("abstract", "parts"),
+    [
+        ("概述。其一！其二。效果好。", ("概述。", "其一！其二。", "效果好。")),
+        ("It is 3.5 mm thick. It bends.It lasts", ("It is 3.5 mm thick.", "It bends.", "It lasts")),
+        ("只有一句。", ("只有一句。", "", "")),
+        ("", ("", "", "")),
+    ],
+)
+def test_an_abstract_has_three_parts(abstract, parts):
+    assert three_parts(abstract) == parts
+
+
+def test_a_template_is_filled_once_and_missing_fields_are_blank():
+    assert (
+        fill("{effect}{title}|{英文}|{assignee}|{overview}", PATENT)
+        == "效果好。隔膜{abstract}|A film||概述。"
+    )
+
+
+@pytest.mark.parametrize(("template", "fault"), [("{titel}", "has {titel}"), ("title", "no placeholder")])
+def test_a_wrong_template_is_told_what_there_is(template, fault):
+    with pytest.raises(SettingsError, match=f"{fault}.*{{英文}}.*{{phrases}}"):
+        check_template(template, [PATENT])
