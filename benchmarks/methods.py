@@ -24,7 +24,7 @@ from rerank.material import Material
 from rerank.training import cascade_trainer
 
 VIEWS: dict[str, dict[str, Any]] = {
-    "effect": {"template": "{effect}{body}"},
+    "effect": {"template": "{effect} {body}"},
     "phrases": {"template": "{title}。{phrases}。{abstract}"},
     "windows": {"windows": 2},
     "title": {"template": "{title}"},

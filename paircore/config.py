@@ -96,11 +96,19 @@ def setting_names() -> list[str]:
 
 
 def _explain(problem: Any) -> str:
+    table, number = (*problem["loc"], None, None)[:2]
+    is_later = table in ("views", "classifiers") and isinstance(number, int) and number > 0
+    return _cause(problem) + (f" That is in [[{table}]] number {number + 1}." if is_later else "")
+
+
+def _cause(problem: Any) -> str:
     name = ".".join(part for part in problem["loc"] if isinstance(part, str))
     if problem["type"] == "value_error":
         return f"In `{name}`: " * bool(name) + f"{problem['ctx']['error']}."
     if name in ("views", "classifiers") and isinstance(problem["input"], Mapping):
         return f"There can be several `{name}`, so head each with double brackets: [[{name}]]."
+    if problem["type"] == "tuple_type":
+        return f"The setting `{name}` can't be {problem['input']!r}. Give a list, in square brackets."
     if problem["type"] != "extra_forbidden":
         return f"The setting `{name}` can't be {problem['input']!r}. {problem['msg']}."
     known = [*setting_names(), *Settings.model_fields]

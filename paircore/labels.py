@@ -104,6 +104,6 @@ class LabelSet:
 
 
 def tail_labels(targets: np.ndarray) -> np.ndarray:
-    """A mask of the labels that have fewer rows than the mean."""
+    """A mask of the labels that have fewer rows than the mean of those that have any."""
     counts = targets.sum(axis=0)
-    return counts < counts.mean()
+    return counts * np.count_nonzero(counts) < counts.sum()

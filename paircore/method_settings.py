@@ -3,11 +3,22 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 Rows = Literal["all", "tail"]
 Head = Literal["linear", "cnn", "bilstm", "pet", "kpt"]
 Augmentation = Literal["eda", "swap", "cbert", "back-translation"]
+
+_USUAL = {
+    "focal": 2,
+    "smoothing": 0.1,
+    "r_drop": 1,
+    "fgm": 1,
+    "layer_decay": 0.9,
+    "mixup": 0.25,
+    "memory_bank": 1,
+}
+"""What `true` stands for."""
 
 
 class Section(BaseModel):
@@ -24,6 +35,12 @@ class Methods(Section):
     multi_sample_dropout: bool = False
     fgm: float = Field(default=0, ge=0, le=100)
     layer_decay: float = Field(default=1, gt=0, le=1)
+
+    @field_validator(*_USUAL, mode="before", check_fields=False)
+    @classmethod
+    def _switch_as_number(cls, value: object, info: ValidationInfo) -> object:
+        name = str(info.field_name)
+        return _USUAL[name] if value is True else cls.model_fields[name].default if value is False else value
 
     @model_validator(mode="after")
     def _one_weight_for_difficulty(self) -> Self:
@@ -61,7 +78,7 @@ class ClassifierSettings(Methods, ViewSettings):
     augment: tuple[Augmentation, ...] = ()
     augment_rows: Rows = "tail"
     synonyms: Path | None = None
-    translators: tuple[str, str] | None = None
+    translators: tuple[str, ...] = ()
 
     @model_validator(mode="after")
     def _parts_that_belong_together(self) -> Self:
@@ -71,7 +88,7 @@ class ClassifierSettings(Methods, ViewSettings):
             raise ValueError(f"The `head` {self.head} has no use for a `verbalizer`. Choose pet or kpt")
         if self.synonyms and "eda" not in self.augment:
             raise ValueError("Only eda uses `synonyms`. Add it to `augment`")
-        if ("back-translation" in self.augment) != bool(self.translators):
+        if len(self.translators) != 2 * ("back-translation" in self.augment):
             raise ValueError(
                 "back-translation in `augment` goes with two `translators`: a model into another language, "
                 "and one back. Set both or neither"

@@ -114,5 +114,8 @@ class Settings(Section):
     @model_validator(mode="after")
     def _further_scorers_have_an_encoder(self) -> Self:
         if (self.views or self.classifiers) and not self.encoder.enabled:
-            raise ValueError("`views` and `classifiers` build on the encoder. Use --preset balanced")
+            raise ValueError(
+                "`views` and `classifiers` build on the encoder, which the preset fast or "
+                "`encoder.enabled` has turned off"
+            )
         return self

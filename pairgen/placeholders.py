@@ -17,8 +17,11 @@ _PHRASES = 5
 
 
 def fill(template: str, record: Record) -> str:
-    """A field that the record lacks is left blank."""
-    return _PLACEHOLDER.sub(lambda found: _value(found[1], record), template)
+    """A record that has nothing for any placeholder, such as a bare string, is read whole."""
+    values = {name: _value(name, record) for name in _PLACEHOLDER.findall(template)}
+    return (
+        _PLACEHOLDER.sub(lambda found: values[found[1]], template) if any(values.values()) else render(record)
+    )
 
 
 def check_template(template: str, records: Iterable[Record]) -> None:

@@ -1,11 +1,12 @@
 """New texts from old ones by small edits of their words: EDA, and swaps of neighbours."""
 
 import re
+import string
 from pathlib import Path
 from random import Random
 
 from paircore.settings import ProfileSettings
-from pairgen.words import WordSplitter, has_chinese, read_list
+from pairgen.words import WordSplitter, has_chinese, normalise, read_list
 
 _EDITED_SHARE = 0.1
 
@@ -23,13 +24,14 @@ class WordEditor:
 
     def eda(self, text: str) -> str:
         """One kind of edit, made to a tenth of the words. Two of the four kinds need synonyms."""
-        words, random = self._splitter.pieces(text), self._random
-        known = [at for at, word in enumerate(words) if self._synonyms.get(word)]
+        words, random = self._splitter.cut(text), self._random
+        keys = [normalise(word).strip(string.punctuation) for word in words]
+        known = [at for at, key in enumerate(keys) if self._synonyms.get(key)]
         kind = random.choice(["swap", "delete", *(["replace", "insert"] if known else [])])
         count = _edits(words)
         if kind in ("replace", "insert"):
-            places = random.sample(known, min(count, len(known)))
-            for at, synonym in [(at, random.choice(self._synonyms[words[at]])) for at in places]:
+            for at in random.sample(known, min(count, len(known))):
+                synonym = random.choice(self._synonyms[keys[at]])
                 if kind == "replace":
                     words[at] = synonym
                 else:
@@ -44,7 +46,7 @@ class WordEditor:
         return _joined(words, text)
 
     def swap(self, text: str) -> str:
-        words = self._splitter.pieces(text)
+        words = self._splitter.cut(text)
         if len(words) > 1:
             for at in self._random.sample(range(len(words) - 1), _edits(words)):
                 words[at], words[at + 1] = words[at + 1], words[at]
@@ -56,6 +58,4 @@ def _edits(words: list[str]) -> int:
 
 
 def _joined(words: list[str], text: str) -> str:
-    if not has_chinese(text):
-        return " ".join(words)
-    return re.sub(r"(?<![a-z\d]) | (?![a-z\d])", "", " ".join(words))
+    return ("" if has_chinese(text) else " ").join(words)

@@ -59,10 +59,14 @@ class WordSplitter:
 
     def pieces(self, text: str) -> list[str]:
         """All words and punctuation marks, in order and in lower case."""
-        text = _normalise(text)
+        text = normalise(text)
         if has_chinese(text):
-            return [piece for piece in _tokenizer(self._user_dictionary).lcut(text) if not piece.isspace()]
+            return [piece for piece in self.cut(text) if not piece.isspace()]
         return [piece.removesuffix("'s") for piece in _SPACED_PIECE.findall(text)]
+
+    def cut(self, text: str) -> list[str]:
+        """Just as they are written, so that they can be joined again."""
+        return _tokenizer(self._user_dictionary).lcut(text) if has_chinese(text) else text.split()
 
     def is_word(self, piece: str) -> bool:
         return len(piece) > 1 and piece not in self._stop_words and not _NOISE.fullmatch(piece)
@@ -72,7 +76,7 @@ def has_chinese(text: str) -> bool:
     return _HAN.search(text) is not None
 
 
-def _normalise(text: str) -> str:
+def normalise(text: str) -> str:
     return unicodedata.normalize("NFKC", text).lower().replace("’", "'")
 
 
@@ -80,7 +84,7 @@ def read_list(path: Path | None, setting: str) -> str:
     if path is None:
         return ""
     try:
-        return _normalise(path.read_text(encoding="utf-8-sig"))
+        return normalise(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise SettingsError(
             f"{path}: can't read the file ({error.strerror}). Correct or remove `{setting}`."

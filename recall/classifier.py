@@ -23,15 +23,18 @@ class ClassifierScorer:
     view: View
     folds: int
     multi_label: bool
+    untaught: list[int]
+    """The columns of the labels that had no examples."""
 
     def score(self, records: Sequence[Record], encoded: np.ndarray | None) -> np.ndarray:
         def mean_of_folds(logits: np.ndarray) -> np.ndarray:
             return chances_of(logits.reshape(len(logits), self.folds, -1), self.multi_label).mean(axis=1)
 
-        return as_evidence(self.view.read(records, then=mean_of_folds), self.multi_label)
+        return as_evidence(self.view.read(records, then=mean_of_folds), self.multi_label, self.untaught)
 
     def state(self) -> State:
-        return {"view": self.view.entry, "folds": self.folds, "multi_label": self.multi_label}, {}
+        values = {name: getattr(self, name) for name in ("folds", "multi_label", "untaught")}
+        return values | {"view": self.view.entry}, {}
 
 
 def chances_of(logits: np.ndarray, multi_label: bool) -> np.ndarray:
@@ -39,7 +42,9 @@ def chances_of(logits: np.ndarray, multi_label: bool) -> np.ndarray:
     return expit(logits) if multi_label else softmax(logits, axis=-1)
 
 
-def as_evidence(chances: np.ndarray, multi_label: bool) -> np.ndarray:
+def as_evidence(chances: np.ndarray, multi_label: bool, untaught: list[int]) -> np.ndarray:
     """Logs, which add up in a fusion as they should, brought to about the other scorers' range of 0 to 1."""
     chances = chances.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
+    if len(untaught) < chances.shape[1]:  # Never having seen a label is no evidence against it.
+        chances[:, untaught] = np.delete(chances, untaught, axis=1).mean(axis=1, keepdims=True)
     return 0.5 + logit(chances) / _LOG_SCALE if multi_label else 1 + np.log(chances) / _LOG_SCALE

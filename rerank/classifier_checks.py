@@ -6,13 +6,14 @@ from itertools import compress
 import numpy as np
 
 from paircore.errors import DataError, SettingsError
-from paircore.labels import tail_labels
+from paircore.labels import LabelSet, tail_labels
 from paircore.method_settings import ClassifierSettings
 from paircore.progress import Progress
 from paircore.settings import Precision
 from paircore.splits import group_numbers
 from paircore.text_encoder import TextFormat
 from pairtrain.backbone import Backbone
+from pairtrain.classifier.verbalizer import Words
 from rerank.material import Material
 
 _MOST_GRAPH_BYTES = 1.9e9
@@ -59,9 +60,8 @@ def check_rows(own: ClassifierSettings, material: Material, multi_label: bool, p
             "or more. Label more rows, or turn it off."
         )
     if small := list(compress(material.labels.ids, sizes < 2)):
-        named = ", ".join(small[:_LABELS_NAMED]) + " and others" * (len(small) > _LABELS_NAMED)
         progress.warn(
-            f"A classifier needs two rows of a label to learn and test it. These have fewer: {named}."
+            f"A classifier needs two rows of a label to learn and test it. These have fewer: {_named(small)}."
         )
     for_the_tail = {
         "mixup": own.mixup and own.mixup_rows,
@@ -71,3 +71,15 @@ def check_rows(own: ClassifierSettings, material: Material, multi_label: bool, p
     for name, rows in for_the_tail.items():
         if rows == "tail" and not targets[:, tail].any():
             progress.warn(f'No label is rare, so `{name}` does nothing. Set `{name}_rows = "all"`.')
+
+
+def check_words(words: Words, labels: LabelSet, progress: Progress) -> None:
+    if alike := [label for label, own in zip(labels.ids, words, strict=True) if words.count(own) > 1]:
+        progress.warn(
+            f"The classifier can't tell apart labels that have the same words, or none: {_named(alike)}. "
+            "Give them words of their own in `verbalizer`."
+        )
+
+
+def _named(labels: list[str]) -> str:
+    return ", ".join(labels[:_LABELS_NAMED]) + " and others" * (len(labels) > _LABELS_NAMED)

@@ -39,14 +39,18 @@ def with_classifiers(
         tops, held_out = trainer.fit(
             material, stage.teacher, checkpoint and checkpoint.part(part), progress, title
         )
-        evidence.append(np.concatenate([held_out, trainer.evidence(tops, stage.guessed)])[..., None])
+        evidence.append(
+            np.concatenate([held_out, trainer.evidence(tops, stage.guessed, material)])[..., None]
+        )
         with progress.step("Exporting the classifier"):
             texts = sample_texts(own, material.records)
             export_classifier_graphs(bench.targets(folder, part), tops, trainer.format, texts)
             write_text_format(folder, part, trainer.format)
         graph = Graph(folder / graph_name(part, bench.precision), bench.device, bulk=True)
         view = View(part, own.template, own.windows, TextEncoder(trainer.format, graph))
-        scorers.append(ClassifierScorer(view, len(tops), lessons.multi_label))
+        scorers.append(
+            ClassifierScorer(view, len(tops), lessons.multi_label, np.flatnonzero(material.bare).tolist())
+        )
     joined = np.concatenate(evidence, axis=-1)
     held_out = joined[: lessons.labelled]
     recall = assemble_recall(scorers, held_out, lessons, bench.settings, balanced=bool(material.pool))

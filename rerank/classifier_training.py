@@ -23,7 +23,7 @@ from pairtrain.classifier.verbalizer import VerbalizerHead, Vocabulary
 from recall.classifier import as_evidence, chances_of
 from recall.scorer import Lessons
 from recall.views import mean_of_windows
-from rerank.classifier_checks import check_reading, check_rows
+from rerank.classifier_checks import check_reading, check_rows, check_words
 from rerank.material import Material
 from rerank.pool_training import Teacher
 from rerank.view_cache import view_format
@@ -54,6 +54,9 @@ class ClassifierTrainer:
         check_rows(self.own, material, self._settings.task == "multi", progress)
         if self._vocabulary:
             self._vocabulary.check(self.own.verbalizer, material.labels)
+            profiled = self._profiled(material.records, material.labels)
+            words = self._vocabulary.words(self.own.verbalizer, profiled, many=self.own.head == "kpt")
+            check_words(words, material.labels, progress)
 
     def fit(
         self,
@@ -67,7 +70,7 @@ class ClassifierTrainer:
         own, seed, lessons = self.own, self._settings.seed, material.lessons(self._settings)
         targets, groups = lessons.targets[: lessons.labelled], lessons.groups[: lessons.labelled]
         fold_of_row = assign_folds(targets, groups, own.folds, seed)
-        copies = self._copies(material, targets, progress)
+        copies = self._copies(material, fold_of_row, progress)
         tops, evidence = [], np.zeros(targets.shape)
         for fold in np.unique(fold_of_row).tolist():
             held = fold_of_row == fold
@@ -76,33 +79,41 @@ class ClassifierTrainer:
             new_top = self._top_maker(list(compress(material.records, ~held)), material.labels)
             part, name = checkpoint and checkpoint.part(str(fold)), f"{title}, fold {fold + 1} of {own.folds}"
             tops.append(fit_top(new_top, course, own, seed + fold, part, progress, name))
-            evidence[held] = self.evidence(tops[-1:], list(compress(material.records, held)))
+            evidence[held] = self.evidence(tops[-1:], list(compress(material.records, held)), material)
         return tops, evidence
 
-    def evidence(self, tops: Sequence[Top], records: Sequence[Record]) -> np.ndarray:
+    def evidence(self, tops: Sequence[Top], records: Sequence[Record], material: Material) -> np.ndarray:
         """What the exported scorer will give."""
         if not records:
             return np.zeros((0, len(tops[0].head.bias)))
         multi_label = self._settings.task == "multi"
         sequences, owners = self.format.windows(self.texts(records), self.own.windows)
         chances = [chances_of(top.logits(sequences).cpu().numpy(), multi_label) for top in tops]
-        return as_evidence(mean_of_windows(np.mean(chances, axis=0), owners), multi_label)
+        means = mean_of_windows(np.mean(chances, axis=0), owners)
+        return as_evidence(means, multi_label, np.flatnonzero(material.bare).tolist())
 
     def texts(self, records: Sequence[Record]) -> list[str]:
         return [fill(self.own.template, record) for record in records]
 
-    def _copies(self, material: Material, targets: np.ndarray, progress: Progress) -> Copies:
-        own, settings = self.own, self._settings
+    def _copies(self, material: Material, fold_of_row: np.ndarray, progress: Progress) -> Copies:
+        own, records = self.own, material.records
         if not own.augment:
             return Copies([], np.zeros(0, dtype=int))
-        sources = copied_rows(targets, own.augment_rows, settings.seed)
-        records, labels = [material.records[row] for row in sources.tolist()], material.labels
-        if "cbert" in own.augment:
-            labels = Profiles(material.records, labels, settings.profiles, settings.seed).labels
-        words = {label.id: label.wording or " ".join(label.keywords[:3]) for label in labels}
-        texts = [self.format.tokens.head(text, own.max_tokens * own.windows) for text in self.texts(records)]
-        said = [" ".join(words[label] for label in record.labels or ()) for record in records]
-        return Copies(self._augmenter.rewrite(texts, said, progress), sources)
+        sources = copied_rows(material.labels.targets(records), own.augment_rows, self._settings.seed)
+        texts, said = self.texts(records), [""] * len(records)
+        # A copy is learnt by all the other folds, so its label's keywords may come only from its own.
+        for fold in np.unique(fold_of_row) if "cbert" in own.augment else ():
+            labels = self._profiled(list(compress(records, fold_of_row == fold)), material.labels)
+            words = {label.id: label.wording or " ".join(label.keywords[:3]) for label in labels}
+            for row in np.flatnonzero(fold_of_row == fold).tolist():
+                said[row] = " ".join(words[label] for label in records[row].labels or ())
+        read = [self.format.tokens.head(texts[row], own.max_tokens * own.windows) for row in sources.tolist()]
+        return Copies(
+            self._augmenter.rewrite(read, [said[row] for row in sources.tolist()], progress), sources
+        )
+
+    def _profiled(self, records: Sequence[Record], labels: LabelSet) -> LabelSet:
+        return Profiles(records, labels, self._settings.profiles, self._settings.seed).labels
 
     def _course(
         self, lessons: Lessons, seen: np.ndarray, copies: Copies, guessed: list[Record], labels: LabelSet
@@ -121,10 +132,9 @@ class ClassifierTrainer:
 
     def _top_maker(self, records: Sequence[Record], labels: LabelSet) -> Callable[[], Top]:
         """A verbalizer's keywords come from the fold's own rows."""
-        own, settings, places = self.own, self._settings, len(self.stem.places)
+        own, places = self.own, len(self.stem.places)
         if vocabulary := self._vocabulary:
-            profiled = Profiles(records, labels, settings.profiles, settings.seed).labels
-            words = vocabulary.words(own.verbalizer, profiled, many=own.head == "kpt")
+            words = vocabulary.words(own.verbalizer, self._profiled(records, labels), many=own.head == "kpt")
 
         def new_head() -> Head:
             if vocabulary:

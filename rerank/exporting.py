@@ -101,11 +101,10 @@ def export_classifier_graphs(
 
     measured, checked = ([texts[row] for row in rows] for rows in _samples(len(texts)))
     stem = tops[0].stem
-    with watching_inputs(torch.nn.ModuleList([stem.encoder, *tops])) as sizes:
-        for sequence in text_format.sequences(measured):
-            stem.read(sequence)
-        logits(measured)
-    expected = logits(checked)
+    with stem.exactly():
+        with watching_inputs(torch.nn.ModuleList([stem.encoder, *tops])) as sizes:
+            logits(measured)
+        expected = logits(checked)
     for path, precision, device in targets:
         ClassifierGraph(precision, tops, sizes).save(path)
         _require_close(path, precision, _features(text_format, Graph(path, device), checked), expected)

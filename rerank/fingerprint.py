@@ -27,7 +27,7 @@ def _inputs(material: Material, settings: Settings) -> Iterator[object]:
     names += [settings.encoder.backbone, settings.rerank.backbone]
     names += [view.backbone for view in settings.views]
     for own in settings.classifiers:
-        names += [own.backbone, own.synonyms, *(own.translators or ())]
+        names += [own.backbone, own.synonyms, *own.translators]
     for path in [Path(name) for name in names if name]:
         files = sorted(path.iterdir()) if path.is_dir() else [path]
         yield [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()]

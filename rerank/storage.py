@@ -224,7 +224,8 @@ class _Loader:
 
         def scorer(entry: dict[str, Any]) -> Scorer:
             if entry["type"] == CLASSIFIER:
-                return ClassifierScorer(self.view(entry["view"]), entry["folds"], entry["multi_label"])
+                view = self.view(entry["view"])
+                return ClassifierScorer(view, entry["folds"], entry["multi_label"], entry["untaught"])
             return _SCORERS[entry["type"]].restore(*state(entry["type"]))
 
         student = self.folder.manifest.get(_STUDENT)

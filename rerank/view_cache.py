@@ -10,7 +10,7 @@ from paircore.progress import Progress
 from paircore.records import Record
 from paircore.settings import EncoderSettings
 from paircore.text_encoder import TextFormat
-from pairgen.placeholders import check_template, fill
+from pairgen.placeholders import fill
 from pairgen.templates import default_prompt, detect_language
 from pairtrain.backbone import Backbone
 from recall.views import View
@@ -24,7 +24,6 @@ def view_format(
     view: ViewSettings, backbone: Backbone, encoder: EncoderSettings, records: Sequence[Record]
 ) -> TextFormat:
     """The prompt is by default the encoder's or, for another backbone, one in the language that it reads."""
-    check_template(view.template, records)
     prompt = view.prompt
     if prompt is None and backbone.name == encoder.backbone:
         prompt = encoder.prompt

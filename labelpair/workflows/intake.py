@@ -20,6 +20,7 @@ from paircore.records import Record
 from paircore.settings import Settings
 from paircore.splits import text_key
 from pairgen.pair_reader import read_pair_set
+from pairgen.placeholders import check_template
 from pairgen.templates import detect_language, language_of_labels
 from pairgen.words import WordSplitter
 from rerank.material import Material
@@ -67,6 +68,8 @@ def take_in(sources: Sources, settings: Settings, progress: Progress) -> tuple[M
     if material.pairs and len({pair.label for pair in material.pairs.train}) < 2:
         raise DataError(f"The pairs in {sources.pairs} all have the same label. Add both 0s and 1s.")
     _warn_of_idle_options(material, settings, progress)
+    for view in (*settings.views, *settings.classifiers) if records else ():
+        check_template(view.template, records)
     kind = "one label" if settings.task == "single" else "any number of labels"
     progress.note(f"{len(records):,} labelled texts, {len(labels):,} labels, {kind} to a text.")
     if records and (bare := list(compress(labels.ids, material.bare))):

@@ -1,8 +1,10 @@
 """Changing a model's labels, whole or not at all."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from labelpair.workflows.earlier_model import RETIRED, EarlierModel
 from labelpair.workflows.hierarchy import arrange
@@ -41,12 +43,24 @@ def change_labels(
         notes = {
             "fields": filled_fields(material.records),
             "label_counts": material.label_counts,
+            "settings": _with_new_ids(folder.manifest["settings"], changed.successors),
             RETIRED: {old: new for old, new in retired.items() if old not in material.labels.by_id},
         }
         seal(draft, folder.manifest | notes | parts)
         if in_place and ModelFolder(model).manifest != folder.manifest:
             raise ModelError(f"Something else has changed {model} meanwhile. Run this command again.")
     return earlier, material
+
+
+def _with_new_ids(settings: dict[str, Any], successors: dict[str, str | None]) -> dict[str, Any]:
+    """A verbalizer's words follow their label, for the next `train --from`."""
+    settings = deepcopy(settings)
+    for classifier in settings.get("classifiers", ()):
+        given, classifier["verbalizer"] = classifier["verbalizer"], {}
+        for label, words in given.items():
+            if successor := successors.get(label, label):
+                classifier["verbalizer"].setdefault(successor, []).extend(words)
+    return settings
 
 
 def _label_set(changed: Taxonomy, earlier: EarlierModel, progress: Progress) -> LabelSet:

@@ -1,6 +1,7 @@
 """The frozen lower layers. They read each text once, for all epochs and folds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import torch
@@ -29,23 +30,37 @@ class Stem:
         self.layers, self.places, self.device = layers, list(places), device
         self._kept: dict[tuple[int, ...], tuple[Tensor, Tensor]] = {}
         self._room = _MOST_BYTES_KEPT
+        self._exact = False
+
+    @contextmanager
+    def exactly(self) -> Iterator[None]:
+        """Reading afresh and in float32, as the check of an export needs."""
+        self._exact = True
+        try:
+            yield
+        finally:
+            self._exact = False
 
     @torch.no_grad()
     def __call__(self, sequences: Sequence[Sequence[int]]) -> Stemmed:
-        found = [self._kept.get(tuple(sequence)) or self.read(sequence) for sequence in sequences]
-        states = pad_sequence([own for own, _ in found], batch_first=True).to(self.device).float()
+        found = list(map(self._read if self._exact else self._recalled, sequences))
+        states = pad_sequence([own.to(self.device).float() for own, _ in found], batch_first=True)
         mask = torch.from_numpy(pad(sequences, states.shape[1])[1]).to(self.device)
-        trail = torch.stack([own for _, own in found]).to(self.device).float()
+        trail = torch.stack([own.to(self.device).float() for _, own in found])
         return Stemmed(states, self.encoder.attention_bias(mask), trail)
 
-    @torch.no_grad()
-    def read(self, sequence: Sequence[int]) -> tuple[Tensor, Tensor]:
+    def _recalled(self, sequence: Sequence[int]) -> tuple[Tensor, Tensor]:
+        if found := self._kept.get(tuple(sequence)):
+            return found
+        with autocast(self.device):
+            states, trail = (each.half().cpu() for each in self._read(sequence))
+        if self._room > 0:
+            self._kept[tuple(sequence)] = states, trail
+            self._room -= states.nbytes + trail.nbytes
+        return states, trail
+
+    def _read(self, sequence: Sequence[int]) -> tuple[Tensor, Tensor]:
         """Alone, so that its states are the same after a kill, when its company would differ."""
         ids = torch.tensor([sequence], device=self.device)
-        with autocast(self.device):
-            levels = torch.cat(self.encoder(ids, torch.zeros_like(ids), torch.ones_like(ids), self.layers))
-        found = levels[-1].half().cpu(), levels[1:, self.places].half().cpu()
-        if self._room > 0:
-            self._kept[tuple(sequence)] = found
-            self._room -= sum(each.nbytes for each in found)
-        return found
+        levels = torch.cat(self.encoder(ids, torch.zeros_like(ids), torch.ones_like(ids), self.layers))
+        return levels[-1], levels[1:, self.places]

@@ -45,3 +45,17 @@ def test_the_token_budget_grows_with_the_rows_unless_it_is_set():
     budgets = [load_settings().rerank.budget_for(rows) for rows in (10, 4000, 100_000)]
     assert budgets == [60_000, 120_000, 150_000]
     assert load_settings({"rerank": {"token_budget": 7}}).rerank.budget_for(4000) == 7
+
+
+def test_true_and_false_stand_for_a_methods_usual_value_and_for_none():
+    (own,) = load_settings(
+        {"classifiers": [{"focal": True, "mixup": True, "layer_decay": False}]}
+    ).classifiers
+    assert (own.focal, own.mixup, own.layer_decay) == (2, 0.25, 1)
+
+
+def test_a_mistake_in_a_list_of_tables_is_placed():
+    with pytest.raises(SettingsError, match=r"`views.windows` can't be 0.*\[\[views]] number 2"):
+        load_settings({"views": [{}, {"windows": 0}]})
+    with pytest.raises(SettingsError, match="double brackets"):
+        load_settings({"views": {"windows": 2}})

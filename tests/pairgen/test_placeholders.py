@@ -40,3 +40,7 @@ def test_a_template_is_filled_once_and_missing_fields_are_blank():
 def test_a_wrong_template_is_told_what_there_is(template, fault):
     with pytest.raises(SettingsError, match=f"{fault}.*{{英文}}.*{{phrases}}"):
         check_template(template, [PATENT])
+
+
+def test_a_bare_text_is_read_whole_by_a_template_of_fields():
+    assert fill("{title}。{abstract}", Record("", {"text": "只有一句"})) == "只有一句"

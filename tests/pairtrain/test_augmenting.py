@@ -15,6 +15,8 @@ def test_rare_labels_grow_to_the_size_of_the_largest():
     targets = np.eye(3, dtype=bool)[[0] * 12 + [1] * 4 + [2]]
     assert targets[copied_rows(targets, "tail", 0)].sum(axis=0).tolist() == [0, 8, 10]
     assert targets[copied_rows(targets, "all", 0)].sum(axis=0).tolist() == [12, 8, 10]
+    with_empty_labels = np.pad(targets, [(0, 0), (0, 40)])
+    assert copied_rows(with_empty_labels, "tail", 0).tolist() == copied_rows(targets, "tail", 0).tolist()
 
 
 def test_eda_makes_one_of_four_edits_to_a_tenth_of_the_words(tmp_path):
@@ -33,6 +35,7 @@ def test_swaps_move_words_only_to_their_neighbours_places():
         words = editor.swap(" ".join(WORDS)).split()
         assert sorted(words) == WORDS != words
         assert max(abs(at - WORDS.index(word)) for at, word in enumerate(words)) <= 2
+    assert sorted(editor.swap("LED灯，包括：灯座（1）")) == sorted("LED灯，包括：灯座（1）")
     assert editor.swap("电池隔膜") == "隔膜电池"
     assert [editor.swap("电池"), editor.eda("电池"), editor.eda("")] == ["电池", "电池", ""]
 

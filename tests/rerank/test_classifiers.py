@@ -107,7 +107,7 @@ def test_several_labels_to_a_text_with_many_methods_in_int8_and_float16(tmp_path
 @pytest.mark.parametrize("head", ["cnn", "bilstm", "kpt"])
 def test_the_methods_work_in_mixed_precision(tmp_path, backbone, monkeypatch, head):
     monkeypatch.setattr("pairtrain.loop._mixed_precision", lambda _: torch.bfloat16)
-    own = TOGETHER | {"head": head, "lfme": True, "mixup": 0.25, "memory_bank": 1, "max_steps": 3}
+    own = TOGETHER | {"head": head, "lfme": True, "mixup": 0.25, "memory_bank": 1, "max_steps": 10}
     folder = train(tmp_path / "model", backbone, own, rerank=TOGETHER | {"epochs": 1})
     assert np.ptp(own_scores(folder), axis=0).min() > 0
 
@@ -132,9 +132,9 @@ def test_no_fold_learns_from_its_own_rows_their_copies_or_their_groups(tmp_path,
         learnt.append([sorted(each) for each in course.sequences])
         return fitting.fit_top(new_top, course, *rest)
 
-    def evidence(self, tops, records, real=classifier_training.ClassifierTrainer.evidence):
+    def evidence(self, tops, records, material, real=classifier_training.ClassifierTrainer.evidence):
         scored.append((records, [sorted(each) for each in self.format.sequences(self.texts(records))]))
-        return real(self, tops, records)
+        return real(self, tops, records, material)
 
     monkeypatch.setattr(classifier_training, "fit_top", fit_top)
     monkeypatch.setattr(classifier_training.ClassifierTrainer, "evidence", evidence)
@@ -216,6 +216,7 @@ def test_the_rerankers_methods_each_change_what_it_learns(tmp_path, backbone, la
         ({"lfme": True}, {"task": "multi"}, "`lfme` needs one label"),
         ({"folds": 5}, {"rows": ROWS[:4]}, "5 folds needs as many groups"),
         ({"tuned_layer": 2}, {}, "Did you mean `classifiers.tuned_layers`"),
+        ({"augment": "eda"}, {}, "in square brackets"),
         ({}, {"preset": "fast"}, "build on the encoder"),
     ],
 )
@@ -240,3 +241,23 @@ def test_a_change_of_labels_never_costs_a_model_its_classifier(tmp_path, plain, 
     assert outcome.status == 0 and "no fine-tuned classifier" in " ".join(outcome.err.split())
     assert not list((tmp_path / "fewer").glob("classifier*"))
     assert labelpair.load(tmp_path / "fewer").predict(["锂极液充放"])[0].labels == ["电池"]
+
+
+def test_a_label_without_examples_gets_the_other_labels_mean_chance(tmp_path, backbone):
+    (tmp_path / "labels.csv").write_text("id\n" + "\n".join([*TOPICS, "网线"]))
+    with pytest.warns(UserWarning, match="These have fewer: 网线"):
+        folder = train(tmp_path / "model", backbone, {}, labels=tmp_path / "labels.csv")
+    chances = np.exp(10 * (own_scores(folder) - 1))
+    assert chances[:, 4] == pytest.approx(chances[:, :4].mean(axis=1))
+
+
+def test_a_verbalizer_follows_a_change_of_labels_and_shared_words_are_pointed_out(tmp_path, backbone, cli):
+    own = {"head": "pet", "verbalizer": {"电池": ["锂"], "农机": ["锂"]}, "max_steps": 1}
+    with pytest.warns(UserWarning, match="same words, or none: (电池, 农机|农机, 电池)"):
+        folder = train(tmp_path / "model", backbone, own)
+    assert cli("labels", "rename", folder.path, "电池", "B").status == 0
+    assert cli("labels", "remove", folder.path, "农机", "-o", tmp_path / "fewer").status == 0
+    assert cli("train", "--from", tmp_path / "fewer", "-o", tmp_path / "again").status == 0
+    manifest = ModelFolder(tmp_path / "again").manifest
+    assert manifest["settings"]["classifiers"][0]["verbalizer"] == {"B": ["锂"]}
+    assert manifest["scorers"][-1]["type"] == "classifier"
