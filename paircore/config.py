@@ -96,9 +96,10 @@ def setting_names() -> list[str]:
 
 
 def _explain(problem: Any) -> str:
-    table, number = (*problem["loc"], None, None)[:2]
-    is_later = table in ("views", "classifiers") and isinstance(number, int) and number > 0
-    return _cause(problem) + (f" That is in [[{table}]] number {number + 1}." if is_later else "")
+    match problem["loc"]:
+        case ("views" | "classifiers" as table, int(number), *_) if number > 0:
+            return f"{_cause(problem)} That is in [[{table}]] number {number + 1}."
+    return _cause(problem)
 
 
 def _cause(problem: Any) -> str:
