@@ -10,7 +10,7 @@ from paircore.files.reading import read_records
 from paircore.files.table_writers import write_csv, write_xlsx
 from paircore.files.tables import read_rows
 from paircore.model_folder import ModelFolder
-from paircore.text_encoder import TextFormat
+from paircore.text_encoder import TextEncoder
 from rerank.storage import read_training_rows
 from tests.tiny import TOPICS, multi_label_rows, single_label_rows, text_about
 
@@ -91,14 +91,14 @@ def test_multi_label_guesses_and_answers(cli, suggest, write_rows, tmp_path):
 
 
 def test_a_balanced_model_encodes_each_text_once(suggest, model, model_folder, write_rows, monkeypatch):
-    encoded, sequences = [], TextFormat.sequences
+    encoded, read = [], TextEncoder.read_and
     monkeypatch.setattr(
-        TextFormat, "sequences", lambda self, texts: encoded.extend(texts) or sequences(self, texts)
+        TextEncoder, "read_and", lambda self, some, then: encoded.extend(some) or read(self, some, then)
     )
     rows, _ = suggest(
         model_folder, write_rows(POOL * 2), "-n", 8, "--strategy", "committee", "--device", "cpu"
     )
-    assert sorted(encoded) == sorted(TRUTH)
+    assert len(encoded) == len(set(map(tuple, encoded))) == len(TRUTH)
     predicted = model.predict([row["text"] for row in rows], rerank="never")
     assert [row["guess"] for row in rows] == [each.labels[0] for each in predicted]
     scores = [each.candidates[0].score for each in predicted]
