@@ -69,7 +69,9 @@ BENCHMARKS: dict[str, Callable[[Path, Path], accuracy.Figures]] = {
     "predicting": speed.predicting,
     "pool-training": speed.pool_training,
     "early-exit": speed.early_exit,
-    "peer-accuracy": peers.accuracy,
+    "peer-svm": peers.svm,
+    "peer-setfit": peers.setfit,
+    "peer-plain-loop": peers.plain_loop,
     "peers": peers.comparison,
     "whole-batch": speed.whole_batch,
     "int8-blocks": speed.int8_blocks,
@@ -92,7 +94,14 @@ _BUILDS_ON = {
     **{name: ["pool-training"] for name in ("early-exit", "cascade-kill")},
     "csldcp-float32": ["csldcp"],
     "banking77-10-float32": ["banking77-10"],
-    "peers": ["peer-accuracy", "unlabeled-fast", "unlabeled-patents", "early-exit"],
+    "peers": [
+        "peer-svm",
+        "peer-setfit",
+        "peer-plain-loop",
+        "unlabeled-fast",
+        "unlabeled-patents",
+        "early-exit",
+    ],
 }
 
 

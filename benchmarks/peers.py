@@ -15,26 +15,24 @@ from paircore.files.reading import read_records
 
 _FOLDS = 5
 _SETFIT_ROWS = 400
-_SETFIT = f"SetFit, {peer_methods.SETFIT_STEPS} steps"
-_SVM, _PLAIN_LOOP = "TF-IDF and an SVM", "The plain loop"
 
 
-def accuracy(data: Path, work: Path) -> Figures:
+def svm(data: Path, work: Path) -> Figures:
+    return _cross_validated(peer_methods.svm, data)
+
+
+def setfit(data: Path, work: Path) -> Figures:
     if not find_spec("setfit"):
         raise SystemExit("This benchmark needs SetFit. Run: pip install setfit")
+    return _cross_validated(partial(peer_methods.setfit, work / "setfit"), data)
+
+
+def plain_loop(data: Path, work: Path) -> Figures:
     from benchmarks.plain_loop import PlainLoop
 
-    texts, labels = _labelled(data)
-    by_length = sorted(texts, key=len)  # Less padding, and the same features.
-    return {
-        _SVM: _macro_f1(peer_methods.svm, texts, labels),
-        _SETFIT: _macro_f1(partial(peer_methods.setfit, work / "setfit"), texts, labels),
-        _PLAIN_LOOP: _macro_f1(
-            partial(peer_methods.linear_head, dict(zip(by_length, PlainLoop()(by_length), strict=True))),
-            texts,
-            labels,
-        ),
-    }
+    by_length = sorted(_labelled(data)[0], key=len)  # Less padding, and the same features.
+    features = dict(zip(by_length, PlainLoop()(by_length), strict=True))
+    return _cross_validated(partial(peer_methods.linear_head, features), data)
 
 
 def comparison(data: Path, work: Path) -> Figures:
@@ -44,17 +42,17 @@ def comparison(data: Path, work: Path) -> Figures:
         return dict(json.loads((work / f"{name}.json").read_bytes()))
 
     ours = result("early-exit")["batch"]
-    rates = {
-        _SVM: _rate(peer_methods.svm(*_labelled(data)), data / "patents/batch.jsonl.gz"),
-        _SETFIT: _rate(peer_methods.saved_setfit(work / "setfit"), spread_sample(data, work, _SETFIT_ROWS)),
-        _PLAIN_LOOP: ours["plain_loop_rows_a_second"],
-    }
-    points = {name: (rates[name], f1) for name, f1 in result("peer-accuracy").items()} | {
-        "labelpair fast": (ours["fast"]["rows_a_second"], result("unlabeled-fast")["macro_f1"]),
-        "labelpair balanced": (
-            ours["balanced"]["rows_a_second"],
-            result("unlabeled-patents")["macro_f1"],
-        ),
+    svm_rate = _rate(peer_methods.svm(*_labelled(data)), data / "patents/batch.jsonl.gz")
+    setfit_rate = _rate(peer_methods.saved_setfit(work / "setfit"), spread_sample(data, work, _SETFIT_ROWS))
+    points = {
+        name: (rate, result(accuracy)["macro_f1"])
+        for name, rate, accuracy in (
+            ("TF-IDF and an SVM", svm_rate, "peer-svm"),
+            (f"SetFit, {peer_methods.SETFIT_STEPS} steps", setfit_rate, "peer-setfit"),
+            ("The plain loop", ours["plain_loop_rows_a_second"], "peer-plain-loop"),
+            ("labelpair fast", ours["fast"]["rows_a_second"], "unlabeled-fast"),
+            ("labelpair balanced", ours["balanced"]["rows_a_second"], "unlabeled-patents"),
+        )
     }
     _plot(points, work / "peers.png")
     return {name: {"rows_a_second": rate, "macro_f1": f1} for name, (rate, f1) in points.items()}
@@ -65,16 +63,17 @@ def _labelled(data: Path) -> tuple[list[str], list[str]]:
     return [record.text for record in records], [(record.labels or ())[0] for record in records]
 
 
-def _macro_f1(fit: Callable[[list[str], list[str]], Predictor], texts: list[str], labels: list[str]) -> float:
+def _cross_validated(fit: Callable[[list[str], list[str]], Predictor], data: Path) -> Figures:
     from sklearn.metrics import f1_score
     from sklearn.model_selection import StratifiedKFold
 
+    texts, labels = _labelled(data)
     truths, answers = [], []
     for learnt, tested in StratifiedKFold(_FOLDS, shuffle=True, random_state=0).split(texts, labels):
         predict = fit([texts[row] for row in learnt], [labels[row] for row in learnt])
         truths += [labels[row] for row in tested]
         answers += list(predict([texts[row] for row in tested]))
-    return float(f1_score(truths, answers, average="macro"))
+    return {"macro_f1": float(f1_score(truths, answers, average="macro"))}
 
 
 def _rate(predict: Predictor, file: Path) -> float:
