@@ -23,28 +23,40 @@ from recall.model import assemble_recall, fit_scorers
 from rerank.material import Material
 from rerank.training import cascade_trainer
 
+_SENTENCE_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 VIEWS: dict[str, dict[str, Any]] = {
     "effect": {"template": "{effect} {body}"},
     "phrases": {"template": "{title}。{phrases}。{abstract}"},
     "windows": {"windows": 2},
     "title": {"template": "{title}"},
-    "sentence-encoder": {"backbone": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"},
+    "sentence-encoder": {"backbone": _SENTENCE_ENCODER},
 }
-CLASSIFIERS: dict[str, dict[str, Any]] = {
-    "linear": {},
-    "class-weights": {"class_weights": True},
-    **{head: {"head": head} for head in ("pet", "kpt", "cnn", "bilstm")},
-    "focal": {"focal": 2},
-    "ghm": {"ghm": True},
-    "smoothing": {"smoothing": 0.1},
-    "r-drop": {"r_drop": 1},
-    "multi-sample-dropout": {"multi_sample_dropout": True},
-    "fgm": {"fgm": 1},
-    "mixup": {"mixup": 0.25},
-    "memory-bank": {"memory_bank": 1},
-    "lfme": {"lfme": True},
-}
-_STEPS = 120
+_BRIEF = {"max_steps": 120, "max_tokens": 64}
+_TITLES = {"max_steps": 120, "template": "{title}"}
+CLASSIFIERS: list[tuple[dict[str, Any], dict[str, dict[str, Any]]]] = [
+    (
+        _BRIEF,
+        {
+            "linear": {},
+            "class-weights": {"class_weights": True},
+            **{head: {"head": head} for head in ("pet", "kpt", "cnn", "bilstm")},
+            "focal": {"focal": True},
+            "ghm": {"ghm": True},
+            "smoothing": {"smoothing": True},
+            "r-drop": {"r_drop": True},
+            "multi-sample-dropout": {"multi_sample_dropout": True},
+            "fgm": {"fgm": True},
+            "mixup": {"mixup": True},
+            "memory-bank": {"memory_bank": True},
+            "lfme": {"lfme": True},
+            "another-backbone": {"backbone": _SENTENCE_ENCODER},
+        },
+    ),
+    (_TITLES, {"titles": {}, **{way: {"augment": [way]} for way in ("eda", "swap", "cbert")}}),
+    (_TITLES | {"max_steps": 40, "tuned_layers": 2}, {"two-layers": {}, "layer-decay": {"layer_decay": 0.5}}),
+    (_TITLES | {"max_steps": 20, "batch_size": 8}, {"few-steps": {}, "p-tuning": {"p_tuning": True}}),
+]
+"""A budget, and the methods that have it. The first of them is the others' baseline."""
 
 
 class _Screen:
@@ -63,9 +75,12 @@ class _Screen:
         with cascade_trainer(*self.take_in(config), "auto", SILENT, portable=False) as trainer:
             yield trainer.bench
 
-    def kept(self, name: str, make: Callable[[], np.ndarray]) -> tuple[np.ndarray, float]:
+    def kept(
+        self, name: str, make: Callable[[], np.ndarray], prepare: Callable[[], None] = lambda: None
+    ) -> tuple[np.ndarray, float]:
         """What `make` gives, and its seconds."""
         if not (path := self._folder / f"{name}.npz").exists():
+            prepare()
             started, values = time.process_time(), make()
             with atomic_file(path) as draft:
                 np.savez(draft, values=values, seconds=time.process_time() - started)
@@ -107,27 +122,40 @@ def views(data: Path, work: Path) -> Figures:
 
 
 def classifiers(data: Path, work: Path) -> Figures:
-    """`alone` is against the linear head, and `fused` against recall without a classifier."""
-    from rerank.classifier_training import ClassifierTrainer
-
+    """`alone` is against its budget's baseline, and `fused` against recall with the title view."""
     screen, figures = _Screen(data, work), {}
-    plain, _ = screen.features("plain", {})
-    with screen.bench({}) as bench:
-        stem, scores = None, {}
-        for name, own in CLASSIFIERS.items():
-            parsed = ClassifierSettings(max_steps=_STEPS, **own)
-            trainer = ClassifierTrainer(bench, parsed, screen.material.records)
-            trainer.stem = stem = stem or trainer.stem
-            scores[name], seconds = screen.kept(
-                f"classifier-{name}", partial(_held_out, trainer, screen.material)
-            )
+    tuned = dict(_tuned(screen))
+    features = np.hstack([screen.features("plain", {})[0], screen.features("title", VIEWS["title"])[0]])
+    without = screen.recalled(features)
+    for _, methods in CLASSIFIERS:
+        baseline, _ = tuned[next(iter(methods))]
+        for name in methods:
+            scores, seconds = tuned[name]
             figures[name] = {
-                "alone": screen.against(scores["linear"], scores[name]),
-                "fused": screen.against(screen.recalled(plain), screen.recalled(plain, scores[name])),
+                "alone": screen.against(baseline, scores),
+                "fused": screen.against(without, screen.recalled(features, scores)),
                 "core_seconds": seconds,
             }
     return figures
 
 
-def _held_out(trainer: Any, material: Material) -> np.ndarray:
-    return np.asarray(trainer.fit(material, None, None, SILENT)[1])
+def _tuned(screen: _Screen) -> Iterator[tuple[str, tuple[np.ndarray, float]]]:
+    """Each method's held-out scores, and its seconds once the lower layers have read the rows."""
+    from rerank.classifier_training import ClassifierTrainer
+
+    records, stems = screen.material.records, {}
+
+    def held_out(trainer: ClassifierTrainer) -> np.ndarray:
+        return trainer.fit(screen.material, None, None, SILENT)[1]
+
+    def read_rows(trainer: ClassifierTrainer) -> None:
+        for sequence in trainer.format.sequences(trainer.texts(records)):
+            trainer.stem([sequence])
+
+    with screen.bench({}) as bench:
+        for budget, methods in CLASSIFIERS:
+            for name, own in methods.items():
+                trainer = ClassifierTrainer(bench, ClassifierSettings(**budget | own), records)
+                trainer.stem = stems.setdefault((trainer.own.backbone, trainer.stem.layers), trainer.stem)
+                key = f"classifier-{name}"
+                yield name, screen.kept(key, partial(held_out, trainer), partial(read_rows, trainer))
