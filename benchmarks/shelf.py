@@ -1,0 +1,39 @@
+"""Encoder features that stay in the work folder, so that a text is read once for all runs."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from paircore.atomic import atomic_file
+
+if TYPE_CHECKING:
+    from rerank.workbench import Workbench
+
+
+class Shelf:
+    """For one training file, since that sets the int8 scales."""
+
+    def __init__(self, folder: Path, bench: "Workbench") -> None:
+        ways: dict[object, dict[str, np.ndarray]] = {}
+        bench.share_features(ways)
+        self._known = {folder / f"{_digest(way)}.npz": known for way, known in ways.items()}
+        for path, known in self._known.items():
+            if path.exists():
+                with np.load(path) as stored:
+                    known.update(zip(json.loads(stored["texts"].tobytes()), stored["features"], strict=True))
+        self._saved = {path: len(known) for path, known in self._known.items()}
+
+    def save(self) -> None:
+        for path, known in self._known.items():
+            if len(known) > self._saved[path]:
+                texts = np.frombuffer(json.dumps(list(known)).encode(), np.uint8)
+                with atomic_file(path) as draft:
+                    np.savez(draft, texts=texts, features=np.stack(list(known.values())))
+                self._saved[path] = len(known)
+
+
+def _digest(way: object) -> str:
+    return hashlib.sha256(repr(way).encode()).hexdigest()[:16]
