@@ -9,7 +9,7 @@ from paircore.method_settings import ClassifierSettings, Methods, Section, ViewS
 
 Precision = Literal["int8", "int8-blocks", "float16", "float32"]
 Task = Literal["single", "multi"]
-Preset = Literal["fast", "balanced"]
+Preset = Literal["fast", "balanced", "best"]
 Language = Literal["zh", "en", "other"]
 
 
@@ -80,10 +80,6 @@ class RerankSettings(Methods):
     fuse: bool = True
     max_loss: float | None = Field(default=None, ge=0, le=1)
 
-    def max_loss_for(self, *, with_pool: bool) -> float:
-        """Only a lexical scorer that has learnt from a pool saves enough time to be worth the larger loss."""
-        return (0.005 if with_pool else 0.0005) if self.max_loss is None else self.max_loss
-
     def budget_for(self, rows: int) -> int:
         """Unless it is set, it grows with the rows, or most of a large set would never be read."""
         return self.token_budget or min(max(30 * rows, 60_000), 150_000)
@@ -110,6 +106,12 @@ class Settings(Section):
     unlabeled: UnlabeledSettings = UnlabeledSettings()
     rerank: RerankSettings = RerankSettings()
     export: ExportSettings = ExportSettings()
+
+    def max_loss_for(self, *, with_pool: bool) -> float:
+        """Only a lexical scorer that has learnt from a pool saves enough time to be worth the larger loss."""
+        if self.rerank.max_loss is not None:
+            return self.rerank.max_loss
+        return 0 if self.preset == "best" else 0.005 if with_pool else 0.0005
 
     @model_validator(mode="after")
     def _further_scorers_have_an_encoder(self) -> Self:

@@ -122,7 +122,7 @@ def default_gates(
 ) -> Gates:
     # N-grams hardly know a label that has no examples, and would be sure of another for its texts.
     early_exit = with_pool and not material.bare.any()
-    max_loss = settings.rerank.max_loss_for(with_pool=early_exit)
+    max_loss = settings.max_loss_for(with_pool=early_exit)
     targets = material.labels.targets(material.records)
     return fit_gates(held_out, targets, recall, verdict, max_loss, early_exit=early_exit)
 

@@ -13,25 +13,19 @@ from paircore.model_folder import ModelFolder
 from paircore.progress import Progress
 from paircore.records import Record
 from paircore.runtime import Device, Graph, choose_device
-from paircore.settings import Language, Precision, Settings
+from paircore.settings import Precision, Settings
 from paircore.text_encoder import TextEncoder, TextFormat
 from pairgen.templates import default_prompt, render
 from pairtrain.backbone import Backbone, load_backbone
 from pairtrain.loop import training_device
 from recall.views import View
+from rerank.default_backbones import BACKBONES
 from rerank.exporting import Targets, export_text_graphs
 from rerank.storage import ENCODER_TEXT, RERANKER_TEXT, VIEW, graph_name, read_text_format, write_text_format
 from rerank.stored_features import stored_features
 from rerank.text_cache import TextCache
 from rerank.view_cache import ViewCache, sample_texts, view_format
 
-_MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-BACKBONES: dict[Language, tuple[str, str]] = {
-    "zh": ("google-bert/bert-base-chinese", "google-bert/bert-base-chinese"),
-    "en": ("sentence-transformers/all-mpnet-base-v2", "cross-encoder/ms-marco-MiniLM-L6-v2"),
-    "other": (_MULTILINGUAL, _MULTILINGUAL),
-}
-"""For recall, and for the reranker."""
 _SPECIAL_TOKENS_AND_PADDING = 8
 _MOST_DOCUMENT_TOKENS = 256
 
@@ -155,14 +149,14 @@ class Workbench:
         encoder, rerank = settings.encoder, settings.rerank
         torch.manual_seed(settings.seed)  # A checkpoint may lack the head.
         if encoder.enabled:
-            backbone = self.backbone(encoder.backbone or BACKBONES[language][0])
+            backbone = self.backbone(encoder.backbone or BACKBONES[language].recall)
             prompt = encoder.prompt
             if prompt is None:
                 prompt = default_prompt(records, language) if backbone.fills_masks else ""
             self.encoder = Reader(ENCODER_TEXT, backbone, prompt, settings)
             encoder = encoder.model_copy(update={"backbone": backbone.name, "prompt": prompt})
         if rerank.enabled:
-            name = rerank.backbone or settings.encoder.backbone or BACKBONES[language][1]
+            name = rerank.backbone or settings.encoder.backbone or BACKBONES[language].reranker
             shared = self.encoder if self.encoder and self.encoder.backbone.name == name else None
             backbone = self.backbone(name)
             layout = rerank.layout or ("packed" if backbone.can_be_split else "pairs")

@@ -25,7 +25,10 @@ Unlabeled = Annotated[
     list[Path] | None, Option(metavar="FILE", help="Texts of the same kind, with no labels; repeatable.")
 ]
 Pairs = Annotated[Path | None, Option(metavar="DIR", help="Train the reranker on this pair set.")]
-Preset = Annotated[settings.Preset | None, Option(help="fast is lexical recall alone. [default: balanced]")]
+Preset = Annotated[
+    settings.Preset | None,
+    Option(help="fast is lexical recall alone. best is slower and more accurate. [default: balanced]"),
+]
 Config = Annotated[Path | None, Option(metavar="FILE.toml", help="Settings. Options override them.")]
 Backbone = Annotated[
     str | None, Option(metavar="NAME_OR_FOLDER", help="A Hugging Face model. [default: by language]")

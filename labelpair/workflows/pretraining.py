@@ -19,6 +19,7 @@ from paircore.records import Record
 from paircore.splits import group_numbers, text_key
 from pairgen.templates import detect_language, render
 from pairtrain.pretraining_plan import Plan
+from rerank.default_backbones import BACKBONES
 
 MAX_TEXTS = 1_000_000
 MAX_CHARACTERS = 200_000_000
@@ -45,9 +46,8 @@ def pretrain_into(
     from pairtrain.loop import training_device
     from pairtrain.pretraining import Pretrainer
     from pairtrain.run_folder import RunFolder
-    from rerank.workbench import BACKBONES
 
-    backbone = backbone or BACKBONES[detect_language(records)][0]
+    backbone = backbone or BACKBONES[detect_language(records)].recall
     job = {f"--{name.replace('_', '-')}": value for name, value in asdict(plan).items()}
     job |= {"--backbone": _identity(backbone), "its texts": _digest(records)}
     folder, place = RunFolder(output, job), training_device(device)

@@ -48,7 +48,9 @@ def train_into(
             "label_counts": material.label_counts,
         }
         if not material.records:
-            notes[GIVEN_SETTINGS] = settings.model_dump(mode="json")
+            # Views that were not given are chosen afresh once there are rows.
+            open_choices = {"views"} - settings.model_fields_set
+            notes[GIVEN_SETTINGS] = settings.model_dump(mode="json", exclude=open_choices)
         if earlier := sources.earlier:
             notes[RETIRED] = {
                 old: new for old, new in earlier.retired.items() if old not in material.labels.by_id

@@ -20,7 +20,7 @@ def test_options_beat_the_file_and_the_file_beats_the_preset(tmp_path):
         ({"rerank": {"epoch": 1}}, "Unknown setting `rerank.epoch`. Did you mean `rerank.epochs`?"),
         ({"epochs": 1}, "Did you mean `rerank.epochs`?"),
         ({"rerank": {"epochs": -1}}, "`rerank.epochs` can't be -1"),
-        ({"preset": "huge"}, "'fast' or 'balanced'"),
+        ({"preset": "huge"}, "'fast', 'balanced' or 'best'"),
         ("absent.toml", "Can't read the settings absent.toml"),
     ],
 )

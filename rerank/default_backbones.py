@@ -1,0 +1,25 @@
+"""The pretrained models that are used unless others are named."""
+
+from typing import NamedTuple
+
+from paircore.settings import Language
+
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+
+class Backbones(NamedTuple):
+    recall: str
+    reranker: str
+    second: str | None
+    """For a further view, under the preset `best`."""
+
+
+BACKBONES: dict[Language, Backbones] = {
+    "zh": Backbones("google-bert/bert-base-chinese", "google-bert/bert-base-chinese", MULTILINGUAL),
+    "en": Backbones(
+        "sentence-transformers/all-mpnet-base-v2",
+        "cross-encoder/ms-marco-MiniLM-L6-v2",
+        "intfloat/e5-small-v2",
+    ),
+    "other": Backbones(MULTILINGUAL, MULTILINGUAL, None),
+}
