@@ -27,7 +27,7 @@ Unlabeled = Annotated[
 Pairs = Annotated[Path | None, Option(metavar="DIR", help="Train the reranker on this pair set.")]
 Preset = Annotated[
     settings.Preset | None,
-    Option(help="fast is lexical recall alone. best is slower and more accurate. [default: balanced]"),
+    Option(help="fast is lexical recall alone; best reads more, slowly. [default: balanced]"),
 ]
 Config = Annotated[Path | None, Option(metavar="FILE.toml", help="Settings. Options override them.")]
 Backbone = Annotated[

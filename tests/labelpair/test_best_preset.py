@@ -1,0 +1,81 @@
+"""The views that the preset `best` chooses, and what it keeps of them."""
+
+import pytest
+
+import labelpair
+from labelpair.workflows.best_preset import with_best_views
+from paircore.config import load_settings
+from paircore.model_folder import ModelFolder
+from paircore.records import Record
+from rerank.default_backbones import BACKBONES, Backbones
+from rerank.storage import load_cascade
+from tests.tiny import TOPICS, save_backbone, single_label_rows
+
+TITLED, PLAIN = Record("", {"title": "电池", "abstract": "一种隔膜"}), Record("", {"text": "一种隔膜"})
+TITLE, SECOND = ("{title}", None), ("{text}", BACKBONES["zh"].second)
+
+
+def patents(count, seed=0):
+    rows = zip(single_label_rows(count, seed), single_label_rows(count, seed + 1, noise=0.8), strict=True)
+    return [{"title": one["text"], "abstract": other["text"], "label": one["label"]} for one, other in rows]
+
+
+def views_in(folder):
+    return [
+        (view["template"], view["backbone"]) for view in ModelFolder(folder).manifest["settings"]["views"]
+    ]
+
+
+@pytest.fixture
+def second(backbone, tmp_path, monkeypatch):
+    """Tiny default backbones."""
+    name = save_backbone(tmp_path / "second", "bert-encoder")
+    monkeypatch.setitem(BACKBONES, "zh", Backbones(backbone, backbone, name))
+    return name
+
+
+@pytest.mark.parametrize(
+    ("config", "records", "views"),
+    [
+        ({}, [TITLED, TITLED, PLAIN], [TITLE, SECOND]),
+        ({}, [TITLED, PLAIN, PLAIN], [SECOND]),
+        ({}, [Record("", {"title": "电池"})], [SECOND]),
+        ({"encoder": {"backbone": "my-own"}}, [TITLED], [TITLE]),
+        ({"language": "other"}, [TITLED], [TITLE]),
+        ({"views": []}, [TITLED], []),
+        ({"views": [{"template": "{effect}"}]}, [TITLED], [("{effect}", None)]),
+        ({"encoder": {"enabled": False}}, [TITLED], []),
+        ({"preset": "balanced"}, [TITLED], []),
+    ],
+)
+def test_views_follow_from_the_texts_unless_the_settings_say_otherwise(config, records, views):
+    settings = with_best_views(load_settings({"preset": "best", "language": "zh"} | config), records)
+    assert [(view.template, view.backbone) for view in settings.views] == views
+
+
+def test_a_model_has_both_views_and_no_early_exit(second, tmp_path):
+    pool = [{"title": row["title"], "abstract": row["abstract"]} for row in patents(80, seed=4)]
+    labelpair.train(patents(60), unlabeled=pool, preset="best", device="cpu").save(tmp_path / "model")
+    assert views_in(tmp_path / "model") == [TITLE, ("{text}", second)]
+    assert load_cascade(ModelFolder(tmp_path / "model"), "cpu").exit_margin is None
+    rows = patents(20, seed=8)
+    found = labelpair.load(tmp_path / "model").predict(rows)
+    assert [each.labels for each in found] == [[row["label"]] for row in rows]
+
+
+def test_a_max_loss_that_is_given_stands():
+    assert load_settings(preset="best").max_loss_for(with_pool=True) == 0
+    assert load_settings({"rerank": {"max_loss": 0.01}}, preset="best").max_loss_for(with_pool=True) == 0.01
+
+
+def test_views_come_and_go_with_the_preset_in_a_line_of_models(second, cli, write_rows, tmp_path):
+    def train(name, *arguments):
+        outcome = cli("train", *arguments, "-o", tmp_path / name, "--device", "cpu")
+        assert outcome.status == 0, outcome.err
+        return views_in(tmp_path / name)
+
+    table, both = write_rows([{"id": each} for each in TOPICS], "labels.jsonl"), [TITLE, ("{text}", second)]
+    assert train("names", "--labels", table, "--preset", "best") == both[1:]
+    assert train("rows", write_rows(patents(24)), "--from", tmp_path / "names") == both
+    assert train("down", "--from", tmp_path / "rows", "--preset", "balanced") == []
+    assert train("up", "--from", tmp_path / "down", "--preset", "best") == both
