@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.accuracy import Figures
+from labelpair.workflows.cross_validation import make_folds, without_rows
 from labelpair.workflows.intake import Sources, take_in
 from paircore.atomic import atomic_file
 from paircore.bootstrap import paired_intervals
@@ -31,8 +32,9 @@ VIEWS: dict[str, dict[str, Any]] = {
     "title": {"template": "{title}"},
     "sentence-encoder": {"backbone": _SENTENCE_ENCODER},
 }
+_OUTER_FOLDS = 3
 _BRIEF = {"max_steps": 120, "max_tokens": 64}
-_TITLES = {"max_steps": 120, "template": "{title}"}
+_TITLES: dict[str, Any] = {"max_steps": 120, "template": "{title}"}
 CLASSIFIERS: list[tuple[dict[str, Any], dict[str, dict[str, Any]]]] = [
     (
         _BRIEF,
@@ -62,8 +64,8 @@ CLASSIFIERS: list[tuple[dict[str, Any], dict[str, dict[str, Any]]]] = [
 class _Screen:
     """Every row is scored without itself: by ridge's exact leave-one-out, and by a classifier's folds."""
 
-    def __init__(self, data: Path, work: Path) -> None:
-        self._sources, self._folder = Sources(data / "patents/train.json", Columns()), work / "methods"
+    def __init__(self, data: Path, work: Path, file: str = "train.json") -> None:
+        self._sources, self._folder = Sources(data / "patents" / file, Columns()), work / "methods"
         self.material, self.settings = self.take_in({})
         self.lessons = self.material.lessons(self.settings)
 
@@ -114,8 +116,9 @@ def views(data: Path, work: Path) -> Figures:
     plain, _ = screen.features("plain", {})
     baseline = screen.recalled(plain)
     figures = {"none": screen.against(baseline, baseline)}
-    for name, view in VIEWS.items():
-        own, seconds = screen.features(name, view)
+    found = {name: screen.features(name, view) for name, view in VIEWS.items()}
+    found["translation"] = _Screen(data, work, "train_en.json").features("translation", {})
+    for name, (own, seconds) in found.items():
         recalled = screen.recalled(np.hstack([plain, own]))
         figures[name] = screen.against(baseline, recalled) | {"core_seconds": seconds}
     return figures
@@ -136,7 +139,30 @@ def classifiers(data: Path, work: Path) -> Figures:
                 "fused": screen.against(without, screen.recalled(features, scores)),
                 "core_seconds": seconds,
             }
+    both = [tuned[name][0] for name in ("linear", "another-backbone")]
+    figures["both-backbones"] = {
+        "alone": screen.against(both[0], sum(both)),
+        "fused": screen.against(without, screen.recalled(features, *both)),
+    }
     return figures
+
+
+def fold_ensemble(data: Path, work: Path) -> Figures:
+    """All of a classifier's folds against one of them, on rows that none has seen."""
+    from rerank.classifier_training import ClassifierTrainer
+
+    screen = _Screen(data, work)
+    fold_of_row = make_folds(screen.material, _OUTER_FOLDS, screen.settings.seed)
+    one, every = np.zeros((2, len(fold_of_row), len(screen.material.labels)))
+    with screen.bench({}) as bench:
+        trainer = ClassifierTrainer(bench, ClassifierSettings(**_TITLES), screen.material.records)
+        for fold in range(_OUTER_FOLDS):
+            part = without_rows(screen.material, tested := fold_of_row == fold)
+            tops, _ = trainer.fit(part, None, None, SILENT)
+            one[tested], every[tested] = (
+                trainer.evidence(own, part.unseen, part) for own in (tops[:1], tops)
+            )
+    return {"one": screen.against(one, one), "all": screen.against(one, every)}
 
 
 def _tuned(screen: _Screen) -> Iterator[tuple[str, tuple[np.ndarray, float]]]:
