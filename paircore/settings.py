@@ -49,6 +49,7 @@ class RecallSettings(Section):
     target: float = Field(default=0.95, gt=0, le=1)
     min_score: float | None = Field(default=None, ge=0, lt=1)
     max_candidates: int = Field(default=8, ge=1, le=1000)
+    rare_boost: float = Field(default=12, ge=0, le=100)
 
 
 class UnlabeledSettings(Section):

@@ -11,6 +11,7 @@ from recall.from_names import recall_from_names
 from recall.lifting import Lift
 from recall.model import fit_recall
 from recall.pool import working_set
+from recall.rare_labels import rare_lift, with_lift
 from recall.scorer import Lessons
 from rerank.material import Material
 from rerank.pool_training import FeatureSource, PoolReport, PseudoLabel, Recalled, learn_with_pool
@@ -33,6 +34,8 @@ def fit_first_stage(
         with progress.step("Fitting recall"):
             recall, evidence = fit_recall(lessons, encoded, settings)
         stage = Recalled(recall, {"recall": evidence}, [], evidence)
+    if lessons.multi_label and settings.recall.rare_boost:
+        stage = _with_rare_labels_lifted(stage, lessons, settings)
     return lifted(stage, material.labels.targets(material.records), material.bare)
 
 
@@ -54,6 +57,16 @@ def lifted(stage: Recalled, targets: np.ndarray, bare: np.ndarray) -> Recalled:
     held_out["recall"] = lift(held_out["recall"])
     recall = replace(recall, scorers=[lift.built_into(each, at) for at, each in enumerate(recall.scorers)])
     return replace(stage, recall=recall, held_out=held_out, evidence=lift(stage.evidence))
+
+
+def _with_rare_labels_lifted(stage: Recalled, lessons: Lessons, settings: Settings) -> Recalled:
+    lift, held_out = rare_lift(lessons, len(stage.recall.scorers), settings.recall.rare_boost), stage.held_out
+    return replace(
+        stage,
+        recall=with_lift(stage.recall, lift, held_out["recall"], lessons, settings),
+        held_out=held_out | {"recall": lift(held_out["recall"])},
+        evidence=lift(stage.evidence),
+    )
 
 
 def _from_names(
