@@ -41,7 +41,7 @@ CLASSIFIERS: list[tuple[dict[str, Any], dict[str, dict[str, Any]]]] = [
         {
             "linear": {},
             "class-weights": {"class_weights": True},
-            **{head: {"head": head} for head in ("pet", "kpt", "cnn", "bilstm")},
+            **{head: {"head": head} for head in ("pet", "kpt")},
             "focal": {"focal": True},
             "ghm": {"ghm": True},
             "smoothing": {"smoothing": True},
@@ -54,7 +54,14 @@ CLASSIFIERS: list[tuple[dict[str, Any], dict[str, dict[str, Any]]]] = [
             "another-backbone": {"backbone": _SENTENCE_ENCODER},
         },
     ),
-    (_TITLES, {"titles": {}, **{way: {"augment": [way]} for way in ("eda", "swap", "cbert")}}),
+    (
+        _TITLES,
+        {
+            "titles": {},
+            **{head: {"head": head} for head in ("cnn", "bilstm")},
+            **{way: {"augment": [way]} for way in ("eda", "swap", "cbert")},
+        },
+    ),
     (_TITLES | {"max_steps": 40, "tuned_layers": 2}, {"two-layers": {}, "layer-decay": {"layer_decay": 0.5}}),
     (_TITLES | {"max_steps": 20, "batch_size": 8}, {"few-steps": {}, "p-tuning": {"p_tuning": True}}),
 ]

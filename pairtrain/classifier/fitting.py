@@ -104,7 +104,9 @@ class _Fitting:
     def _prepare_head(self) -> None:
         course, head = self._course, self._top.head
         rows = self._random.permutation(len(course.targets))[:_ROWS_STUDIED]
-        vectors = self._top.vectors([course.sequences[row] for row in rows.tolist()])
+        sequences = [course.sequences[row] for row in rows.tolist()]
+        self._top.centre_on(sequences)
+        vectors = self._top.vectors(sequences)
         head.study(vectors, self._tensor(course.targets[rows]))
         if course.multi_label:  # Or the few steps would go on learning that most labels are absent.
             shares = self._tensor((course.targets.sum(axis=0) + 0.5) / (len(course.targets) + 1))

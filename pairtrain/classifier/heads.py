@@ -10,6 +10,7 @@ from pairtrain.graph_builder import GraphBuilder
 
 _INNER_WIDTH = 256
 _KERNEL = 3
+_FIRST_SPREAD = 0.3
 
 
 class Head(nn.Module, ABC):
@@ -62,7 +63,28 @@ class LinearHead(_FreshHead):
         return graph.reshape(graph.op("Gather", read, graph.integers(-1), axis=1), 0, -1)
 
 
-class CnnHead(_FreshHead):
+class LayersHead(_FreshHead):
+    """On every layer, less what all texts have in common there.
+
+    That is most of a state. Left in, it pushes all the units one way at once, until none responds.
+    """
+
+    centre: Tensor
+
+    def __init__(self, labels: int, width: int) -> None:
+        super().__init__(labels, width)
+        self.register_buffer("centre", torch.zeros(1))
+        # Behind weights of 0, the inner part would hardly learn in a few hundred steps.
+        nn.init.normal_(self.weight, std=_FIRST_SPREAD)
+
+    def _steps(self, read: Tensor) -> Tensor:
+        return (read - self.centre).flatten(2)
+
+    def _write_steps(self, graph: GraphBuilder, read: str) -> str:
+        return graph.reshape(graph.op("Sub", read, graph.floats(self.centre)), 0, 0, -1)
+
+
+class CnnHead(LayersHead):
     """A convolution up the layers, and each channel's highest value."""
 
     def __init__(self, labels: int, width: int, places: int) -> None:
@@ -70,17 +92,17 @@ class CnnHead(_FreshHead):
         self.convolution = nn.Conv1d(width * places, _INNER_WIDTH, _KERNEL, padding=1)
 
     def pool(self, read: Tensor) -> Tensor:
-        return self.convolution(read.flatten(2).mT).relu().amax(dim=2)
+        return self.convolution(self._steps(read).mT).relu().amax(dim=2)
 
     def write_pool(self, graph: GraphBuilder, read: str) -> str:
         weights = graph.floats(self.convolution.weight), graph.floats(self.convolution.bias)
         channels = graph.op(
-            "Conv", graph.transpose(graph.reshape(read, 0, 0, -1), 0, 2, 1), *weights, pads=[1, 1]
+            "Conv", graph.transpose(self._write_steps(graph, read), 0, 2, 1), *weights, pads=[1, 1]
         )
         return graph.op("ReduceMax", graph.op("Relu", channels), graph.integers([2]), keepdims=0)
 
 
-class BiLstmHead(_FreshHead):
+class BiLstmHead(LayersHead):
     """Up the layers and down, and the last state of each way."""
 
     def __init__(self, labels: int, width: int, places: int) -> None:
@@ -89,7 +111,7 @@ class BiLstmHead(_FreshHead):
 
     def pool(self, read: Tensor) -> Tensor:
         with torch.autocast(read.device.type, enabled=False):  # Not every CPU has a bfloat16 LSTM.
-            _, (last, _) = self.lstm(read.flatten(2).float())
+            _, (last, _) = self.lstm(self._steps(read).float())
         return last.transpose(0, 1).flatten(1)
 
     def write_pool(self, graph: GraphBuilder, read: str) -> str:
@@ -100,7 +122,7 @@ class BiLstmHead(_FreshHead):
 
         biases = torch.cat([both_ways("bias_ih"), both_ways("bias_hh")], dim=1)
         weights = map(graph.floats, (both_ways("weight_ih"), both_ways("weight_hh"), biases))
-        steps = graph.transpose(graph.reshape(read, 0, 0, -1), 1, 0, 2)
+        steps = graph.transpose(self._write_steps(graph, read), 1, 0, 2)
         last = graph.op(
             "LSTM", steps, *weights, output=1, direction="bidirectional", hidden_size=_INNER_WIDTH
         )

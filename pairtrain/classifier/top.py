@@ -1,13 +1,13 @@
 """The part of a classifier that learns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
 
 import torch
 from torch import Tensor, nn
 
-from pairtrain.classifier.heads import Head
-from pairtrain.classifier.stem import Stem
+from pairtrain.classifier.heads import Head, LayersHead
+from pairtrain.classifier.stem import Stem, Stemmed
 from pairtrain.encoder import Layer
 from pairtrain.objective import Climb
 
@@ -38,27 +38,36 @@ class Top(nn.Module):
         return rates | {self.prompt: _PROMPT_RATE} if self.prompt else rates
 
     def climb(self, sequences: Sequence[Sequence[int]]) -> Climb:
-        stemmed, places = self.stem(sequences), self.stem.places
+        stemmed = self.stem(sequences)
+        return Climb(stemmed.states, lambda states: self.head.pool(self._read(stemmed, states)), self.head)
 
-        def pool(states: Tensor) -> Tensor:
-            if self.prompt:
-                positions = torch.arange(states.shape[1], device=states.device)
-                states = states + self.prompt(positions.clamp(max=self.prompt.num_embeddings - 1))
-            read = []
-            for layer in self.stack[:-1]:
-                states = layer(states, stemmed.bias)
-                read.append(states[:, places])
-            read.append(self.stack[-1](states, stemmed.bias, places))
-            return self.head.pool(torch.cat([stemmed.trail, torch.stack(read, dim=1)], dim=1))
-
-        return Climb(stemmed.states, pool, self.head)
+    @torch.no_grad()
+    def centre_on(self, sequences: Sequence[Sequence[int]]) -> None:
+        if isinstance(self.head, LayersHead):
+            self.head.centre = torch.cat(list(self._reads(sequences))).mean(dim=0)
 
     @torch.no_grad()
     def vectors(self, sequences: Sequence[Sequence[int]]) -> Tensor:
-        step = max(1, _TOKENS_AT_ONCE // max(map(len, sequences)))
-        climbs = (self.climb(sequences[start : start + step]) for start in range(0, len(sequences), step))
-        return torch.cat([climb.pool(climb.states) for climb in climbs])
+        return torch.cat([self.head.pool(read) for read in self._reads(sequences)])
 
     @torch.no_grad()
     def logits(self, sequences: Sequence[Sequence[int]]) -> Tensor:
         return self.head(self.vectors(sequences))
+
+    def _reads(self, sequences: Sequence[Sequence[int]]) -> Iterator[Tensor]:
+        step = max(1, _TOKENS_AT_ONCE // max(map(len, sequences)))
+        for start in range(0, len(sequences), step):
+            stemmed = self.stem(sequences[start : start + step])
+            yield self._read(stemmed, stemmed.states)
+
+    def _read(self, stemmed: Stemmed, states: Tensor) -> Tensor:
+        """What the head reads, if `states` leave the stem."""
+        if self.prompt:
+            positions = torch.arange(states.shape[1], device=states.device)
+            states = states + self.prompt(positions.clamp(max=self.prompt.num_embeddings - 1))
+        read, places = [], self.stem.places
+        for layer in self.stack[:-1]:
+            states = layer(states, stemmed.bias)
+            read.append(states[:, places])
+        read.append(self.stack[-1](states, stemmed.bias, places))
+        return torch.cat([stemmed.trail, torch.stack(read, dim=1)], dim=1)
