@@ -42,11 +42,11 @@ def fit_gates(
     early_exit: bool,
 ) -> Gates:
     """The least work whose expected loss is within `max_loss`."""
+    if not max_loss:  # A few held-out rows can't show that a gate loses nothing.
+        return Gates(None, None)
     if verdict and not verdict.fused:  # It overrules recall, whose sureness then says nothing.
         return Gates(None, None)
-    may_exit = (
-        early_exit and max_loss > 0 and len(recall.scorers) > 1 and len(held_out["recall"]) >= _FEWEST_ROWS
-    )
+    may_exit = early_exit and len(recall.scorers) > 1 and len(held_out["recall"]) >= _FEWEST_ROWS
     leads, forgone = _first_gate(held_out, targets, recall) if may_exit else (np.zeros(1), np.zeros(1))
     exits = np.array([np.inf, *np.quantile(leads, _QUANTILES), 0.0] if may_exit else [np.inf])
     stopped = leads >= exits[:, None]

@@ -118,3 +118,4 @@ def test_an_early_exit_pays_for_the_reranker_that_it_skips(max_loss, with_glance
     )
     assert always - auto < max_loss * 1.25 + 0.002
     assert (gates.exit_margin is None) == (max_loss == 0)
+    assert max_loss or asked.all()
