@@ -1,26 +1,32 @@
-"""The preset `best` on the public sets, through the exported model. Training texts are read once for all."""
+"""The presets `best` and `balanced` side by side on the public sets, with each training text read once."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from itertools import compress
 from pathlib import Path
+
+import numpy as np
 
 from benchmarks.accuracy import Figures, headlines
 from benchmarks.commands import labelpair
-from benchmarks.shelf import Shelf
+from benchmarks.shelf import shelved_trainer
 from labelpair.workflows.cross_validation import fold_model, make_folds, without_rows
 from labelpair.workflows.evaluation import Evaluation
-from labelpair.workflows.intake import Sources, take_in
-from paircore.bootstrap import paired_intervals
-from paircore.config import load_settings
+from labelpair.workflows.intake import Sources
+from paircore.bootstrap import Answers, paired_intervals
 from paircore.files.columns import Columns
 from paircore.files.reading import read_records
+from paircore.metrics import Tally
 from paircore.progress import SILENT
 from paircore.records import Record
 from paircore.splits import group_numbers
+from recall.choosing import answers
+from recall.model import fit_recall
+from recall.rare_labels import rare_lift, with_lift
+from rerank.first_stage import fit_first_stage
 from rerank.material import Material
 from rerank.storage import load_cascade
-from rerank.training import CascadeTrainer, cascade_trainer
+from rerank.training import CascadeTrainer
 
+FOLD_SEEDS = (0, 1)
 _FOLDS = 5
 
 
@@ -32,13 +38,29 @@ def training(data: Path, work: Path) -> Figures:
 
 
 def patents(data: Path, work: Path, fold_seed: int) -> Figures:
-    sources = Sources(data / "patents/train.json", Columns(), unlabeled=data / "patents/unlabeled.jsonl")
-    with _trainer(sources, "best", work / "shelf/patents") as (trainer, material):
+    with shelved_trainer(_patents(data), "best", work / "shelf/patents") as (trainer, material):
         fold_of_row, evaluation = make_folds(material, _FOLDS, fold_seed), Evaluation(material.label_counts)
         for fold in range(_FOLDS):
             part = without_rows(material, fold_of_row == fold)
             _answers(trainer, part, part.unseen, evaluation)
     return headlines(evaluation.report())
+
+
+def patents_recall(data: Path, work: Path) -> Figures:
+    """Both presets without the reranker, which takes nearly all of a fold's time."""
+    found = {}
+    for preset in ("balanced", "best"):
+        with shelved_trainer(_patents(data), preset, work / "shelf/patents") as (trainer, material):
+            found[preset] = [_recalled(trainer, material, seed) for seed in FOLD_SEEDS]
+    truths, groups = [record.labels or () for record in material.records], group_numbers(material.records)
+    return {
+        f"fold seed {seed}": {
+            "balanced": _summary(truths, before),
+            "best": _summary(truths, after),
+            "lead": paired_intervals(truths, before, after, groups),
+        }
+        for seed, before, after in zip(FOLD_SEEDS, *found.values(), strict=True)
+    }
 
 
 def csldcp(data: Path, work: Path) -> Figures:
@@ -52,9 +74,56 @@ def banking77(data: Path, work: Path, rows: int) -> Figures:
 
 
 def cail(data: Path, work: Path, topic: str) -> Figures:
+    test = data / "cail2019" / topic / "test.json"
+    return _beside_balanced(_cail(data, topic), test, work / f"shelf/cail-{topic}")
+
+
+def rare_labels(data: Path, work: Path, topic: str) -> Figures:
+    """What `recall.rare_boost` does for `balanced`, by recall's held-out scores on the training rows."""
+    with shelved_trainer(_cail(data, topic), "balanced", work / f"shelf/cail-{topic}") as (trainer, material):
+        assert trainer.bench
+        settings, lessons = trainer.settings, material.lessons(trainer.settings)
+        plain, evidence = fit_recall(lessons, trainer.bench.features(lessons.records, SILENT, 0), settings)
+    lift = rare_lift(lessons, len(plain.scorers), settings.recall.rare_boost)
+    lifted = with_lift(plain, lift, evidence, lessons, settings)
+    before, after = (
+        [list(compress(material.labels.ids, row)) for row in answered]
+        for answered in (
+            answers(plain.fusion.chances(evidence), plain.threshold),
+            answers(lifted.fusion.chances(lift(evidence)), lifted.threshold),
+        )
+    )
+    truths = [record.labels or () for record in material.records]
+    lead = paired_intervals(truths, before, after, group_numbers(material.records))
+    return {"without": _summary(truths, before), "with": _summary(truths, after), "lead": lead}
+
+
+def _cail(data: Path, topic: str) -> Sources:
     folder = data / "cail2019" / topic
-    sources = Sources(folder / "train.json", Columns(), labels=folder / "labels.csv")
-    return _beside_balanced(sources, folder / "test.json", work / f"shelf/cail-{topic}")
+    return Sources(folder / "train.json", Columns(), labels=folder / "labels.csv")
+
+
+def _patents(data: Path) -> Sources:
+    return Sources(data / "patents/train.json", Columns(), unlabeled=data / "patents/unlabeled.jsonl")
+
+
+def _recalled(trainer: CascadeTrainer, material: Material, fold_seed: int) -> list[list[str]]:
+    assert trainer.bench
+    fold_of_row = make_folds(material, _FOLDS, fold_seed)
+    columns = np.zeros_like(fold_of_row)
+    for fold in range(_FOLDS):
+        part = without_rows(material, tested := fold_of_row == fold)
+        nothing_held = np.zeros(len(part.records), dtype=bool)
+        recall = fit_first_stage(part, nothing_held, trainer.settings, trainer.bench, SILENT).recall
+        columns[tested] = recall.chances(part.unseen, trainer.bench.features(part.unseen, SILENT)).argmax(1)
+    return [[material.labels.ids[column]] for column in columns.tolist()]
+
+
+def _summary(truths: Answers, found: Answers) -> Figures:
+    tally = Tally()
+    for truth, answer in zip(truths, found, strict=True):
+        tally.add(truth, answer)
+    return tally.summary()
 
 
 def _beside_balanced(sources: Sources, test: Path, shelf: Path) -> Figures:
@@ -70,10 +139,10 @@ def _beside_balanced(sources: Sources, test: Path, shelf: Path) -> Figures:
 def _tested(
     sources: Sources, records: list[Record], preset: str, shelf: Path
 ) -> tuple[Figures, list[list[str]]]:
-    with _trainer(sources, preset, shelf) as (trainer, material):
+    with shelved_trainer(sources, preset, shelf) as (trainer, material):
         evaluation = Evaluation(material.label_counts)
-        answers = _answers(trainer, material, records, evaluation)
-    return headlines(evaluation.report()), answers
+        found = _answers(trainer, material, records, evaluation)
+    return headlines(evaluation.report()), found
 
 
 def _answers(
@@ -82,13 +151,3 @@ def _answers(
     with fold_model(trainer, material) as model:
         cascade = load_cascade(model, "auto", bulk=True)
         return [each.labels for each in evaluation.run(cascade, records, SILENT)]
-
-
-@contextmanager
-def _trainer(sources: Sources, preset: str, folder: Path) -> Iterator[tuple[CascadeTrainer, Material]]:
-    material, settings = take_in(sources, load_settings(preset=preset), SILENT)
-    with cascade_trainer(material, settings, "auto", SILENT, portable=False) as trainer:
-        assert trainer.bench
-        shelf = Shelf(folder, trainer.bench)
-        yield trainer, material
-        shelf.save()

@@ -148,7 +148,7 @@ def classifiers(data: Path, work: Path) -> Figures:
             }
     both = [tuned[name][0] for name in ("linear", "another-backbone")]
     figures["both-backbones"] = {
-        "alone": screen.against(both[0], sum(both)),
+        "alone": screen.against(both[0], np.add(*both)),
         "fused": screen.against(without, screen.recalled(features, *both)),
     }
     return figures
@@ -176,7 +176,8 @@ def _tuned(screen: _Screen) -> Iterator[tuple[str, tuple[np.ndarray, float]]]:
     """Each method's held-out scores, and its seconds once the lower layers have read the rows."""
     from rerank.classifier_training import ClassifierTrainer
 
-    records, stems = screen.material.records, {}
+    records = screen.material.records
+    stems: dict[object, Any] = {}
 
     def held_out(trainer: ClassifierTrainer) -> np.ndarray:
         return trainer.fit(screen.material, None, None, SILENT)[1]

@@ -2,12 +2,19 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from labelpair.workflows.intake import Sources, take_in
 from paircore.atomic import atomic_file
+from paircore.config import load_settings
+from paircore.progress import SILENT
+from rerank.material import Material
+from rerank.training import CascadeTrainer, cascade_trainer
 
 if TYPE_CHECKING:
     from rerank.workbench import Workbench
@@ -33,6 +40,16 @@ class Shelf:
                 with atomic_file(path) as draft:
                     np.savez(draft, texts=texts, features=np.stack(list(known.values())))
                 self._saved[path] = len(known)
+
+
+@contextmanager
+def shelved_trainer(sources: Sources, preset: str, folder: Path) -> Iterator[tuple[CascadeTrainer, Material]]:
+    material, settings = take_in(sources, load_settings(preset=preset), SILENT)
+    with cascade_trainer(material, settings, "auto", SILENT, portable=False) as trainer:
+        assert trainer.bench
+        shelf = Shelf(folder, trainer.bench)
+        yield trainer, material
+        shelf.save()
 
 
 def _digest(way: object) -> str:
