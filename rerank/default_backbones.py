@@ -16,10 +16,6 @@ class Backbones(NamedTuple):
 
 BACKBONES: dict[Language, Backbones] = {
     "zh": Backbones("google-bert/bert-base-chinese", "google-bert/bert-base-chinese", MULTILINGUAL),
-    "en": Backbones(
-        "sentence-transformers/all-mpnet-base-v2",
-        "cross-encoder/ms-marco-MiniLM-L6-v2",
-        "intfloat/e5-small-v2",
-    ),
+    "en": Backbones("sentence-transformers/all-mpnet-base-v2", "cross-encoder/ms-marco-MiniLM-L6-v2", None),
     "other": Backbones(MULTILINGUAL, MULTILINGUAL, None),
 }

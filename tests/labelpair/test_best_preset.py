@@ -41,7 +41,7 @@ def second(backbone, tmp_path, monkeypatch):
         ({}, [TITLED, PLAIN, PLAIN], [SECOND]),
         ({}, [Record("", {"title": "电池"})], [SECOND]),
         ({"encoder": {"backbone": "my-own"}}, [TITLED], [TITLE]),
-        ({"language": "other"}, [TITLED], [TITLE]),
+        ({"language": "en"}, [TITLED], [TITLE]),
         ({"views": []}, [TITLED], []),
         ({"views": [{"template": "{effect}"}]}, [TITLED], [("{effect}", None)]),
         ({"encoder": {"enabled": False}}, [TITLED], []),
