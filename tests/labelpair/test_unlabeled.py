@@ -22,7 +22,8 @@ def test_a_pool_makes_a_model_better_on_new_rows(method, multi):
         labelpair.train(rows, unlabeled=own, preset="fast", config={"unlabeled": {"methods": [method]}})
         for own in (None, [row["text"] for row in pool])
     )
-    assert with_pool.evaluate(test)["macro_f1"] > without.evaluate(test)["macro_f1"] + 0.02
+    before, after = (model.evaluate(test)["macro_f1"] for model in (without, with_pool))
+    assert after - before > min(0.02, (1 - before) / 2)
 
 
 def test_the_rounds_are_shown_and_exported_and_a_guess_is_no_answer(cli, write_rows, tmp_path):

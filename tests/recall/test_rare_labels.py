@@ -51,6 +51,6 @@ def test_more_texts_of_a_rare_label_are_found_and_those_of_the_common_ones_still
         ]
         return np.mean(right[:150]), np.mean(right[150:])
 
-    (common, rare), (common_before, rare_before) = share_right(), share_right(rare_boost=0)
+    (common, rare), (common_before, rare_before) = share_right(rare_boost=8), share_right(rare_boost=0)
     assert rare > rare_before + 0.3
     assert common > common_before - 0.05
