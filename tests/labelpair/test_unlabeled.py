@@ -18,12 +18,13 @@ NO_RERANKER = {"rerank": {"enabled": False}}
 @pytest.mark.parametrize("method", ["self-training", "propagation", "enlarge"])
 def test_a_pool_makes_a_model_better_on_new_rows(method, multi):
     rows, pool, test = (wordy_rows(n, seed, multi) for seed, n in enumerate((80 if multi else 40, 600, 400)))
+    # The boost by itself would leave the pool too little to gain.
+    config = {"unlabeled": {"methods": [method]}, "recall": {"rare_boost": 0}}
     without, with_pool = (
-        labelpair.train(rows, unlabeled=own, preset="fast", config={"unlabeled": {"methods": [method]}})
+        labelpair.train(rows, unlabeled=own, preset="fast", config=config)
         for own in (None, [row["text"] for row in pool])
     )
-    before, after = (model.evaluate(test)["macro_f1"] for model in (without, with_pool))
-    assert after - before > min(0.02, (1 - before) / 2)
+    assert with_pool.evaluate(test)["macro_f1"] > without.evaluate(test)["macro_f1"] + 0.02
 
 
 def test_the_rounds_are_shown_and_exported_and_a_guess_is_no_answer(cli, write_rows, tmp_path):
