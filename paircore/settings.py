@@ -64,6 +64,7 @@ class UnlabeledSettings(Section):
     neighbours: int = Field(default=15, ge=1, le=200)
     least_kinship: float = Field(default=0.75, ge=0, le=1)
     most_rows: int = Field(default=8000, ge=1, le=16_000)
+    prevalence: bool | None = None
 
 
 class RerankSettings(Methods):
@@ -76,6 +77,7 @@ class RerankSettings(Methods):
     tuned_layers: int = Field(default=6, ge=0)
     epochs: int = Field(default=3, ge=0, le=1000)
     token_budget: int | None = Field(default=None, ge=1)
+    warm_up: bool | None = None
     learning_rate: float = Field(default=1e-4, gt=0, le=1)
     held_out_share: float = Field(default=0.2, gt=0, le=0.5)
     fuse: bool = True
@@ -113,6 +115,10 @@ class Settings(Section):
         if self.rerank.max_loss is not None:
             return self.rerank.max_loss
         return 0 if self.preset == "best" else 0.005 if with_pool else 0.0005
+
+    @property
+    def warms_up(self) -> bool:
+        return self.preset != "best" if self.rerank.warm_up is None else self.rerank.warm_up
 
     @model_validator(mode="after")
     def _further_scorers_have_an_encoder(self) -> Self:

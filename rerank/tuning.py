@@ -88,7 +88,8 @@ class Tuner:
         """
         true, guessed = ([each for each in questions if each.guessed is kind] for kind in (False, True))
         if guessed and true and 0 < epochs * sum(map(self._tokens, true)) < budget:
-            return list(self._batches(guessed, _WARM_UP_SHARE * budget)), true
+            wanted = guessed if self._bench.settings.warms_up else []
+            return list(self._batches(wanted, _WARM_UP_SHARE * budget)), true
         return [], questions
 
     def _batches(self, questions: Iterable[Question], budget: float = math.inf) -> Iterator[list[Question]]:

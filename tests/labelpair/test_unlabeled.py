@@ -132,6 +132,19 @@ def test_guesses_come_first_where_the_budget_lasts_for_the_true_labels(
     assert (guessed.count(False) == 3 * 48 + 2 * 12) == warms_up
 
 
+@pytest.mark.parametrize("config", [{"preset": "best"}, {"rerank": {"warm_up": False}}])
+def test_with_no_warm_up_the_reranker_learns_from_the_true_labels_alone(backbone, monkeypatch, config):
+    guessed, loss = [], second_look.Tuner._loss
+    monkeypatch.setattr("recall.pupils.Judge.beats", lambda *_: True)
+    monkeypatch.setattr(
+        second_look.Tuner, "_loss", lambda *a: (guessed.extend(each.guessed for each in a[1]), loss(*a))[1]
+    )
+    labelpair.train(
+        single_label_rows(60), unlabeled=single_label_rows(150, 1), backbone=backbone, config=config
+    )
+    assert guessed == [False] * (3 * 48 + 2 * 12)
+
+
 def test_a_row_is_scored_alike_alone_and_in_a_batch(trained):
     model, test = labelpair.load(trained[0], device="cpu"), trained[2][:12]
     for mode in ("auto", "always"):

@@ -54,3 +54,7 @@ def test_more_texts_of_a_rare_label_are_found_and_those_of_the_common_ones_still
     (common, rare), (common_before, rare_before) = share_right(rare_boost=8), share_right(rare_boost=0)
     assert rare > rare_before + 0.3
     assert common > common_before - 0.05
+    # The default finds still more, at a price that must stay small beside the gain.
+    common_by_default, rare_by_default = share_right()
+    assert rare_by_default >= rare
+    assert common_before - common_by_default < (rare_by_default - rare_before) / 5
