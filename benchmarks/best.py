@@ -11,7 +11,7 @@ from benchmarks.shelf import shelved_trainer
 from labelpair.workflows.cross_validation import fold_model, make_folds, without_rows
 from labelpair.workflows.evaluation import Evaluation
 from labelpair.workflows.intake import Sources
-from paircore.bootstrap import Answers, paired_intervals
+from paircore.bootstrap import paired_intervals
 from paircore.files.columns import Columns
 from paircore.files.reading import read_records
 from paircore.metrics import Tally
@@ -55,8 +55,8 @@ def patents_recall(data: Path, work: Path) -> Figures:
     truths, groups = [record.labels or () for record in material.records], group_numbers(material.records)
     return {
         f"fold seed {seed}": {
-            "balanced": _summary(truths, before),
-            "best": _summary(truths, after),
+            "balanced": Tally.of(truths, before).summary(),
+            "best": Tally.of(truths, after).summary(),
             "lead": paired_intervals(truths, before, after, groups),
         }
         for seed, before, after in zip(FOLD_SEEDS, *found.values(), strict=True)
@@ -65,7 +65,8 @@ def patents_recall(data: Path, work: Path) -> Figures:
 
 def csldcp(data: Path, work: Path) -> Figures:
     sources = Sources(data / "csldcp/train.json", Columns(), unlabeled=data / "csldcp/unlabeled.json")
-    return _tested(sources, list(read_records(data / "csldcp/test.json")), "best", work / "shelf/csldcp")[0]
+    with shelved_trainer(sources, "best", work / "shelf/csldcp") as (trainer, material):
+        return _tested(trainer, material, list(read_records(data / "csldcp/test.json")))[0]
 
 
 def banking77(data: Path, work: Path, rows: int) -> Figures:
@@ -95,7 +96,11 @@ def rare_labels(data: Path, work: Path, topic: str) -> Figures:
     )
     truths = [record.labels or () for record in material.records]
     lead = paired_intervals(truths, before, after, group_numbers(material.records))
-    return {"without": _summary(truths, before), "with": _summary(truths, after), "lead": lead}
+    return {
+        "without": Tally.of(truths, before).summary(),
+        "with": Tally.of(truths, after).summary(),
+        "lead": lead,
+    }
 
 
 def _cail(data: Path, topic: str) -> Sources:
@@ -119,29 +124,25 @@ def _recalled(trainer: CascadeTrainer, material: Material, fold_seed: int) -> li
     return [[material.labels.ids[column]] for column in columns.tolist()]
 
 
-def _summary(truths: Answers, found: Answers) -> Figures:
-    tally = Tally()
-    for truth, answer in zip(truths, found, strict=True):
-        tally.add(truth, answer)
-    return tally.summary()
-
-
 def _beside_balanced(sources: Sources, test: Path, shelf: Path) -> Figures:
     records = list(read_records(test))
-    (balanced, before), (best, after) = (
-        _tested(sources, records, preset, shelf) for preset in ("balanced", "best")
-    )
+    with shelved_trainer(sources, "balanced", shelf) as (plain, material):
+        balanced, before = _tested(plain, material, records)
+        with shelved_trainer(sources, "best", shelf) as (trainer, material):
+            assert plain.bench and plain.bench.encoder and trainer.bench and trainer.bench.encoder
+            # The presets have one encoder, so the keys and values that it has made serve both.
+            trainer.bench.encoder.cache = plain.bench.encoder.cache
+            best, after = _tested(trainer, material, records)
     truths = [record.labels or () for record in records]
     lead = paired_intervals(truths, before, after, group_numbers(records))
     return {"balanced": balanced, "best": best, "lead": lead}
 
 
 def _tested(
-    sources: Sources, records: list[Record], preset: str, shelf: Path
+    trainer: CascadeTrainer, material: Material, records: list[Record]
 ) -> tuple[Figures, list[list[str]]]:
-    with shelved_trainer(sources, preset, shelf) as (trainer, material):
-        evaluation = Evaluation(material.label_counts)
-        found = _answers(trainer, material, records, evaluation)
+    evaluation = Evaluation(material.label_counts)
+    found = _answers(trainer, material, records, evaluation)
     return headlines(evaluation.report()), found
 
 

@@ -111,11 +111,8 @@ class _Screen:
     def against(self, baseline: np.ndarray, scores: np.ndarray) -> Figures:
         truths, ids = [row.labels or () for row in self.material.records], self.material.labels.ids
         before, after = ([[ids[at]] for at in each.argmax(axis=1)] for each in (baseline, scores))
-        tally = Tally()
-        for truth, answer in zip(truths, after, strict=True):
-            tally.add(truth, answer)
         intervals = paired_intervals(truths, before, after, self.lessons.groups[: len(truths)])
-        return tally.summary() | {"macro_f1_difference": intervals["macro_f1"]}
+        return Tally.of(truths, after).summary() | {"macro_f1_difference": intervals["macro_f1"]}
 
 
 def views(data: Path, work: Path) -> Figures:

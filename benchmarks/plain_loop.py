@@ -12,14 +12,14 @@ from transformers import AutoModel, AutoTokenizer
 
 from paircore.files.reading import read_records
 
-_BACKBONE = "google-bert/bert-base-chinese"
+BACKBONE = "google-bert/bert-base-chinese"
 _BATCH = 16
 
 
 class PlainLoop:
     def __init__(self) -> None:
-        self._tokenizer = AutoTokenizer.from_pretrained(_BACKBONE)
-        self._model = AutoModel.from_pretrained(_BACKBONE, dtype=torch.float32).eval()
+        self._tokenizer = AutoTokenizer.from_pretrained(BACKBONE)
+        self._model = AutoModel.from_pretrained(BACKBONE, dtype=torch.float32).eval()
         self._model.to("cuda" if torch.cuda.is_available() else "cpu")
 
     @torch.inference_mode()

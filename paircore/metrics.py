@@ -18,6 +18,13 @@ class Tally:
     answered: Counter[str] = field(default_factory=Counter)
     right: Counter[str] = field(default_factory=Counter)
 
+    @classmethod
+    def of(cls, truths: Iterable[Collection[str]], answers: Iterable[Collection[str]]) -> "Tally":
+        tally = cls()
+        for truth, answer in zip(truths, answers, strict=True):
+            tally.add(truth, answer)
+        return tally
+
     def add(self, truth: Collection[str], answer: Collection[str]) -> None:
         self.rows += 1
         self.exact += set(truth) == set(answer)

@@ -82,10 +82,7 @@ def _truths(entrant: Entrant) -> list[object]:
 def _figures(
     truths: Sequence[Sequence[str]], answers: Sequence[Sequence[str]], folds: Sequence[FoldResult]
 ) -> dict[str, Any]:
-    tally = Tally()
-    for truth, answer in zip(truths, answers, strict=True):
-        tally.add(truth, answer)
-    return tally.summary() | {
+    return Tally.of(truths, answers).summary() | {
         "training_seconds": sum(fold.training_seconds for fold in folds) / len(folds),
         "rows_a_second": len(truths) / sum(fold.predicting_seconds for fold in folds),
     }
