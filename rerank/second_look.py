@@ -23,9 +23,10 @@ from rerank.pool_training import Recalled
 from rerank.questions import Question, TrainingCandidates, questions_from_pairs
 from rerank.storage import RERANKER, graph_name
 from rerank.tuning import Tuner
-from rerank.verdict import Verdict, fit_verdict
+from rerank.verdict import Verdict, fit_verdict, spread_of, with_least_say
 from rerank.workbench import Reader, Workbench
 
+_AMPLE_EXAM = 300
 _FEWEST_RIVALS = 3
 _PAIRS_A_QUESTION = 8
 _SAMPLE_QUESTIONS = 100
@@ -68,6 +69,9 @@ class SecondLookTrainer:
             threshold=self.first_stage.recall.threshold,
             settings=settings,
         )
+        if self._needs_second_exam(int(held.sum())):
+            spread = spread_of(held_out["logits"], held_out["shortlisted"])
+            verdict = with_least_say(verdict, spread, **self._untuned_exam(candidates))
         with self.progress.step("Exporting the reranker"):
             self._export(folder, tuner.model, questions or self._sample_questions(texts))
         held_out |= {"rows": np.flatnonzero(held), "glanced": glanced}
@@ -93,6 +97,21 @@ class SecondLookTrainer:
             "shortlisted": shortlisted,
             "targets": self.profiles.targets[held],
         }
+
+    def _needs_second_exam(self, held_rows: int) -> bool:
+        """Only of labels with names does an untuned reranker know anything."""
+        settings, named = self.bench.settings, all(label.wording for label in self.material.labels)
+        return (
+            settings.preset == "best" and settings.task != "multi" and named and 0 < held_rows < _AMPLE_EXAM
+        )
+
+    def _untuned_exam(self, candidates: TrainingCandidates) -> dict[str, np.ndarray]:
+        labelled = np.arange(len(self.records)) < len(self.material.records)
+        questions, exam = self._held_exam(candidates, labelled)
+        logits = np.zeros(exam["recalled"].shape)
+        with self.progress.step("Weighing the reranker"):
+            logits[exam["shortlisted"]] = Tuner(self.bench, self.reader, None).logits(questions).numpy()
+        return {name: exam[name] for name in ("recalled", "shortlisted", "targets")} | {"logits": logits}
 
     def _dev_exam(self, texts: CandidateTexts) -> Exam:
         order = np.random.default_rng(self.bench.settings.seed).permutation(len(self.material.dev))

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from paircore.progress import Progress
 from pairtrain.checkpoint import Checkpoint
-from pairtrain.loop import Trainer
+from pairtrain.loop import Trainer, autocast
 from pairtrain.methods.layer_rates import layer_rates
 from pairtrain.objective import Climb, Objective, Truth
 from rerank.cross_encoder import CrossEncoder, Memory
@@ -71,12 +71,17 @@ class Tuner:
         with progress.step("Tuning the reranker", steps) as advance:
             trainer.run(before, self._loss, advance)
             if "exam" not in trainer.notes:
-                with torch.no_grad(), trainer.autocast():
-                    batches = self._batches(each for each in exam if each.candidates)
-                    logits = [self._climb(batch).logits().cpu() for batch in batches]
-                trainer.notes["exam"] = torch.cat([torch.zeros(0), *logits])
+                trainer.notes["exam"] = self.logits(exam)
             trainer.run(after, self._loss, advance)
         return trainer.notes["exam"].double().numpy()
+
+    def logits(self, questions: Sequence[Question]) -> Tensor:
+        """One for each candidate, by the model as it now is."""
+        device = self._bench.training_device
+        self.model.to(device).eval()
+        with torch.no_grad(), autocast(device):
+            batches = self._batches(each for each in questions if each.candidates)
+            return torch.cat([torch.zeros(0), *(self._climb(batch).logits().cpu() for batch in batches)])
 
     def _warm_up(
         self, questions: Sequence[Question], epochs: int, budget: int
