@@ -8,6 +8,8 @@ import numpy as np
 
 Predictor = Callable[[list[str]], Sequence[str]]
 
+BERT_TOKENS = 32
+"""A patent's title and assignee. With 128, the five folds would take over three hours on one core."""
 SETFIT_STEPS = 20
 _SETFIT_BACKBONE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 

@@ -66,7 +66,7 @@ def comparison(data: Path, work: Path) -> Figures:
         for name, rate, accuracy in (
             ("TF-IDF and an SVM", svm_rate, "peer-svm"),
             (f"SetFit, {peer_methods.SETFIT_STEPS} steps", setfit_rate, "peer-setfit"),
-            ("Fine-tuned BERT", bert_rate, "peer-bert"),
+            (f"Fine-tuned BERT, {peer_methods.BERT_TOKENS} tokens", bert_rate, "peer-bert"),
             ("The plain loop", ours["plain_loop_rows_a_second"], "peer-plain-loop"),
             ("labelpair fast", ours["fast"]["rows_a_second"], "unlabeled-fast"),
             ("labelpair balanced", ours["balanced"]["rows_a_second"], "unlabeled-patents"),

@@ -6,10 +6,9 @@ import torch
 from torch.nn import functional
 from transformers import AutoModelForSequenceClassification, AutoTokenizer, get_linear_schedule_with_warmup
 
+from benchmarks.peer_methods import BERT_TOKENS
 from benchmarks.plain_loop import BACKBONE
 
-TOKENS = 32
-"""A patent's title and assignee. With 128, the five folds would take over three hours on one core."""
 _EPOCHS = 3
 _BATCH = 8
 _LEARNING_RATE = 5e-5
@@ -22,7 +21,7 @@ class PlainBert:
         self._tokenizer = AutoTokenizer.from_pretrained(BACKBONE)
         self._model = AutoModelForSequenceClassification.from_pretrained(
             BACKBONE, num_labels=len(self._labels), dtype=torch.float32
-        )
+        ).to("cuda" if torch.cuda.is_available() else "cpu")
 
     def fit(self, texts: list[str], labels: list[str]) -> "PlainBert":
         """The loss is class-balanced, like the other peers' heads."""
@@ -50,5 +49,7 @@ class PlainBert:
         return [self._labels[column] for column in torch.cat(logits).argmax(dim=1).tolist()]
 
     def _logits(self, texts: list[str]) -> torch.Tensor:
-        inputs = self._tokenizer(texts, padding=True, truncation=True, max_length=TOKENS, return_tensors="pt")
-        return self._model(**inputs).logits
+        inputs = self._tokenizer(
+            texts, padding=True, truncation=True, max_length=BERT_TOKENS, return_tensors="pt"
+        )
+        return self._model(**inputs.to(self._model.device)).logits.cpu()

@@ -8,35 +8,27 @@ from typing import Any
 
 import numpy as np
 
-from paircore.settings import Settings
 from recall.fusion import Fusion
 from recall.model import Recall
+from recall.scorer import Lessons
 from recall.student import Student
 
-_MOST_OVER_MEDIAN = 1.5
-_FEWEST_EXAMPLES = 3
+_FEWEST_GROUPS = 3
 """With fewer, holding one out costs the label so much that it would look common in any pool."""
 _DOUBTING_ROWS_A_LABEL = 2
 _MOST_RATIO = 4.0
 
 
-def follows_the_pool(label_counts: np.ndarray, settings: Settings) -> bool:
-    if settings.task == "multi":
-        return False
-    if settings.unlabeled.prevalence is not None:
-        return settings.unlabeled.prevalence
-    evenly_drawn = label_counts.max() <= _MOST_OVER_MEDIAN * np.median(label_counts[label_counts > 0])
-    return settings.preset == "best" and bool(evenly_drawn)
-
-
-def prevalence_ratios(held_out: np.ndarray, pool: np.ndarray, label_counts: np.ndarray) -> np.ndarray:
+def prevalence_ratios(held_out: np.ndarray, pool: np.ndarray, lessons: Lessons) -> np.ndarray:
     """How many times as common each label is in the pool as among the labelled rows.
 
     Both sides are recall's chances, so that its liking for a label cancels out. A small pool moves little.
     """
-    usual, doubt = held_out.mean(axis=0), _DOUBTING_ROWS_A_LABEL * len(label_counts)
+    usual, doubt = held_out.mean(axis=0), _DOUBTING_ROWS_A_LABEL * pool.shape[1]
     ratios = (pool.sum(axis=0) / np.maximum(usual, 1e-9) + doubt) / (len(pool) + doubt)
-    return np.where(label_counts >= _FEWEST_EXAMPLES, ratios.clip(1 / _MOST_RATIO, _MOST_RATIO), 1)
+    own = slice(lessons.labelled)
+    groups = np.array([len(np.unique(lessons.groups[own][carries])) for carries in lessons.targets[own].T])
+    return np.where(groups >= _FEWEST_GROUPS, ratios.clip(1 / _MOST_RATIO, _MOST_RATIO), 1)
 
 
 def leaning(recall: Recall, ratios: np.ndarray) -> Recall:

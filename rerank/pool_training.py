@@ -15,7 +15,7 @@ from paircore.settings import Settings
 from recall.model import Recall
 from recall.pool import working_set
 from recall.pool_learning import graduated_recall, with_student
-from recall.prevalence import follows_the_pool, leaning, prevalence_ratios
+from recall.prevalence import leaning, prevalence_ratios
 from recall.pupils import Pupil
 from recall.scorer import Lessons
 from recall.self_training import Round, SelfTraining
@@ -94,11 +94,11 @@ def learn_with_pool(
         held_out = {"recall": evidence}
         if encoded is not None:
             recall, held_out["student"] = with_student(recall, training)
-        if follows_the_pool(counts := lessons.targets[: lessons.labelled].sum(axis=0), settings):
+        if settings.unlabeled.prevalence and not lessons.multi_label:
             # The held-out scores stay as they are, since their rows are not spread like the pool.
             judge = training.judge
             ours, theirs = judge.chances(judge.evidence), judge.chances(training.graduate.pool_evidence)
-            recall = leaning(recall, prevalence_ratios(ours, theirs, counts))
+            recall = leaning(recall, prevalence_ratios(ours, theirs, lessons))
         pupil = training.without(held) if held.any() else training.graduate
 
     def guessed(pupil: Pupil) -> list[Record]:

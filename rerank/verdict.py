@@ -10,6 +10,7 @@ from recall.choosing import log_odds
 from recall.fusion import Fusion
 
 _EXPECTED_WEIGHTS = (0.6, 0.5)
+_CAUTIOUS_WEIGHTS = (1.0, 0.25)
 _FEWEST_ROWS_FOR_WEIGHTS = 10
 
 
@@ -60,7 +61,7 @@ def fit_verdict(
     if not settings.fuse:
         return Verdict(Fusion([0.0, 1.0], 0.0, multi_label), False, Fusion([1.0], 0.0, True), None)
     if len(targets) < _FEWEST_ROWS_FOR_WEIGHTS:
-        return Verdict(Fusion([1.0, 0.25], 0.0, multi_label), True, Fusion([1.0], 0.0, True), None)
+        return Verdict(Fusion([*_CAUTIOUS_WEIGHTS], 0.0, multi_label), True, Fusion([1.0], 0.0, True), None)
     leans = np.zeros(len(label_counts)) if multi_label else _leans(logits, shortlisted, label_counts)
     evidence = _evidence(recalled, logits - leans, multi_label)
     fusion = Fusion.fit(evidence, targets, _EXPECTED_WEIGHTS, multi_label=multi_label, among=shortlisted)
@@ -83,7 +84,7 @@ def with_least_say(
     """
     rescaled = logits * spread / max(spread_of(logits, shortlisted), 1e-9)
     evidence = _evidence(recalled, rescaled, multi_label=False)
-    untuned = Fusion.fit(evidence, targets, _EXPECTED_WEIGHTS, multi_label=False, among=shortlisted)
+    untuned = Fusion.fit(evidence, targets, _CAUTIOUS_WEIGHTS, multi_label=False, among=shortlisted)
     return replace(
         verdict, fusion=max(verdict.fusion, untuned, key=lambda each: each.weights[1] / each.weights[0])
     )

@@ -5,11 +5,13 @@ from dataclasses import replace
 import pytest
 
 import labelpair
-from labelpair.workflows.best_preset import with_best_views
+from labelpair.workflows.best_preset import with_best_prevalence, with_best_views
 from paircore.config import load_settings
+from paircore.labels import Label, LabelSet
 from paircore.model_folder import ModelFolder
 from paircore.records import Record
 from rerank.default_backbones import BACKBONES, Backbones
+from rerank.material import Material
 from rerank.storage import load_cascade
 from tests.tiny import TOPICS, save_backbone, single_label_rows
 
@@ -53,6 +55,29 @@ def second(backbone, tmp_path, monkeypatch):
 def test_views_follow_from_the_texts_unless_the_settings_say_otherwise(config, records, views):
     settings = with_best_views(load_settings({"preset": "best", "language": "zh"} | config), records)
     assert [(view.template, view.backbone) for view in settings.views] == views
+
+
+@pytest.mark.parametrize(
+    ("config", "counts", "pool", "prevalence"),
+    [
+        ({}, [8, 8, 8], [PLAIN], True),
+        ({}, [10, 8, 8, 1, 0, 0, 0], [PLAIN], True),
+        ({}, [40, 8, 8], [PLAIN], False),
+        ({}, [8, 8, 8], [], None),
+        ({}, [0, 0], [PLAIN], None),
+        ({"task": "multi"}, [8, 8, 8], [PLAIN], False),
+        ({"unlabeled": {"prevalence": False}}, [8, 8, 8], [PLAIN], False),
+        ({"unlabeled": {"prevalence": True}}, [40, 8, 8], [PLAIN], True),
+        ({"preset": "balanced"}, [8, 8, 8], [PLAIN], None),
+    ],
+)
+def test_the_pool_tells_how_common_labels_are_if_their_rows_were_picked_evenly(
+    config, counts, pool, prevalence
+):
+    records = [replace(PLAIN, labels=(str(at),)) for at, count in enumerate(counts) for _ in range(count)]
+    material = Material(records, LabelSet([Label(str(at)) for at in range(len(counts))]), pool=pool)
+    settings = with_best_prevalence(load_settings({"preset": "best"} | config), material)
+    assert settings.unlabeled.prevalence is prevalence
 
 
 def test_a_model_has_both_views_and_no_early_exit(second, tmp_path):

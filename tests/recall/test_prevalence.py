@@ -4,41 +4,39 @@ import numpy as np
 import pytest
 
 import labelpair
-from paircore.config import load_settings
-from paircore.model_folder import ModelFolder
-from recall.prevalence import follows_the_pool, prevalence_ratios
+from paircore.labels import Label, LabelSet
+from paircore.records import Record
+from recall.prevalence import prevalence_ratios
+from recall.scorer import Lessons
+
+
+def lessons_of(counts, one_family=()):
+    records = [
+        Record("", {"text": f"{label} {at}"}, (str(label),), group="family" if label in one_family else None)
+        for label, count in enumerate(counts)
+        for at in range(count)
+    ]
+    labels = LabelSet([Label(str(label)) for label in range(len(counts))])
+    return Lessons.gather(records, labels, multi_label=False)
 
 
 def test_a_ratio_is_the_pools_mean_chance_over_the_labelled_rows_with_two_doubting_rows_a_label():
     held_out, pool = np.array([[0.6, 0.4], [0.2, 0.8]]), np.tile([0.8, 0.2], (12, 1))
-    assert prevalence_ratios(held_out, pool, np.array([3, 3])) == pytest.approx([(24 + 4) / 16, (4 + 4) / 16])
-    assert prevalence_ratios(held_out, pool, np.array([2, 3])) == pytest.approx([1, 0.5])
+    assert prevalence_ratios(held_out, pool, lessons_of([3, 3])) == pytest.approx(
+        [(24 + 4) / 16, (4 + 4) / 16]
+    )
+    assert prevalence_ratios(held_out, pool, lessons_of([2, 3])) == pytest.approx([1, 0.5])
+    assert prevalence_ratios(held_out, pool, lessons_of([8, 3], one_family=[0])) == pytest.approx([1, 0.5])
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_a_pool_like_the_labelled_rows_moves_nothing_and_no_pool_moves_a_label_over_fourfold(seed):
-    generator, counts = np.random.default_rng(seed), np.full(9, 8)
+    generator, lessons = np.random.default_rng(seed), lessons_of([8] * 9)
     held_out = generator.dirichlet(generator.uniform(0.1, 2, 9), 72)
-    assert prevalence_ratios(held_out, np.tile(held_out, (3, 1)), counts) == pytest.approx(np.ones(9))
+    assert prevalence_ratios(held_out, np.tile(held_out, (3, 1)), lessons) == pytest.approx(np.ones(9))
     rarest = np.eye(9)[held_out.mean(axis=0).argmin()]
-    ratios = prevalence_ratios(held_out, np.tile(rarest, (5000, 1)), counts)
+    ratios = prevalence_ratios(held_out, np.tile(rarest, (5000, 1)), lessons)
     assert ratios.tolist() == np.where(rarest, 4, 0.25).tolist()
-
-
-@pytest.mark.parametrize(
-    ("config", "counts", "follows"),
-    [
-        ({"preset": "best"}, [8, 8, 8], True),
-        ({"preset": "best"}, [10, 8, 8, 1, 0, 0, 0], True),
-        ({"preset": "best"}, [40, 8, 8], False),
-        ({"preset": "best", "task": "multi"}, [8, 8, 8], False),
-        ({"preset": "best", "unlabeled": {"prevalence": False}}, [8, 8, 8], False),
-        ({}, [8, 8, 8], False),
-        ({"unlabeled": {"prevalence": True}}, [40, 8, 8], True),
-    ],
-)
-def test_best_follows_the_pool_where_the_labelled_rows_were_drawn_evenly(config, counts, follows):
-    assert follows_the_pool(np.array(counts), load_settings(config)) is follows
 
 
 def rows_of(counts, seed):
@@ -76,13 +74,16 @@ def test_the_early_exit_gains_as_the_rest_of_recall_does(backbone):
 
 
 @pytest.mark.filterwarnings("ignore:No round")
-def test_the_leaning_outlasts_a_change_of_labels(cli, write_rows, tmp_path):
+def test_the_leaning_of_best_outlasts_a_merge_that_makes_the_labels_uneven(cli, tmp_path):
     def commonest_share(prevalence):
-        trained(prevalence).save(folder := tmp_path / str(prevalence))
-        outcome = cli("labels", "remove", folder, "5")
+        config = {"unlabeled": {"prevalence": prevalence, "least_kinship": 0}}
+        config |= {"encoder": {"enabled": False}, "rerank": {"enabled": False}}
+        pool = [row["text"] for row in rows_of([400, 200, 25, 25, 25, 25], seed=1)]
+        model = labelpair.train(rows_of([8] * 6, seed=0), unlabeled=pool, preset="best", config=config)
+        model.save(folder := tmp_path / str(prevalence))
+        outcome = cli("labels", "merge", folder, "4", "5", "--into", "4")
         assert outcome.status == 0, outcome.err
-        assert len(ModelFolder(folder).manifest["label_counts"]) == 5
-        answers = labelpair.load(folder).predict(rows_of([100] * 5, seed=2))
+        answers = labelpair.load(folder).predict(rows_of([100] * 6, seed=2))
         return np.mean([each.labels == ["0"] for each in answers])
 
-    assert commonest_share(True) > commonest_share(False) + 0.03
+    assert commonest_share(None) > commonest_share(False) + 0.03

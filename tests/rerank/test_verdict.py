@@ -51,3 +51,12 @@ def test_a_reranker_gets_at_least_the_say_that_it_earned_untuned(examined, kept)
     tuned_spread = spread_of(2 * hidden, every)
     verdict = with_least_say(verdict, tuned_spread, softmax(known, axis=1), every, 7 * hidden, targets)
     assert verdict.fusion.weights == pytest.approx(kept, abs=0.05)
+
+
+def test_an_untuned_exam_that_shows_nothing_leaves_a_cautious_reranker_cautious():
+    verdict, every = (
+        Verdict(Fusion([1.0, 0.25], 0, False), True, Fusion([1.0], 0, True), None),
+        np.ones((4, 4)),
+    )
+    verdict = with_least_say(verdict, 0.0, every / 4, every > 0, 0 * every, np.eye(4, dtype=bool))
+    assert verdict.fusion.weights == pytest.approx([1, 0.25])
