@@ -18,7 +18,7 @@ Config = str | PathLike[str] | Mapping[str, Any]
 
 _PRESETS: dict[str, dict[str, Any]] = {"fast": {"encoder": {"enabled": False}, "rerank": {"enabled": False}}}
 _FOLLOWING = {
-    "preset": ("encoder.enabled", "rerank.enabled", "views", "classifiers"),
+    "preset": ("encoder.enabled", "rerank.enabled", "views", "classifiers", "unlabeled.prevalence"),
     "task": ("rerank.loss",),
     "language": ("encoder.backbone", "encoder.prompt", "rerank.backbone", "rerank.layout"),
     "encoder.backbone": ("encoder.prompt", "rerank.backbone", "rerank.layout"),
@@ -54,7 +54,7 @@ def _still_valid(earlier: Mapping[str, Any], values: Mapping[str, Any]) -> dict[
     for cause, effects in _FOLLOWING.items():
         if before.get(cause) is not None and now.get(cause, before[cause]) != before[cause]:
             for section, _, key in (effect.rpartition(".") for effect in effects):
-                (kept[section] if section else kept).pop(key, None)
+                (kept.get(section, {}) if section else kept).pop(key, None)
     return kept
 
 

@@ -80,6 +80,13 @@ def test_the_pool_tells_how_common_labels_are_if_their_rows_were_picked_evenly(
     assert settings.unlabeled.prevalence is prevalence
 
 
+def test_following_the_pool_goes_with_the_preset_even_from_a_model_that_knows_no_pools():
+    earlier = {"preset": "best", "unlabeled": {"prevalence": True}}
+    assert load_settings(earlier=earlier).unlabeled.prevalence is True
+    assert load_settings(preset="balanced", earlier=earlier).unlabeled.prevalence is None
+    assert load_settings(preset="best", earlier={"preset": "fast"}).unlabeled.prevalence is None
+
+
 def test_a_model_has_both_views_and_no_early_exit(second, tmp_path):
     pool = [{"title": row["title"], "abstract": row["abstract"]} for row in patents(80, seed=4)]
     labelpair.train(patents(60), unlabeled=pool, preset="best", device="cpu").save(tmp_path / "model")
