@@ -79,6 +79,7 @@ class RerankSettings(Methods):
     token_budget: int | None = Field(default=None, ge=1)
     warm_up: bool | None = None
     learning_rate: float = Field(default=1e-4, gt=0, le=1)
+    folds: int | None = Field(default=None, ge=1, le=10)
     held_out_share: float = Field(default=0.2, gt=0, le=0.5)
     fuse: bool = True
     max_loss: float | None = Field(default=None, ge=0, le=1)

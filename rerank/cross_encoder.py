@@ -30,6 +30,9 @@ class CrossEncoder(nn.Module):
     def tuned_weights(self) -> dict[str, np.ndarray]:
         return {name: w.detach().cpu().numpy() for name, w in self.named_parameters() if w.requires_grad}
 
+    def set_tuned_weights(self, weights: Mapping[str, np.ndarray]) -> None:
+        self.load_state_dict(self._tensors(weights), strict=False)
+
     def _tensors(self, arrays: Mapping[str, np.ndarray]) -> dict[str, Tensor]:
         device = self.head.score.weight.device
         return {name: torch.from_numpy(array).to(device) for name, array in arrays.items()}

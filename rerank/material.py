@@ -7,13 +7,14 @@ import numpy as np
 from paircore.labels import LabelSet
 from paircore.records import Record
 from paircore.settings import Settings
-from paircore.splits import group_numbers, hold_out, text_key
+from paircore.splits import assign_folds, group_numbers, hold_out, text_key
 from pairgen.pair_reader import PairSet
 from recall.scorer import Lessons
 
 MOST_HELD_OUT = 1200
 
 _WORDS_A_SAMPLE = 8
+_FOLDS_OF_BEST = 3
 
 
 @dataclass(frozen=True)
@@ -49,11 +50,32 @@ class Material:
     def lessons(self, settings: Settings) -> Lessons:
         return Lessons.gather(self.records, self.labels, multi_label=settings.task == "multi")
 
+    def rerank_folds(self, settings: Settings) -> list[np.ndarray]:
+        """Masks of the rows that each of several tunings goes without. Empty if there is just one tuning."""
+        count = settings.rerank.folds or (_FOLDS_OF_BEST if self._is_worth_folds(settings) else 1)
+        if count == 1 or not (self.records and settings.rerank.enabled):
+            return []
+        targets, groups = self.labels.targets(self.records), group_numbers(self.records)
+        fold_of_row = assign_folds(targets, groups, count, settings.seed)
+        return [fold_of_row == fold for fold in np.unique(fold_of_row)] if fold_of_row.any() else []
+
+    def _is_worth_folds(self, settings: Settings) -> bool:
+        """A share of few rows is too small to weigh a reranker on, and it does most for labels with names."""
+        return (
+            settings.preset == "best"
+            and settings.rerank.fuse
+            and not (self.dev or self.pairs)
+            and _FOLDS_OF_BEST * len(self.labels) <= len(self.records) <= MOST_HELD_OUT
+            and all(label.wording for label in self.labels)
+        )
+
     def held_rows(self, settings: Settings) -> np.ndarray:
-        """The rows to weigh a reranker on: none with a dev file, else a pair set's dev, else a share."""
+        """The rows to weigh a reranker on: none beside dev rows, else all folds, dev pairs or a share."""
         records, groups = self.records, group_numbers(self.records)
         if self.dev or not (records and settings.rerank.enabled and settings.rerank.fuse):
             return np.zeros(len(records), dtype=bool)
+        if self.rerank_folds(settings):
+            return np.random.default_rng(settings.seed).permutation(len(records)) < MOST_HELD_OUT
         if self.pairs:
             dev_keys = {text_key(text) for text in {pair.text_a for pair in self.pairs.dev}}
             dev_rows = [row for row, record in enumerate(records) if text_key(record.text) in dev_keys]

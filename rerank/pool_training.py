@@ -82,7 +82,9 @@ def learn_with_pool(
     """`held` masks the rows that the reranker is weighed on. Its pseudo-labels owe nothing to them."""
     with progress.step("Choosing unlabelled texts"):
         pool = working_set(material.pool, material.records, settings)
-    records, remembered = [*lessons.records, *pool], len(lessons.records) + _ROWS_FOR_LATER_STAGES
+    # Every labelled row is in some fold, so no pseudo-label could be free of them.
+    for_reranker = 0 if material.rerank_folds(settings) else _ROWS_FOR_LATER_STAGES
+    records, remembered = [*lessons.records, *pool], len(lessons.records) + for_reranker
     encoded = source.features(records, progress, remembered) if source else None
     with progress.step("Comparing the texts"):
         training = SelfTraining(lessons, pool, encoded, settings)
@@ -99,17 +101,17 @@ def learn_with_pool(
             judge = training.judge
             ours, theirs = judge.chances(judge.evidence), judge.chances(training.graduate.pool_evidence)
             recall = leaning(recall, prevalence_ratios(ours, theirs, lessons))
-        pupil = training.without(held) if held.any() else training.graduate
+        pupil = training.without(held) if for_reranker and held.any() else training.graduate
 
-    def guessed(pupil: Pupil) -> list[Record]:
-        rows = np.flatnonzero(pupil.chosen[:_ROWS_FOR_LATER_STAGES]).tolist()
+    def guessed(pupil: Pupil, among: int = _ROWS_FOR_LATER_STAGES) -> list[Record]:
+        rows = np.flatnonzero(pupil.chosen[:among]).tolist()
         return [_carrying(pool[row], pupil.guesses.targets[row], material.labels) for row in rows]
 
-    pool_evidence = pupil.pool_evidence[np.flatnonzero(pupil.chosen[:_ROWS_FOR_LATER_STAGES])]
+    pool_evidence = pupil.pool_evidence[np.flatnonzero(pupil.chosen[:for_reranker])]
     return Recalled(
         recall,
         held_out,
-        guessed(pupil),
+        guessed(pupil, for_reranker),
         np.concatenate([evidence, pool_evidence]),
         _report(training, material.labels),
         (lambda unseen: guessed(training.without(unseen))) if settings.classifiers else None,

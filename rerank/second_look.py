@@ -1,6 +1,7 @@
 """Training the second stage: tune the reranker, weigh it on rows that it has not seen, and export it."""
 
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -23,10 +24,9 @@ from rerank.pool_training import Recalled
 from rerank.questions import Question, TrainingCandidates, questions_from_pairs
 from rerank.storage import RERANKER, graph_name
 from rerank.tuning import Tuner
-from rerank.verdict import Verdict, fit_verdict, spread_of, with_least_say
+from rerank.verdict import Verdict, fit_verdict
 from rerank.workbench import Reader, Workbench
 
-_AMPLE_EXAM = 300
 _FEWEST_RIVALS = 3
 _PAIRS_A_QUESTION = 8
 _SAMPLE_QUESTIONS = 100
@@ -53,15 +53,14 @@ class SecondLookTrainer:
         candidates = TrainingCandidates(self.records, self.profiles, texts)
         held = np.pad(held, (0, len(self.first_stage.guessed)))
         exam, held_out = self._dev_exam(texts) if self.material.dev else self._held_exam(candidates, held)
-        with self.progress.step("Making pairs"):
-            questions, held_questions = self._questions(candidates, held)
-        if not questions and self.material.records:
-            raise DataError("No pairs are left to train the reranker on. Add texts, or use --preset fast.")
-        tuner = Tuner(self.bench, self.reader, self.checkpoint and self.checkpoint.part(RERANKER))
+        if folds := self.material.rerank_folds(self.bench.settings):
+            tuner, questions, logits = self._tune_on_folds(candidates, folds, held, exam)
+        else:
+            tuner = self._tuner(RERANKER, "Tuning the reranker")
+            questions, held_questions = self._lessons(candidates, held)
+            logits = tuner.tune(questions, held_questions, exam, self._budget, self.progress)
         held_out["logits"] = np.zeros(held_out["recalled"].shape)
-        held_out["logits"][held_out["shortlisted"]] = tuner.tune(
-            questions, held_questions, exam, self._budget, self.progress
-        )
+        held_out["logits"][held_out["shortlisted"]] = logits
         glanced, label_counts = held_out.pop("glanced"), self.profiles.targets.sum(axis=0)
         verdict = fit_verdict(
             **held_out,
@@ -69,9 +68,6 @@ class SecondLookTrainer:
             threshold=self.first_stage.recall.threshold,
             settings=settings,
         )
-        if self._needs_second_exam(int(held.sum())):
-            spread = spread_of(held_out["logits"], held_out["shortlisted"])
-            verdict = with_least_say(verdict, spread, **self._untuned_exam(candidates))
         with self.progress.step("Exporting the reranker"):
             self._export(folder, tuner.model, questions or self._sample_questions(texts))
         held_out |= {"rows": np.flatnonzero(held), "glanced": glanced}
@@ -85,6 +81,40 @@ class SecondLookTrainer:
     def _budget(self) -> int:
         return self.bench.settings.rerank.budget_for(len(self.records))
 
+    def _tuner(self, part: str, title: str) -> Tuner:
+        return Tuner(self.bench, self.reader, self.checkpoint and self.checkpoint.part(part), title)
+
+    def _tune_on_folds(
+        self, candidates: TrainingCandidates, folds: list[np.ndarray], held: np.ndarray, exam: list[Question]
+    ) -> tuple[Tuner, list[Question], np.ndarray]:
+        """The mean of a tuning without each fold, which costs no more to run than one of them.
+
+        Each `held` row is scored by the tuning that went without it, and dev rows by the mean.
+        """
+        row_of_logit = np.repeat(np.arange(len(exam)), [len(each.candidates) for each in exam])
+        logits = np.zeros(len(row_of_logit))
+        total: dict[str, np.ndarray] = {}
+        for number, fold in enumerate(folds, 1):
+            tuner = self._tuner(f"{RERANKER}-{number}", f"Tuning the reranker, fold {number} of {len(folds)}")
+            questions, own = self._lessons(candidates, fold)[0], fold[held]
+            logits[np.isin(row_of_logit, np.flatnonzero(own))] = tuner.tune(
+                questions, [], list(compress(exam, own)), self._budget, self.progress
+            )
+            total = {
+                name: total.get(name, 0) + weight for name, weight in tuner.model.tuned_weights().items()
+            }
+        tuner.model.set_tuned_weights({name: weight / len(folds) for name, weight in total.items()})
+        return tuner, questions, tuner.logits(exam).numpy() if self.material.dev else logits
+
+    def _lessons(
+        self, candidates: TrainingCandidates, held: np.ndarray
+    ) -> tuple[list[Question], list[Question]]:
+        with self.progress.step("Making pairs"):
+            questions, held_questions = self._questions(candidates, held)
+        if not questions and self.material.records:
+            raise DataError("No pairs are left to train the reranker on. Add texts, or use --preset fast.")
+        return questions, held_questions
+
     def _held_exam(self, candidates: TrainingCandidates, held: np.ndarray) -> Exam:
         recalled = self.first_stage.chances[held]
         shortlisted = self.first_stage.recall.shortlist(recalled)
@@ -97,21 +127,6 @@ class SecondLookTrainer:
             "shortlisted": shortlisted,
             "targets": self.profiles.targets[held],
         }
-
-    def _needs_second_exam(self, held_rows: int) -> bool:
-        """Only of labels with names does an untuned reranker know anything."""
-        settings, named = self.bench.settings, all(label.wording for label in self.material.labels)
-        return (
-            settings.preset == "best" and settings.task != "multi" and named and 0 < held_rows < _AMPLE_EXAM
-        )
-
-    def _untuned_exam(self, candidates: TrainingCandidates) -> dict[str, np.ndarray]:
-        labelled = np.arange(len(self.records)) < len(self.material.records)
-        questions, exam = self._held_exam(candidates, labelled)
-        logits = np.zeros(exam["recalled"].shape)
-        with self.progress.step("Weighing the reranker"):
-            logits[exam["shortlisted"]] = Tuner(self.bench, self.reader, None).logits(questions).numpy()
-        return {name: exam[name] for name in ("recalled", "shortlisted", "targets")} | {"logits": logits}
 
     def _dev_exam(self, texts: CandidateTexts) -> Exam:
         order = np.random.default_rng(self.bench.settings.seed).permutation(len(self.material.dev))

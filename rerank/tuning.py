@@ -24,8 +24,8 @@ _WARM_UP_SHARE = 0.25
 
 
 class Tuner:
-    def __init__(self, bench: Workbench, reader: Reader, checkpoint: Checkpoint | None) -> None:
-        self._checkpoint = checkpoint
+    def __init__(self, bench: Workbench, reader: Reader, checkpoint: Checkpoint | None, title: str) -> None:
+        self._checkpoint, self._title = checkpoint, title
         self._bench = bench
         self._reader = reader
         self._settings = bench.settings.rerank
@@ -59,6 +59,8 @@ class Tuner:
         before += self._batches(early, budget)
         budget_lasted = epochs > 1 and next(early, None) is None
         after = list(self._batches(shuffled([*questions, *held, *held]))) if budget_lasted else []
+        if not held:
+            before, after = before + after, []
         steps = len(before) + len(after)
         trainer = Trainer(
             nn.ModuleList([self.model, self._objective]),
@@ -68,11 +70,12 @@ class Tuner:
             rates=layer_rates(self.model.encoder.stack, self._settings.layer_decay),
             checkpoint=self._checkpoint,
         )
-        with progress.step("Tuning the reranker", steps) as advance:
+        with progress.step(self._title, steps) as advance:
             trainer.run(before, self._loss, advance)
             if "exam" not in trainer.notes:
                 trainer.notes["exam"] = self.logits(exam)
             trainer.run(after, self._loss, advance)
+        trainer.save(finished=True)
         return trainer.notes["exam"].double().numpy()
 
     def logits(self, questions: Sequence[Question]) -> Tensor:

@@ -1,6 +1,6 @@
 """Weighing the reranker's logits against recall's chances, and knowing when recall is enough."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import logit
@@ -67,33 +67,6 @@ def fit_verdict(
     fusion = Fusion.fit(evidence, targets, _EXPECTED_WEIGHTS, multi_label=multi_label, among=shortlisted)
     match = Fusion.fit(logits[..., None], targets, [1.0], multi_label=True, among=shortlisted)
     return Verdict(fusion, True, match, None, leans.tolist())
-
-
-def with_least_say(
-    verdict: Verdict,
-    spread: float,
-    recalled: np.ndarray,
-    shortlisted: np.ndarray,
-    logits: np.ndarray,
-    targets: np.ndarray,
-) -> Verdict:
-    """The tuned reranker gets at least the say of the untuned `logits`, once they have its `spread`.
-
-    An exam on a hundred rows, amid the tuning, can make a good reranker look useless. An untuned one has
-    learnt from no row, so it can be weighed on all.
-    """
-    rescaled = logits * spread / max(spread_of(logits, shortlisted), 1e-9)
-    evidence = _evidence(recalled, rescaled, multi_label=False)
-    untuned = Fusion.fit(evidence, targets, _CAUTIOUS_WEIGHTS, multi_label=False, among=shortlisted)
-    return replace(
-        verdict, fusion=max(verdict.fusion, untuned, key=lambda each: each.weights[1] / each.weights[0])
-    )
-
-
-def spread_of(logits: np.ndarray, shortlisted: np.ndarray) -> float:
-    """The standard deviation among a row's candidates, which is all that a softmax heeds."""
-    means = (logits * shortlisted).sum(axis=1, keepdims=True) / shortlisted.sum(axis=1, keepdims=True)
-    return float((logits - means)[shortlisted].std())
 
 
 def _leans(logits: np.ndarray, shortlisted: np.ndarray, label_counts: np.ndarray) -> np.ndarray:

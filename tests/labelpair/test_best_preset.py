@@ -113,23 +113,3 @@ def test_views_come_and_go_with_the_preset_in_a_line_of_models(second, cli, writ
     assert train("rows", write_rows(patents(24)), "--from", tmp_path / "names") == both
     assert train("down", "--from", tmp_path / "rows", "--preset", "balanced") == []
     assert train("up", "--from", tmp_path / "down", "--preset", "best") == both
-
-
-@pytest.mark.parametrize(
-    ("preset", "ids", "weighed_on"), [("best", TOPICS, [60]), ("best", "0123", []), ("balanced", TOPICS, [])]
-)
-def test_best_weighs_an_untuned_reranker_on_every_row_if_the_labels_have_names(
-    backbone, monkeypatch, tmp_path, preset, ids, weighed_on
-):
-    rows_seen, renamed = [], dict(zip(TOPICS, ids, strict=True))
-
-    def marked(verdict, spread, **exam):
-        rows_seen.append(len(exam["logits"]))
-        assert spread > 0 and ((exam["logits"] != 0) == exam["shortlisted"]).all()
-        return replace(verdict, fusion=replace(verdict.fusion, weights=[0.75, 0.125]))
-
-    monkeypatch.setattr("rerank.second_look.with_least_say", marked)
-    rows = [row | {"label": renamed[row["label"]]} for row in single_label_rows(60)]
-    labelpair.train(rows, preset=preset, backbone=backbone, device="cpu").save(tmp_path / "model")
-    verdict = load_cascade(ModelFolder(tmp_path / "model"), "cpu").second_look.verdict
-    assert (rows_seen, verdict.fusion.weights == [0.75, 0.125]) == (weighed_on, bool(weighed_on))

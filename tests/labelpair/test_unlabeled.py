@@ -132,7 +132,9 @@ def test_guesses_come_first_where_the_budget_lasts_for_the_true_labels(
     assert (guessed.count(False) == 3 * 48 + 2 * 12) == warms_up
 
 
-@pytest.mark.parametrize("config", [{"preset": "best"}, {"rerank": {"warm_up": False}}])
+@pytest.mark.parametrize(
+    "config", [{"preset": "best", "rerank": {"folds": 1}}, {"rerank": {"warm_up": False}}]
+)
 def test_with_no_warm_up_the_reranker_learns_from_the_true_labels_alone(backbone, monkeypatch, config):
     guessed, loss = [], second_look.Tuner._loss
     monkeypatch.setattr("recall.pupils.Judge.beats", lambda *_: True)

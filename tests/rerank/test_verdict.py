@@ -4,7 +4,7 @@ from scipy.special import logit, softmax
 
 from paircore.settings import RerankSettings
 from recall.fusion import Fusion
-from rerank.verdict import Verdict, fit_verdict, spread_of, with_least_say
+from rerank.verdict import Verdict, fit_verdict
 
 
 def test_fusion_shares_out_the_candidates_chance_and_leaves_the_rest():
@@ -35,28 +35,3 @@ def test_a_lean_to_common_labels_is_taken_off_where_labels_compete(threshold, ke
     odds = np.log(chances) if threshold is None else logit(chances)
     slope = np.polyfit(np.log1p(counts), odds, 1)[0] / verdict.fusion.weights[1]
     assert slope == pytest.approx(kept, abs=0.03)
-
-
-def test_the_spread_is_among_each_rows_own_candidates():
-    logits, shortlisted = np.array([[1.0, 3, 99], [50, 7, 48]]), np.array([[1, 1, 0], [1, 0, 1]], dtype=bool)
-    assert spread_of(logits, shortlisted) == pytest.approx(1)
-
-
-@pytest.mark.parametrize(("examined", "kept"), [([1.0, 0.05], [1.0, 0.5]), ([0.5, 0.4], [0.5, 0.4])])
-def test_a_reranker_gets_at_least_the_say_that_it_earned_untuned(examined, kept):
-    rng = np.random.default_rng(0)
-    known, hidden = rng.normal(size=(2, 4000, 4))
-    targets = rng.multinomial(1, softmax(known + hidden, axis=1)).astype(bool)
-    verdict, every = Verdict(Fusion(examined, 0, False), True, Fusion([1.0], 0, True), None), known < np.inf
-    tuned_spread = spread_of(2 * hidden, every)
-    verdict = with_least_say(verdict, tuned_spread, softmax(known, axis=1), every, 7 * hidden, targets)
-    assert verdict.fusion.weights == pytest.approx(kept, abs=0.05)
-
-
-def test_an_untuned_exam_that_shows_nothing_leaves_a_cautious_reranker_cautious():
-    verdict, every = (
-        Verdict(Fusion([1.0, 0.25], 0, False), True, Fusion([1.0], 0, True), None),
-        np.ones((4, 4)),
-    )
-    verdict = with_least_say(verdict, 0.0, every / 4, every > 0, 0 * every, np.eye(4, dtype=bool))
-    assert verdict.fusion.weights == pytest.approx([1, 0.25])
