@@ -126,13 +126,11 @@ def _recalled(trainer: CascadeTrainer, material: Material, fold_seed: int) -> li
 
 def _beside_balanced(sources: Sources, test: Path, shelf: Path) -> Figures:
     records = list(read_records(test))
-    with shelved_trainer(sources, "balanced", shelf) as (plain, material):
-        balanced, before = _tested(plain, material, records)
-        with shelved_trainer(sources, "best", shelf) as (trainer, material):
-            assert plain.bench and plain.bench.encoder and trainer.bench and trainer.bench.encoder
-            # The presets have one encoder, so the keys and values that it has made serve both.
-            trainer.bench.encoder.cache = plain.bench.encoder.cache
-            best, after = _tested(trainer, material, records)
+    found = []
+    for preset in ("balanced", "best"):
+        with shelved_trainer(sources, preset, shelf) as (trainer, material):
+            found.append(_tested(trainer, material, records))
+    (balanced, before), (best, after) = found
     truths = [record.labels or () for record in records]
     lead = paired_intervals(truths, before, after, group_numbers(records))
     return {"balanced": balanced, "best": best, "lead": lead}

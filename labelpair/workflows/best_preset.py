@@ -10,19 +10,34 @@ from rerank.default_backbones import BACKBONES
 from rerank.material import Material
 
 _MOST_OVER_MEDIAN = 1.5
+_UNTITLED_TOKENS = 256
+
+
+def with_best_choices(settings: Settings, material: Material) -> Settings:
+    settings = with_best_views(with_best_length(settings, material.records), material.records)
+    return with_best_prevalence(settings, material)
 
 
 def with_best_views(settings: Settings, records: Sequence[Record]) -> Settings:
     """Views that the settings give, even none, stand."""
     if settings.preset != "best" or "views" in settings.model_fields_set or not settings.encoder.enabled:
         return settings
-    views, usual = [], BACKBONES[settings.language or "other"]
-    if _mostly_titled(records):
-        views.append(ViewSettings(template="{title}"))
+    titled, usual = _mostly_titled(records), BACKBONES[settings.language or "other"]
+    views = [ViewSettings(template="{title}")] if titled else []
     # Whoever names another backbone may be offline, and expects no other download.
-    if usual.second and settings.encoder.backbone in (None, usual.recall):
-        views.append(ViewSettings(backbone=usual.second))
+    if settings.encoder.backbone in (None, usual.recall):
+        names = [usual.second] if titled else [usual.second, usual.third]
+        views += [ViewSettings(backbone=name) for name in names if name]
     return settings.model_copy(update={"views": tuple(views)})
+
+
+def with_best_length(settings: Settings, records: Sequence[Record]) -> Settings:
+    """Where no title sums a text up, more of it is read."""
+    given = "max_tokens" in settings.encoder.model_fields_set
+    if settings.preset != "best" or given or not records or _mostly_titled(records):
+        return settings
+    encoder = settings.encoder.model_copy(update={"max_tokens": _UNTITLED_TOKENS})
+    return settings.model_copy(update={"encoder": encoder})
 
 
 def with_best_prevalence(settings: Settings, material: Material) -> Settings:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
 
-from labelpair.workflows.best_preset import with_best_prevalence, with_best_views
+from labelpair.workflows.best_preset import with_best_choices
 from labelpair.workflows.earlier_model import EarlierModel
 from labelpair.workflows.pool import fresh_texts, take_in_pool
 from labelpair.workflows.recollection import filled_fields, trained_columns
@@ -84,7 +84,7 @@ def take_in(sources: Sources, settings: Settings, progress: Progress) -> tuple[M
         material = replace(material, pool=take_in_pool(pool, columns, material, settings, progress))
     if not (records or language_was_given):
         settings = _with_guessed_language(settings, material, progress)
-    return material, with_best_prevalence(with_best_views(settings, records), material)
+    return material, with_best_choices(settings, material)
 
 
 def _rows_and_labels(

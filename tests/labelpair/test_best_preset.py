@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 import labelpair
-from labelpair.workflows.best_preset import with_best_prevalence, with_best_views
+from labelpair.workflows.best_preset import with_best_length, with_best_prevalence, with_best_views
 from paircore.config import load_settings
 from paircore.labels import Label, LabelSet
 from paircore.model_folder import ModelFolder
@@ -17,6 +17,7 @@ from tests.tiny import TOPICS, save_backbone, single_label_rows
 
 TITLED, PLAIN = Record("", {"title": "电池", "abstract": "一种隔膜"}), Record("", {"text": "一种隔膜"})
 TITLE, SECOND = ("{title}", None), ("{text}", BACKBONES["zh"].second)
+THIRD = ("{text}", BACKBONES["zh"].third)
 
 
 def patents(count, seed=0):
@@ -42,9 +43,10 @@ def second(backbone, tmp_path, monkeypatch):
     ("config", "records", "views"),
     [
         ({}, [TITLED, TITLED, PLAIN], [TITLE, SECOND]),
-        ({}, [TITLED, PLAIN, PLAIN], [SECOND]),
-        ({}, [Record("", {"title": "电池"})], [SECOND]),
+        ({}, [TITLED, PLAIN, PLAIN], [SECOND, THIRD]),
+        ({}, [Record("", {"title": "电池"})], [SECOND, THIRD]),
         ({"encoder": {"backbone": "my-own"}}, [TITLED], [TITLE]),
+        ({"encoder": {"backbone": "my-own"}}, [PLAIN], []),
         ({"language": "en"}, [TITLED], [TITLE]),
         ({"views": []}, [TITLED], []),
         ({"views": [{"template": "{effect}"}]}, [TITLED], [("{effect}", None)]),
@@ -55,6 +57,21 @@ def second(backbone, tmp_path, monkeypatch):
 def test_views_follow_from_the_texts_unless_the_settings_say_otherwise(config, records, views):
     settings = with_best_views(load_settings({"preset": "best", "language": "zh"} | config), records)
     assert [(view.template, view.backbone) for view in settings.views] == views
+
+
+@pytest.mark.parametrize(
+    ("config", "records", "tokens"),
+    [
+        ({}, [TITLED, PLAIN, PLAIN], 256),
+        ({"encoder": {"backbone": "my-own"}}, [PLAIN], 256),
+        ({}, [TITLED, TITLED, PLAIN], 128),
+        ({"encoder": {"max_tokens": 128}}, [PLAIN], 128),
+        ({"preset": "balanced"}, [PLAIN], 128),
+    ],
+)
+def test_more_is_read_of_texts_without_a_title_unless_a_length_is_given(config, records, tokens):
+    settings = with_best_length(load_settings({"preset": "best"} | config), records)
+    assert settings.encoder.max_tokens == tokens
 
 
 @pytest.mark.parametrize(
