@@ -18,7 +18,7 @@ Config = str | PathLike[str] | Mapping[str, Any]
 
 _PRESETS: dict[str, dict[str, Any]] = {"fast": {"encoder": {"enabled": False}, "rerank": {"enabled": False}}}
 _FOLLOWING = {
-    "preset": ("encoder.enabled", "rerank.enabled", "views", "classifiers", "unlabeled.prevalence"),
+    "preset": ("encoder.enabled", "rerank.enabled", "views", "classifiers"),
     "task": ("rerank.loss",),
     "language": ("encoder.backbone", "encoder.prompt", "rerank.backbone", "rerank.layout"),
     "encoder.backbone": ("encoder.prompt", "rerank.backbone", "rerank.layout"),
@@ -55,6 +55,9 @@ def _still_valid(earlier: Mapping[str, Any], values: Mapping[str, Any]) -> dict[
         if before.get(cause) is not None and now.get(cause, before[cause]) != before[cause]:
             for section, _, key in (effect.rpartition(".") for effect in effects):
                 (kept.get(section, {}) if section else kept).pop(key, None)
+    # Under any other preset, only the user can have set it.
+    if before.get("preset") == "best" != now.get("preset", "best"):
+        kept.get("unlabeled", {}).pop("prevalence", None)
     return kept
 
 

@@ -8,6 +8,9 @@ from pathlib import Path
 from paircore.settings import Settings
 from rerank.material import Material
 
+_ONLY_BEST_CHOOSES = {"unlabeled": ["prevalence"], "rerank": ["warm_up", "folds"]}
+"""Left open under another preset, they change nothing, so work that was kept without them still holds."""
+
 
 def fingerprint(material: Material, settings: Settings, *others: object) -> str:
     digest = hashlib.sha256()
@@ -17,7 +20,7 @@ def fingerprint(material: Material, settings: Settings, *others: object) -> str:
 
 
 def _inputs(material: Material, settings: Settings) -> Iterator[object]:
-    yield settings.model_dump_json()
+    yield _settings_text(settings)
     pairs = (material.pairs.train, material.pairs.dev) if material.pairs else ()
     parts: tuple[Iterable[object], ...] = (material.records, material.dev, material.pool, *pairs)
     for part in (*parts, material.labels.by_id.values()):
@@ -31,3 +34,11 @@ def _inputs(material: Material, settings: Settings) -> Iterator[object]:
     for path in [Path(name) for name in names if name]:
         files = sorted(path.iterdir()) if path.is_dir() else [path]
         yield [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()]
+
+
+def _settings_text(settings: Settings) -> str:
+    idle: dict[str, set[str]] = {
+        section: {key for key in keys if getattr(getattr(settings, section), key) is None}
+        for section, keys in _ONLY_BEST_CHOOSES.items()
+    }
+    return settings.model_dump_json(exclude=None if settings.preset == "best" else idle)

@@ -98,7 +98,7 @@ class SecondLookTrainer:
             tuner = self._tuner(f"{RERANKER}-{number}", f"Tuning the reranker, fold {number} of {len(folds)}")
             questions, own = self._lessons(candidates, fold)[0], fold[held]
             logits[np.isin(row_of_logit, np.flatnonzero(own))] = tuner.tune(
-                questions, [], list(compress(exam, own)), self._budget, self.progress
+                questions, [], list(compress(exam, own)), self._budget, self.progress, keep=True
             )
             total = {
                 name: total.get(name, 0) + weight for name, weight in tuner.model.tuned_weights().items()

@@ -42,8 +42,10 @@ class Tuner:
         exam: Sequence[Question],
         budget: int,
         progress: Progress,
+        *,
+        keep: bool = False,
     ) -> np.ndarray:
-        """Return the logits of `exam`, from before the model learnt from `held`.
+        """Return the logits of `exam`, from before the model learnt from `held`. `keep` checkpoints the end.
 
         With few examples a label, the held-out ones are too precious to go without. So if the budget lasts
         that long, the exam comes before the last epoch, which takes in `held` twice to make up for lost time.
@@ -75,7 +77,8 @@ class Tuner:
             if "exam" not in trainer.notes:
                 trainer.notes["exam"] = self.logits(exam)
             trainer.run(after, self._loss, advance)
-        trainer.save(finished=True)
+        if keep:
+            trainer.save(finished=True)
         return trainer.notes["exam"].double().numpy()
 
     def logits(self, questions: Sequence[Question]) -> Tensor:

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from statistics import median
+from typing import Any
 
 from paircore.method_settings import ViewSettings
 from paircore.records import Record
 from paircore.settings import Settings
+from recall.pool import most_rows
 from rerank.default_backbones import BACKBONES
 from rerank.material import Material
 
@@ -26,14 +28,15 @@ def with_best_views(settings: Settings, records: Sequence[Record]) -> Settings:
     views = [ViewSettings(template="{title}")] if titled else []
     # Whoever names another backbone may be offline, and expects no other download.
     if settings.encoder.backbone in (None, usual.recall):
-        names = [usual.second] if titled else [usual.second, usual.third]
+        names = [usual.second, usual.third] if records and not titled else [usual.second]
         views += [ViewSettings(backbone=name) for name in names if name]
     return settings.model_copy(update={"views": tuple(views)})
 
 
 def with_best_length(settings: Settings, records: Sequence[Record]) -> Settings:
-    """Where no title sums a text up, more of it is read."""
-    given = "max_tokens" in settings.encoder.model_fields_set
+    """Where no title sums a text up, more of it is read. Other backbones may have no room for that."""
+    named = settings.encoder.backbone or settings.rerank.backbone
+    given = named or "max_tokens" in settings.encoder.model_fields_set
     if settings.preset != "best" or given or not records or _mostly_titled(records):
         return settings
     encoder = settings.encoder.model_copy(update={"max_tokens": _UNTITLED_TOKENS})
@@ -50,8 +53,18 @@ def with_best_prevalence(settings: Settings, material: Material) -> Settings:
     ):
         return settings
     picked = settings.task != "multi" and max(counts) <= _MOST_OVER_MEDIAN * median(counts)
-    unlabeled = settings.unlabeled.model_copy(update={"prevalence": picked})
+    # Of a larger pool only the nearest texts are used, and they are no fair sample.
+    whole = len(material.pool) <= most_rows(len(material.records), settings)
+    unlabeled = settings.unlabeled.model_copy(update={"prevalence": picked and whole})
     return settings.model_copy(update={"unlabeled": unlabeled})
+
+
+def without_open_choices(settings: Settings) -> dict[str, Any]:
+    """For a model that has no rows. What was not given is then chosen afresh once there are some."""
+    values = settings.model_dump(mode="json", exclude={"views"} - settings.model_fields_set)
+    if "max_tokens" not in settings.encoder.model_fields_set:
+        del values["encoder"]["max_tokens"]
+    return values
 
 
 def _mostly_titled(records: Sequence[Record]) -> bool:

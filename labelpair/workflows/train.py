@@ -9,6 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from labelpair.workflows.best_preset import without_open_choices
 from labelpair.workflows.earlier_model import GIVEN_SETTINGS, RETIRED
 from labelpair.workflows.intake import Sources, take_in
 from labelpair.workflows.pseudo_label_file import write_pseudo_labels
@@ -48,9 +49,7 @@ def train_into(
             "label_counts": material.label_counts,
         }
         if not material.records:
-            # Views that were not given are chosen afresh once there are rows.
-            open_choices = {"views"} - settings.model_fields_set
-            notes[GIVEN_SETTINGS] = settings.model_dump(mode="json", exclude=open_choices)
+            notes[GIVEN_SETTINGS] = without_open_choices(settings)
         if earlier := sources.earlier:
             notes[RETIRED] = {
                 old: new for old, new in earlier.retired.items() if old not in material.labels.by_id

@@ -35,7 +35,7 @@ def views_in(folder):
 def second(backbone, tmp_path, monkeypatch):
     """Tiny default backbones."""
     name = save_backbone(tmp_path / "second", "bert-encoder")
-    monkeypatch.setitem(BACKBONES, "zh", Backbones(backbone, backbone, name))
+    monkeypatch.setitem(BACKBONES, "zh", Backbones(backbone, backbone, name, backbone))
     return name
 
 
@@ -45,6 +45,7 @@ def second(backbone, tmp_path, monkeypatch):
         ({}, [TITLED, TITLED, PLAIN], [TITLE, SECOND]),
         ({}, [TITLED, PLAIN, PLAIN], [SECOND, THIRD]),
         ({}, [Record("", {"title": "电池"})], [SECOND, THIRD]),
+        ({}, [], [SECOND]),
         ({"encoder": {"backbone": "my-own"}}, [TITLED], [TITLE]),
         ({"encoder": {"backbone": "my-own"}}, [PLAIN], []),
         ({"language": "en"}, [TITLED], [TITLE]),
@@ -63,7 +64,9 @@ def test_views_follow_from_the_texts_unless_the_settings_say_otherwise(config, r
     ("config", "records", "tokens"),
     [
         ({}, [TITLED, PLAIN, PLAIN], 256),
-        ({"encoder": {"backbone": "my-own"}}, [PLAIN], 256),
+        ({"encoder": {"backbone": "my-own"}}, [PLAIN], 128),
+        ({"rerank": {"backbone": "my-own"}}, [PLAIN], 128),
+        ({}, [], 128),
         ({}, [TITLED, TITLED, PLAIN], 128),
         ({"encoder": {"max_tokens": 128}}, [PLAIN], 128),
         ({"preset": "balanced"}, [PLAIN], 128),
@@ -80,6 +83,8 @@ def test_more_is_read_of_texts_without_a_title_unless_a_length_is_given(config, 
         ({}, [8, 8, 8], [PLAIN], True),
         ({}, [10, 8, 8, 1, 0, 0, 0], [PLAIN], True),
         ({}, [40, 8, 8], [PLAIN], False),
+        ({"unlabeled": {"most_rows": 2}}, [8, 8, 8], [PLAIN] * 2, True),
+        ({"unlabeled": {"most_rows": 2}}, [8, 8, 8], [PLAIN] * 3, False),
         ({}, [8, 8, 8], [], None),
         ({}, [0, 0], [PLAIN], None),
         ({"task": "multi"}, [8, 8, 8], [PLAIN], False),
@@ -102,6 +107,8 @@ def test_following_the_pool_goes_with_the_preset_even_from_a_model_that_knows_no
     assert load_settings(earlier=earlier).unlabeled.prevalence is True
     assert load_settings(preset="balanced", earlier=earlier).unlabeled.prevalence is None
     assert load_settings(preset="best", earlier={"preset": "fast"}).unlabeled.prevalence is None
+    refused = {"preset": "balanced", "unlabeled": {"prevalence": False}}
+    assert load_settings(preset="best", earlier=refused).unlabeled.prevalence is False
 
 
 def test_a_model_has_both_views_and_no_early_exit(second, tmp_path):
@@ -130,3 +137,15 @@ def test_views_come_and_go_with_the_preset_in_a_line_of_models(second, cli, writ
     assert train("rows", write_rows(patents(24)), "--from", tmp_path / "names") == both
     assert train("down", "--from", tmp_path / "rows", "--preset", "balanced") == []
     assert train("up", "--from", tmp_path / "down", "--preset", "best") == both
+
+
+def test_rows_without_titles_get_the_length_and_the_third_view_even_after_names_alone(
+    second, backbone, cli, write_rows, tmp_path
+):
+    table, rows = write_rows([{"id": each} for each in TOPICS], "labels.jsonl"), single_label_rows(24)
+    names, model = tmp_path / "names", tmp_path / "model"
+    assert cli("train", "--labels", table, "--preset", "best", "-o", names, "--device", "cpu").status == 0
+    assert cli("train", write_rows(rows), "--from", names, "-o", model, "--device", "cpu").status == 0
+    assert views_in(model) == [("{text}", second), ("{text}", backbone)]
+    assert ModelFolder(model).manifest["settings"]["encoder"]["max_tokens"] == 256
+    assert [each.labels for each in labelpair.load(model).predict(rows)] == [[row["label"]] for row in rows]

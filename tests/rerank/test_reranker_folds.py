@@ -12,7 +12,7 @@ from paircore.labels import Label, LabelSet
 from paircore.model_folder import ModelFolder
 from paircore.records import Record
 from rerank.material import MOST_HELD_OUT, Material
-from rerank.storage import HELD_OUT
+from rerank.storage import HELD_OUT, load_cascade
 from rerank.tuning import Tuner
 from tests.tiny import multi_label_rows, single_label_rows
 
@@ -29,8 +29,8 @@ def train(backbone, tmp_path, monkeypatch):
     """Gives the model's folder and, for each tuning, its lessons, exam, logits and weights."""
     tunings, tune = [], Tuner.tune
 
-    def watched(self, questions, held, exam, *others):
-        logits = tune(self, questions, held, exam, *others)
+    def watched(self, questions, held, exam, *others, **options):
+        logits = tune(self, questions, held, exam, *others, **options)
         weights = {name: weight.copy() for name, weight in self.model.tuned_weights().items()}
         tunings.append(([*questions, *held], exam, logits, weights))
         np.testing.assert_allclose(logits, self.logits(exam), atol=1e-6, err_msg="The exam comes last.")
@@ -104,8 +104,11 @@ def test_no_fold_learns_from_a_pseudo_label(train, monkeypatch):
 
 
 def test_dev_rows_weigh_the_exported_mean(train):
-    folder, tunings = train(single_label_rows(36), dev=single_label_rows(12, 5))
+    dev = single_label_rows(12, 5)
+    folder, tunings = train(single_label_rows(36), dev=dev)
     held_out = folder.arrays(HELD_OUT)
     assert [len(exam) for _, exam, *_ in tunings] == [0, 0, 0]
     assert (len(held_out["rerank_rows"]), len(held_out["rerank_logits"])) == (0, 12)
-    assert ((held_out["rerank_logits"] != 0) == held_out["rerank_shortlisted"]).all()
+    scores = load_cascade(folder, "cpu").score([Record("", {"text": row["text"]}) for row in dev], "always")
+    stored, exported = held_out["rerank_logits"][held_out["rerank_shortlisted"]], scores.logits[scores.asked]
+    np.testing.assert_allclose(np.sort(stored), np.sort(exported), atol=2e-3)
