@@ -21,6 +21,11 @@ BACKBONES: dict[Language, Backbones] = {
     "zh": Backbones(
         "google-bert/bert-base-chinese", "google-bert/bert-base-chinese", MULTILINGUAL, _LARGER_MULTILINGUAL
     ),
-    "en": Backbones("sentence-transformers/all-mpnet-base-v2", "cross-encoder/ms-marco-MiniLM-L6-v2"),
+    "en": Backbones(
+        "sentence-transformers/all-mpnet-base-v2",
+        "cross-encoder/ms-marco-MiniLM-L6-v2",
+        "sentence-transformers/all-MiniLM-L12-v2",
+        "sentence-transformers/all-roberta-large-v1",
+    ),
     "other": Backbones(MULTILINGUAL, MULTILINGUAL),
 }
