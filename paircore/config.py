@@ -56,7 +56,7 @@ def _still_valid(earlier: Mapping[str, Any], values: Mapping[str, Any]) -> dict[
             for section, _, key in (effect.rpartition(".") for effect in effects):
                 (kept.get(section, {}) if section else kept).pop(key, None)
     # Under any other preset, only the user can have set it.
-    if before.get("preset") == "best" != now.get("preset", "best"):
+    if before.get("preset") == "best" and now.get("preset", "best") != "best":
         kept.get("unlabeled", {}).pop("prevalence", None)
     return kept
 
