@@ -1,7 +1,6 @@
 """Views and fine-tuning methods on the patents, screened on recall alone and on cached lower layers."""
 
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -10,14 +9,12 @@ from typing import Any
 import numpy as np
 
 from benchmarks.accuracy import Figures
+from benchmarks.screening import against, kept
 from labelpair.workflows.cross_validation import make_folds, without_rows
 from labelpair.workflows.intake import Sources, take_in
-from paircore.atomic import atomic_file
-from paircore.bootstrap import paired_intervals
 from paircore.config import load_settings
 from paircore.files.columns import Columns
 from paircore.method_settings import ClassifierSettings
-from paircore.metrics import Tally
 from paircore.progress import SILENT
 from paircore.settings import Settings
 from recall.model import assemble_recall, fit_scorers
@@ -29,6 +26,7 @@ VIEWS: dict[str, dict[str, Any]] = {
     "effect": {"template": "{effect} {body}"},
     "phrases": {"template": "{title}。{phrases}。{abstract}"},
     "windows": {"windows": 2},
+    "whole": {"max_tokens": 512},
     "title": {"template": "{title}"},
     "sentence-encoder": {"backbone": _SENTENCE_ENCODER},
 }
@@ -58,12 +56,12 @@ CLASSIFIERS: list[tuple[dict[str, Any], dict[str, dict[str, Any]]]] = [
         _TITLES,
         {
             "titles": {},
-            **{head: {"head": head} for head in ("cnn", "bilstm")},
+            **{head: {"head": head} for head in ("prototype", "cnn", "bilstm")},
             **{way: {"augment": [way]} for way in ("eda", "swap", "cbert")},
+            "p-tuning": {"p_tuning": True},
         },
     ),
     (_TITLES | {"max_steps": 40, "tuned_layers": 2}, {"two-layers": {}, "layer-decay": {"layer_decay": 0.5}}),
-    (_TITLES | {"max_steps": 20, "batch_size": 8}, {"few-steps": {}, "p-tuning": {"p_tuning": True}}),
 ]
 """A budget, and the methods that have it. The first of them is the others' baseline."""
 
@@ -72,7 +70,7 @@ class _Screen:
     """Every row is scored without itself: by ridge's exact leave-one-out, and by a classifier's folds."""
 
     def __init__(self, data: Path, work: Path, file: str = "train.json") -> None:
-        self._sources, self._folder = Sources(data / "patents" / file, Columns()), work / "methods"
+        self._sources, self.folder = Sources(data / "patents" / file, Columns()), work / "methods"
         self.material, self.settings = self.take_in({})
         self.lessons = self.material.lessons(self.settings)
 
@@ -84,24 +82,12 @@ class _Screen:
         with cascade_trainer(*self.take_in(config), "auto", SILENT, portable=False) as trainer:
             yield trainer.bench
 
-    def kept(
-        self, name: str, make: Callable[[], np.ndarray], prepare: Callable[[], None] = lambda: None
-    ) -> tuple[np.ndarray, float]:
-        """What `make` gives, and its seconds."""
-        if not (path := self._folder / f"{name}.npz").exists():
-            prepare()
-            started, values = time.process_time(), make()
-            with atomic_file(path) as draft:
-                np.savez(draft, values=values, seconds=time.process_time() - started)
-        with np.load(path) as stored:
-            return stored["values"], float(stored["seconds"])
-
     def features(self, name: str, view: dict[str, Any]) -> tuple[np.ndarray, float]:
         def read() -> np.ndarray:
             with self.bench({"views": [view]}) as bench:
                 return np.asarray(bench.views[0].features(self.lessons.records, SILENT, name))
 
-        return self.kept(f"view-{name}", read)
+        return kept(self.folder / f"view-{name}.npz", read)
 
     def recalled(self, features: np.ndarray, *further: np.ndarray) -> np.ndarray:
         scorers, evidence = fit_scorers(self.lessons, features, self.settings)
@@ -109,10 +95,7 @@ class _Screen:
         return assemble_recall(scorers, evidence, self.lessons, self.settings).fusion.chances(evidence)
 
     def against(self, baseline: np.ndarray, scores: np.ndarray) -> Figures:
-        truths, ids = [row.labels or () for row in self.material.records], self.material.labels.ids
-        before, after = ([[ids[at]] for at in each.argmax(axis=1)] for each in (baseline, scores))
-        intervals = paired_intervals(truths, before, after, self.lessons.groups[: len(truths)])
-        return Tally.of(truths, after).summary() | {"macro_f1_difference": intervals["macro_f1"]}
+        return against(self.material.records, self.material.labels, baseline, scores)
 
 
 def views(data: Path, work: Path) -> Figures:
@@ -188,5 +171,5 @@ def _tuned(screen: _Screen) -> Iterator[tuple[str, tuple[np.ndarray, float]]]:
             for name, own in methods.items():
                 trainer = ClassifierTrainer(bench, ClassifierSettings(**budget | own), records)
                 trainer.stem = stems.setdefault((trainer.own.backbone, trainer.stem.layers), trainer.stem)
-                key = f"classifier-{name}"
-                yield name, screen.kept(key, partial(held_out, trainer), partial(read_rows, trainer))
+                path = screen.folder / f"classifier-{name}.npz"
+                yield name, kept(path, partial(held_out, trainer), partial(read_rows, trainer))

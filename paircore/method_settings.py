@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 Rows = Literal["all", "tail"]
-Head = Literal["linear", "cnn", "bilstm", "pet", "kpt"]
+Head = Literal["linear", "prototype", "cnn", "bilstm", "pet", "kpt"]
 Augmentation = Literal["eda", "swap", "cbert", "back-translation"]
 
 _USUAL = {
@@ -79,6 +79,7 @@ class ClassifierSettings(Methods, ViewSettings):
     augment_rows: Rows = "tail"
     synonyms: Path | None = None
     translators: tuple[str, ...] = ()
+    translator_prompts: tuple[Annotated[str, Field(max_length=200)], ...] | None = None
 
     @model_validator(mode="after")
     def _parts_that_belong_together(self) -> Self:
@@ -93,8 +94,15 @@ class ClassifierSettings(Methods, ViewSettings):
                 "back-translation in `augment` goes with two `translators`: a model into another language, "
                 "and one back. Set both or neither"
             )
+        if self.translator_prompts and len(self.translator_prompts) != len(self.translators):
+            raise ValueError(
+                'Give `translator_prompts` one prompt for each of the `translators`, or "" for none'
+            )
         return self
 
     @property
     def has_verbalizer(self) -> bool:
         return self.head in ("pet", "kpt")
+
+
+CLASSIFIER_OF_BEST = ClassifierSettings(head="prototype", tuned_layers=3, max_tokens=64)

@@ -59,6 +59,12 @@ class EncoderGraph(GraphBuilder):
     def unflatten(self, states: str, shape: str, *widths: int) -> str:
         return self.op("Reshape", states, self.op("Concat", shape, self.integers(widths), axis=0))
 
+    def mean_state(self, states: str, mask: str) -> str:
+        """From texts × tokens × width to texts × 1 × width."""
+        weights = self.op("Cast", self.reshape(mask, 0, 1, -1), to=self.float_type)
+        weights = self.op("Div", weights, self.op("ReduceSum", weights, self.integers([-1])))
+        return self.op("MatMul", weights, states)
+
     def project(self, layer: Layer, states: str) -> list[str]:
         return self.linears({layer.query: self.head_width**-0.5, layer.key: 1, layer.value: 1}, states)
 
@@ -146,9 +152,7 @@ def build_text_graph(graph: EncoderGraph, mask_positions: Sequence[int], *, with
             graph.output(f"keys_{number}", keys, graph.keys_shape, graph.float_type)
             graph.output(f"values_{number}", values, graph.values_shape, graph.float_type)
     states = graph.unflatten(states, shape, encoder.shape.width)
-    weights = graph.op("Cast", graph.reshape(mask, 0, 1, -1), to=graph.float_type)
-    weights = graph.op("Div", weights, graph.op("ReduceSum", weights, graph.integers([-1])))
-    pooled = [graph.op("MatMul", weights, states)]
+    pooled = [graph.mean_state(states, mask)]
     if mask_positions:
         pooled.append(graph.op("Gather", states, graph.integers(mask_positions), axis=1))
     features = graph.reshape(graph.op("Concat", *pooled, axis=1), 0, -1)

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable, Iterator
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from paircore.settings import Settings
 from rerank.material import Material
@@ -37,8 +38,14 @@ def _inputs(material: Material, settings: Settings) -> Iterator[object]:
 
 
 def _settings_text(settings: Settings) -> str:
-    idle: dict[str, set[str]] = {
+    idle: dict[str, Any] = {
         section: {key for key in keys if getattr(getattr(settings, section), key) is None}
         for section, keys in _ONLY_BEST_CHOOSES.items()
+        if settings.preset != "best"
     }
-    return settings.model_dump_json(exclude=None if settings.preset == "best" else idle)
+    idle["classifiers"] = {
+        at: {"translator_prompts"}
+        for at, own in enumerate(settings.classifiers)
+        if not own.translator_prompts
+    }
+    return settings.model_dump_json(exclude=idle)

@@ -35,6 +35,17 @@ Exam = tuple[list[Question], dict[str, np.ndarray]]
 """Questions about unseen rows, and what recall and the truth say of those rows."""
 
 
+@dataclass(frozen=True)
+class Tuned:
+    model: CrossEncoder
+    questions: list[Question]
+    """Those that it learnt from."""
+    texts: CandidateTexts
+    verdict: Verdict
+    held_out: dict[str, np.ndarray]
+    """The scores of the rows that it was weighed on."""
+
+
 @dataclass
 class SecondLookTrainer:
     bench: Workbench
@@ -48,6 +59,12 @@ class SecondLookTrainer:
 
     def write(self, folder: Path, held: np.ndarray) -> tuple[CandidateTexts, Verdict, dict[str, np.ndarray]]:
         """Export the reranker. `held` masks the rows to weigh it on, whose scores are returned."""
+        tuned = self.tune(held)
+        with self.progress.step("Exporting the reranker"):
+            self._export(folder, tuned.model, tuned.questions or self._sample_questions(tuned.texts))
+        return tuned.texts, tuned.verdict, {f"rerank_{name}": array for name, array in tuned.held_out.items()}
+
+    def tune(self, held: np.ndarray) -> Tuned:
         settings = self.bench.settings.rerank
         texts = CandidateTexts.gather(self.profiles.labels, self.material.records, self.bench.settings.seed)
         candidates = TrainingCandidates(self.records, self.profiles, texts)
@@ -68,14 +85,18 @@ class SecondLookTrainer:
             threshold=self.first_stage.recall.threshold,
             settings=settings,
         )
-        with self.progress.step("Exporting the reranker"):
-            self._export(folder, tuner.model, questions or self._sample_questions(texts))
         held_out |= {"rows": np.flatnonzero(held), "glanced": glanced}
-        return texts, verdict, {f"rerank_{name}": array for name, array in held_out.items()}
+        return Tuned(tuner.model, questions, texts, verdict, held_out)
 
     @property
     def records(self) -> list[Record]:
         return [*self.material.records, *self.first_stage.guessed]
+
+    @property
+    def dev_rows(self) -> list[Record]:
+        """Those that the reranker is weighed on."""
+        order = np.random.default_rng(self.bench.settings.seed).permutation(len(self.material.dev))
+        return [self.material.dev[row] for row in order[:MOST_HELD_OUT]]
 
     @property
     def _budget(self) -> int:
@@ -129,8 +150,7 @@ class SecondLookTrainer:
         }
 
     def _dev_exam(self, texts: CandidateTexts) -> Exam:
-        order = np.random.default_rng(self.bench.settings.seed).permutation(len(self.material.dev))
-        dev = [self.material.dev[row] for row in order[:MOST_HELD_OUT]]
+        dev = self.dev_rows
         recalled = self.first_stage.recall.chances(dev, self.bench.features(dev, self.progress))
         shortlisted, targets = self.first_stage.recall.shortlist(recalled), texts.labels.targets(dev)
         questions = [

@@ -36,7 +36,9 @@ class Augmenter:
         self._methods, seed = own.augment, settings.seed
         self._editor = WordEditor(settings.profiles, own.synonyms, seed)
         self._cbert = Cbert(backbone, device, seed) if "cbert" in own.augment else None
-        self._translator = BackTranslator(own.translators, device, seed) if own.translators else None
+        self._translator = (
+            BackTranslator(own.translators, own.translator_prompts, device, seed) if own.translators else None
+        )
 
     def rewrite(self, texts: Sequence[str], labels: Sequence[str], progress: Progress) -> list[str]:
         """The methods take turns. `labels` has the words for each text's labels."""

@@ -14,8 +14,13 @@ _BEST_WORDS = 10
 
 
 class BackTranslator:
-    def __init__(self, names: Sequence[str], device: torch.device, seed: int) -> None:
-        self._translators = [_load(name, device) for name in names]
+    def __init__(
+        self, names: Sequence[str], prompts: Sequence[str] | None, device: torch.device, seed: int
+    ) -> None:
+        loaded = {name: _load(name, device) for name in dict.fromkeys(names)}
+        self._translators = [
+            (*loaded[name], prompt) for name, prompt in zip(names, prompts or [""] * len(names), strict=True)
+        ]
         self._seed = seed
 
     @torch.no_grad()
@@ -25,9 +30,10 @@ class BackTranslator:
         found: list[str] = []
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
             batch = list(texts[start : start + _TEXTS_AT_ONCE])
-            for tokenizer, model in self._translators:
+            for tokenizer, model, prompt in self._translators:
+                asked = [f"{prompt} {text}".strip() for text in batch]
                 inputs = tokenizer(
-                    batch, padding=True, truncation=True, max_length=_MOST_TOKENS, return_tensors="pt"
+                    asked, padding=True, truncation=True, max_length=_MOST_TOKENS, return_tensors="pt"
                 ).to(model.device)
                 ids = model.generate(
                     input_ids=inputs["input_ids"],

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from paircore.method_settings import ClassifierSettings, Rows
 from paircore.progress import Progress
 from pairtrain.checkpoint import Checkpoint
+from pairtrain.classifier.heads import PrototypeHead
 from pairtrain.classifier.top import Top
 from pairtrain.loop import Trainer
 from pairtrain.methods.class_weights import class_weights
@@ -20,6 +21,7 @@ from pairtrain.methods.mixup import mixed
 from pairtrain.objective import Objective, Truth
 
 _ROWS_STUDIED = 512
+_ROWS_A_PROTOTYPE = 32
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,7 @@ class _Fitting:
     @torch.no_grad()
     def _prepare_head(self) -> None:
         course, head = self._course, self._top.head
-        rows = self._random.permutation(len(course.targets))[:_ROWS_STUDIED]
+        rows = self._rows_to_study()
         sequences = [course.sequences[row] for row in rows.tolist()]
         self._top.centre_on(sequences)
         vectors = self._top.vectors(sequences)
@@ -111,6 +113,14 @@ class _Fitting:
         if course.multi_label:  # Or the few steps would go on learning that most labels are absent.
             shares = self._tensor((course.targets.sum(axis=0) + 0.5) / (len(course.targets) + 1))
             head.bias.add_(shares.logit().float() - head(vectors).mean(dim=0))
+
+    def _rows_to_study(self) -> np.ndarray:
+        """A sample would miss the rare labels, whose prototypes need rows as much as any."""
+        rows = self._random.permutation(len(self._course.targets))
+        if not isinstance(self._top.head, PrototypeHead):
+            return rows[:_ROWS_STUDIED]
+        firsts = [rows[carries][:_ROWS_A_PROTOTYPE] for carries in self._course.targets[rows].T]
+        return np.unique(np.concatenate(firsts))
 
     def _batches(self) -> Iterator[np.ndarray]:
         targets, size = self._course.targets, self._settings.batch_size

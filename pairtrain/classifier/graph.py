@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from paircore.settings import Precision
+from pairtrain.classifier.heads import PrototypeHead
 from pairtrain.classifier.top import Top
 from pairtrain.encoder import Layer
 from pairtrain.graphs import EncoderGraph
@@ -25,9 +26,12 @@ class ClassifierGraph(EncoderGraph):
         states, trail = self._climb(stem.encoder.stack[: stem.layers], states)
         logits = []
         for top in tops:
-            _, read = self._climb(top.stack, self._prompted(top, states))
-            vectors = top.head.write_pool(self, self.op("Concat", *trail, *read, axis=1))
-            logits.append(self.exact_linear(vectors, *top.head.line()))
+            last, levels = self._climb(top.stack, self._prompted(top, states))
+            if isinstance(top.head, PrototypeHead):
+                read = self.mean_state(self._by_text(last), mask)
+            else:
+                read = self.op("Concat", *trail, *levels, axis=1)
+            logits.append(self.exact_linear(top.head.write_pool(self, read), *top.head.line()))
         width = len(tops) * len(tops[0].head.bias)
         self.output("features", self.op("Concat", *logits, axis=1), ["texts", width])
 

@@ -11,6 +11,7 @@ from pairtrain.graph_builder import GraphBuilder
 _INNER_WIDTH = 256
 _KERNEL = 3
 _FIRST_SPREAD = 0.3
+_COSINE_SCALE = 14.0
 
 
 class Head(nn.Module, ABC):
@@ -61,6 +62,31 @@ class LinearHead(_FreshHead):
 
     def write_pool(self, graph: GraphBuilder, read: str) -> str:
         return graph.reshape(graph.op("Gather", read, graph.integers(-1), axis=1), 0, -1)
+
+
+class PrototypeHead(_FreshHead):
+    """Cosines of the top layer's mean state, which is the one place that it reads, with a vector a label.
+
+    Those start as the labels' means, so the first steps do not undo what a sentence encoder knows.
+    """
+
+    def __init__(self, labels: int, width: int, places: int) -> None:
+        super().__init__(labels, width)
+
+    def pool(self, read: Tensor) -> Tensor:
+        return functional.normalize(read.flatten(1).float())
+
+    def write_pool(self, graph: GraphBuilder, read: str) -> str:
+        vectors = graph.reshape(read, 0, -1)
+        return graph.op("Div", vectors, graph.op("ReduceL2", vectors, graph.integers([1])))
+
+    def line(self) -> tuple[Tensor, Tensor]:
+        return _COSINE_SCALE * functional.normalize(self.weight), self.bias
+
+    def study(self, vectors: Tensor, targets: Tensor) -> None:
+        # A label with no rows needs some direction too.
+        shown = targets | ~targets.any(dim=0)
+        self.weight.copy_(functional.normalize(shown.T.float() @ vectors))
 
 
 class LayersHead(_FreshHead):
@@ -129,8 +155,9 @@ class BiLstmHead(LayersHead):
         return graph.reshape(graph.transpose(last, 1, 0, 2), 0, -1)
 
 
-FRESH_HEADS: dict[str, type[LinearHead | CnnHead | BiLstmHead]] = {
+FRESH_HEADS: dict[str, type[LinearHead | PrototypeHead | CnnHead | BiLstmHead]] = {
     "linear": LinearHead,
+    "prototype": PrototypeHead,
     "cnn": CnnHead,
     "bilstm": BiLstmHead,
 }

@@ -18,6 +18,7 @@ _MOST_BYTES_KEPT = 2 * 2**30
 class Stemmed(NamedTuple):
     states: Tensor
     """Texts × tokens × width, as they leave the stem."""
+    mask: Tensor
     bias: Tensor
     trail: Tensor
     """Texts × the stem's layers × places × width."""
@@ -47,7 +48,7 @@ class Stem:
         states = pad_sequence([own.to(self.device).float() for own, _ in found], batch_first=True)
         mask = torch.from_numpy(pad(sequences, states.shape[1])[1]).to(self.device)
         trail = torch.stack([own.to(self.device).float() for _, own in found])
-        return Stemmed(states, self.encoder.attention_bias(mask), trail)
+        return Stemmed(states, mask, self.encoder.attention_bias(mask), trail)
 
     def _recalled(self, sequence: Sequence[int]) -> tuple[Tensor, Tensor]:
         if found := self._kept.get(tuple(sequence)):

@@ -6,7 +6,7 @@ from copy import deepcopy
 import torch
 from torch import Tensor, nn
 
-from pairtrain.classifier.heads import Head, LayersHead
+from pairtrain.classifier.heads import Head, LayersHead, PrototypeHead
 from pairtrain.classifier.stem import Stem, Stemmed
 from pairtrain.encoder import Layer
 from pairtrain.objective import Climb
@@ -65,6 +65,11 @@ class Top(nn.Module):
         if self.prompt:
             positions = torch.arange(states.shape[1], device=states.device)
             states = states + self.prompt(positions.clamp(max=self.prompt.num_embeddings - 1))
+        if isinstance(self.head, PrototypeHead):
+            for layer in self.stack:
+                states = layer(states, stemmed.bias)
+            shares = stemmed.mask / stemmed.mask.sum(dim=1, keepdim=True)
+            return (states * shares[..., None]).sum(dim=1)[:, None, None]
         read, places = [], self.stem.places
         for layer in self.stack[:-1]:
             states = layer(states, stemmed.bias)

@@ -1,6 +1,7 @@
 """Every method trains, exports and loads again."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,9 +10,15 @@ import transformers
 
 import labelpair
 from paircore.errors import LabelpairError
+from paircore.method_settings import ClassifierSettings
 from paircore.model_folder import ModelFolder
+from paircore.progress import SILENT
 from paircore.records import Record
+from paircore.settings import Settings
+from pairtrain.augmenting import back_translation
+from pairtrain.augmenting.augmenter import Augmenter
 from pairtrain.classifier import fitting
+from pairtrain.classifier.heads import PrototypeHead
 from rerank import classifier_training
 from rerank.storage import HELD_OUT, load_cascade
 from tests.tiny import TOPICS, multi_label_rows, save_backbone, single_label_rows, wordy_rows
@@ -21,6 +28,7 @@ UNSEEN = single_label_rows(40, seed=5)
 QUICK = {"folds": 2, "epochs": 100, "max_steps": 40, "batch_size": 8, "learning_rate": 0.005}
 METHODS = {
     "linear": {},
+    "prototype": {"head": "prototype"},
     "cnn": {"head": "cnn"},
     "bilstm": {"head": "bilstm", "learning_rate": 0.002},
     "pet": {"head": "pet"},
@@ -87,7 +95,7 @@ def test_a_method_changes_the_classifier_and_it_still_learns(tmp_path, backbone,
     assert np.abs(own_scores(folder) - own_scores(plain)).max() > 1e-3
 
 
-@pytest.mark.parametrize("head", ["linear", "cnn", "bilstm", "kpt"])
+@pytest.mark.parametrize("head", ["linear", "prototype", "cnn", "bilstm", "kpt"])
 def test_several_labels_to_a_text_with_many_methods_in_int8_and_float16(tmp_path, backbone, head):
     own = TOGETHER | {
         "head": head,
@@ -104,7 +112,7 @@ def test_several_labels_to_a_text_with_many_methods_in_int8_and_float16(tmp_path
     assert own_scores(folder, unseen[7:8]) == pytest.approx(scores[7:8], abs=1e-5)
 
 
-@pytest.mark.parametrize("head", ["cnn", "bilstm", "kpt"])
+@pytest.mark.parametrize("head", ["prototype", "cnn", "bilstm", "kpt"])
 def test_the_methods_work_in_mixed_precision(tmp_path, backbone, monkeypatch, head):
     monkeypatch.setattr("pairtrain.loop._mixed_precision", lambda _: torch.bfloat16)
     own = TOGETHER | {"head": head, "lfme": True, "mixup": 0.25, "memory_bank": 1, "max_steps": 10}
@@ -165,6 +173,32 @@ def test_each_fold_learns_from_pseudo_labels_at_a_lower_weight(tmp_path, backbon
     assert folder.manifest["student"]
 
 
+def test_a_prototype_starts_from_its_labels_rows_however_few_they_are(tmp_path, backbone, monkeypatch):
+    studied = []
+    monkeypatch.setattr(fitting, "_ROWS_STUDIED", 2)
+    monkeypatch.setattr(fitting, "_ROWS_A_PROTOTYPE", 3)
+    real = PrototypeHead.study
+    monkeypatch.setattr(
+        PrototypeHead, "study", lambda *own: (studied.append(own[2].sum(0).tolist()), real(*own))
+    )
+    train(tmp_path / "model", backbone, {"head": "prototype", "max_steps": 1})
+    assert studied == [[3, 3, 3, 3]] * 2
+
+
+def test_each_translator_gets_its_own_prompt(monkeypatch, backbone):
+    loaded, tokenizer = [], transformers.AutoTokenizer.from_pretrained(backbone)
+    echo = SimpleNamespace(device="cpu", generate=lambda input_ids, **_: input_ids)
+    monkeypatch.setattr(
+        back_translation, "_load", lambda name, _: (loaded.append(name), (tokenizer, echo))[1]
+    )
+    own = ClassifierSettings(
+        augment=["back-translation"], translators=["both ways"] * 2, translator_prompts=["电", "网"]
+    )
+    augmenter = Augmenter(own, backbone, Settings(), torch.device("cpu"))
+    assert augmenter.rewrite(["针", "种耕"], ["", ""], SILENT) == ["网 电 针", "网 电 种 耕"]
+    assert loaded == ["both ways"]
+
+
 def test_back_translation_goes_through_both_models(tmp_path, backbone, monkeypatch):
     tokenizer = transformers.AutoTokenizer.from_pretrained(backbone)
     sizes = {"d_model": 8, "d_kv": 4, "d_ff": 8, "num_layers": 1, "num_heads": 2}
@@ -210,6 +244,7 @@ def test_the_rerankers_methods_each_change_what_it_learns(tmp_path, backbone, la
         ({"augment": ["cbert"], "backbone": "bert-encoder"}, {}, "cbert needs a masked language model"),
         ({"augment": ["back-translation"]}, {}, "two `translators`"),
         ({"augment": ["back-translation"], "translators": ["/none", "/none"]}, {}, "translator '/none'"),
+        ({"translator_prompts": ["To German:"]}, {}, "one prompt for each of the `translators`"),
         ({"augment": ["eda"], "synonyms": "/none.txt"}, {}, "`classifiers.synonyms`"),
         ({"template": "{abstract}"}, {}, "which no row has"),
         ({"lfme": True}, {"rows": UNSEEN}, "`lfme` needs two labels"),

@@ -10,13 +10,19 @@ MATERIAL = Material([Record("1", {"text": "a cell"}, ("a",))], LabelSet([Label("
 
 
 @pytest.mark.parametrize(
-    ("preset", "name"), [("fast", "40e303bd9d943ac7c86b6b1e"), ("balanced", "49ae80cd3483962a58a86506")]
+    ("config", "name"),
+    [
+        ({"preset": "fast"}, "40e303bd9d943ac7c86b6b1e"),
+        ({"preset": "balanced"}, "49ae80cd3483962a58a86506"),
+        ({"preset": "best"}, "c32cc01d39c47965cc44aab0"),
+        ({"classifiers": [{}]}, "022db95347d98108a78e9c2c"),
+    ],
 )
 def test_a_new_setting_that_is_left_alone_does_not_rename_the_work_that_users_have_kept(
-    preset, name, monkeypatch
+    config, name, monkeypatch
 ):
     monkeypatch.setattr("rerank.fingerprint.version", lambda _: "0")
-    assert fingerprint(MATERIAL, load_settings(preset=preset)) == name
+    assert fingerprint(MATERIAL, load_settings(config)) == name
 
 
 @pytest.mark.parametrize(
@@ -24,3 +30,11 @@ def test_a_new_setting_that_is_left_alone_does_not_rename_the_work_that_users_ha
 )
 def test_one_that_is_given_does(config):
     assert fingerprint(MATERIAL, load_settings(config)) != fingerprint(MATERIAL, load_settings())
+
+
+def test_so_do_the_prompts_of_translators():
+    plain = {"augment": ["back-translation"], "translators": ["out", "back"]}
+    both = [
+        load_settings({"classifiers": [own]}) for own in (plain, plain | {"translator_prompts": ["a", "b"]})
+    ]
+    assert fingerprint(MATERIAL, both[0]) != fingerprint(MATERIAL, both[1])

@@ -1,0 +1,35 @@
+"""What the screens of methods share: scores that are worked out once, and their lead over a baseline's."""
+
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.accuracy import Figures
+from paircore.atomic import atomic_file
+from paircore.bootstrap import paired_intervals
+from paircore.labels import LabelSet
+from paircore.metrics import Tally
+from paircore.records import Record
+from paircore.splits import group_numbers
+
+
+def kept(
+    path: Path, make: Callable[[], np.ndarray], prepare: Callable[[], object] = lambda: None
+) -> tuple[np.ndarray, float]:
+    """What `make` gives, and its seconds."""
+    if not path.exists():
+        prepare()
+        started, values = time.process_time(), make()
+        with atomic_file(path) as draft:
+            np.savez(draft, values=values, seconds=time.process_time() - started)
+    with np.load(path) as stored:
+        return stored["values"], float(stored["seconds"])
+
+
+def against(records: Sequence[Record], labels: LabelSet, baseline: np.ndarray, scores: np.ndarray) -> Figures:
+    truths, ids = [record.labels or () for record in records], labels.ids
+    before, after = ([[ids[at]] for at in each.argmax(axis=1)] for each in (baseline, scores))
+    lead = paired_intervals(truths, before, after, group_numbers(records))
+    return Tally.of(truths, after).summary() | {"lead": lead}
