@@ -11,6 +11,7 @@ import numpy as np
 
 from paircore.errors import ModelError
 from paircore.labels import LabelSet
+from paircore.method_settings import CLASSIFIER_OF_BEST
 from paircore.model_folder import ModelFolder, write_arrays, write_json
 from paircore.progress import Progress
 from paircore.records import Record
@@ -72,7 +73,8 @@ class Relabelling:
     def _give_up_classifiers(self, in_place: bool) -> None:
         if not any(scorer["type"] == CLASSIFIER for scorer in self.old.manifest["scorers"]):
             return
-        if in_place:
+        # The preset's own is no loss that a user would have to agree to.
+        if in_place and (self.settings.preset, self.settings.classifiers) != ("best", (CLASSIFIER_OF_BEST,)):
             raise ModelError(
                 f"{self.old.path} has a fine-tuned classifier, which knows only the present labels and would "
                 "be lost. Write the changed model to another folder with -o."

@@ -4,20 +4,23 @@ from collections.abc import Sequence
 from statistics import median
 from typing import Any
 
-from paircore.method_settings import ViewSettings
+from paircore.method_settings import CLASSIFIER_OF_BEST, ViewSettings
 from paircore.records import Record
 from paircore.settings import Settings
+from paircore.splits import group_numbers
 from recall.pool import most_rows
 from rerank.default_backbones import BACKBONES
 from rerank.material import Material
 
 _MOST_OVER_MEDIAN = 1.5
 _UNTITLED_TOKENS = 256
+_MOST_WORDS_OF_SHORT_TEXTS = 40
+_MOST_ROWS_FOR_A_CLASSIFIER = 2000
 
 
 def with_best_choices(settings: Settings, material: Material) -> Settings:
     settings = with_best_views(with_best_length(settings, material.records), material.records)
-    return with_best_prevalence(settings, material)
+    return with_best_prevalence(with_best_classifier(settings, material), material)
 
 
 def with_best_views(settings: Settings, records: Sequence[Record]) -> Settings:
@@ -43,6 +46,22 @@ def with_best_length(settings: Settings, records: Sequence[Record]) -> Settings:
     return settings.model_copy(update={"encoder": encoder})
 
 
+def with_best_classifier(settings: Settings, material: Material) -> Settings:
+    """Tuning helps a sentence encoder, as English has, and is quick on a few short texts."""
+    records = material.records
+    suits = (
+        (settings.preset, settings.language, settings.task) == ("best", "en", "single")
+        and settings.encoder.enabled
+        and settings.encoder.backbone in (None, BACKBONES["en"].recall)
+        and CLASSIFIER_OF_BEST.folds * len(material.labels) <= len(records) <= _MOST_ROWS_FOR_A_CLASSIFIER
+        and median(len(record.text.split()) for record in records) <= _MOST_WORDS_OF_SHORT_TEXTS
+        and len(set(group_numbers(records))) >= CLASSIFIER_OF_BEST.folds
+    )
+    if not suits or "classifiers" in settings.model_fields_set:
+        return settings
+    return settings.model_copy(update={"classifiers": (CLASSIFIER_OF_BEST,)})
+
+
 def with_best_prevalence(settings: Settings, material: Material) -> Settings:
     """About equally many rows of every label were surely picked, and say nothing of how common each is."""
     counts = [count for count in material.label_counts.values() if count]
@@ -61,7 +80,7 @@ def with_best_prevalence(settings: Settings, material: Material) -> Settings:
 
 def without_open_choices(settings: Settings) -> dict[str, Any]:
     """For a model that has no rows. What was not given is then chosen afresh once there are some."""
-    values = settings.model_dump(mode="json", exclude={"views"} - settings.model_fields_set)
+    values = settings.model_dump(mode="json", exclude={"views", "classifiers"} - settings.model_fields_set)
     if "max_tokens" not in settings.encoder.model_fields_set:
         del values["encoder"]["max_tokens"]
     return values

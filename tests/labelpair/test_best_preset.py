@@ -1,11 +1,16 @@
-"""The views that the preset `best` chooses, and what it keeps of them."""
+"""What the preset `best` chooses, and what a model keeps of that."""
 
 from dataclasses import replace
 
 import pytest
 
 import labelpair
-from labelpair.workflows.best_preset import with_best_length, with_best_prevalence, with_best_views
+from labelpair.workflows.best_preset import (
+    with_best_classifier,
+    with_best_length,
+    with_best_prevalence,
+    with_best_views,
+)
 from paircore.config import load_settings
 from paircore.labels import Label, LabelSet
 from paircore.model_folder import ModelFolder
@@ -150,3 +155,53 @@ def test_rows_without_titles_get_the_length_and_the_third_view_even_after_names_
     assert views_in(model) == [("{text}", second), ("{text}", backbone)]
     assert ModelFolder(model).manifest["settings"]["encoder"]["max_tokens"] == 256
     assert [each.labels for each in labelpair.load(model).predict(rows)] == [[row["label"]] for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("config", "rows", "words", "groups", "heads"),
+    [
+        ({}, 6, 40, 6, ["prototype"]),
+        ({}, 2000, 5, 3, ["prototype"]),
+        ({"encoder": {"backbone": BACKBONES["en"].recall}}, 6, 5, 6, ["prototype"]),
+        ({}, 0, 5, 1, []),
+        ({}, 5, 5, 5, []),
+        ({}, 2001, 5, 3, []),
+        ({}, 6, 41, 6, []),
+        ({}, 6, 5, 2, []),
+        ({"task": "multi"}, 6, 5, 6, []),
+        ({"language": "zh"}, 6, 5, 6, []),
+        ({"preset": "balanced"}, 6, 5, 6, []),
+        ({"encoder": {"backbone": "my-own"}}, 6, 5, 6, []),
+        ({"encoder": {"enabled": False}}, 6, 5, 6, []),
+        ({"classifiers": []}, 6, 5, 6, []),
+        ({"classifiers": [{"head": "cnn"}]}, 6, 5, 6, ["cnn"]),
+    ],
+)
+def test_a_few_short_english_texts_get_a_classifier(config, rows, words, groups, heads):
+    records = [
+        Record(str(row), {"text": f"w{row} " * words}, ("ab"[row % 2],), group=str(row % groups))
+        for row in range(rows)
+    ]
+    settings = load_settings({"preset": "best", "language": "en", "task": "single"} | config)
+    settings = with_best_classifier(settings, Material(records, LabelSet([Label("a"), Label("b")])))
+    assert [own.head for own in settings.classifiers] == heads
+
+
+def test_that_classifier_comes_with_the_rows_and_is_no_bar_to_a_change_of_labels(
+    backbone, monkeypatch, cli, write_rows, tmp_path
+):
+    def has_classifier(*arguments):
+        outcome = cli(*arguments, "--device", "cpu")
+        assert outcome.status == 0, outcome.err
+        return "classifier" in [each["type"] for each in ModelFolder(model).manifest["scorers"]], outcome.err
+
+    monkeypatch.setitem(BACKBONES, "en", Backbones(backbone, backbone))
+    (config := tmp_path / "english.toml").write_text('preset = "best"\nlanguage = "en"')
+    table, rows = write_rows([{"id": each} for each in TOPICS], "labels.jsonl"), single_label_rows(24)
+    model = tmp_path / "model"
+    assert not has_classifier("train", "--labels", table, "--config", config, "-o", model)[0]
+    assert has_classifier("train", write_rows(rows), "--from", model, "-o", model)[0]
+    assert [each.labels for each in labelpair.load(model).predict(rows)] == [[row["label"]] for row in rows]
+    kept, said = has_classifier("labels", "remove", model, "农机")
+    assert not kept and "no fine-tuned classifier" in " ".join(said.split())
+    assert has_classifier("train", "--from", model, "-o", model)[0]
