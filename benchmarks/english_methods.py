@@ -19,6 +19,7 @@ from recall.model import assemble_recall, fit_scorers
 
 _ROWS_SCORED = 3000
 _BUDGET: dict[str, Any] = {"tuned_layers": 3, "max_steps": 100}
+"""About what `best` has at this size. Copies bring no further steps."""
 CLASSIFIERS: dict[str, dict[str, Any]] = {
     "prototype": {"head": "prototype"},
     "linear": {},

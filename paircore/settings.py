@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from paircore.method_settings import ClassifierSettings, Methods, Section, ViewSettings
+from paircore.method_settings import CLASSIFIER_OF_BEST, ClassifierSettings, Methods, Section, ViewSettings
 
 Precision = Literal["int8", "int8-blocks", "float16", "float32"]
 Task = Literal["single", "multi"]
@@ -116,6 +116,11 @@ class Settings(Section):
         if self.rerank.max_loss is not None:
             return self.rerank.max_loss
         return 0 if self.preset == "best" else 0.005 if with_pool else 0.0005
+
+    @property
+    def can_spare_classifiers(self) -> bool:
+        """Nobody asked for the preset's own, so it goes where it would be in the way."""
+        return self.preset == "best" and self.classifiers == (CLASSIFIER_OF_BEST,)
 
     @property
     def warms_up(self) -> bool:

@@ -11,7 +11,6 @@ import numpy as np
 
 from paircore.errors import ModelError
 from paircore.labels import LabelSet
-from paircore.method_settings import CLASSIFIER_OF_BEST
 from paircore.model_folder import ModelFolder, write_arrays, write_json
 from paircore.progress import Progress
 from paircore.records import Record
@@ -73,8 +72,7 @@ class Relabelling:
     def _give_up_classifiers(self, in_place: bool) -> None:
         if not any(scorer["type"] == CLASSIFIER for scorer in self.old.manifest["scorers"]):
             return
-        # The preset's own is no loss that a user would have to agree to.
-        if in_place and (self.settings.preset, self.settings.classifiers) != ("best", (CLASSIFIER_OF_BEST,)):
+        if in_place and not self.settings.can_spare_classifiers:
             raise ModelError(
                 f"{self.old.path} has a fine-tuned classifier, which knows only the present labels and would "
                 "be lost. Write the changed model to another folder with -o."

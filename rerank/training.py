@@ -14,6 +14,7 @@ from paircore.model_folder import seal, write_arrays
 from paircore.progress import SILENT, Progress
 from paircore.runtime import choose_device, onnx_runtime
 from paircore.settings import Settings
+from paircore.splits import group_numbers
 from pairgen.profiles import Profiles
 from recall.model import Recall
 from rerank.fingerprint import fingerprint
@@ -95,7 +96,9 @@ class CascadeTrainer:
         self, folder: Path, material: Material, held: np.ndarray, checkpoint: "Checkpoint | None"
     ) -> Recalled:
         settings, bench, progress = self.settings, self.bench, self.progress
-        if not (bench and settings.classifiers):
+        groups = len(np.unique(group_numbers(material.records)))
+        spared = settings.can_spare_classifiers and groups < settings.classifiers[0].folds
+        if spared or not (bench and settings.classifiers):
             return fit_first_stage(material, held, settings, bench, progress)
         from rerank.classifier_stage import with_classifiers
         from rerank.classifier_training import ClassifierTrainer
@@ -106,7 +109,7 @@ class CascadeTrainer:
                     ClassifierTrainer(bench, own, material.samples) for own in settings.classifiers
                 )
         for trainer in self._classifiers:
-            trainer.check(material, progress)
+            trainer.check(material, SILENT if settings.can_spare_classifiers else progress)
         stage = fit_first_stage(material, held, settings, bench, progress)
         return with_classifiers(stage, self._classifiers, material, bench, folder, checkpoint, progress)
 

@@ -7,7 +7,6 @@ from typing import Any
 from paircore.method_settings import CLASSIFIER_OF_BEST, ViewSettings
 from paircore.records import Record
 from paircore.settings import Settings
-from paircore.splits import group_numbers
 from recall.pool import most_rows
 from rerank.default_backbones import BACKBONES
 from rerank.material import Material
@@ -52,10 +51,10 @@ def with_best_classifier(settings: Settings, material: Material) -> Settings:
     suits = (
         (settings.preset, settings.language, settings.task) == ("best", "en", "single")
         and settings.encoder.enabled
+        and not material.pool  # A classifier would water down what a pool says of prevalence.
         and settings.encoder.backbone in (None, BACKBONES["en"].recall)
         and CLASSIFIER_OF_BEST.folds * len(material.labels) <= len(records) <= _MOST_ROWS_FOR_A_CLASSIFIER
         and median(len(record.text.split()) for record in records) <= _MOST_WORDS_OF_SHORT_TEXTS
-        and len(set(group_numbers(records))) >= CLASSIFIER_OF_BEST.folds
     )
     if not suits or "classifiers" in settings.model_fields_set:
         return settings
@@ -80,7 +79,7 @@ def with_best_prevalence(settings: Settings, material: Material) -> Settings:
 
 def without_open_choices(settings: Settings) -> dict[str, Any]:
     """For a model that has no rows. What was not given is then chosen afresh once there are some."""
-    values = settings.model_dump(mode="json", exclude={"views", "classifiers"} - settings.model_fields_set)
+    values = settings.model_dump(mode="json", exclude={"views"} - settings.model_fields_set)
     if "max_tokens" not in settings.encoder.model_fields_set:
         del values["encoder"]["max_tokens"]
     return values

@@ -18,6 +18,8 @@ from rerank.storage import read_labels, read_training_rows
 RETIRED = "retired_labels"
 """The manifest's key for the ids that were renamed, merged or removed, each with its successor or `None`."""
 GIVEN_SETTINGS = "given_settings"
+CLASSIFIERS_GIVEN = "classifiers_given"
+"""Whether the user chose them, even none. Where a manifest does not say, any that there are were given."""
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,12 @@ class EarlierModel:
 
     @property
     def settings(self) -> dict[str, Any]:
-        """With the choices that it made from its rows. Without any, those are made afresh."""
-        return self.folder.manifest.get(GIVEN_SETTINGS) or self.folder.manifest["settings"]
+        """With the choices that it made from its rows, if it has any. Classifiers are chosen afresh."""
+        manifest = self.folder.manifest
+        values = dict(manifest.get(GIVEN_SETTINGS) or manifest["settings"])
+        if not manifest.get(CLASSIFIERS_GIVEN, values.get("classifiers")):
+            values.pop("classifiers", None)
+        return values
 
     def table(self, given: Sequence[Label], records: Sequence[Record]) -> list[Label]:
         """Its own, unless another is given. That one is completed for the labels which the rows need."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from labelpair.workflows.best_preset import without_open_choices
-from labelpair.workflows.earlier_model import GIVEN_SETTINGS, RETIRED
+from labelpair.workflows.earlier_model import CLASSIFIERS_GIVEN, GIVEN_SETTINGS, RETIRED
 from labelpair.workflows.intake import Sources, take_in
 from labelpair.workflows.pseudo_label_file import write_pseudo_labels
 from labelpair.workflows.recollection import filled_fields
@@ -47,6 +47,7 @@ def train_into(
             "columns": asdict(remembered(sources.columns, sources.trained_on)),
             "fields": filled_fields(material.records),
             "label_counts": material.label_counts,
+            CLASSIFIERS_GIVEN: "classifiers" in settings.model_fields_set,
         }
         if not material.records:
             notes[GIVEN_SETTINGS] = without_open_choices(settings)

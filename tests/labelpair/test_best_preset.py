@@ -1,6 +1,7 @@
 """What the preset `best` chooses, and what a model keeps of that."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -11,6 +12,7 @@ from labelpair.workflows.best_preset import (
     with_best_prevalence,
     with_best_views,
 )
+from labelpair.workflows.earlier_model import EarlierModel
 from paircore.config import load_settings
 from paircore.labels import Label, LabelSet
 from paircore.model_folder import ModelFolder
@@ -158,50 +160,84 @@ def test_rows_without_titles_get_the_length_and_the_third_view_even_after_names_
 
 
 @pytest.mark.parametrize(
-    ("config", "rows", "words", "groups", "heads"),
+    ("config", "rows", "words", "pool", "heads"),
     [
-        ({}, 6, 40, 6, ["prototype"]),
-        ({}, 2000, 5, 3, ["prototype"]),
-        ({"encoder": {"backbone": BACKBONES["en"].recall}}, 6, 5, 6, ["prototype"]),
-        ({}, 0, 5, 1, []),
-        ({}, 5, 5, 5, []),
-        ({}, 2001, 5, 3, []),
-        ({}, 6, 41, 6, []),
-        ({}, 6, 5, 2, []),
-        ({"task": "multi"}, 6, 5, 6, []),
-        ({"language": "zh"}, 6, 5, 6, []),
-        ({"preset": "balanced"}, 6, 5, 6, []),
-        ({"encoder": {"backbone": "my-own"}}, 6, 5, 6, []),
-        ({"encoder": {"enabled": False}}, 6, 5, 6, []),
-        ({"classifiers": []}, 6, 5, 6, []),
-        ({"classifiers": [{"head": "cnn"}]}, 6, 5, 6, ["cnn"]),
+        ({}, 6, 40, [], ["prototype"]),
+        ({}, 2000, 5, [], ["prototype"]),
+        ({"encoder": {"backbone": BACKBONES["en"].recall}}, 6, 5, [], ["prototype"]),
+        ({}, 0, 5, [], []),
+        ({}, 5, 5, [], []),
+        ({}, 2001, 5, [], []),
+        ({}, 6, 41, [], []),
+        ({}, 6, 5, [PLAIN], []),
+        ({"task": "multi"}, 6, 5, [], []),
+        ({"language": "zh"}, 6, 5, [], []),
+        ({"preset": "balanced"}, 6, 5, [], []),
+        ({"encoder": {"backbone": "my-own"}}, 6, 5, [], []),
+        ({"encoder": {"enabled": False}}, 6, 5, [], []),
+        ({"classifiers": []}, 6, 5, [], []),
+        ({"classifiers": [{"head": "cnn"}]}, 6, 5, [], ["cnn"]),
     ],
 )
-def test_a_few_short_english_texts_get_a_classifier(config, rows, words, groups, heads):
-    records = [
-        Record(str(row), {"text": f"w{row} " * words}, ("ab"[row % 2],), group=str(row % groups))
-        for row in range(rows)
-    ]
+def test_a_few_short_english_texts_get_a_classifier(config, rows, words, pool, heads):
+    records = [Record(str(row), {"text": "word " * words}, ("ab"[row % 2],)) for row in range(rows)]
     settings = load_settings({"preset": "best", "language": "en", "task": "single"} | config)
-    settings = with_best_classifier(settings, Material(records, LabelSet([Label("a"), Label("b")])))
+    settings = with_best_classifier(
+        settings, Material(records, LabelSet([Label("a"), Label("b")]), pool=pool)
+    )
     assert [own.head for own in settings.classifiers] == heads
 
 
-def test_that_classifier_comes_with_the_rows_and_is_no_bar_to_a_change_of_labels(
-    backbone, monkeypatch, cli, write_rows, tmp_path
-):
-    def has_classifier(*arguments):
+@pytest.fixture
+def english(backbone, monkeypatch, tmp_path):
+    """Settings under which the tiny backbone stands for the English one."""
+    monkeypatch.setitem(BACKBONES, "en", Backbones(backbone, backbone))
+    (path := tmp_path / "english.toml").write_text('preset = "best"\nlanguage = "en"\nrerank.enabled = false')
+    return path
+
+
+@pytest.fixture
+def has_classifier(cli, tmp_path):
+    """After a command that writes the folder `model`."""
+
+    def after(*arguments):
         outcome = cli(*arguments, "--device", "cpu")
         assert outcome.status == 0, outcome.err
-        return "classifier" in [each["type"] for each in ModelFolder(model).manifest["scorers"]], outcome.err
+        after.said = " ".join(outcome.err.split())
+        return "classifier" in [each["type"] for each in ModelFolder(tmp_path / "model").manifest["scorers"]]
 
-    monkeypatch.setitem(BACKBONES, "en", Backbones(backbone, backbone))
-    (config := tmp_path / "english.toml").write_text('preset = "best"\nlanguage = "en"')
-    table, rows = write_rows([{"id": each} for each in TOPICS], "labels.jsonl"), single_label_rows(24)
-    model = tmp_path / "model"
-    assert not has_classifier("train", "--labels", table, "--config", config, "-o", model)[0]
-    assert has_classifier("train", write_rows(rows), "--from", model, "-o", model)[0]
-    assert [each.labels for each in labelpair.load(model).predict(rows)] == [[row["label"]] for row in rows]
-    kept, said = has_classifier("labels", "remove", model, "农机")
-    assert not kept and "no fine-tuned classifier" in " ".join(said.split())
-    assert has_classifier("train", "--from", model, "-o", model)[0]
+    return after
+
+
+def test_that_classifier_is_chosen_afresh_in_a_line_of_models(english, has_classifier, write_rows, tmp_path):
+    model, rows = tmp_path / "model", single_label_rows(24)
+    again = ("--from", model, "-o", model)
+    assert not has_classifier("train", write_rows(rows[:8]), "--config", english, "-o", model)
+    assert has_classifier("train", write_rows(rows), *again)
+    assert not has_classifier("train", *again, "--task", "multi")
+    assert has_classifier("train", *again, "--task", "single")
+    english.write_text("classifiers = []")
+    assert not has_classifier("train", *again, "--config", english)
+    assert not has_classifier("train", *again)
+
+
+def test_it_is_no_bar_to_a_lone_row_or_a_change_of_labels(english, has_classifier, write_rows, tmp_path):
+    model, rows = tmp_path / "model", [*single_label_rows(24), {"text": "的和在", "label": "其他"}]
+    assert has_classifier("train", write_rows(rows), "--config", english, "-o", model)
+    assert "needs two rows" not in has_classifier.said
+    assert not has_classifier("labels", "remove", model, "农机")
+    assert "no fine-tuned classifier" in has_classifier.said
+
+
+def test_folds_with_too_few_groups_go_without_it(english, cli, write_rows):
+    rows = [row | {"family": str(at // 8)} for at, row in enumerate(single_label_rows(24))]
+    options = ("--config", english, "--group-col", "family", "--folds", 3, "--device", "cpu")
+    outcome = cli("cv", write_rows(rows), *options)
+    assert outcome.status == 0, outcome.err
+    assert "Tuning the classifier" not in outcome.err
+
+
+@pytest.mark.parametrize(("classifiers", "kept"), [([], False), ([{"head": "cnn"}], True)])
+def test_an_older_models_classifiers_were_given_if_it_has_any(classifiers, kept):
+    folder = SimpleNamespace(manifest={"settings": {"preset": "best", "classifiers": classifiers}})
+    assert ("classifiers" in EarlierModel(folder).settings) is kept
