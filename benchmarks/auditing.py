@@ -7,7 +7,7 @@ from statistics import fmean
 import numpy as np
 
 from benchmarks.accuracy import Figures
-from benchmarks.features import EncodedSet
+from benchmarks.shelf import EncodedSet, shelved_set
 from recall.doubts import find_doubts
 from recall.scorer import Lessons
 
@@ -15,14 +15,14 @@ _SHARE_SWAPPED = 0.1
 _SEEDS = 10
 
 
-def auditing(data: Path, work: Path, train: str = "banking77/train_10.csv") -> Figures:
-    encoded_set = EncodedSet(data / train, work)
-    return {
-        preset: _mean(
-            [_one_trial(encoded_set, seed, with_encoder=preset != "fast") for seed in range(_SEEDS)]
-        )
-        for preset in ("balanced", "fast")
-    }
+def auditing(data: Path, work: Path) -> Figures:
+    with shelved_set(data / "banking77/train_10.csv", work / "shelf/banking77-10") as encoded_set:
+        return {
+            preset: _mean(
+                [_one_trial(encoded_set, seed, with_encoder=preset != "fast") for seed in range(_SEEDS)]
+            )
+            for preset in ("balanced", "fast")
+        }
 
 
 def _one_trial(encoded_set: EncodedSet, seed: int, *, with_encoder: bool) -> dict[str, float]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.accuracy import Figures
 from benchmarks.commands import labelpair
-from benchmarks.features import EncodedSet
+from benchmarks.shelf import EncodedSet, shelved_set
 from paircore.files.reading import read_records
 from paircore.labels import LabelSet
 from paircore.records import Record
@@ -62,15 +62,15 @@ class _Simulation:
 def banking77(data: Path, work: Path) -> Figures:
     """Also draws the curves, into the work folder."""
     folder = data / "banking77"
-    encoded = EncodedSet(folder / "train_10.csv", work)
     records, test = (list(read_records(folder / name)) for name in ("train.csv", "test.csv"))
-    features = encoded.features(records)
-    runs = [
-        _Simulation(encoded, Pool(records, features, map_texts(records, features, seed)), test, seed)
-        for seed in _SEEDS
-    ]
-    by_seed = {"random": [run.at_random() for run in runs]}
-    by_seed |= {strategy: [run.suggested(strategy) for run in runs] for strategy in get_args(Strategy)}
+    with shelved_set(folder / "train_10.csv", work / "shelf/banking77-10") as encoded:
+        features = encoded.features(records)
+        runs = [
+            _Simulation(encoded, Pool(records, features, map_texts(records, features, seed)), test, seed)
+            for seed in _SEEDS
+        ]
+        by_seed = {"random": [run.at_random() for run in runs]}
+        by_seed |= {strategy: [run.suggested(strategy) for run in runs] for strategy in get_args(Strategy)}
     curves = {name: np.mean(each, axis=0).tolist() for name, each in by_seed.items()}
     goal = curves["random"][-1]
     _plot(curves, goal, work / "labelling-curves.png")

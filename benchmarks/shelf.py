@@ -2,8 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,8 +12,11 @@ import numpy as np
 
 from labelpair.workflows.intake import Sources, take_in
 from paircore.atomic import atomic_file
-from paircore.config import load_settings
+from paircore.config import Config, load_settings
+from paircore.files.columns import Columns
 from paircore.progress import SILENT
+from paircore.records import Record
+from paircore.settings import Settings
 from rerank.material import Material
 from rerank.training import CascadeTrainer, cascade_trainer
 
@@ -43,13 +47,39 @@ class Shelf:
 
 
 @contextmanager
-def shelved_trainer(sources: Sources, preset: str, folder: Path) -> Iterator[tuple[CascadeTrainer, Material]]:
-    material, settings = take_in(sources, load_settings(preset=preset), SILENT)
+def shelved_trainer(
+    sources: Sources, preset: str, folder: Path, config: Config | None = None
+) -> Iterator[tuple[CascadeTrainer, Material]]:
+    material, settings = take_in(sources, load_settings(config, preset=preset), SILENT)
     with cascade_trainer(material, settings, "auto", SILENT, portable=False) as trainer:
         assert trainer.bench
         shelf = Shelf(folder, trainer.bench)
         yield trainer, material
         shelf.save()
+
+
+@dataclass(frozen=True)
+class EncodedSet:
+    """A training file, and the features that a model trained on it would give any text."""
+
+    material: Material
+    bench: "Workbench"
+
+    @property
+    def settings(self) -> Settings:
+        return self.bench.settings
+
+    def features(self, records: Sequence[Record]) -> np.ndarray:
+        return np.asarray(self.bench.features(records, SILENT, 0))
+
+
+@contextmanager
+def shelved_set(train: Path, folder: Path) -> Iterator[EncodedSet]:
+    """For simulations on recall alone."""
+    recall_alone = {"rerank": {"enabled": False}}
+    with shelved_trainer(Sources(train, Columns()), "balanced", folder, recall_alone) as (trainer, material):
+        assert trainer.bench
+        yield EncodedSet(material, trainer.bench)
 
 
 def _digest(way: object) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks import accuracy
 from benchmarks.accuracy import Figures, train_and_test
 from benchmarks.commands import labelpair
-from benchmarks.features import EncodedSet
+from benchmarks.shelf import EncodedSet, shelved_set
 from labelpair.workflows.cross_validation import make_folds
 from labelpair.workflows.pool import take_in_pool
 from paircore.files.columns import Columns
@@ -35,16 +35,20 @@ _METHODS = {
 
 
 def methods(data: Path, work: Path) -> Figures:
-    encoded_set = EncodedSet(data / "patents/train.json", work)
-    return {
-        name: _simulate(encoded_set, data / "patents/unlabeled.jsonl", methods=own)
-        for name, own in _METHODS.items()
-    }
+    with shelved_set(data / "patents/train.json", work / "shelf/patents") as encoded_set:
+        return {
+            name: _simulate(encoded_set, data / "patents/unlabeled.jsonl", methods=own)
+            for name, own in _METHODS.items()
+        }
 
 
 def foreign_pool(data: Path, work: Path) -> Figures:
-    encoded_set, pool = EncodedSet(data / "patents/train.json", work), data / "csldcp/unlabeled.json"
-    return {"default": _simulate(encoded_set, pool), "forced": _simulate(encoded_set, pool, least_kinship=0)}
+    pool = data / "csldcp/unlabeled.json"
+    with shelved_set(data / "patents/train.json", work / "shelf/patents") as encoded_set:
+        return {
+            "default": _simulate(encoded_set, pool),
+            "forced": _simulate(encoded_set, pool, least_kinship=0),
+        }
 
 
 def patents(data: Path, work: Path, preset: str) -> Figures:

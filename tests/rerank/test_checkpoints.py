@@ -78,6 +78,16 @@ def test_a_stale_or_damaged_checkpoint_is_not_used(job, tmp_path, change):
     assert [each.name for each in (tmp_path / "model.checkpoints").iterdir()] == ["notes.txt"]
 
 
+def test_a_short_tuning_of_the_reranker_writes_no_checkpoint(job, tmp_path, monkeypatch):
+    (tmp_path / "settings.toml").write_text("[rerank]\nepochs = 2")
+    saved = []
+    monkeypatch.setattr("pairtrain.checkpoint.Checkpoint.save", lambda _, tensors: saved.append(tensors))
+    assert job("at-every-step") == len(saved) > 0
+    saved.clear()
+    monkeypatch.setattr("pairtrain.loop.CHECKPOINT_SECONDS", 3600)
+    assert job("model") > 0 and not saved
+
+
 def test_too_little_memory_and_a_loss_that_is_no_number_are_explained():
     with pytest.raises(SetupError, match=r"too little memory to train\. Close"), enough_memory("Close it."):
         torch.empty(2**50)
