@@ -1,7 +1,7 @@
 """python -m benchmarks DATA [NAME...]
 
 Each result is kept in the work folder, so the same command goes on where it stopped. Delete a result to
-measure it again.
+measure it again, and for a screen of methods its files in the folder `methods` too.
 """
 
 import argparse

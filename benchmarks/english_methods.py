@@ -1,13 +1,14 @@
 """Methods that need English, on Banking77 at 5 rows a label. They are scored on other rows of train.csv."""
 
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from benchmarks.accuracy import Figures
-from benchmarks.screening import against, kept
+from benchmarks.screening import against, kept, read_rows
 from benchmarks.shelf import shelved_trainer
 from labelpair.workflows.intake import Sources
 from paircore.files.columns import Columns
@@ -16,6 +17,10 @@ from paircore.method_settings import ClassifierSettings
 from paircore.progress import SILENT
 from paircore.records import Record
 from recall.model import assemble_recall, fit_scorers
+from rerank.material import Material
+
+if TYPE_CHECKING:
+    from rerank.workbench import Workbench
 
 _ROWS_SCORED = 3000
 _BUDGET: dict[str, Any] = {"tuned_layers": 3, "max_steps": 100}
@@ -35,30 +40,16 @@ CLASSIFIERS: dict[str, dict[str, Any]] = {
 
 def banking77(data: Path, work: Path) -> Figures:
     """`alone` is against the prototype head, and `fused` against recall with the views of `best`."""
-    from rerank.classifier_training import ClassifierTrainer
-
     sources, scored = Sources(data / "banking77/train_5.csv", Columns()), _other_rows(data / "banking77")
     with shelved_trainer(sources, "best", work / "shelf/banking77-5") as (trainer, material):
         bench, settings, lessons = trainer.bench, trainer.settings, material.lessons(trainer.settings)
         assert bench
-        features = bench.features([*material.records, *scored], SILENT, 0)
         scorers, held_out = fit_scorers(lessons, bench.features(lessons.records, SILENT, 0), settings)
-        assert features is not None
-        evidence = np.dstack([each.score(scored, features[lessons.labelled :]) for each in scorers])
-        stems: dict[int, Any] = {}
-
-        def tuned(own: dict[str, Any]) -> np.ndarray:
-            """The training rows' held-out evidence, and then the other rows'."""
-            classifier = ClassifierTrainer(bench, ClassifierSettings(**_BUDGET | own), material.records)
-            classifier.stem = stems.setdefault(classifier.stem.layers, classifier.stem)
-            tops, own_rows = classifier.fit(material, None, None, SILENT)
-            return np.vstack([own_rows, classifier.evidence(tops, scored, material)])
-
+        features = bench.features(scored, SILENT, 0)
+        evidence = np.dstack([scorer.score(scored, features) for scorer in scorers])
         found = {
-            name: np.split(
-                kept(work / f"methods/english-{name}.npz", partial(tuned, own))[0], [lessons.labelled]
-            )
-            for name, own in CLASSIFIERS.items()
+            name: (np.split(scores, [lessons.labelled]), seconds)
+            for name, (scores, seconds) in _tuned(bench, material, scored, work)
         }
 
     def recalled(*further: list[np.ndarray]) -> np.ndarray:
@@ -66,10 +57,33 @@ def banking77(data: Path, work: Path) -> Figures:
         return assemble_recall(scorers, own_rows, lessons, settings).fusion.chances(others)
 
     lead, without = partial(against, scored, material.labels), recalled()
+    (_, prototype), _ = found["prototype"]
     return {"none": lead(without, without)} | {
-        name: {"alone": lead(found["prototype"][1], own[1]), "fused": lead(without, recalled(own))}
-        for name, own in found.items()
+        name: {
+            "alone": lead(prototype, own[1]),
+            "fused": lead(without, recalled(own)),
+            "core_seconds": seconds,
+        }
+        for name, (own, seconds) in found.items()
     }
+
+
+def _tuned(
+    bench: "Workbench", material: Material, scored: list[Record], work: Path
+) -> Iterator[tuple[str, tuple[np.ndarray, float]]]:
+    """The training rows' held-out evidence, stacked on the `scored` rows', and the seconds for both."""
+    from rerank.classifier_training import ClassifierTrainer
+
+    def evidence(trainer: ClassifierTrainer) -> np.ndarray:
+        tops, held_out = trainer.fit(material, None, None, SILENT)
+        return np.vstack([held_out, trainer.evidence(tops, scored, material)])
+
+    stems: dict[int, Any] = {}
+    for name, own in CLASSIFIERS.items():
+        trainer = ClassifierTrainer(bench, ClassifierSettings(**_BUDGET | own), material.records)
+        trainer.stem = stems.setdefault(trainer.stem.layers, trainer.stem)
+        prepare = partial(read_rows, trainer, [*material.records, *scored])
+        yield name, kept(work / f"methods/english-{name}.npz", partial(evidence, trainer), prepare)
 
 
 def _other_rows(folder: Path) -> list[Record]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.accuracy import Figures
-from benchmarks.screening import against, kept
+from benchmarks.screening import against, kept, read_rows
 from labelpair.workflows.cross_validation import make_folds, without_rows
 from labelpair.workflows.intake import Sources, take_in
 from paircore.config import load_settings
@@ -162,14 +162,10 @@ def _tuned(screen: _Screen) -> Iterator[tuple[str, tuple[np.ndarray, float]]]:
     def held_out(trainer: ClassifierTrainer) -> np.ndarray:
         return trainer.fit(screen.material, None, None, SILENT)[1]
 
-    def read_rows(trainer: ClassifierTrainer) -> None:
-        for sequence in trainer.format.sequences(trainer.texts(records)):
-            trainer.stem([sequence])
-
     with screen.bench({}) as bench:
         for budget, methods in CLASSIFIERS:
             for name, own in methods.items():
                 trainer = ClassifierTrainer(bench, ClassifierSettings(**budget | own), records)
                 trainer.stem = stems.setdefault((trainer.own.backbone, trainer.stem.layers), trainer.stem)
                 path = screen.folder / f"classifier-{name}.npz"
-                yield name, kept(path, partial(held_out, trainer), partial(read_rows, trainer))
+                yield name, kept(path, partial(held_out, trainer), partial(read_rows, trainer, records))

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from paircore.labels import LabelSet
 from paircore.metrics import Tally
 from paircore.records import Record
 from paircore.splits import group_numbers
+
+if TYPE_CHECKING:
+    from rerank.classifier_training import ClassifierTrainer
 
 
 def kept(
@@ -26,6 +30,12 @@ def kept(
             np.savez(draft, values=values, seconds=time.process_time() - started)
     with np.load(path) as stored:
         return stored["values"], float(stored["seconds"])
+
+
+def read_rows(trainer: "ClassifierTrainer", records: Sequence[Record]) -> None:
+    """Through the frozen layers, which all methods share, so that the first does not pay for it."""
+    for sequence in trainer.format.sequences(trainer.texts(records)):
+        trainer.stem([sequence])
 
 
 def against(records: Sequence[Record], labels: LabelSet, baseline: np.ndarray, scores: np.ndarray) -> Figures:
