@@ -50,6 +50,8 @@ def fit_top(
     def fit(own: Course, name: str, columns: np.ndarray | None, experts: Experts | None = None) -> Top:
         torch.manual_seed(seed)
         fitting = _Fitting(new_top(), own, settings, seed, columns, experts)
+        with progress.step("Preparing the classifier's head"):
+            fitting.prepare_head()
         with progress.step(title + f", {name}" * (columns is not None), fitting.steps) as advance:
             return fitting.run(checkpoint and checkpoint.part(name.replace(" ", "-")), advance)
 
@@ -88,7 +90,6 @@ class _Fitting:
 
     def run(self, checkpoint: Checkpoint | None, advance: Callable[[int], None]) -> Top:
         top, settings = self._top, self._settings
-        self._prepare_head()
         trainer = Trainer(
             nn.ModuleList(each for each in (top, self._objective, self._bank, self._experts) if each),
             top.stem.device,
@@ -103,7 +104,7 @@ class _Fitting:
         return top
 
     @torch.no_grad()
-    def _prepare_head(self) -> None:
+    def prepare_head(self) -> None:
         course, head = self._course, self._top.head
         rows = self._rows_to_study()
         sequences = [course.sequences[row] for row in rows.tolist()]
