@@ -96,8 +96,9 @@ class CascadeTrainer:
         self, folder: Path, material: Material, held: np.ndarray, checkpoint: "Checkpoint | None"
     ) -> Recalled:
         settings, bench, progress = self.settings, self.bench, self.progress
-        groups = len(np.unique(group_numbers(material.records)))
-        spared = settings.can_spare_classifiers and groups < settings.classifiers[0].folds
+        spared = settings.can_spare_classifiers and (
+            len(np.unique(group_numbers(material.records))) < settings.classifiers[0].folds
+        )
         if spared or not (bench and settings.classifiers):
             return fit_first_stage(material, held, settings, bench, progress)
         from rerank.classifier_stage import with_classifiers

@@ -1,4 +1,4 @@
-"""What the preset `best` chooses from a user's texts. A model keeps these choices when its labels change."""
+"""What the preset `best` chooses from a user's texts. A change of labels keeps all but the classifier."""
 
 from collections.abc import Sequence
 from statistics import median
