@@ -25,6 +25,8 @@ _ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
 class SheetRow(Row):
     sheet: str = ""
     other_sheets: tuple[str, ...] = ()
+    header_line: int = 0
+    """The number of the header's last row, from 1, or 0 where the sheet has no header."""
 
 
 def read_workbook_rows(path: Path, known_keys: set[str], wanted: WantedSheet) -> Iterator[Row]:
@@ -39,8 +41,9 @@ def read_workbook_rows(path: Path, known_keys: set[str], wanted: WantedSheet) ->
             others = tuple(name for name in sheet_names(workbook) if name != sheet.name)
             grid = _unmerged(sheet.to_python(False), sheet.merged_cell_ranges or [])
     row = None
-    for number, cells in _numbered_cells(path, grid, known_keys) if grid else ():
-        yield (row := SheetRow(number, cells, sheet=sheet.name, other_sheets=others))
+    top = header_index(grid, known_keys) if grid else 0
+    for number, cells in _numbered_cells(path, grid, top, known_keys) if grid else ():
+        yield (row := SheetRow(number, cells, sheet=sheet.name, other_sheets=others, header_line=top + 1))
     if row is None and others:
         raise DataError(
             f"{path}: the sheet {sheet.name!r} has no rows: it is empty or holds only a header. "
@@ -48,8 +51,9 @@ def read_workbook_rows(path: Path, known_keys: set[str], wanted: WantedSheet) ->
         )
 
 
-def _numbered_cells(path: Path, grid: Grid, known_keys: set[str]) -> Iterator[tuple[int, dict[str, Any]]]:
-    top = header_index(grid, known_keys)
+def _numbered_cells(
+    path: Path, grid: Grid, top: int, known_keys: set[str]
+) -> Iterator[tuple[int, dict[str, Any]]]:
     names = [cell_text(cell) for cell in grid[top]]
     for name, count in Counter(names).items():
         if count > 1 and name_key(name) in known_keys:
