@@ -8,6 +8,7 @@ from paircore.errors import DataError
 from paircore.files.header import DASH
 from paircore.files.layout import LabelUse, Layout
 from paircore.files.malformed import MalformedRecord, MalformedRow, MalformedRowError
+from paircore.files.markup import strip_markup
 from paircore.files.rows import Row, cell_text, clean_text, joined_text
 from paircore.files.sources import Table
 from paircore.records import Record
@@ -44,7 +45,7 @@ def malformed_record(row: Row, layout: Layout, number: int, reason: str) -> Malf
 
 def item_record(item: Any, number: int, labels: LabelUse) -> Record:
     if isinstance(item, Record):
-        fields = {field: clean_text(text) for field, text in item.fields.items()}
+        fields = {field: _plain(clean_text(text)) for field, text in item.fields.items()}
         return replace(item, fields=fields, labels=None if labels == "ignore" else item.labels)
     try:
         text = cell_text(item)
@@ -55,7 +56,7 @@ def item_record(item: Any, number: int, labels: LabelUse) -> Record:
             f'Row {number} is a text with no label. Pass dicts such as {{"text": "…", "label": "…"}}, '
             "or, for several files, a list of pathlib.Path."
         )
-    return Record(str(number), {"text": text})
+    return Record(str(number), {"text": _plain(text)})
 
 
 def _labels(cells: dict[str, Any], layout: Layout, *, has_text: bool) -> tuple[str, ...] | None:
@@ -67,11 +68,17 @@ def _labels(cells: dict[str, Any], layout: Layout, *, has_text: bool) -> tuple[s
 
 
 def _field_text(cells: dict[str, Any], field: str, layout: Layout) -> str:
-    if own := " ".join([text for name in layout.fields[field] if (text := _text(cells.get(name), layout))]):
-        return own
-    return next(
-        (text for name in layout.spares.get(field, ()) if (text := _text(cells.get(name), layout))), ""
-    )
+    own = [text for name in layout.fields[field] if (text := _plain(_text(cells.get(name), layout)))]
+    if own:
+        return " ".join(own)
+    spares = (_plain(_text(cells.get(name), layout)) for name in layout.spares.get(field, ()))
+    return next(filter(None, spares), "")
+
+
+def _plain(text: str) -> str:
+    stripped = strip_markup(text)
+    # An entity may stand for a character that needs cleaning.
+    return text if stripped is text else clean_text(stripped)
 
 
 def _text(cell: Any, layout: Layout) -> str:
