@@ -1,6 +1,7 @@
 """The scikit-learn estimator."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -10,10 +11,15 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from labelpair.model import PathName, train
+from labelpair.workflows.hierarchy import ids_by_name
 from paircore.config import Config
 from paircore.errors import DataError
+from paircore.files.label_cells import ExactLabel
+from paircore.files.label_spelling import usual_spellings
+from paircore.files.label_table import read_label_table
 from paircore.files.reading import read_records
 from paircore.files.rows import cell_text
+from paircore.labels import Label
 from paircore.progress import SILENT
 from paircore.records import Record
 from paircore.runtime import DeviceChoice
@@ -54,9 +60,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
             raise DataError(
                 f"X has {len(records)} rows, y {len(labels)} and groups {len(row_groups)}. Make them agree."
             )
+        ids = self._label_ids(read_label_table(self.labels) if self.labels else [])
         self.model_ = train(
             [
-                replace(record, labels=own, group=group)
+                replace(record, labels=tuple(ExactLabel(ids[each]) for each in own), group=group)
                 for record, own, group in zip(records, labels, row_groups, strict=True)
             ],
             labels=self.labels,
@@ -78,7 +85,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
             [np.zeros((0, len(cascade.labels))), *(cascade.chances(scores) for _, scores in chunks)]
         )
         # A class that no training row had gets the added column of zeros.
-        columns = [cascade.labels.column.get(cell_text(each), -1) for each in self.classes_.tolist()]
+        ids = self._label_ids(list(cascade.labels))
+        columns = [cascade.labels.column.get(ids[cell_text(each)], -1) for each in self.classes_.tolist()]
         chances = np.pad(final, [(0, 0), (0, 1)])[:, columns]
         if self._multi_label:
             return chances
@@ -104,6 +112,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
             raise DataError(f"Row {labels.index('') + 1} of y has no label. Leave unlabelled rows out.")
         self.classes_ = np.unique(values)
         return [(label,) for label in labels]
+
+    def _label_ids(self, labels: Sequence[Label]) -> dict[str, str]:
+        """For each class: the id of the label that it names or spells, unless another class does so too."""
+        classes, id_of = list(map(cell_text, self.classes_.tolist())), ids_by_name(labels)
+        own = {label.id for label in labels}
+        usual = usual_spellings(classes, own.union(id_of))
+        ids = {each: id_of.get(usual[each], usual[each]) for each in classes}
+        uses = Counter(ids.values())
+        return {each: label if label in own and uses[label] == 1 else each for each, label in ids.items()}
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")

@@ -6,7 +6,10 @@ from typing import Any
 
 from labelpair.reports.contents import describe_records
 from labelpair.reports.page import write_page
+from labelpair.workflows.earlier_model import EarlierModel
+from labelpair.workflows.label_resolution import resolve_labels
 from labelpair.workflows.recollection import trained_columns, watch_fields
+from paircore.errors import DataError
 from paircore.files.columns import Columns
 from paircore.files.survey import survey
 from paircore.labels import LabelSet
@@ -32,6 +35,14 @@ class FileCard:
         seen = survey(path, columns, trained_on=trained_columns(model) if model else None)
         if model:
             watch_fields(iter(seen.records), model, seen)
+        try:
+            if model:
+                seen.records, _ = EarlierModel(model).resolved(seen.records, columns.label_sep, seen)
+            else:
+                seen.records, _ = resolve_labels(seen.records, [], columns.label_sep, seen)
+        except DataError as error:
+            # Doubt about the labels stops training, but the texts could still be labelled.
+            seen.warn(str(error))
         found = {
             "kind": "file",
             "rows": seen.rows,

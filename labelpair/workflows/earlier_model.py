@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from labelpair.workflows.hierarchy import ids_by_name
+from labelpair.workflows.label_resolution import resolve_labels
 from labelpair.workflows.taxonomy import list_labels
 from paircore.labels import Label, LabelSet
 from paircore.model_folder import ModelFolder
@@ -60,6 +61,17 @@ class EarlierModel:
         used = {label for record in records for label in record.labels or ()} - {each.id for each in given}
         needed = {ancestor for label in used for ancestor in self.labels.path(label)}
         return [*given, *(label for label in own if label.id in needed - {each.id for each in given})]
+
+    def resolved(
+        self,
+        records: Sequence[Record],
+        label_sep: str | None,
+        progress: Progress,
+        table: Sequence[Label] = (),
+    ) -> tuple[list[Record], list[Label]]:
+        """As `resolve_labels` reads them, given this model's labels."""
+        own = list(self.labels.by_id.values())
+        return resolve_labels(records, own, label_sep, progress, table=table, retired=self.retired)
 
     def respelled(
         self, records: Sequence[Record], progress: Progress, given: Sequence[Label] = ()

@@ -12,7 +12,7 @@ from labelpair.reports.given_answers import GivenAnswers
 from labelpair.reports.scorecard import Scorecard
 from labelpair.workflows.earlier_model import EarlierModel
 from labelpair.workflows.recollection import trained_columns
-from labelpair.workflows.taxonomy import list_labels, refuse_joined_labels
+from labelpair.workflows.taxonomy import list_labels
 from paircore.errors import DataError
 from paircore.files.columns import Columns
 from paircore.files.reading import Data, read_records
@@ -33,6 +33,7 @@ def labelled_rows(data: Data, columns: Columns, folder: ModelFolder, progress: P
     """The rows that can be measured against, checked before any is scored."""
     model, trained_on = EarlierModel(folder), trained_columns(folder)
     records = list(read_records(data, columns, trained_on=trained_on, progress=progress))
+    records, _ = model.resolved(records, columns.label_sep, progress)
     labelled = [record for record in records if record.labels is not None]
     if not labelled:
         raise DataError(
@@ -43,7 +44,6 @@ def labelled_rows(data: Data, columns: Columns, folder: ModelFolder, progress: P
     labelled, known = model.respelled(labelled, progress), model.labels
     found = {label for record in labelled for label in record.labels or ()}
     if unknown := sorted(found - set(known.ids)):
-        refuse_joined_labels({*found, *known.ids}, columns.label_sep or trained_on.label_sep)
         if len(unknown) == len(found):
             raise DataError(
                 f"The model knows none of the rows' {list_labels(unknown)}. "

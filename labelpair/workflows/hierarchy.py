@@ -44,6 +44,19 @@ def with_code_parents(labels: Sequence[Label], level: LabelLevel | None) -> list
     return list(kept.values())
 
 
+def with_path_labels(
+    labels: Sequence[Label], from_paths: Sequence[Label], carried: Collection[str]
+) -> list[Label]:
+    """The labels with the parents that paths gave them, then the new ones at or above a `carried` label."""
+    tree, found = LabelSet([*labels, *from_paths]), {label.id: label for label in labels}
+    needed = {ancestor for label in carried for ancestor in tree.path(label)} if from_paths else ()
+    for label in from_paths:
+        if label.id in needed:
+            own = found.get(label.id, label)
+            found[label.id] = replace(own, parent=own.parent or label.parent)
+    return list(found.values())
+
+
 def did_you_mean(wanted: str, known: Collection[str]) -> str:
     return "".join(f" Did you mean {close!r}?" for close in get_close_matches(wanted, known, n=1))
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from labelpair.workflows.best_preset import with_best_choices
 from labelpair.workflows.earlier_model import EarlierModel
+from labelpair.workflows.label_resolution import resolve_labels, spelled_like
 from labelpair.workflows.pool import fresh_texts, take_in_pool
 from labelpair.workflows.recollection import filled_fields, trained_columns
 from labelpair.workflows.revisions import read_revised
@@ -15,7 +16,7 @@ from paircore.errors import DataError, SettingsError
 from paircore.files.columns import Columns, remembered
 from paircore.files.label_table import read_label_table
 from paircore.files.reading import Data
-from paircore.labels import LabelSet
+from paircore.labels import Label, LabelSet
 from paircore.progress import Progress
 from paircore.records import Record
 from paircore.settings import Settings
@@ -55,7 +56,7 @@ def take_in(sources: Sources, settings: Settings, progress: Progress) -> tuple[M
     dev = []
     if sources.dev is not None:
         columns = replace(columns, language=settings.language)
-        dev = usable_rows(sources.dev, columns, "dev", progress, sources.earlier)
+        dev, _ = usable_rows(sources.dev, columns, "dev", progress, sources.earlier, trained=labels)
         if sources.earlier:
             dev = sources.earlier.updated(dev, list(labels), settings.task == "multi", progress)
         dev = with_ids_for_names(dev, list(labels))
@@ -90,14 +91,18 @@ def take_in(sources: Sources, settings: Settings, progress: Progress) -> tuple[M
 def _rows_and_labels(
     sources: Sources, columns: Columns, settings: Settings, progress: Progress
 ) -> tuple[list[Record], LabelSet]:
-    earlier, records, table = sources.earlier, [], []
-    if sources.data is not None:
-        records = usable_rows(sources.data, columns, "training", progress, earlier)
-    elif not (sources.labels or earlier):
+    if sources.data is None and not (sources.labels or sources.earlier):
         raise SettingsError("There is nothing to learn from. Give labelled rows, or a table with --labels.")
+    earlier, table = sources.earlier, []
     if sources.labels:
         sheet = columns.sheet if sources.data is None else None
         table = read_label_table(sources.labels, columns.encoding, sheet)
+        table = spelled_like(table, earlier.labels.by_id.values()) if earlier else table
+    records, from_paths = (
+        ([], [])
+        if sources.data is None
+        else usable_rows(sources.data, columns, "training", progress, earlier, table)
+    )
     headings = [each.id for each in earlier.labels.headings] if earlier and not table else []
     if earlier:
         records = earlier.updated(records, table, settings.task == "multi", progress)
@@ -114,7 +119,7 @@ def _rows_and_labels(
         table = [replace(label, examples=()) for label in table]
     records = with_ids_for_names(records, table)
     return records, build_label_set(
-        records, table, remembered(columns, sources.trained_on), progress, headings
+        records, table, remembered(columns, sources.trained_on), progress, headings, from_paths
     )
 
 
@@ -138,12 +143,22 @@ def _warn_of_idle_options(material: Material, settings: Settings, progress: Prog
 
 
 def usable_rows(
-    data: Data, columns: Columns, purpose: str, progress: Progress, model: EarlierModel | None
-) -> list[Record]:
+    data: Data,
+    columns: Columns,
+    purpose: str,
+    progress: Progress,
+    model: EarlierModel | None,
+    table: Sequence[Label] = (),
+    trained: LabelSet | None = None,
+) -> tuple[list[Record], list[Label]]:
+    """The rows, and the labels that their paths bring. `trained` are the labels of the model being made."""
     trained_on = trained_columns(model.folder) if model else None
-    own = model.labels.by_id.values() if model else ()
+    own = [*(model.labels.by_id.values() if model else ()), *(trained.by_id.values() if trained else ())]
     known = {word for label in own for word in (label.id, label.name)}
     records = read_revised(data, columns, progress, trained_on=trained_on, known=known)
+    records, from_paths = resolve_labels(
+        records, own, columns.label_sep, progress, table=table, retired=model.retired if model else None
+    )
     labelled = [record for record in records if record.labels is not None]
     usable = [record for record in labelled if record.text]
     if not usable:
@@ -154,7 +169,7 @@ def usable_rows(
     for count, lack in ((len(records) - len(labelled), "label"), (len(labelled) - len(usable), "text")):
         if count:
             progress.warn(f"Left out {count:,} of the {purpose} rows, which have no {lack}.")
-    return usable
+    return usable, from_paths
 
 
 def _settle(settings: Settings, records: Sequence[Record], labels: LabelSet) -> Settings:

@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from labelpair.workflows.earlier_model import EarlierModel
-from labelpair.workflows.hierarchy import ids_by_name, with_code_parents
+from labelpair.workflows.hierarchy import ids_by_name, with_code_parents, with_path_labels
 from labelpair.workflows.intake import usable_rows
 from labelpair.workflows.label_changes import Taxonomy
 from labelpair.workflows.recollection import trained_columns, watch_fields
-from labelpair.workflows.taxonomy import list_labels, named, refuse_joined_labels, with_ids_for_names
+from labelpair.workflows.taxonomy import list_labels, named, with_ids_for_names
 from paircore.errors import DataError
 from paircore.files.columns import Columns, remembered
 from paircore.files.reading import read_records
@@ -32,10 +32,12 @@ def with_new_labels(
     labels = [described] if isinstance(described, Label) else list(described)
     taxonomy.adding(labels, [])  # So that a name that is taken fails before any file is read.
     examples: list[Record] = []
+    from_paths: list[Label] = []
     for file in files if isinstance(described, Label) else ():
-        examples += _examples_of(labels[0], file, columns, model, progress)
+        rows, brought = _examples_of(labels[0], file, columns, model, progress)
+        examples, from_paths = examples + rows, from_paths + brought
     if files and not isinstance(described, Label):
-        examples = usable_rows(files, columns, "example", progress, model)
+        examples, from_paths = usable_rows(files, columns, "example", progress, model, labels)
     watch_fields(iter(examples), folder, progress)
     examples = with_ids_for_names(model.respelled(examples, progress, labels), [*taxonomy.labels, *labels])
     if odd := next(
@@ -48,7 +50,8 @@ def with_new_labels(
     known = {label.id for label in taxonomy.labels}
     met = dict.fromkeys(label for each in examples for label in each.labels or ())
     columns = remembered(columns, trained_on)
-    refuse_joined_labels({*known, *met}, columns.label_sep)
+    placed = with_path_labels([*taxonomy.labels, *labels], from_paths, met)
+    taxonomy, labels = replace(taxonomy, labels=placed[: len(known)]), placed[len(known) :]
     labels += [Label(each) for each in met if each not in {*known, *(label.id for label in labels)}]
     if columns.label_level:
         labels = [
@@ -66,12 +69,13 @@ def with_new_labels(
 
 def _examples_of(
     label: Label, file: Path, columns: Columns, model: EarlierModel, progress: Progress
-) -> list[Record]:
-    """The rows that carry the label. If none does, the whole file is about it."""
+) -> tuple[list[Record], list[Label]]:
+    """The rows that carry the label, and what their paths bring. If none does, the whole file is about it."""
     trained_on = trained_columns(model.folder)
     read = read_records(file, columns, labels="optional", trained_on=trained_on, progress=progress)
     if not (rows := [row for row in read if row.text]):
         raise DataError(f"No row of {file} has a text. Name the right column with --text-col.")
+    rows, from_paths = model.resolved(rows, columns.label_sep, progress, [label])
     words = {label.id, *ids_by_name([label])}
     if not (carrying := [row for row in rows if words & set(row.labels or ())]):
         others = sorted({each for row in model.respelled(rows, SILENT) for each in row.labels or ()})
@@ -83,7 +87,7 @@ def _examples_of(
             )
         if others:
             progress.warn(f"{file} has {list_labels(others)}, but every row is taken for {label.id!r}.")
-        return [replace(row, labels=(label.id,)) for row in rows]
+        return [replace(row, labels=(label.id,)) for row in rows], []
     if len(carrying) < len(rows):
         progress.note(f"Left out {len(rows) - len(carrying):,} rows of {file} that lack {label.id!r}.")
-    return carrying
+    return carrying, from_paths

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from labelpair.workflows.label_resolution import is_unlabelled
 from paircore.errors import DataError
 from paircore.files.columns import Columns
 from paircore.files.layout import LabelUse, MissingColumnError
@@ -38,7 +39,8 @@ def open_rows(
             f"The pool has {size:,} rows, over the limit of {MAX_POOL_ROWS:,}. Give a sample of it."
         )
     rows = [row for path in files.paths for row in _read(path, files, trained_on, progress)]
-    reasons = {_key(record): _LABELLED for record, _ in rows if record.labels is not None}
+    known = {label for record in training for label in record.labels or ()}
+    reasons = {_key(record): _LABELLED for record, _ in rows if not is_unlabelled(record, known)}
     reasons |= {_key(record): "in the model's training rows" for record in training} | {"": "with no text"}
     skipped: Counter[str] = Counter()
     fresh = []
@@ -47,7 +49,9 @@ def open_rows(
             skipped[reasons[key]] += 1
         else:
             reasons[key] = "repeating another"
-            fresh.append(record if origin.has_id else replace(record, id=_id_from_text(record)))
+            fresh.append(
+                replace(record, id=record.id if origin.has_id else _id_from_text(record), labels=None)
+            )
     account = ", ".join(f"{count:,} {reason}" for reason, count in skipped.items())
     if not fresh:
         otherwise = ", or add --ignore-labels if that column holds no answers" * (_LABELLED in skipped)

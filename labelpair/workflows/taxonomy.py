@@ -6,10 +6,9 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from labelpair.workflows.hierarchy import arrange, ids_by_name, with_code_parents
+from labelpair.workflows.hierarchy import arrange, ids_by_name, with_code_parents, with_path_labels
 from paircore.errors import DataError
 from paircore.files.columns import Columns
-from paircore.files.label_cells import suspect_separator
 from paircore.files.patent_codes import code_level
 from paircore.labels import Label, LabelSet
 from paircore.progress import Progress
@@ -30,11 +29,14 @@ def build_label_set(
     columns: Columns,
     progress: Progress,
     headings: Collection[str] = (),
+    from_paths: Sequence[Label] = (),
 ) -> LabelSet:
-    """`headings` are those of an earlier model, which are no labels even if nothing is left below them."""
+    """`headings` are those of an earlier model, which are no labels even if nothing is left below them.
+
+    `from_paths` are the labels and parents that `resolve_labels` found in the rows.
+    """
     counts = Counter(label for record in records for label in record.labels or ())
     given = {label.id: label for label in table}
-    refuse_joined_labels({*counts, *given}, columns.label_sep)
     if given and (unlisted := [label for label in counts if label not in given]):
         if len(unlisted) == len(counts):
             fix = (
@@ -49,7 +51,9 @@ def build_label_set(
         progress.warn(f"The label table lacks {list_labels(unlisted)}.")
     ids = [*given, *sorted(counts.keys() - given.keys(), key=lambda label: (len(label), label))]
     level = columns.label_level
-    listed = list(map(named, with_code_parents([given.get(each, Label(each)) for each in ids], level)))
+    new = {label.id: label for label in from_paths}
+    listed = [given.get(each) or new.get(each, Label(each)) for each in ids]
+    listed = list(map(named, with_code_parents(with_path_labels(listed, from_paths, counts), level)))
     blank = {label.id for label in listed if not label.says_something}
     too_broad = {label.id for label in listed if level and code_level(label.id) not in (None, level)}
     labels = arrange(listed, counts, {*headings, *blank, *too_broad})
@@ -74,14 +78,6 @@ def with_ids_for_names(records: Sequence[Record], table: Sequence[Label]) -> lis
         else record
         for record in records
     ]
-
-
-def refuse_joined_labels(label_ids: set[str], label_sep: str | None) -> None:
-    if not label_sep and (separator := suspect_separator(label_ids)):
-        raise DataError(
-            f"Some label cells seem to hold several labels joined by {separator!r}. If so, add --label-sep "
-            f'"{separator}". If not, give --label-sep a character that no label has.'
-        )
 
 
 def _check_choice(labels: LabelSet, counts: Counter[str], records: Sequence[Record]) -> None:

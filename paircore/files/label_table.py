@@ -4,13 +4,16 @@ import csv
 import json
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from paircore.atomic import atomic_file
 from paircore.errors import DataError
 from paircore.files.formula_guard import guard
+from paircore.files.label_spelling import is_missing, usual_spellings, visible
 from paircore.files.layout import Header
 from paircore.files.rows import cell_list, cell_text, clean_text, name_key
 from paircore.files.tables import read_rows
@@ -54,7 +57,7 @@ def read_label_table(
             raise DataError(f"{path}, line {row.line}: {error}") from None
         line_of[label.id] = row.line
         labels.append(label)
-    return labels
+    return _respelled(labels)
 
 
 def write_label_table(path: Path, labels: Iterable[Label]) -> None:
@@ -90,13 +93,24 @@ def _find_columns(header: Header) -> dict[str, str]:
 
 def _label(cells: dict[str, Any]) -> Label:
     return Label(
-        id=cell_text(cells["id"]),
-        name=cell_text(cells.get("name")),
+        id=visible(cell_text(cells["id"])),
+        name=visible(cell_text(cells.get("name"))),
         description=cell_text(cells.get("description")),
         keywords=split_keywords(cells.get("keywords")),
         examples=_items(cells.get("examples"), _BETWEEN_EXAMPLES),
-        parent=cell_text(cells.get("parent")),
+        parent=visible(cell_text(cells.get("parent"))),
     )
+
+
+def _respelled(labels: Sequence[Label]) -> list[Label]:
+    """pandas saves a column of numbers that has blanks as `1.0` and `NaN`. Two rows stay two labels."""
+    usual = usual_spellings(label.id for label in labels)
+    uses = Counter(usual.values())
+    ids = {old: new if uses[new] == 1 else old for old, new in usual.items()}
+    known = {*ids.values(), *(label.name for label in labels)}
+    parents = usual_spellings((label.parent for label in labels), known)
+    parents = {old: "" if is_missing(new) and new not in known else new for old, new in parents.items()}
+    return [replace(label, id=ids[label.id], parent=parents[label.parent]) for label in labels]
 
 
 def _items(cell: Any, between: re.Pattern[str]) -> tuple[str, ...]:

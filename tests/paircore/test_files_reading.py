@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from paircore.errors import DataError
 from paircore.files.columns import Columns
-from paircore.files.label_cells import parse_labels, suspect_separator
+from paircore.files.label_cells import parse_labels
 from paircore.files.reading import count_records, read_records
 from paircore.records import Record
 
@@ -153,16 +153,3 @@ def test_any_text_comes_out_safe_to_encode(text):
 )
 def test_label_cells(cell, separator, labels):
     assert parse_labels(cell, separator) == labels
-
-
-@pytest.mark.parametrize(
-    ("labels", "separator"),
-    [
-        (["a", "b", "a; b", "a; c"], ";"),
-        (["1", "2", "3", "1,2", "2,3"], ","),
-        (["a", "b", "a;b"], None),
-        (["sport", "sport/golf", "sport/polo"], None),
-    ],
-)
-def test_suspect_separator(labels, separator):
-    assert suspect_separator(labels) == separator
