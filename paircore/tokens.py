@@ -1,6 +1,8 @@
 """Texts as token ids."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from tokenizers import Tokenizer
@@ -17,11 +19,18 @@ class Tokens:
         self.start, self.end, self.mask = start, end, mask
         self.ends_between = ends_between
         """How many end tokens part the two texts of a pair."""
-        self._tokenizer = Tokenizer.from_str(definition)
-        self._tokenizer.no_padding()
-        self._tokenizer.no_truncation()
-        # A "[SEP]" in a user's text is text.
-        self._tokenizer.encode_special_tokens = True
+        tokenizer: Any = Tokenizer.from_str(definition)
+        # Either way nothing is padded or cut, and a "[SEP]" in a user's text is text.
+        if hasattr(tokenizer, "compile"):  # tokenizers 1.0 and later
+            tokenizer.padding = tokenizer.truncation = None
+            tokenizer = tokenizer.compile()
+            self._encode_batch = partial(tokenizer.encode_batch, encode_special_tokens=True)
+        else:
+            tokenizer.no_padding()
+            tokenizer.no_truncation()
+            tokenizer.encode_special_tokens = True
+            self._encode_batch = tokenizer.encode_batch_fast
+        self._tokenizer = tokenizer
 
     @property
     def special(self) -> dict[str, Any]:
@@ -30,16 +39,25 @@ class Tokens:
     def encode(self, texts: Sequence[str], limit: int) -> list[list[int]]:
         """The first `limit` tokens of each text, with no special ones."""
         heads = [text[: limit * _MOST_CHARACTERS_A_TOKEN] for text in texts]
-        encodings = self._tokenizer.encode_batch_fast(heads, add_special_tokens=False)
+        encodings = self._encode_batch(heads, add_special_tokens=False)
         return [encoding.ids[:limit] for encoding in encodings]
 
     def head(self, text: str, limit: int) -> str:
         """As much of the text as its first `limit` tokens cover."""
-        offsets = self._tokenizer.encode(text, add_special_tokens=False).offsets
-        return text[: offsets[limit - 1][1]] if len(offsets) > limit else text
+        (ids,) = self.encode([text], limit + 1)
+        if len(ids) <= limit:
+            return text
+        # tokenizers 1.0 gives no offsets, so search for the end.
+        ends = range(min(len(text), limit * _MOST_CHARACTERS_A_TOKEN))
+        return text[
+            : bisect_left(ends, True, key=lambda end: self.encode([text[:end]], limit) == [ids[:limit]])
+        ]
 
     def with_spans(self, text: str, limit: int) -> tuple[list[int], list[tuple[int, int]]]:
-        """The first `limit` tokens, and the characters that each stands for."""
+        """The first `limit` tokens, and the characters that each stands for.
+
+        Only for training, whose extra installs a tokenizers before 1.0.
+        """
         encoding = self._tokenizer.encode(text, add_special_tokens=False)
         return encoding.ids[:limit], encoding.offsets[:limit]
 
