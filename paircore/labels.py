@@ -74,7 +74,7 @@ class LabelSet:
     def path(self, label_id: str) -> tuple[str, ...]:
         """The ids from the top down to the label's own. An unknown label stands alone."""
         upwards = [label_id]
-        # Older folders' parents were never checked, so one may be missing, or go round in a circle.
+        # A table is checked by its paths, so a parent may be missing here, or be part of a cycle.
         while (label := self.by_id.get(upwards[-1])) and label.parent and label.parent not in upwards:
             upwards.append(label.parent)
         return tuple(reversed(upwards))

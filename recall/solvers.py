@@ -34,19 +34,16 @@ Solver = Callable[[Sample], np.ndarray]
 """Learns from a sample, and scores all its rows."""
 
 
-def kernel_ridge(
-    kernel: np.ndarray, lessons: Lessons, ridge: float, targets: np.ndarray | None = None
-) -> tuple[np.ndarray, np.ndarray]:
+def kernel_ridge(kernel: np.ndarray, lessons: Lessons, ridge: float) -> tuple[np.ndarray, np.ndarray]:
     """Each row's coefficients, and exact leave-one-group-out scores. Overwrites `kernel`."""
-    targets = lessons.targets if targets is None else targets
     kernel[np.diag_indices_from(kernel)] += ridge / lessons.weights
     inverse = linalg.inv(kernel.T, overwrite_a=True, check_finite=False)
-    coefficients = inverse @ targets.astype(inverse.dtype)
+    coefficients = inverse @ lessons.targets.astype(inverse.dtype)
     errors = coefficients / inverse.diagonal()[:, None]
     for rows in rows_by_group(lessons.groups):
         if len(rows) > 1:
             errors[rows] = np.linalg.solve(inverse[np.ix_(rows, rows)], coefficients[rows])
-    return coefficients, targets - errors
+    return coefficients, lessons.targets - errors
 
 
 def kernel_solver(kernel: np.ndarray, ridge: float) -> Solver:

@@ -10,7 +10,7 @@ from paircore.settings import Settings
 from rerank.material import Material
 
 _ONLY_BEST_CHOOSES = {"unlabeled": ["prevalence"], "rerank": ["warm_up", "folds"]}
-"""Left open under another preset, they change nothing, so work that was kept without them still holds."""
+"""Left open under another preset, they change nothing. The names of users' checkpoints leave them out."""
 
 
 def fingerprint(material: Material, settings: Settings, *others: object) -> str:

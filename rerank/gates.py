@@ -56,10 +56,7 @@ def fit_gates(
     if verdict and len(held_out["rerank_targets"]) >= _FEWEST_ROWS:
         reaches = [*_REACHES[(_REACHES >= _NEAR_TIE) | early_exit].tolist(), None]
         losses, asked = _second_gate(held_out, verdict, reaches, recall.threshold)
-        glanced = held_out.get("rerank_glanced")
-        # Folders that lack these scores are taken to stop any row as readily as another.
-        own_leads = np.resize(leads, len(losses)) if glanced is None else margins(glanced, recall.threshold)
-        stopped = own_leads >= exits[:, None]
+        stopped = margins(held_out["rerank_glanced"], recall.threshold) >= exits[:, None]
         # A row that stops early also forgoes the reranker, as it does with no reach at all.
         loss = loss + ~stopped @ losses + stopped @ losses[:, :1]
         work = work + _WORK_A_CANDIDATE * (~stopped @ asked) / len(asked)

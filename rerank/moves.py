@@ -31,15 +31,6 @@ class Moves:
         place = {(row.id, row.text): at for at, row in enumerate(self.before.records)}
         return np.array([place.get((row.id, row.text), -1) for row in self.after.records], dtype=np.int64)
 
-    @cached_property
-    def new_lessons(self) -> np.ndarray:
-        """A mask of the lessons that the old model did not have, or had with other labels."""
-        old, new = (each.lessons(self.settings) for each in (self.before, self.after))
-        moved = old.targets @ self.columns
-        known = {(each.text, own.tobytes()) for each, own in zip(old.records, moved, strict=True)}
-        pairs = zip(new.records, new.targets, strict=True)
-        return np.array([(each.text, own.tobytes()) not in known for each, own in pairs])
-
     @property
     def change_nothing(self) -> bool:
         """Whether recall would learn just what it did."""
@@ -90,10 +81,9 @@ class Moves:
         """Their texts are not kept, so their old chances have to serve."""
         multi_label, targets = self.settings.task == "multi", old["rerank_targets"] @ self.columns
         for name in ("recalled", "glanced"):
-            if f"rerank_{name}" in old:
-                chances = old[f"rerank_{name}"] @ self.columns
-                total = np.maximum(chances.sum(axis=1, keepdims=True), 1e-12)
-                arrays[name] = np.minimum(chances, 1) if multi_label else chances / total
+            chances = old[f"rerank_{name}"] @ self.columns
+            total = np.maximum(chances.sum(axis=1, keepdims=True), 1e-12)
+            arrays[name] = np.minimum(chances, 1) if multi_label else chances / total
         kept = targets.any(axis=1) | multi_label
         arrays = {name: array[kept] for name, array in (arrays | {"targets": targets}).items()}
         return arrays | {"rows": old["rerank_rows"]}

@@ -97,7 +97,7 @@ class HeldOut:
         recalled, shortlisted = arrays["rerank_recalled"], arrays["rerank_shortlisted"]
         blank = Scores.blank(*recalled.shape)
         dev = Scores(recalled, arrays["rerank_logits"], shortlisted, shortlisted, blank.early, blank.fit)
-        own = HeldOut(dev, arrays.get("rerank_glanced", recalled), blank.fit, arrays["rerank_targets"])
+        own = HeldOut(dev, arrays["rerank_glanced"], blank.fit, arrays["rerank_targets"])
         return _joined([self, own], slice(None))
 
 

@@ -16,9 +16,8 @@ from paircore.progress import Progress
 from paircore.records import Record
 from paircore.settings import Settings
 from pairgen.profiles import Profiles
-from recall.amending import Amendment
 from rerank.candidate_texts import CandidateTexts
-from rerank.first_stage import fit_first_stage, lifted
+from rerank.first_stage import fit_first_stage
 from rerank.material import Material
 from rerank.moves import Moves
 from rerank.pool_training import Recalled
@@ -27,7 +26,6 @@ from rerank.storage import (
     HEADINGS,
     HELD_OUT,
     RERANKER,
-    load_recall,
     read_labels,
     read_training_rows,
     read_verdict,
@@ -117,23 +115,6 @@ class Relabelling:
 
     def _first_stage(self) -> Recalled:
         material, settings, source = self.material, self.settings, FolderFeatures(self.old, self.device)
-        if self.old.manifest.get("rounds") and not material.pool:
-            # An older folder keeps what its pool taught, but not the pool.
-            lessons, most = material.lessons(settings), settings.recall.kernel_rows
-            if material.records and max(lessons.given, self._moves.before.lessons(settings).given) <= most:
-                moves, encoded = self._moves, source.features(lessons.records, self.progress)
-                amendment = Amendment(
-                    lessons, encoded, moves.columns, moves.rows, moves.new_lessons, settings
-                )
-                with self.progress.step("Fitting recall"):
-                    recall, held_out = amendment.of(load_recall(self.old), self.old.arrays(HELD_OUT))
-                stage = Recalled(recall, held_out, [], held_out["recall"])
-                new = ~moves.columns.any(axis=0)  # The others keep their scale.
-                return lifted(stage, lessons.targets[: lessons.labelled], material.bare & new)
-            self.progress.warn(
-                "What the unlabelled texts taught this model can't be kept. "
-                "To teach it again, use `labelpair train --from` with --unlabeled."
-            )
         nothing_held = np.zeros(len(material.records), dtype=bool)
         return fit_first_stage(material, nothing_held, settings, source, self.progress)
 

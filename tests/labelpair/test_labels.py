@@ -13,7 +13,7 @@ import pytest
 
 import labelpair
 from paircore.files.reading import read_records
-from paircore.model_folder import ModelFolder, seal, write_arrays
+from paircore.model_folder import ModelFolder, seal
 from rerank.storage import HELD_OUT, load_cascade, read_labels, read_training_rows
 from tests.paircore.sheets import save
 from tests.tiny import TOPICS, multi_label_rows, single_label_rows, text_about, wordy_rows
@@ -184,46 +184,17 @@ def test_any_run_of_changes_keeps_the_folder_in_line(copy, labels, write_rows, s
         assert np.allclose(sum(chances(copy, mode="always").values()), 1)
 
 
-def without_pool(model):
-    """As folders were before they kept their unlabelled texts."""
-    manifest = ModelFolder(model).manifest
-    for path in model.glob("pool.*"):
-        path.unlink()
-    seal(model, manifest)
-
-
-@pytest.mark.parametrize("keeps_pool", [True, False])
 @pytest.mark.parametrize("with_encoder", [False, True])
-def test_what_a_pool_taught_outlives_a_change(train, labels, write_rows, backbone, keeps_pool, with_encoder):
+def test_what_a_pool_taught_outlives_a_change(train, labels, write_rows, backbone, with_encoder):
     rows, unseen = wordy_rows(60, 0), wordy_rows(200, 2)
     old, new = ([row for row in rows if (row["label"] == "农机") == is_new] for is_new in (False, True))
-    pool = [{"text": row["text"]} for row in wordy_rows(800, 1) if keeps_pool or row["label"] != "农机"]
+    pool = [{"text": row["text"]} for row in wordy_rows(800, 1)]
     options = {"backbone": backbone, "config": {"rerank": {"enabled": False}}} if with_encoder else {}
     model = train(old, unlabeled=pool, **options)
-    if not keeps_pool:
-        without_pool(model)
     labels("add", model, "--examples", write_rows(new))
     labels("rename", model, "电池", "--name", "cells")
     assert accuracy(model, unseen) > accuracy(train(rows, "plain"), unseen) + 0.03
     assert accuracy(model, [row for row in unseen if row["label"] == "农机"]) > 0.5
-
-
-def test_a_folder_of_the_first_release_changes(copy, labels):
-    """It had fewer held-out scores and settings, and its parents were never checked."""
-    folder = ModelFolder(copy)
-    write_arrays(
-        copy / HELD_OUT, {name: a for name, a in folder.arrays(HELD_OUT).items() if "glanced" not in name}
-    )
-    for name in ("labels.json", "profiles.json"):
-        table = [{key: each[key] for key in each.keys() - {"aliases"}} for each in folder.json(name)]
-        for each, parent in zip(table, ["nowhere", table[2]["id"], table[1]["id"], ""], strict=True):
-            each["parent"] = parent
-        (copy / name).write_text(json.dumps(table))
-    del folder.manifest["student"], folder.manifest["settings"]["unlabeled"]
-    seal(copy, folder.manifest)
-    labels("remove", copy, table[3]["id"])
-    assert labelpair.load(copy, device="cpu").labels == [each["id"] for each in table[:3]]
-    assert read_labels(ModelFolder(copy)).path(table[0]["id"]) == ("nowhere", table[0]["id"])
 
 
 def test_a_hierarchy_grows_and_shrinks(train, labels):

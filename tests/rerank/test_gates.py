@@ -86,7 +86,7 @@ def test_the_rerankers_gate_skips_what_it_can_and_loses_little_on_new_rows(usefu
     held = {"recalled": recalled, "shortlisted": shortlisted, "logits": hidden, "targets": targets}
     held = {name: array[HELD] for name, array in held.items()}
     verdict = fit_verdict(**held, label_counts=np.ones(6), threshold=None, settings=RerankSettings())
-    stored = {f"rerank_{name}": array for name, array in held.items()}
+    stored = {f"rerank_{name}": array for name, array in held.items()} | {"rerank_glanced": recalled[HELD]}
     gates = fit_gates(stored, targets[HELD], two_scorers(), verdict, 0.0005, early_exit=False)
     asked = replace(verdict, reach=gates.reach).in_doubt(recalled, shortlisted, None)
     auto, always = (
@@ -97,9 +97,8 @@ def test_the_rerankers_gate_skips_what_it_can_and_loses_little_on_new_rows(usefu
     assert 0.4 < asked.any(axis=1).mean() < 0.85 if useful else asked.any(axis=1).mean() < 0.25
 
 
-@pytest.mark.parametrize("with_glances", [True, False])
 @pytest.mark.parametrize("max_loss", [0, 0.005, 0.03])
-def test_an_early_exit_pays_for_the_reranker_that_it_skips(max_loss, with_glances):
+def test_an_early_exit_pays_for_the_reranker_that_it_skips(max_loss):
     """Here the n-grams copy recall exactly, so all that an exit loses is the reranker's."""
     known, hidden, targets = draw()
     recalled, shortlisted = softmax(known, axis=1), np.ones(known.shape, dtype=bool)
@@ -107,7 +106,7 @@ def test_an_early_exit_pays_for_the_reranker_that_it_skips(max_loss, with_glance
     held = {name: array[HELD] for name, array in held.items()}
     verdict = fit_verdict(**held, label_counts=np.ones(6), threshold=None, settings=RerankSettings())
     stored = {f"rerank_{name}": array for name, array in held.items()}
-    stored |= {"rerank_glanced": recalled[HELD]} if with_glances else {}
+    stored["rerank_glanced"] = recalled[HELD]
     stored["recall"] = np.stack([known, 0 * known], axis=-1)[-3000:]
     gates = fit_gates(stored, targets[-3000:], two_scorers(), verdict, max_loss, early_exit=True)
     asked = replace(verdict, reach=gates.reach).in_doubt(recalled, shortlisted, None)

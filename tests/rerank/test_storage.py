@@ -86,15 +86,7 @@ def test_a_newer_scorer_is_refused(copy, scorer):
         labelpair.load(copy)
 
 
-def test_a_folder_of_the_first_release_opens_whole_and_takes_a_loss(copy, model):
-    """Its encoder scorer was version 1, and it had no student and no early exit."""
-    recall = json.loads((copy / "recall.json").read_bytes())
-    del recall["exit_margin"]
-    (copy / "recall.json").write_text(json.dumps(recall))
-    manifest = json.loads((copy / "manifest.json").read_bytes())
-    del manifest["student"], manifest["settings"]["unlabeled"]
-    seal(copy, manifest | {"scorers": [{"type": kind, "version": 1} for kind in ("lexical", "encoder")]})
-    assert labelpair.load(copy, device="cpu").predict(ROWS) == model.predict(ROWS)
+def test_a_model_is_loaded_with_the_loss_that_it_may_trade_for_speed(copy):
     assert {each.stage for each in labelpair.load(copy, max_loss=1).predict(ROWS)} == {"lexical"}
     with pytest.raises(labelpair.SettingsError, match="from 0 to 1"):
         labelpair.load(copy, max_loss=5)
