@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import tee
 from pathlib import Path
 from typing import Any
@@ -13,11 +14,13 @@ from labelpair.workflows.recollection import trained_columns, watch_fields
 from paircore.errors import DataError, SettingsError
 from paircore.files.answer_rows import answer_cell
 from paircore.files.columns import Columns
+from paircore.files.corrections import with_guess_spelled_out
 from paircore.files.malformed import MalformedRecord
 from paircore.files.prediction_writers import OutputFormat, check_output
-from paircore.files.reading import read_with_rows
+from paircore.files.reading import Reading, readings
 from paircore.files.sheet_writers import SheetFormat
-from paircore.files.tables import read_rows
+from paircore.files.tables import Row, read_rows
+from paircore.files.workbook_copy.source import SourceWorkbook
 from paircore.labels import LabelSet
 from paircore.model_folder import ModelFolder
 from paircore.progress import SILENT, Progress
@@ -37,8 +40,8 @@ class Inputs:
     columns: Columns
     skip_malformed: bool = False
 
-    def rows(self, folder: ModelFolder, progress: Progress) -> Iterator[tuple[Record, dict[str, Any]]]:
-        return read_with_rows(
+    def rows(self, folder: ModelFolder, progress: Progress) -> Iterator[Reading]:
+        return readings(
             self.files,
             self.columns,
             labels="ignore",
@@ -97,12 +100,13 @@ def predict_into(
         job = Job(checkpoint, workers, form, progress)
         # Only where the model takes far longer than reading is the time left worth a second reading.
         total = _count(inputs.rows(folder, SILENT), progress) if job.is_slow and ray is None else None
-        pairs, kept = inputs.rows(folder, progress), iter(list[dict[str, Any]]())
+        rows, kept, write = inputs.rows(folder, progress), iter(list[dict[str, Any]]()), form.write
         if isinstance(form, SheetFormat):
-            pairs, again = tee(pairs)
-            kept = form.checked((row for _, row in again), progress)
-        records = _watched((record for record, _ in pairs), folder, progress)
-        totals = job.run(records, kept, total, reasons=inputs.skip_malformed, watch=digest.add)
+            source, (rows, again) = SourceWorkbook(inputs.files, form, progress), tee(rows)
+            kept, write = source.watch(map(_kept_cells, again)), source.write
+        records = _watched((each.record for each in rows), folder, progress)
+        reason = "reason" if inputs.skip_malformed else None
+        totals = job.run(records, kept, total, write=partial(write, last_column=reason), watch=digest.add)
     if outputs.report:
         digest.write(outputs.report, inputs.files, scoring.precision)
     return totals
@@ -119,6 +123,11 @@ def _workers(ray: str | None, folder: ModelFolder, scoring: Scoring, progress: P
         from serve.bulk.ray_workers import RayWorkers
 
         yield RayWorkers(folder, scoring, progress, local=ray == LOCAL)
+
+
+def _kept_cells(reading: Reading) -> tuple[Row | None, dict[str, Any]]:
+    cells = (reading.row.stored or reading.row.cells) if reading.row else reading.record.fields
+    return reading.row, with_guess_spelled_out(cells)
 
 
 def _count(rows: Iterator[object], progress: Progress) -> int:

@@ -28,7 +28,9 @@ PATH, SCORE, CANDIDATES, EVIDENCE, REVIEW, REASON = (
 )
 ADDED = (GUESS, NAMES, PATH, SCORE, RUNNER_UP, CANDIDATES, EVIDENCE, REVIEW, CORRECTION, REASON)
 
-_CHOICES_SHEET = "Choices"
+CHOICES_SHEET = "Choices"
+WIDTHS = {SCORE: 18, CANDIDATES: 50, EVIDENCE: 50, CORRECTION: 24}
+CORRECTION_COLOUR, REVIEW_COLOUR = "FFF8DC", "FFC7CE"
 
 
 @dataclass(frozen=True)
@@ -44,16 +46,16 @@ class SheetFormat(OutputFormat):
     def write(self, path: Path, pieces: Pieces, last_column: str | None = None) -> None:
         if self.suffix == ".jsonl":
             return super().write(path, pieces)
-
-        def rows() -> Iterator[dict[str, Any]]:
-            return (row for piece in pieces() for row in json.loads(piece))
-
-        columns = self._columns(rows(), reasons=bool(last_column))
-        cells = (self._row_cells(row, columns) for row in rows())
+        columns = self._columns(stored_rows(pieces), reasons=bool(last_column))
+        cells = (self._row_cells(row, columns) for row in stored_rows(pieces))
         header = {packed(name, self.suffix) or name: kind for name, kind in columns.items()}
         if self.suffix == ".xlsx":
             return write_xlsx(path, header, cells, partial(self._dress, list(columns)))
         return TABLE_WRITERS[self.suffix](path, header, cells)
+
+    def added_columns(self, *, reasons: bool) -> list[str]:
+        left_out = [PATH] * (not self.paths) + [REASON] * (not reasons)
+        return [name for name in ADDED if name not in left_out]
 
     def checked(self, rows: Iterable[dict[str, Any]], progress: Progress) -> Iterator[dict[str, Any]]:
         """The same rows. What a workbook has no room for is told when it is read, not when the job ends."""
@@ -80,10 +82,8 @@ class SheetFormat(OutputFormat):
         for row in rows:
             for name, cell in row.items():
                 types[name].add(type(unpacked(cell)))
-        left_out = [PATH] * (not self.paths) + [REASON] * (not reasons)
         own = {name: column_type(kinds) for name, kinds in types.items() if name not in ADDED}
-        added = {name: float if name == SCORE else str for name in ADDED if name not in left_out}
-        return own | added
+        return own | {name: float if name == SCORE else str for name in self.added_columns(reasons=reasons)}
 
     def _row_cells(self, row: dict[str, Any], columns: dict[str, type]) -> Cells:
         cells = [unpacked(row.get(name)) for name in columns]
@@ -99,20 +99,26 @@ class SheetFormat(OutputFormat):
     def _dress(self, names: Sequence[str], workbook: Any, sheet: Any) -> None:
         review, correction, score = map(names.index, (REVIEW, CORRECTION, SCORE))
         sheet.autofilter(0, 0, 0, len(names) - 1)
-        sheet.set_column(names.index(CANDIDATES), names.index(EVIDENCE), 50)
-        sheet.set_column(score, score, 18, workbook.add_format({"num_format": "0.00"}))
+        sheet.set_column(names.index(CANDIDATES), names.index(EVIDENCE), WIDTHS[EVIDENCE])
+        sheet.set_column(score, score, WIDTHS[SCORE], workbook.add_format({"num_format": "0.00"}))
         # As text, or a typed 00 would become 0, and 1-2 a date.
-        typed = workbook.add_format({"num_format": "@", "bg_color": "#FFF8DC"})
-        sheet.set_column(correction, correction, 24, typed)
-        marked = {"criteria": "==", "value": '"yes"', "format": workbook.add_format({"bg_color": "#FFC7CE"})}
+        typed = workbook.add_format({"num_format": "@", "bg_color": f"#{CORRECTION_COLOUR}"})
+        sheet.set_column(correction, correction, WIDTHS[CORRECTION], typed)
+        colour = workbook.add_format({"bg_color": f"#{REVIEW_COLOUR}"})
+        marked = {"criteria": "==", "value": '"yes"', "format": colour}
         sheet.conditional_format(1, review, MAX_XLSX_ROWS, review, {"type": "cell", **marked})
-        choices, listing = (CONFIRMED, *self.choices), workbook.add_worksheet(_CHOICES_SHEET)
+        choices, listing = (CONFIRMED, *self.choices), workbook.add_worksheet(CHOICES_SHEET)
         listing.hide()
         for number, choice in enumerate(choices):
             listing.write_string(number, 0, choice)
         # The list is an offer: several labels or a new one can be typed.
-        offer = {"source": f"={_CHOICES_SHEET}!$A$1:$A${len(choices)}", "show_error": False}
+        offer = {"source": f"={CHOICES_SHEET}!$A$1:$A${len(choices)}", "show_error": False}
         sheet.data_validation(1, correction, MAX_XLSX_ROWS, correction, {"validate": "list", **offer})
+
+
+def stored_rows(pieces: Pieces) -> Iterator[dict[str, Any]]:
+    """The rows in the pieces of a table, with their cells still packed."""
+    return (row for piece in pieces() for row in json.loads(piece))
 
 
 def _finite(value: Any) -> Any:

@@ -1,9 +1,8 @@
 """One writer for each format of table. Each streams its rows."""
 
 import csv
-import io
-import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
 from datetime import date, datetime, time
 from itertools import islice
 from pathlib import Path
@@ -11,6 +10,8 @@ from typing import Any, TypeAlias
 
 from paircore.errors import DataError
 from paircore.files.formula_guard import guard
+from paircore.files.scratch import scratch_folder
+from paircore.files.zip_target import ZipTarget
 
 Cell: TypeAlias = str | float | date | time | None
 Cells: TypeAlias = Sequence[Cell]
@@ -19,6 +20,7 @@ ColumnTypes: TypeAlias = Mapping[str, type]
 MAX_XLSX_ROWS = 1_048_575
 MAX_XLSX_COLUMNS = 16_384
 MAX_XLSX_CELL_CHARACTERS = 32_767
+DEFAULT_WIDTH = 20
 _XLSX_TIMES = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss", time: "hh:mm:ss"}
 _PARQUET_GROUP_ROWS = 20_000
 # A workbook must have a date. With the day's own, the same rows would never give the same file.
@@ -49,18 +51,17 @@ def write_xlsx(
     import xlsxwriter
     from xlsxwriter.exceptions import FileCreateError
 
-    # Packed in memory, since a zip file that is left open on a full disk prints a traceback.
-    packed = io.BytesIO()
+    # ZIP64 is then used only for a part that needs it, past 2 GB.
+    options = {"constant_memory": True, "nan_inf_to_errors": True, "use_zip64": True}
     try:
         with (
-            tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as scratch,
-            xlsxwriter.Workbook(
-                packed, {"constant_memory": True, "tmpdir": scratch, "nan_inf_to_errors": True}
-            ) as workbook,
+            scratch_folder(path) as scratch,
+            closing(ZipTarget(path)) as file,
+            xlsxwriter.Workbook(file, options | {"tmpdir": scratch}) as workbook,
         ):
             workbook.set_properties({"created": _XLSX_DATE})
             sheet = workbook.add_worksheet()
-            sheet.set_column(0, len(columns) - 1, 20)
+            sheet.set_column(0, len(columns) - 1, DEFAULT_WIDTH)
             sheet.freeze_panes(1, 0)
             if dress:
                 dress(workbook, sheet)
@@ -76,7 +77,6 @@ def write_xlsx(
                     write(number, column, cell, times.get(type(cell)))
     except FileCreateError as error:
         raise OSError(str(error)) from error
-    path.write_bytes(packed.getbuffer())
 
 
 def write_parquet(path: Path, columns: ColumnTypes, rows: Iterable[Cells]) -> None:

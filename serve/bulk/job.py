@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from paircore.errors import LabelpairError, SetupError
 from paircore.files.malformed import MalformedRowError
-from paircore.files.prediction_writers import OutputFormat
+from paircore.files.prediction_writers import OutputFormat, Pieces
 from paircore.files.sheet_writers import SheetFormat
 from paircore.predictions import Prediction
 from paircore.progress import Progress
@@ -62,10 +63,10 @@ class Job:
         rows: Iterator[dict[str, Any]],
         total: int | None,
         *,
-        reasons: bool,
+        write: Callable[[Path, Pieces], None],
         watch: Callable[[Prediction, Record], None],
     ) -> Totals:
-        """`rows` are the records' cells, if those are kept. `reasons` adds a column for why one was skipped.
+        """`rows` are the records' cells, if those are kept. `write` makes the output from its pieces.
 
         With `Scoring.report`, `watch` is shown every row of the whole job, with only a title for its text.
         """
@@ -79,7 +80,7 @@ class Job:
                     totals.doubts.update(part.doubts)
                     for prediction, title in part.results:
                         watch(Prediction.from_dict(prediction), Record(prediction["id"], {"title": title}))
-                self._form.write(draft, self._pieces, "reason" if reasons else None)
+                write(draft, self._pieces)
         except LabelpairError as error:
             raise type(error)(f"{error}{self._way_on(error)}") from error
         except (KeyboardInterrupt, SystemExit):
