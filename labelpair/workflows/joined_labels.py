@@ -15,7 +15,16 @@ LIST_MARKS = ";；|｜\n\t,，、"
 RARE_IN_NAMES = frozenset(";；|｜\n\t")
 
 _SEPARATOR = re.compile(
-    rf"\s*[{LIST_MARKS}][\s{LIST_MARKS}]*(?:(?:and|&)\s+)?|\s+(?i:and)\s+|\s*(?:以及|[/／\\+＋&＆#＃和与與及])\s*|\s+"
+    "|".join(
+        (
+            rf"\s*[{LIST_MARKS}][\s{LIST_MARKS}]*(?:(?:and|&)\s+)?",
+            r"\s+(?i:and)\s+",
+            r"\s*(?:以及|[/／\\&＆和与與及])\s*",
+            # Before a space, these two may end a name, such as C#.
+            r"\s+[+＋#＃]\s*|[+＋#＃]",
+            r"\s+",
+        )
+    )
 )
 _BRACKETS = re.compile(r"[\[({【](.+)[\])}】]", re.DOTALL)
 _LATIN_WORDS = re.compile(r"[A-Za-z]{2} +[A-Za-z]{2}")
@@ -72,6 +81,12 @@ def warn_of_other_separators(cells: Iterable[str], known: Collection[str], progr
         if (split := _into_labels(cell, keys)) and not split.separators.isdisjoint(_LIST_SEPARATORS):
             progress.warn(f"{cell!r} counts as one label, since its separator is not that of --label-sep.")
             return
+
+
+def joined_parts(name: str, keys: Collection[str]) -> tuple[str, ...]:
+    """The labels that a name joins, given their `label_key`s, or nothing if that is in doubt."""
+    split = _into_labels(name, keys)
+    return () if not split or (split.separators == {" "} and _LATIN_WORDS.search(name)) else split.parts
 
 
 def rejoined(parts: tuple[str, ...], whole: dict[tuple[str, ...], str]) -> tuple[str, ...]:

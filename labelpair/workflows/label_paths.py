@@ -2,14 +2,15 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from labelpair.workflows.hierarchy import MAX_LEVELS, ids_by_name
-from labelpair.workflows.joined_labels import LIST_MARKS, RARE_IN_NAMES
+from labelpair.workflows.joined_labels import LIST_MARKS, RARE_IN_NAMES, joined_parts
 from labelpair.workflows.taxonomy import name_from_id
 from paircore.errors import DataError
 from paircore.files.label_cells import PATH_SEPARATOR
+from paircore.files.label_spelling import label_key
 from paircore.labels import Label, LabelSet
 from paircore.progress import Progress
 
@@ -52,7 +53,35 @@ def split_paths(cells: Collection[str], labels: Collection[str]) -> dict[str, li
             else:
                 texts[-1] += [gap, right]
         found[cell] = _under_same_parent([as_path("".join(text)) for text in texts], paths, names)
-    return found
+    paths = {path for own in found.values() for path in own}
+    keys = {label_key(name) for path in (*paths, labels) for name in path}
+    cut = {path: list(_cut_inside_names(path, paths, firsts, labels, keys)) for path in paths}
+    return {cell: [each for path in own for each in cut[path]] for cell, own in found.items()}
+
+
+def _cut_inside_names(
+    path: LabelPath,
+    paths: Collection[LabelPath],
+    tops: Collection[str],
+    labels: Collection[str],
+    keys: Collection[str],
+) -> Iterator[LabelPath]:
+    """`a##b/c` and `a##b/x##y` are two paths each, if other cells have those."""
+    above: LabelPath = path[:1]
+    for place, name in enumerate(path[1:], 2):
+        parts = () if name in labels else joined_parts(name, keys)
+        is_last = place == len(path)
+        children = parts if is_last else parts[:-1]
+        if children and all((*above, each) in paths or each in labels for each in children):
+            if is_last:
+                yield from ((*above, each) for each in children)
+                return
+            if parts[-1] in tops:
+                yield from ((*above, each) for each in children)
+                above = parts[-1:]
+                continue
+        above = (*above, name)
+    yield above
 
 
 def _under_same_parent(
@@ -83,7 +112,7 @@ class PathTree:
         self.labels: dict[str, Label] = {}
         """Those that are new, and the known ones that gain a parent."""
         self._retired, self._progress = retired, progress
-        self._in_model = {label.id for label in model}
+        self._model_parent = {label.id: label.parent for label in model}
         known = list({label.id: label for label in (*model, *table)}.values())
         id_of = ids_by_name(known)
         self._known = LabelSet(replace(each, parent=id_of.get(each.parent, each.parent)) for each in known)
@@ -122,14 +151,13 @@ class PathTree:
         if not parent:
             tops = [label for label in called if not label.parent] or called
             return tops[0].id if len(tops) == 1 else self._new(name, name, "")
-        below = [label for label in called if parent in self._known.path(label.id)[:-1]]
-        if below := [label for label in below if label.parent == parent] or below:
+        if below := [label for label in called if parent in (label.parent, self._model_parent.get(label.id))]:
             return below[0].id
         if self._uses[name] == 1:
             if not called:
                 return name if name in self._retired else self._new(name, name, parent)
-            if len(called) == 1 and (label := self._moved(called[0], parent)):
-                return label
+            if len(called) == 1 and self._takes_parent(called[0], name, parent):
+                return called[0].id
         elif parent in self._known.path(self._retired.get(name) or "")[:-1]:
             return name
         return self._new(written, name, parent)
@@ -140,23 +168,25 @@ class PathTree:
         successors = (each if each in self._known.by_id else self._retired.get(each, each) for each in above)
         return next(filter(None, successors), "")
 
-    def _moved(self, label: Label, parent: str) -> str | None:
-        """The known label, if it is the one meant although it is not under that parent."""
-        if label.id in self._known.path(parent):
-            return None
+    def _takes_parent(self, label: Label, name: str, parent: str) -> bool:
+        """Whether a path means the known label of that name, which is not under that parent so far."""
+        if _CATCH_ALL.fullmatch(name) and (label.parent or label.id in self._model_parent):
+            return False
         if not label.parent:
+            if label.id in self._known.branches:
+                return False
             self.labels[label.id] = replace(label, parent=parent)
-            return label.id
-        if label.id in self._in_model:
-            self._progress.warn(
-                f"The model has {label.id!r} under {label.parent!r}, so the one under {parent!r} is another "
-                "label. If they are one, give those rows the model's parent, or use `labels merge`."
+            return True
+        if label.id not in self._model_parent:
+            raise DataError(
+                f"The rows have {name!r} under {parent!r}, but the label table under {label.parent!r}. "
+                "Make them agree. If they are two labels, give the table a row for each, with the same name."
             )
-            return None
         self._progress.warn(
-            f"The rows put {label.id!r} under {parent!r}, but the label table's {label.parent!r} is used."
+            f"The model has {name!r} under {label.parent!r}, so the one under {parent!r} is another label. "
+            "If they are one, give those rows the model's parent, or use `labels merge`."
         )
-        return label.id
+        return False
 
     def _new(self, label_id: str, name: str, parent: str) -> str:
         self.labels[label_id] = Label(label_id, "" if label_id == name else name_from_id(name), parent=parent)

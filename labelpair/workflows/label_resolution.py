@@ -7,11 +7,14 @@ from dataclasses import replace
 from labelpair.workflows.joined_labels import rejoined, split_joined, warn_of_other_separators
 from labelpair.workflows.label_paths import LabelPath, PathTree, as_path, split_paths
 from labelpair.workflows.taxonomy import list_labels
+from paircore.errors import DataError
 from paircore.files.label_cells import PATH_SEPARATOR, ExactLabel, ListedLabel
 from paircore.files.label_spelling import is_missing, may_be_missing, simplified, usual_spellings, visible
 from paircore.labels import Label
 from paircore.progress import Progress
 from paircore.records import Record
+
+MAX_CELL_CHARACTERS = 20_000
 
 _PAIRS_SHOWN = 5
 
@@ -94,6 +97,11 @@ def _paths_by_cell(
     progress: Progress,
 ) -> dict[str, list[LabelPath]]:
     """A label that is written without a parent is a path of one name."""
+    if len(longest := max(cells, key=len, default="")) > MAX_CELL_CHARACTERS:
+        raise DataError(
+            f"The label cell {longest[:40]!r}… is over {MAX_CELL_CHARACTERS:,} characters long, which is the "
+            "limit. Check --label-col."
+        )
     nested = dict.fromkeys(cell for cell in cells if PATH_SEPARATOR in cell)
     flat = [cell for cell in cells if cell not in nested]
     found = {cell: [as_path(cell)] for cell in nested if label_sep or cell in listed}
@@ -117,7 +125,7 @@ def _respelled(
     missing = {name for name, spelling in usual.items() if is_missing(spelling) and spelling not in words}
     if shown := sorted(missing - {""}):
         progress.note(
-            f"{', '.join(map(repr, shown))} in a label cell counts as blank. To learn such a label, list it "
+            f"Label cells count as blank if they hold {', '.join(map(repr, shown))}. To learn such a label, list it "
             "in --labels."
         )
     if doubtful := [
