@@ -125,8 +125,8 @@ def _respelled(
     missing = {name for name, spelling in usual.items() if is_missing(spelling) and spelling not in words}
     if shown := sorted(missing - {""}):
         progress.note(
-            f"Label cells count as blank if they hold {', '.join(map(repr, shown))}. To learn such a label, list it "
-            "in --labels."
+            f"Label cells count as blank if they hold {', '.join(map(repr, shown))}. "
+            "To learn such a label, list it in --labels."
         )
     if doubtful := [
         name for name in names if may_be_missing(name) and usual[name] not in words and name not in missing
