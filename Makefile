@@ -4,13 +4,16 @@ VENV ?= .venv
 RUNTIME ?= cpu
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint benchmarks
+.PHONY: demo test test-wheel lint benchmarks
 
 demo: $(VENV)/.installed
 	$(BIN)/labelpair demo
 
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest -q
+
+test-wheel:
+	PYTHON=$(PYTHON) .ci/test-wheel
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
