@@ -1,5 +1,6 @@
 """Writing to a terminal: results to stdout, progress to stderr."""
 
+import json
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -27,6 +28,11 @@ def printable(text: str) -> str:
 
 def say(message: str, *, stderr: bool = False) -> None:
     _console(stderr=stderr).print(printable(message), soft_wrap=True)
+
+
+def print_json(value: object, *, indent: int | None = 2) -> None:
+    """In ASCII, which reads the same in whatever code page stdout and the reading program use."""
+    print(json.dumps(value, indent=indent))
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[str | int | float]]) -> None:

@@ -1,7 +1,9 @@
 """ONNX Runtime: choosing a device and running a graph on it."""
 
 import os
+import sys
 from collections.abc import Mapping
+from contextlib import redirect_stdout
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -63,7 +65,8 @@ def _cuda_works() -> bool:
     runtime = onnx_runtime()
     if _CUDA not in runtime.get_available_providers():
         return False
-    runtime.preload_dlls()
+    with redirect_stdout(sys.stderr):  # It prints what it fails to load, and stdout is for results.
+        runtime.preload_dlls()
     try:
         # Without a usable GPU the provider is still listed; only a session tells the truth.
         session = runtime.InferenceSession(_COPY_A_FLOAT, providers=[_CUDA], enable_fallback=False)

@@ -1,6 +1,7 @@
 """A ready-made cross-encoder, exported once and kept in the user's cache."""
 
 import hashlib
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -53,8 +54,10 @@ def _export_apart(name: str, path: Path, precision: Precision, device: Device) -
     """In a process of its own, so that torch never enters this one."""
     # Without -P, a file in the user's folder could stand in for one of our packages.
     command = [sys.executable, "-P", "-m", "rerank.ready_made_export", name, str(path), precision, device]
-    export = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+    # A pipe is otherwise in the local code page, which may lack the characters of a message.
+    variables = os.environ | {"PYTHONIOENCODING": "utf-8:backslashreplace"}
+    export = subprocess.run(command, stdout=subprocess.PIPE, env=variables, check=False)
     if export.returncode == 2:
-        raise ModelError(export.stdout.strip())
+        raise ModelError(export.stdout.decode(errors="replace").strip())
     if export.returncode:
         raise SetupError(f"Exporting {name} stopped with status {export.returncode}. Check the free memory.")

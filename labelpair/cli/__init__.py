@@ -47,6 +47,7 @@ def _root(
 
 
 def main() -> None:
+    # Windows redirects stdout in the local code page, which may lack a label's characters.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     # So that a kill, like Ctrl-C, clears away unfinished files.

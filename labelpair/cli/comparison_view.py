@@ -1,16 +1,15 @@
 """The result of `cv --compare`, for the terminal."""
 
-import json
 from typing import Any
 
-from labelpair.terminal import say, show_table
+from labelpair.terminal import print_json, say, show_table
 
 _METRICS = {"macro_f1": "macro-F1", "micro_f1": "micro-F1", "accuracy": "accuracy"}
 
 
 def show_comparison(report: dict[str, Any], *, as_json: bool) -> None:
     if as_json:
-        print(json.dumps(report, indent=2))
+        print_json(report)
         return
     figures = report["settings"]
     show_table(

@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,7 +10,7 @@ from labelpair.reports.examples import shortened
 from labelpair.reports.file_card import FileCard
 from labelpair.reports.model_card import ModelCard
 from labelpair.reports.page import check_page
-from labelpair.terminal import TerminalProgress, say, show_facts, show_table
+from labelpair.terminal import TerminalProgress, print_json, say, show_facts, show_table
 from paircore.files.columns import Columns
 from paircore.labels import LabelSet
 from paircore.model_folder import ModelFolder
@@ -50,7 +49,7 @@ def inspect(
         for warning in card.found["warnings"]:
             TerminalProgress().warn(warning)
     if as_json:
-        print(json.dumps(card.found, indent=2))
+        print_json(card.found)
     elif isinstance(card, ModelCard):
         _show_model(card)
     else:

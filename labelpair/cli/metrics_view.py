@@ -1,13 +1,12 @@
 """A report of `evaluate` or `cv`, for the terminal or as a page."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 from labelpair.reports.examples import shortened
 from labelpair.reports.page import write_page
 from labelpair.reports.scorecard import Scorecard
-from labelpair.terminal import say, show_table
+from labelpair.terminal import print_json, say, show_table
 from paircore.labels import LabelSet
 
 _STAGES = {
@@ -20,7 +19,7 @@ _STAGES = {
 
 def show_report(report: dict[str, Any], labels: LabelSet, *, as_json: bool) -> None:
     if as_json:
-        print(json.dumps(report, indent=2))
+        print_json(report)
         return
     show_table(
         ["label", "precision", "recall", "F1", "true", "answered", "training rows"],

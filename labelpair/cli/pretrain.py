@@ -1,11 +1,10 @@
-import json
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from labelpair.cli import options
-from labelpair.terminal import TerminalProgress, say
+from labelpair.terminal import TerminalProgress, print_json, say
 from labelpair.workflows.pretraining import pretrain_into
 from paircore.config import load_settings
 from paircore.files.columns import Columns
@@ -43,7 +42,7 @@ def pretrain(
     columns = Columns(tuple(text_col or ()), group=group_col, encoding=encoding, sheet=sheet)
     report = pretrain_into(output, files, columns, backbone, plan, device, TerminalProgress())
     if as_json:
-        say(json.dumps(report))
+        print_json(report, indent=None)
         return
     say(f"Held-out loss: {report['loss_before']:.4g} before, {report['loss_after']:.4g} after.")
     say(f"{report['steps']:,} steps in {report['minutes']:.1f} minutes; {report['passes']:.2f} passes.")

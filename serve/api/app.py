@@ -1,5 +1,6 @@
 """The FastAPI application."""
 
+import mimetypes
 from importlib.metadata import version
 from pathlib import Path
 
@@ -21,9 +22,13 @@ from serve.service import Service
 
 _PAGE = Path(__file__).parent.parent / "page"
 _ONLY_FROM_HERE = {"Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'"}
+_MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".png": "image/png"}
 
 
 def build_app(service: Service, scheduler: Scheduler, metrics: Metrics, access: Access) -> FastAPI:
+    # The Windows registry often calls these text/plain, and browsers then refuse scripts and styles.
+    for suffix, media_type in _MEDIA_TYPES.items():
+        mimetypes.add_type(media_type, suffix)
     app = FastAPIOffline(
         title="labelpair",
         version=version("labelpair"),

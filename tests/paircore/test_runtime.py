@@ -33,6 +33,16 @@ def test_a_listed_gpu_that_falls_back_to_the_cpu_is_an_error(monkeypatch, unprob
         runtime.choose_device("cuda")
 
 
+@pytest.mark.filterwarnings("ignore:Specified provider")
+def test_a_library_that_fails_to_load_leaves_stdout_to_the_results(monkeypatch, unprobed, capsys):
+    onnxruntime = runtime.onnx_runtime()
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CUDAExecutionProvider"])
+    monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: print("Failed to load cudnn64_9.dll"))
+    runtime.choose_device("auto")
+    out, err = capsys.readouterr()
+    assert (out, "Failed to load" in err) == ("", True)
+
+
 def test_two_builds_of_onnx_runtime_are_refused(monkeypatch, unprobed):
     monkeypatch.setattr(runtime, "_installed", lambda _: True)
     with pytest.raises(SetupError, match="pip uninstall -y onnxruntime onnxruntime-gpu"):

@@ -59,3 +59,11 @@ def test_a_checkpoint_without_a_trained_head_is_refused(tmp_path, monkeypatch):
     with pytest.raises(ModelError, match="cross-encoder"):
         load_ready_made(save_backbone(tmp_path / "plain", "bert-encoder"), "cpu", None, SILENT)
     assert not list((tmp_path / "cache").rglob("*.onnx"))
+
+
+def test_the_exports_message_comes_whole_in_a_local_code_page(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("PYTHONIOENCODING", "cp936")
+    (folder := tmp_path / "重排 모델").mkdir()
+    with pytest.raises(ModelError, match="重排 모델"):
+        load_ready_made(str(folder), "cpu", None, SILENT)
