@@ -1,23 +1,19 @@
 """The lines of a text file, gzipped or not, in whatever encoding it was saved."""
 
-import codecs
 import gzip
 import io
 import zlib
 from collections.abc import Iterator
-from itertools import islice, takewhile
 from pathlib import Path
 
 from charset_normalizer import from_bytes
 
 from paircore.errors import DataError
+from paircore.files.limits import MAX_BYTES_TO_DETECT_ENCODING
 
 # Given all its code pages to choose from, the detector takes short GBK for Big5 and UTF-8 for Shift JIS.
-DETECTED_ENCODINGS = ["utf_8", "utf_16", "utf_32", "gb18030"]
-# The default, 0.2, refuses real GBK abstracts that are rich in formulas; with no limit, Big5 passes for GBK.
-_MAX_NOISE = 0.8
-_SAMPLE_BYTES = 1 << 20
-_ENCODING_FIX = "Save it as UTF-8, or name its encoding, as in --encoding cp1252 or --encoding big5."
+_DETECTED_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "gb18030", "cp1252"]
+_ENCODING_FIX = "Save it as UTF-8, or name its encoding, as in --encoding big5 or --encoding cp932."
 
 
 class GarbledLine(str):
@@ -89,27 +85,26 @@ def _open(path: Path) -> gzip.GzipFile | io.BufferedReader:
 
 
 def _detect_encoding(path: Path) -> str:
+    with _open(path) as file:
+        content = file.read(MAX_BYTES_TO_DETECT_ENCODING)
+        if file.read(1):
+            # Half a character would rule the true encoding out. An even length keeps UTF-16 whole.
+            end = max(map(content.rfind, b"\n\r,"))
+            content = content[: end + end % 2]
     matches = from_bytes(
-        _sample(path), cp_isolation=DETECTED_ENCODINGS, threshold=_MAX_NOISE, preemptive_behaviour=False
+        content,
+        cp_isolation=_DETECTED_ENCODINGS,
+        steps=256,
+        chunk_size=128,
+        threshold=0.8,  # The default refuses GBK abstracts that are rich in formulas.
+        language_threshold=1,  # English texts would otherwise speak for cp1252, against their Chinese labels.
+        preemptive_behaviour=False,
     )
-    # Accented letters in UTF-8 are valid GBK too, but hardly any GBK is valid UTF-8.
-    match = next((each for each in matches if each.encoding == "utf_8"), matches.best())
+    match = matches.best()
     if match is None:
         raise DataError(
-            f"{path} is not UTF-8, UTF-16 or GBK text throughout. {_ENCODING_FIX} "
+            f"{path} is not UTF-8, UTF-16, GBK or Windows-1252 text throughout. {_ENCODING_FIX} "
             "If it should be UTF-8, --encoding utf-8 shows the line that is not."
         )
-    return match.encoding
-
-
-def _sample(path: Path) -> bytes:
-    """The first block that is not all ASCII, since only such a block can tell encodings apart."""
-    with _open(path) as file:
-        block = file.read(_SAMPLE_BYTES)
-        while block.isascii() and (following := file.read(_SAMPLE_BYTES)):
-            block = following
-        if block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
-            return block
-        # Half a character would rule the true encoding out, so read on to a byte that is never part of one.
-        rest = takewhile(lambda byte: byte >= b"0", iter(lambda: file.read(1), b""))
-        return block + b"".join(islice(rest, 4 * _SAMPLE_BYTES))
+    # Accented letters in UTF-8 are valid GBK and cp1252 too, and may rank higher as those.
+    return "utf_8" if any(each.encoding in ("ascii", "utf_8") for each in matches) else match.encoding

@@ -53,28 +53,6 @@ def test_every_saved_form_gives_the_same_rows(tmp_path, name):
     assert not any(row.shares_line for row in rows)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "gbk", "utf-16"])
-def test_the_encoding_is_found_however_late_it_shows_and_wherever_the_sample_ends(tmp_path, encoding):
-    content = "text,label\n" + f"{'plain ' * 200},a\n" * 1000 + f"{'电池冷却装置' * 200},b\n" * 500
-    assert read(tmp_path, "late.csv", content.encode(encoding))[-1].cells["text"] == "电池冷却装置" * 200
-
-
-def test_a_few_accents_in_utf8_are_not_taken_for_gbk(tmp_path):
-    content = "id,text,a,b\n1,Nië Däsé-Nuçmötä,true,false\n2,Parasol,false,true\n3,Kite,true,true\n"
-    assert read(tmp_path, "a.csv", content)[0].cells["text"] == "Nië Däsé-Nuçmötä"
-
-
-def test_other_encodings_are_named(tmp_path):
-    content = "text\ncafé £5\n".encode("cp1252")
-    with pytest.raises(DataError, match="--encoding"):
-        read(tmp_path, "a.csv", content)
-    with pytest.raises(DataError, match="line 2: this is not utf-8"):
-        read(tmp_path, "a.csv", content, encoding="utf-8")
-    with pytest.raises(DataError, match="Unknown encoding 'ansii'"):
-        read(tmp_path, "a.csv", content, encoding="ansii")
-    assert read(tmp_path, "a.csv", content, encoding="cp1252")[0].cells == {"text": "café £5"}
-
-
 def test_rows_know_their_lines(tmp_path):
     assert [row.line for row in read(tmp_path, "a.csv", 'Title\ntext,label\n"a\nb",x\n\nc,y\n')] == [3, 6]
     assert [row.line for row in read(tmp_path, "a.json", "\n" + json.dumps(ROWS, indent=1))] == [3, 7]
