@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 from functools import lru_cache
@@ -53,10 +52,8 @@ def answer_cell(labels: Collection[str], *, several: bool) -> str:
 def plain_row(row: Row) -> Row:
     """The row with an answer that reads like any label cell. Rows from elsewhere stay as they are."""
     cells = row.cells
-    if isinstance(data := cells.get("data"), dict) and MARK in data:
-        cells = data | _annotated(cells.get("annotations"))
     if any(map(_is_mark, cells)):
-        return replace(row, cells=_plain_cells(cells), stored=row.cells)
+        return replace(row, cells=_plain_cells(cells), stored=row.stored or cells)
     # doccano adds its comments to every row, and exports a row that nobody labelled with an empty list.
     if isinstance(cells.get("Comments"), list) and isinstance(cells.get(ONE_ANSWER), list):
         answer = read_answer(cells[ONE_ANSWER], several=False)
@@ -105,25 +102,3 @@ def read_answer(cell: Any, *, several: bool) -> Any:
 
 def _says_none_fits(label: str) -> bool:
     return name_key(label).strip("()") == name_key(NONE_FITS).strip("()")
-
-
-def _annotated(annotations: Any) -> dict[str, Any]:
-    """The ground truth if one is marked, or else the commonest answer, and of those the last."""
-    try:
-        given = [
-            (choices, annotation.get("ground_truth"))
-            for annotation in annotations or []
-            if not annotation.get("was_cancelled") and (choices := _choices(annotation.get("result") or []))
-        ]
-        votes = Counter(
-            reversed([each for each, is_truth in given if is_truth] or [each for each, _ in given])
-        )
-    except (AttributeError, LookupError, TypeError):
-        raise DataError("the annotations are not as Label Studio writes them. Export JSON again.") from None
-    return {ONE_ANSWER: votes.most_common(1)[0][0] if votes else None, DISPUTED: len(votes) > 1}
-
-
-def _choices(results: list[dict[str, Any]]) -> tuple[str, ...]:
-    """Those of our question. The user may have added others to the config."""
-    ours = [result for result in results if result["from_name"] == ONE_ANSWER]
-    return tuple(sorted(choice for result in ours for choice in result["value"]["choices"]))

@@ -9,6 +9,7 @@ from paircore.files.columns import Columns, expected_names, split_role
 from paircore.files.corrections import with_guess_spelled_out
 from paircore.files.header import Header, MissingColumnError
 from paircore.files.known_names import ID_ROLES
+from paircore.files.label_studio import WantedQuestion
 from paircore.files.layout import LabelUse, Layout, find_layout
 from paircore.files.limits import MAX_ROWS_BEFORE_COLUMN
 from paircore.files.look_ahead import with_layouts
@@ -62,8 +63,10 @@ def readings(
     # The few rows that someone has labelled may be anywhere in a sheet, and they show where the labels are.
     ahead = _ROWS_AHEAD if labels == "ignore" else MAX_ROWS_BEFORE_COLUMN
     lay_out = partial(find_layout, columns=columns, trained_on=trained_on, labels=labels)
+    question = WantedQuestion(columns.label, trained_on.label, is_needed=labels != "ignore")
+    sources = split_sources(data, columns, expected_names(columns, trained_on), question)
     number = 0
-    for place, source in enumerate(split_sources(data, columns, expected_names(columns, trained_on))):
+    for place, source in enumerate(sources):
         if not isinstance(source, Table):
             number += 1
             yield Reading(item_record(source, number, labels), place)

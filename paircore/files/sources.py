@@ -14,6 +14,7 @@ from paircore.errors import DataError
 from paircore.files.answer_rows import MARK, plain_row
 from paircore.files.columns import Columns
 from paircore.files.known_names import CORRECTION
+from paircore.files.label_studio import WantedQuestion, flat_rows
 from paircore.files.rows import Row
 from paircore.files.tables import read_rows
 from paircore.files.workbook_rows import WORKBOOK_SUFFIXES
@@ -42,10 +43,12 @@ class Table:
     """Tells files apart without carrying their paths into a saved model."""
 
 
-def split_sources(data: Any, columns: Columns, known: Collection[str]) -> Iterator[Any]:
+def split_sources(
+    data: Any, columns: Columns, known: Collection[str], question: WantedQuestion
+) -> Iterator[Any]:
     """Yield a `Table` for each file, DataFrame or run of dicts, and any other item as it is."""
     if isinstance(data, str | os.PathLike):
-        yield _file_table(Path(data), columns, known)
+        yield _file_table(Path(data), columns, known, question)
     elif hasattr(data, "itertuples"):
         yield Table("The DataFrame", _frame_rows(data))
     elif isinstance(data, Mapping | bytes) or not isinstance(data, Iterable):
@@ -56,16 +59,19 @@ def split_sources(data: Any, columns: Columns, known: Collection[str]) -> Iterat
     else:
         for are_dicts, run in groupby(enumerate(data, 1), lambda pair: isinstance(pair[1], Mapping)):
             if are_dicts:
-                yield Table("The data", (Row(number, _by_name(item.items())) for number, item in run))
+                rows = (Row(number, _by_name(item.items())) for number, item in run)
+                yield Table("The data", flat_rows(rows, "The data", "row", question, known))
             else:
                 for _, item in run:
-                    yield _file_table(Path(item), columns, known) if isinstance(item, os.PathLike) else item
+                    is_path = isinstance(item, os.PathLike)
+                    yield _file_table(Path(item), columns, known, question) if is_path else item
 
 
-def _file_table(path: Path, columns: Columns, known: Collection[str]) -> Table:
+def _file_table(path: Path, columns: Columns, known: Collection[str], question: WantedQuestion) -> Table:
     encoding = "utf-8" if columns.encoding and _is_own_utf8(path) else columns.encoding
     rows = read_rows(path, encoding=encoding, known=known, sheet=columns.sheet)
     row_word = "row" if path.suffix.lower() in (".parquet", *WORKBOOK_SUFFIXES) else "line"
+    rows = flat_rows(rows, str(path), row_word, question, known)
     fingerprint = hashlib.sha256(bytes(path.absolute())).hexdigest()[:12]
     return Table(str(path), _plain_rows(rows, f"{path}, {row_word}"), row_word, fingerprint)
 
