@@ -1,37 +1,71 @@
-"""Rows of CSV and TSV, whatever the separator and whatever stands above the header."""
+"""Rows of CSV and TSV, whatever the separator, with or without a header, and of plain text."""
 
 import csv
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 
 from paircore.errors import DataError
+from paircore.files.csv_cells import QUOTING_FIX, SplitRow, sample_rows, split_rows, whole_lines
+from paircore.files.csv_layout import CsvLayout, known_layout, layout_by_content
+from paircore.files.fasttext_rows import is_fasttext, read_fasttext_rows
 from paircore.files.formula_guard import unguard
-from paircore.files.limits import MAX_COLUMNS, MAX_LINES_ABOVE_HEADER, MAX_ROW_CHARACTERS
+from paircore.files.limits import MAX_COLUMNS, MAX_ROW_CHARACTERS
 from paircore.files.malformed import malformed
 from paircore.files.rows import Row, clean_text, name_key, unique_names
-from paircore.files.text_files import GarbledLine, read_marked_lines
+from paircore.files.text_files import read_marked_lines
 
-_QUOTING_FIX = 'Put the whole cell in quotes, and double each quote inside it ("").'
+_HEAD_LINES, _HEAD_CHARACTERS = 500, 1_000_000
+"""How much of a file shows its layout."""
+_FENCES = ("```", "```csv", "```tsv", "```txt", "```text")
+"""Around a table that was pasted from Markdown."""
 
 
-def read_csv_rows(path: Path, encoding: str | None, known_keys: set[str], separator: str) -> Iterator[Row]:
-    """`separator` is the one to assume where the header shows no other."""
+def read_csv_rows(
+    path: Path, encoding: str | None, known_keys: set[str], separator: str, *, is_plain_text: bool = False
+) -> Iterator[Row]:
+    """`separator` is the one that the file's name suggests. `is_plain_text` if it may be no table at all."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
-    lines = read_marked_lines(path, encoding, MAX_ROW_CHARACTERS)
-    head = list(islice(lines, MAX_LINES_ABOVE_HEADER + 1))
-    skipped, separator = _find_header(head, known_keys, separator)
-    rows = _split(path, chain(head[skipped:], lines), separator, skipped)
-    header_line, header_cells, fault = next(rows, (0, [], None))
+    # A number chooses a column by its place, and would match any row that holds it.
+    known_keys = {key for key in known_keys if not key.isdigit()}
+    rest = read_marked_lines(path, encoding, MAX_ROW_CHARACTERS)
+    head = _head(rest)
+    lines = chain(head, rest)
+    layout = known_layout(head, known_keys, separator)
+    if not layout and separator == "\t" and is_fasttext(head):
+        yield from read_fasttext_rows(lines)
+        return
+    layout = layout or layout_by_content(head, separator, is_plain_text=is_plain_text)
+    if is_plain_text and layout.width == 1 and not layout.has_header:
+        rows = whole_lines(lines)
+    else:
+        sample = [cells for _, cells in sample_rows(head[layout.start :], layout.separator)]
+        below = islice(lines, layout.start, None)
+        rows = split_rows(path, below, layout.separator, layout.start + 1, layout.width, sample)
+    yield from _named_rows(path, rows, layout, known_keys)
+
+
+def _head(lines: Iterator[str]) -> list[str]:
+    head, size = [], 0
+    while len(head) < _HEAD_LINES and size < _HEAD_CHARACTERS and (line := next(lines, None)) is not None:
+        head.append(line)
+        size += len(line)
+    return head
+
+
+def _named_rows(
+    path: Path, rows: Iterator[SplitRow], layout: CsvLayout, known_keys: set[str]
+) -> Iterator[Row]:
+    header_line, header_cells, fault = next(rows) if layout.has_header else (1, [""] * layout.width, None)
     if fault:
         raise DataError(fault)
     names = [clean_text(unguard(cell)) for cell in header_cells]
     _check_header(names, known_keys, f"{path}, line {header_line}")
     # A separator at the end of each line makes no column.
-    width = max((place for place, name in enumerate(names, 1) if name), default=0)
+    width = max((place for place, name in enumerate(names, 1) if name), default=len(names))
     names = unique_names(names)
+    expected = f"the header on line {header_line} has" if layout.has_header else "the other rows have"
 
     for line, cells, fault in rows:
         if fault:
@@ -41,8 +75,8 @@ def read_csv_rows(path: Path, encoding: str | None, known_keys: set[str], separa
         elif any(map(clean_text, cells[len(names) :])):
             yield malformed(
                 line,
-                f"{path}, line {line}: the row has {len(cells)} cells but the header on line {header_line} "
-                f"has {len(names)}. Does a cell hold a {separator!r}? {_QUOTING_FIX}",
+                f"{path}, line {line}: the row has {len(cells)} cells but {expected} {len(names)}. "
+                f"Does a cell hold a {layout.separator!r}? {QUOTING_FIX}",
             )
         else:
             pairs = enumerate(zip_longest(names, cells[: len(names)], fillvalue=""))
@@ -50,7 +84,7 @@ def read_csv_rows(path: Path, encoding: str | None, known_keys: set[str], separa
 
 
 def _is_data(cells: list[str], header: list[str]) -> bool:
-    if cells == ["```"]:  # The end of a table pasted from Markdown.
+    if len(cells) == 1 and cells[0] in _FENCES:
         return False
     if len(header) == 1:  # A quoted blank is how a lone column spells a row with no text.
         return cells == [""] or any(map(clean_text, cells))
@@ -64,60 +98,3 @@ def _check_header(names: list[str], known_keys: set[str], place: str) -> None:
     for name, count in Counter(names).items():
         if count > 1 and name_key(name) in known_keys:
             raise DataError(f"{place}: two columns are named {name!r}. Rename one.")
-
-
-def _split(
-    path: Path, lines: Iterator[str], separator: str, skipped: int
-) -> Iterator[tuple[int, list[str], str | None]]:
-    """Each row's first line, its cells, and what is wrong with it."""
-    taken: list[str] = []
-    put_back: deque[str] = deque()
-
-    def feed() -> Iterator[str]:
-        while (text := put_back.popleft() if put_back else next(lines, None)) is not None:
-            taken.append(text)
-            yield text
-
-    line = skipped + 1
-    while True:
-        try:
-            for cells in csv.reader(feed(), delimiter=separator, skipinitialspace=True, strict=True):
-                yield (
-                    line,
-                    cells,
-                    next((each.reason for each in taken if isinstance(each, GarbledLine)), None),
-                )
-                line += len(taken)
-                taken.clear()
-            return
-        except csv.Error as error:
-            cause = f"a quote is unclosed or closed too early ({error})"
-        yield line, [], f"{path}, line {line}: {cause}. {_QUOTING_FIX}"
-        # An unclosed quote swallows the rows below it.
-        put_back.extendleft(reversed(taken[1:]))
-        line += 1
-        taken.clear()
-
-
-def _find_header(head: list[str], known_keys: set[str], usual: str) -> tuple[int, str]:
-    """The index and separator of the line with the most known names, or else of the first with any text."""
-    best_rank, best = (-1, 0, 0), (len(head), usual)
-    for separator in dict.fromkeys([usual, ",", "\t", ";", "|", "，"]):
-        widest = 0
-        for index, line in enumerate(head):
-            keys = _name_keys(line, separator)
-            hits = len(known_keys.intersection(keys))
-            # One known word below a line as wide is more likely a label such as "title" than a header.
-            plausible = hits > 1 or hits == len(keys) or len(keys) > widest
-            rank = (hits, -index, len(keys))
-            if keys and plausible and rank > best_rank:
-                best_rank, best = rank, (index, separator)
-            widest = max(widest, len(keys))
-    return best
-
-
-def _name_keys(line: str, separator: str) -> list[str]:
-    with suppress(csv.Error):
-        cells = next(csv.reader([line[:20_000]], delimiter=separator, skipinitialspace=True), [])
-        return [key for cell in cells if (key := name_key(cell)).strip(",;|")]
-    return []

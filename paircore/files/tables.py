@@ -44,11 +44,15 @@ def _rows_by_suffix(path: Path, encoding: str | None, known: set[str], sheet: Wa
             return read_json_rows(path, encoding)
         case ".csv":
             return read_csv_rows(path, encoding, known, ",")
-        # Excel saves both kinds of tab-separated text as .txt.
-        case ".tsv" | ".txt":
+        case ".tsv":
             return read_csv_rows(path, encoding, known, "\t")
+        # Excel saves tab-separated text as .txt. The other names are those of fastText's data.
+        case ".txt" | ".train" | ".valid" | ".test":
+            return read_csv_rows(path, encoding, known, "\t", is_plain_text=True)
         case ".parquet":
-            return _parquet_rows(path)
+            from paircore.files.parquet_rows import read_parquet_rows  # PyArrow is slow to import.
+
+            return read_parquet_rows(path)
         # Some databases export tab-separated text under this name, since Excel opens it.
         case ".xls" if _is_tabbed_text(path):
             return read_csv_rows(path, encoding, known, "\t")
@@ -59,7 +63,8 @@ def _rows_by_suffix(path: Path, encoding: str | None, known: set[str], sheet: Wa
         case _:
             raise DataError(
                 f"{path}: the name does not tell the format. "
-                "End it in .csv, .tsv, .json or .jsonl, with or without .gz, or in .xlsx, .xls or .parquet."
+                "End it in .csv, .tsv, .txt, .json or .jsonl, with or without .gz, "
+                "or in .xlsx, .xls or .parquet."
             )
 
 
@@ -68,20 +73,3 @@ def _is_tabbed_text(path: Path) -> bool:
         head = file.read(4096)
     is_other = head.removeprefix(codecs.BOM_UTF8).lstrip().startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0", b"<"))
     return b"\t" in head and not is_other
-
-
-def _parquet_rows(path: Path) -> Iterator[Row]:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    number = 0
-    with path.open("rb") as file:
-        try:
-            for batch in pq.ParquetFile(file).iter_batches(batch_size=1024):
-                for cells in batch.to_pylist():
-                    number += 1
-                    yield Row(number, cells)
-        except (pa.ArrowException, OSError, ValueError) as error:
-            raise DataError(
-                f"{path} is damaged, cut off or not Parquet ({error}). Copy or export it again."
-            ) from None
