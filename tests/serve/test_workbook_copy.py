@@ -380,6 +380,13 @@ def test_a_workbook_that_cannot_be_copied_gives_values_and_a_note(predict, expor
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.xlsx", "out.xlsx"]
 
 
+def test_the_older_format_gives_values_and_a_note(predict, tmp_path):
+    shutil.copy(Path(__file__).parents[1] / "paircore" / "excel97.xls", source := tmp_path / "in.xls")
+    assert "older format. Save it as .xlsx" in predict(source).err
+    texts = [row.cells["text"] for row in read_rows(source)]
+    assert values(opened(tmp_path / "out.xlsx").active, "text") == texts
+
+
 def test_an_output_of_another_format_needs_no_note(predict, export):
     outcome = predict(export(), export(), name="out.csv")
     assert (outcome.status, VALUES_ONLY in outcome.err) == (0, False)

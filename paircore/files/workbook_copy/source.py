@@ -1,7 +1,6 @@
 """The workbook that a job reads, and that its output is a copy of."""
 
 import hashlib
-import zipfile
 from array import array
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -16,6 +15,8 @@ from paircore.files.sheet_writers import CORRECTION, SheetFormat, stored_rows
 from paircore.files.workbook_rows import SheetRow
 from paircore.progress import Progress
 
+_ZIP_START = b"PK\3\4"
+
 
 class SourceWorkbook:
     """Notes where each row stands while the inputs are read, and then writes the results there.
@@ -29,9 +30,11 @@ class SourceWorkbook:
         self._lines = array("L")
         self._changed_corrections: set[int] = set()
         self._checksum: bytes | None = None
-        if form.suffix == ".xlsx" and len(inputs) == 1 and zipfile.is_zipfile(inputs[0]):
+        if form.suffix == ".xlsx" and len(inputs) == 1:
             with self._opened() as file:
-                self._checksum = _checksum(file)
+                # Not `is_zipfile`, which takes an .xls for the zip file inside it that holds its theme.
+                if file.read(len(_ZIP_START)) == _ZIP_START:
+                    self._checksum = _checksum(file)
 
     def watch(self, rows: Iterator[tuple[Row | None, dict[str, Any]]]) -> Iterator[dict[str, Any]]:
         """Take each row with the cells to keep of it, and pass those on."""
