@@ -55,18 +55,27 @@ RowsFile = Annotated[
 
 TextCol = Annotated[
     list[str] | None,
-    Option(metavar="[ROLE=]NAME", help="A text column; repeatable. Roles: title, assignee, abstract, text."),
+    Option(
+        metavar="[ROLE=]NAME",
+        help="A text column, by name or number; repeatable. Roles: title, assignee, abstract, text.",
+    ),
 ]
 LabelCol = Annotated[
     str | None,
-    Option(metavar="NAME", help="The column of labels, or one for each label as A,B,C or FIRST..LAST."),
+    Option(
+        metavar="NAME", help="The column of labels, by name or number, or several as A,B,C or FIRST..LAST."
+    ),
 ]
 LabelSep = Annotated[str | None, Option(metavar="TEXT", help="What joins several labels in one cell.")]
 IdCol = Annotated[
-    str | None, Option(metavar="NAME", help="The column of ids. [default: detected, or the row's number]")
+    str | None,
+    Option(
+        metavar="NAME", help="The column of ids, by name or number. [default: detected, or the row's number]"
+    ),
 ]
 GroupCol = Annotated[
-    str | None, Option(metavar="NAME", help="Rows that are equal in this column are never split up.")
+    str | None,
+    Option(metavar="NAME", help="Rows that are equal in this column, named or numbered, are never split up."),
 ]
 Encoding = Annotated[
     str | None, Option(metavar="NAME", help="Of text files, such as cp1252. [default: detected]")

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
-from paircore.files.columns import Columns
+from paircore.files.columns import Columns, remembered
 from paircore.files.patent_codes import code_level
+from paircore.files.reading import Data, readings
 from paircore.languages import LANGUAGE_NAMES, language_shares
 from paircore.model_folder import ModelFolder
 from paircore.progress import Progress
@@ -27,6 +28,18 @@ def trained_columns(folder: ModelFolder) -> Columns:
         "own_labels": not any(map(code_level, manifest["label_counts"])),
     }
     return Columns(**manifest["columns"] | learnt | {"text": tuple(manifest["columns"]["text"])})
+
+
+def columns_to_remember(data: Data | None, columns: Columns, trained_on: Columns) -> Columns:
+    """Those named for this model or the one before, and by name those chosen by number or by content.
+
+    The next file may have its columns in another order, or too few rows to choose by.
+    """
+    if data is not None and not isinstance(data, Iterator):
+        first = next(readings(data, columns, trained_on=trained_on), None)
+        if first and first.layout and first.layout.choices:
+            columns = first.layout.choices
+    return remembered(columns, trained_on)
 
 
 def filled_fields(records: Sequence[Record]) -> list[str]:

@@ -6,8 +6,9 @@ from contextlib import suppress
 from paircore.errors import DataError
 from paircore.files.corrections import Corrections
 from paircore.files.header import Header
-from paircore.files.known_names import GUESS
+from paircore.files.known_names import GUESS, TEXT_ROLES
 from paircore.files.label_columns import LabelColumns
+from paircore.files.label_marks import count_marks
 from paircore.files.layout import Layout
 from paircore.files.workbook_rows import SheetRow
 from paircore.progress import Progress
@@ -21,12 +22,16 @@ def tell_choices(header: Header, layout: Layout, progress: Progress) -> None:
         progress.note(
             f"{header.source}: reading the sheet {first.sheet!r}, not {_listed(first.other_sheets)}."
         )
-    if layout.passed_over or header.is_export:
+    if layout.passed_over or layout.by_content or header.is_export:
         parts = [f"id from {layout.id!r}"] if layout.id else []
         parts += [_source_of(field, layout) for field in layout.fields]
         spares = {name for names in layout.spares.values() for name in names}
         unread = [name for name in layout.passed_over if name not in spares]
         rest = f" Passed over {_listed(unread)}; --text-col and --id-col choose others." if unread else ""
+        if layout.by_content:
+            rest = f" Chose {_listed(layout.by_content)} by content." + (
+                rest or " --text-col and --id-col choose others."
+            )
         progress.note(f"{header.source}: {', '.join(parts)}.{rest}")
     if layout.labels:
         _tell_labels(header, layout.labels, layout.corrections, progress)
@@ -53,9 +58,17 @@ def _tell_labels(
             f"{header.source}: the labels are the whole codes in {names}. Cut them with --label-level, "
             "or name a column of your own labels with --label-col."
         )
-    elif labels.is_inferred:
-        what = "one column for each label:" if labels.form == "marks" else "labels from"
-        progress.note(f"{header.source}: {what} {names}. --label-col chooses others.")
+    elif labels.form == "levels":
+        path = " under ".join(map(repr, reversed(labels.names)))
+        progress.note(f"{header.source}: labels from {path}. --label-col chooses others.")
+    elif labels.form == "marks" and labels.is_inferred:
+        others = [name for name in header.unknown(labels.names) if count_marks(header, name)]
+        rest = f", but not {_listed(others)}" if others else ""
+        progress.note(
+            f"{header.source}: one column for each label: {names}{rest}. --label-col chooses others."
+        )
+    elif labels.is_inferred or labels.is_own:
+        progress.note(f"{header.source}: labels from {names}. --label-col chooses others.")
 
 
 def _warn_of_noes(header: Header, labels: LabelColumns, progress: Progress) -> None:
@@ -70,7 +83,8 @@ def _warn_of_noes(header: Header, labels: LabelColumns, progress: Progress) -> N
 
 def _source_of(field: str, layout: Layout) -> str:
     spares = layout.spares.get(field)
-    return f"{field} from {_listed(layout.fields[field])}" + (
+    role = "text" if [field] == layout.fields[field] and field not in TEXT_ROLES else field
+    return f"{role} from {_listed(layout.fields[field])}" + (
         f" (if blank, {_listed(spares)})" if spares else ""
     )
 

@@ -14,7 +14,7 @@ def id_columns(header: Header, taken: Collection[str | None]) -> list[str]:
     """Best first. A database lists publications, of which one application may have several."""
     numbers = ("publication", "application") if header.is_export else ("application", "publication")
     ranks = {
-        name: (not any(header.filled(name)), place, header.meanings[name].rank)
+        name: (not any(header.filled(name)), _counts_rows(header, name), place, header.meanings[name].rank)
         for place, role in enumerate(("id", *numbers))
         for name in header.known_as(role, taken)
     }
@@ -45,6 +45,12 @@ def spare_columns(header: Header, ranked: list[str]) -> list[str]:
     """Those that stand in where the best one is blank: all but the translations into other languages."""
     fitting = (None, header.meanings[ranked[0]].language)
     return [name for name in ranked[1:] if header.meanings[name].language in fitting]
+
+
+def _counts_rows(header: Header, name: str) -> bool:
+    values = header.sample(name)
+    start = int(values[:1] != ["0"])
+    return len(values) > 1 and all(value == str(number) for number, value in enumerate(values, start))
 
 
 def _misfit(header: Header, name: str, language: str | None) -> int:

@@ -13,7 +13,7 @@ class Columns:
     """What the user said about an input. Whatever is unset is detected."""
 
     text: tuple[str, ...] = ()
-    """Each is a column's name, or `role=name`."""
+    """Each is a column's name or its number from 1, or `role=` and either."""
     label: str | None = None
     """A column's name, or several as `A,B,C` or `FIRST..LAST`."""
     label_sep: str | None = None
@@ -28,6 +28,13 @@ class Columns:
     """Those that the model learnt from."""
     own_labels: bool = False
     """The model's labels are not IPC or CPC codes, so a database's codes say nothing about them."""
+
+    def __post_init__(self) -> None:
+        # Python's callers give a column's number as an int.
+        object.__setattr__(self, "text", tuple(map(str, self.text)))
+        for part in ("label", "id", "group"):
+            if (choice := getattr(self, part)) is not None:
+                object.__setattr__(self, part, str(choice))
 
 
 def remembered(columns: Columns, trained_on: Columns) -> Columns:
@@ -56,4 +63,5 @@ def expected_names(*choices: Columns) -> list[str]:
     for columns in choices:
         names += [split_role(choice)[1] for choice in columns.text]
         names += filter(None, (columns.label, columns.id, columns.group))
-    return names
+    # A number is as likely to be in a row of data.
+    return [name for name in names if not name.strip().isdecimal()]

@@ -1,17 +1,32 @@
 """The names of a table's columns, with its first rows, which show what the columns hold."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
+from typing import TypeVar
 
 from paircore.errors import DataError
-from paircore.files.known_names import EXPORT_NAMES, MEANINGS, Meaning
+from paircore.files.known_names import EXPORT_NAMES, MEANINGS, PREFIX, TAGS, Meaning
 from paircore.files.rows import Row, joined_text, name_key
 
 DASH = "-"
 """What patent databases put in an empty cell."""
 
+UNNAMED = re.compile(r"Column \d{1,5}|Unnamed: \d+")
+"""What labelpair and pandas call a column that has no name."""
+
+NamePaths = Mapping[str, tuple[str, ...]]
+"""By column, its headings from the top down, and last its name as the header spells it."""
+
 _EXPORT_KEYS = frozenset(map(name_key, EXPORT_NAMES))
+_SAMPLE_SIZE = 200
+_T = TypeVar("_T")
+
+
+def mostly(fits: Callable[[_T], bool], values: Sequence[_T], share: float = 0.8) -> bool:
+    return bool(values) and sum(map(fits, values)) >= share * len(values)
 
 
 class MissingColumnError(DataError):
@@ -27,6 +42,12 @@ class Header:
     source: str
     names: Collection[str]
     rows: Sequence[Row] = ()
+    is_table: bool = False
+    """Its rows may choose among columns with unknown names, which a lone request may not."""
+    paths: NamePaths = field(default_factory=dict)
+    numbers: Mapping[str, int] = field(default_factory=dict)
+    """Of the columns, from 1, where `names` leaves out empty ones."""
+    _samples: dict[str, list[str]] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @cached_property
     def keys(self) -> dict[str, str]:
@@ -35,11 +56,34 @@ class Header:
     @cached_property
     def meanings(self) -> dict[str, Meaning]:
         """Of the columns whose names are known."""
-        return {name: MEANINGS[key] for name, key in self.keys.items() if key in MEANINGS}
+        known = {name: key for name, key in self.keys.items() if key in MEANINGS}
+        tags = [key for key in known.values() if key in TAGS]
+        has_tags = "ti" in tags and len(tags) > 1
+        return {name: MEANINGS[key] for name, key in known.items() if has_tags or key not in TAGS}
+
+    @cached_property
+    def is_export(self) -> bool:
+        roles = {meaning.role for meaning in self.meanings.values()}
+        return {"publication", "codes"} <= roles or not _EXPORT_KEYS.isdisjoint(self.keys.values())
 
     @property
-    def is_export(self) -> bool:
-        return not _EXPORT_KEYS.isdisjoint(self.keys.values())
+    def sample_size(self) -> int:
+        return min(len(self.rows), _SAMPLE_SIZE)
+
+    def headings(self, name: str) -> tuple[str, ...]:
+        return self.paths.get(name, ())[:-1]
+
+    def unknown(self, taken: Collection[str | None]) -> list[str]:
+        """The columns that only their content could give a part."""
+        free = (name for name in self.names if name not in self.meanings and name not in taken)
+        return [name for name in free if not name.startswith(PREFIX)] if self.is_table else []
+
+    def by_number(self, choice: str) -> str:
+        """The name of the column that a number stands for. A column that is called so comes first."""
+        if not (choice.strip().isdecimal() and len(choice) < 10) or self.has(choice):
+            return choice
+        numbers = self.numbers or {name: number for number, name in enumerate(self.names, 1)}
+        return next((name for name, number in numbers.items() if number == int(choice)), choice)
 
     def matching(self, wanted: Collection[str]) -> list[str]:
         keys = {name_key(name) for name in wanted}
@@ -63,13 +107,26 @@ class Header:
 
     def filled(self, name: str) -> Iterator[str]:
         """What the first rows have in a column, less the blanks."""
-        for row in self.rows:
-            try:
-                text = joined_text(row.cells.get(name))
-            except DataError:  # That is for the row to report, if the column is ever read.
-                text = str(row.cells[name])
-            if text not in ("", DASH):
-                yield text
+        return filter(None, (self.text(row, name) for row in self.rows))
+
+    def sample(self, name: str) -> list[str]:
+        """The first of those."""
+        if name not in self._samples:
+            self._samples[name] = list(islice(self.filled(name), _SAMPLE_SIZE))
+        return self._samples[name]
+
+    def share_filled(self, name: str) -> float:
+        return sum(bool(self.text(row, name)) for row in self.rows[:_SAMPLE_SIZE]) / (self.sample_size or 1)
+
+    @staticmethod
+    def text(row: Row, name: str) -> str:
+        if (cell := row.cells.get(name)) is None or (isinstance(cell, str) and not cell):
+            return ""
+        try:
+            text = joined_text(cell)
+        except DataError:  # That is for the row to report, if the column is ever read.
+            text = str(cell)
+        return "" if text == DASH else text
 
     def only(self, found: Sequence[str], what: str, fix: str) -> str:
         if len(found) > 1:

@@ -2,18 +2,30 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from paircore.errors import DataError
+from paircore.files.cell_kinds import list_items
 from paircore.files.columns import Columns, LabelLevel
-from paircore.files.header import DASH, Header
+from paircore.files.header import DASH, UNNAMED, Header
 from paircore.files.known_names import CORRECTION, GUESS, MEANINGS, PREFIX
 from paircore.files.label_cells import parse_labels
-from paircore.files.label_marks import count_marks, find_mark_columns, marked_labels, x_means_no
+from paircore.files.label_levels import as_levels, level_paths, level_sets
+from paircore.files.label_marks import (
+    are_ticks,
+    are_words,
+    count_marks,
+    find_mark_columns,
+    mark_labels,
+    marked_labels,
+    x_means_no,
+)
+from paircore.files.own_labels import hinted_label_columns, repeating_columns, yes_no_columns
 from paircore.files.patent_codes import cut_code, split_codes
 
 _NUMBERED = re.compile(r"(.+?)\d+")
+_CHOOSE = "Choose with --label-col NAME."
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,15 +33,22 @@ class LabelColumns:
     names: list[str]
     separator: str | None = None
     level: LabelLevel | None = None
-    form: Literal["labels", "codes", "marks"] = "labels"
+    form: Literal["labels", "codes", "marks", "levels"] = "labels"
     is_inferred: bool = False
     """Neither the user nor a name such as `label` says that these are the labels."""
     dash_is_blank: bool = False
     x_is_no: bool = False
+    is_own: bool = False
+    """The name is not a known one, but it or the content shows the user's own labels."""
+    mark_labels: dict[str, str] = field(default_factory=dict)
+    """By column of marks, the label that it stands for."""
 
     def read(self, cells: dict[str, Any]) -> tuple[str, ...] | None:
         if self.form == "marks":
-            return self.cut(marked_labels(cells, self.names, x_is_no=self.x_is_no))
+            marked = marked_labels(cells, self.names, x_is_no=self.x_is_no)
+            return self.cut(marked and tuple(self.mark_labels.get(name, name) for name in marked))
+        if self.form == "levels":
+            return level_paths(self._of_cell(cells.get(name)) for name in self.names)
         found = [labels for name in self.names if (labels := self._of_cell(cells.get(name))) is not None]
         return self.cut(tuple(label for labels in found for label in labels)) if found else None
 
@@ -46,10 +65,10 @@ class LabelColumns:
                 return None
             if self.form == "codes" and (codes := split_codes(cell)):
                 return tuple(codes)
-        return parse_labels(cell, self.separator)
+        return parse_labels(cell, self.separator or (";" if self.form == "levels" else None))
 
 
-def named_label_columns(header: Header, choice: str | None) -> list[str]:
+def named_label_columns(header: Header, choice: str | None, *, by_number: bool = False) -> list[str]:
     """Those that `--label-col` names, or none if the header lacks any."""
     if not choice:
         return []
@@ -58,6 +77,7 @@ def named_label_columns(header: Header, choice: str | None) -> list[str]:
     order, found = list(header.names), []
     for part in re.split("[,，]", choice):
         ends = [part] if header.has(part) else part.split("..")
+        ends = [header.by_number(end) if by_number else end for end in ends]
         if not all(map(header.has, ends)):
             return []
         places = [order.index(header.named(end, "--label-col")) for end in ends]
@@ -66,19 +86,27 @@ def named_label_columns(header: Header, choice: str | None) -> list[str]:
 
 
 def find_label_columns(
-    header: Header, columns: Columns, trained_on: Columns, taken: Collection[str | None]
+    header: Header,
+    columns: Columns,
+    trained_on: Columns,
+    taken: Collection[str | None],
+    *,
+    by_content: bool = True,
 ) -> LabelColumns | None:
+    """Without `by_content`, a column of the user's own needs a name that speaks of labels."""
     level = columns.label_level or trained_on.label_level
-    names = named_label_columns(header, columns.label)
+    names = named_label_columns(header, columns.label, by_number=True)
     if columns.label and not names:
         raise header.missing(f"column {columns.label!r}", "Give one of them to --label-col.")
     # A model's guesses are labels only where the user says so, each time.
     names = names or [
-        name for name in named_label_columns(header, trained_on.label) if not name.startswith(PREFIX)
+        name
+        for name in named_label_columns(header, trained_on.label)
+        if not name.startswith(PREFIX) and not (UNNAMED.fullmatch(name) and name in taken)
     ]
     if trained_on.own_labels and not level:
         taken = [*taken, *header.known_as("codes", ())]
-    found = LabelColumns(names) if names else _detected(header, level, taken)
+    found = LabelColumns(names) if names else _detected(header, level, taken, by_content)
     if found is None:
         return None
     found = _with_form(
@@ -93,25 +121,67 @@ def find_label_columns(
     return found
 
 
-def _detected(header: Header, level: LabelLevel | None, taken: Collection[str | None]) -> LabelColumns | None:
+def _detected(
+    header: Header, level: LabelLevel | None, taken: Collection[str | None], by_content: bool
+) -> LabelColumns | None:
     plain = header.known_as("label", taken)
     codes = [name for name in header.known_as("codes", taken) if _has_codes(header, [name])][:1]
     if level and codes and not _has_codes(header, plain):
         return LabelColumns(codes, is_inferred=True)
-    if plain:
-        return LabelColumns([header.only(plain, "the label", "Choose with --label-col NAME.")])
+    # A database may leave a column of that name empty.
+    if any(header.sample(name) for name in plain):
+        return LabelColumns([header.only(plain, "the label", _CHOOSE)])
     numbered = [name for name, key in header.keys.items() if name not in taken and _is_numbered_label(key)]
+    if len(numbered) > 1 and not plain:
+        return LabelColumns(numbered, is_inferred=True)
+    marks = [] if plain else find_mark_columns(header, taken)
+    if own := _own_columns(header, taken, marks, by_content=by_content and not plain):
+        return own
+    if plain:
+        return LabelColumns([header.only(plain, "the label", _CHOOSE)])
     # The database's codes are not what someone corrects a model of their own labels towards.
-    names = (numbered if len(numbered) > 1 else []) or find_mark_columns(header, taken)
-    names = names or ([] if header.has(CORRECTION) else codes)
+    names = marks or ([] if header.has(CORRECTION) else codes)
     return LabelColumns(names, is_inferred=True) if names else None
+
+
+def _own_columns(
+    header: Header, taken: Collection[str | None], marks: list[str], *, by_content: bool
+) -> LabelColumns | None:
+    taken, has_ticks = {*taken, *marks}, bool(marks) and are_ticks(header, marks)
+    hinted = level_sets(header, taken) or [[name] for name in hinted_label_columns(header, taken)]
+    rivals = hinted
+    if not hinted and (by_content or header.has(GUESS)) and not has_ticks:
+        names = repeating_columns(header, taken) or ([] if marks else yes_no_columns(header, taken))
+        rivals = [[name] for name in names]
+    if guesses := set(header.filled(GUESS)) if header.has(GUESS) else None:
+        # Beside a model's guesses, its labels show which column is the user's.
+        fitting = [names for names in rivals if _shares_labels(header, names, guesses)]
+        rivals = fitting or (hinted if len(hinted) == 1 else [])
+    if not rivals:
+        return None
+    are_flags = not has_ticks and bool(hinted or (header.is_export and are_words(header, marks)))
+    choices = [",".join(names) for names in rivals]
+    if marks and not are_flags:
+        choices.append(",".join(marks))
+    if len(choices) > 1 and not by_content:
+        return None
+    header.only(choices, "the label", _CHOOSE)
+    return LabelColumns(rivals[0], is_own=True)
+
+
+def _shares_labels(header: Header, names: list[str], guesses: set[str]) -> bool:
+    guessed = {label for guess in guesses for label in list_items(guess)}
+    return any(not guessed.isdisjoint(list_items(text)) for name in names for text in header.sample(name))
 
 
 def _with_form(header: Header, found: LabelColumns) -> LabelColumns:
     names = found.names
     marks = [count_marks(header, name) for name in names] if len(names) > 1 else []
     if sum(map(bool, marks)) > marks.count(None):
-        return replace(found, form="marks", x_is_no=x_means_no(header, names))
+        labels = mark_labels(header, names)
+        return replace(found, form="marks", x_is_no=x_means_no(header, names), mark_labels=labels)
+    if not found.level and (levels := as_levels(header, names)):
+        return replace(found, names=levels, form="levels", dash_is_blank=True)
     texts = [text for name in names for text in header.filled(name)]
     if found.level or (not found.separator and _are_joined_codes(texts)):
         return replace(found, form="codes", dash_is_blank=True)

@@ -3,19 +3,22 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import groupby
 from typing import Any
 
 from paircore.errors import DataError
-from paircore.files.header import DASH, Header
+from paircore.files.header import DASH, Header, mostly
 from paircore.files.known_names import NOT_A_LABEL, PREFIX
+from paircore.files.label_cells import PATH_SEPARATOR
+from paircore.files.name_patterns import DATABASE_FLAG, OTHER_HEADING, QUESTION
 from paircore.files.rows import cell_text, name_key
 
 TICKS = frozenset({"✓", "✔", "√", "☑", "✅", "✔\ufe0f", "☑\ufe0f"})
 
 _YES = TICKS | {"true", "yes", "y", "是", "x", "●", "○"}
 _NO = frozenset({"false", "no", "n", "否", "×", "✗", "✘", "☐", "❌"})
+_WORDS = frozenset({"true", "yes", "y", "是", "false", "no", "n", "否"})
 _MISSING = frozenset({"", DASH, "nan", "na", "n/a", "#n/a", "null", "none"})
 _UNNAMED = re.compile(r"column\d+|unnamed:\d+|")
 _NUMBER = re.compile(r"\d+([.,]\d+)?(e[+-]?\d+)?")
@@ -23,21 +26,52 @@ _MOST_SLIPS = 100
 
 
 def find_mark_columns(header: Header, taken: Collection[str | None]) -> list[str]:
-    """The longest run of neighbouring columns of marks, if two or more of them are in use."""
+    """Those under headings, or else the longest run of neighbours, if two or more of them are in use."""
     counts = {
         name: marks
         for name, key in header.keys.items()
         if name not in taken and not _is_reserved(key) and (marks := count_marks(header, name)) is not None
     }
 
-    def in_use(run: list[str]) -> int:
+    def in_use(run: Iterable[str]) -> int:
         return sum(0 < counts[name][True] < len(header.rows) for name in run)
 
-    runs = [list(run) for fits, run in groupby(header.names, counts.__contains__) if fits]
-    best = max(reversed(runs), key=in_use, default=[])
-    # A column that says yes throughout is a flag such as "checked".
-    labels = [name for name in best if counts[name] and counts[name][True] < len(header.rows)]
-    return labels if in_use(best) > 1 else []
+    facts = {name for name in counts if _is_fact(header, name)}
+    questions = {name for name in counts if QUESTION.fullmatch(name)}
+    # Whoever ticks some columns and writes yes or no in others means something else by those.
+    worded = {name for name in counts if counts[name][False] and are_words(header, [name])}
+    for flags in (facts | questions | worded, facts | questions, facts):
+        names = [name for name in header.names if name not in flags]
+        runs = [list(run) for fits, run in groupby(names, counts.__contains__) if fits]
+        headed = [name for run in runs for name in run if header.headings(name)]
+        best = headed if in_use(headed) > 1 else max(reversed(runs), key=in_use, default=[])
+        if in_use(best) > 1:
+            # A column that says yes throughout is a flag such as "checked".
+            return [name for name in best if counts[name] and counts[name][True] < len(header.rows)]
+    return []
+
+
+def mark_labels(header: Header, names: Sequence[str]) -> dict[str, str]:
+    """The label of each column, under its headings. A heading over them all is no parent."""
+    paths = [header.paths.get(name, (name,)) for name in names]
+    while all(len(path) > 1 and path[0] == paths[0][0] for path in paths):
+        paths = [path[1:] for path in paths]
+    return {name: PATH_SEPARATOR.join(path) for name, path in zip(names, paths, strict=True)}
+
+
+def are_words(header: Header, names: Sequence[str]) -> bool:
+    """Whether the columns say yes and no in words, as a database would."""
+    return all(mostly(lambda text: text.casefold() in _WORDS, header.sample(name), 0.5) for name in names)
+
+
+def are_ticks(header: Header, names: Sequence[str]) -> bool:
+    """Whether the columns have ticks or blanks, as only a person would leave them."""
+    texts = [text for name in names for text in header.sample(name)]
+    return not TICKS.isdisjoint(texts) or all(_mark(text, x_is_no=False) is not False for text in texts)
+
+
+def is_mark(text: str) -> bool:
+    return _mark(text, x_is_no=False) is not None
 
 
 def count_marks(header: Header, name: str) -> Counter[bool | None] | None:
@@ -84,6 +118,12 @@ def _mark(text: str, x_is_no: bool) -> bool | None:
     if _NUMBER.fullmatch(text):
         return {0.0: False, 1.0: True}.get(float(text.replace(",", ".")))
     return False if text in _NO or (text == "x" and x_is_no) else True if text in _YES else None
+
+
+def _is_fact(header: Header, name: str) -> bool:
+    """Such as whether a patent is in force."""
+    is_under_facts = any(OTHER_HEADING.fullmatch(name_key(heading)) for heading in header.headings(name))
+    return is_under_facts or bool(DATABASE_FLAG.fullmatch(header.keys[name]))
 
 
 def _is_reserved(key: str) -> bool:

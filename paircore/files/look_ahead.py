@@ -1,16 +1,19 @@
 """The rows of a table, each with the layout that the rows so far show."""
 
-from collections.abc import Callable, Iterator
-from itertools import islice
+from collections.abc import Callable, Iterator, Mapping
+from itertools import chain, islice
 
 from paircore.errors import DataError
 from paircore.files.choices_made import tell_choices
-from paircore.files.header import Header, MissingColumnError
+from paircore.files.header import Header, MissingColumnError, NamePaths
+from paircore.files.header_rows import under_whole_header
+from paircore.files.label_levels import ParentFiller
 from paircore.files.layout import Layout
 from paircore.files.limits import MAX_ROWS_BEFORE_COLUMN
 from paircore.files.malformed import MalformedRow, tolerating
 from paircore.files.rows import Row
 from paircore.files.sources import Table
+from paircore.files.workbook_rows import SheetRow
 from paircore.progress import Progress
 
 
@@ -21,18 +24,20 @@ def with_layouts(
     names: dict[str, None] = {}
     first: list[Row] = []
     waiting: list[Row] = []
-    layout = None
+    layout = filler = None
+    with tolerating(keep_malformed):
+        all_rows, paths, numbers = _below_header(table)
 
     def next_rows() -> list[Row]:
         with tolerating(keep_malformed):
-            return list(islice(table.rows, ahead))
+            return list(islice(all_rows, ahead))
 
     while (rows := next_rows()) or waiting:
         waiting += rows
         known = len(names)
         names |= {name: None for row in rows for name in row.cells}
         if layout is None or len(names) > known:
-            header = Header(table.name, names, first + waiting)
+            header = Header(table.name, names, first + waiting, True, paths, numbers)
             try:
                 layout = lay_out(header)
             except MissingColumnError:
@@ -41,8 +46,20 @@ def with_layouts(
                 if isinstance(waiting[0], MalformedRow) and not names:
                     raise DataError(f"No row can be read. {waiting[0].reason}") from None
                 raise
+            has_levels = layout.labels is not None and layout.labels.form == "levels"
+            filler = ParentFiller(header, layout.labels.names) if layout.labels and has_levels else None
             if not first:
                 tell_choices(header, layout, progress)
                 first = waiting
-        yield from ((row, layout) for row in waiting)
+        yield from ((row, layout) for row in (filler.filled(waiting) if filler else waiting))
         waiting = []
+
+
+def _below_header(table: Table) -> tuple[Iterator[Row], NamePaths, Mapping[str, int]]:
+    if (first := next(table.rows, None)) is None:
+        return table.rows, {}, {}
+    if isinstance(first, SheetRow):
+        return chain([first], table.rows), first.paths, first.numbers
+    if first.stored is not None or not all(isinstance(cell, str) for cell in first.cells.values()):
+        return chain([first], table.rows), {}, {}
+    return *under_whole_header(table.rows, first), {}

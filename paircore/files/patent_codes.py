@@ -8,9 +8,15 @@ from paircore.files.columns import LabelLevel
 
 _LENGTHS: dict[LabelLevel, int] = {"section": 1, "class": 3, "subclass": 4}
 _CODE = re.compile(
-    r"""(?P<code>[A-HY](?:\d\d(?:[A-Z](?:\ *\d{1,4}(?:\ */\ *\d{1,6}(?::\d{1,4})?)?)?)?)?)
+    r"""(?P<code>[A-HY](?:\d\d(?:[A-Z](?:
+        \d{6,10}  # Derwent pads the groups with zeros.
+        |[\ -]*\d{1,4}(?:\ */\ *\d{1,6}(?::\d{1,4})?
+            # Japan's FI adds a number and a letter, as in G06F3/041,512@A.
+            (?:[,\ ]\d{3}(?!\d))?(?:@[A-Z]|(?<=\d)[A-Z])?
+        )?
+    )?)?)?)\*?
     # A version or the offices that gave the code, as in (2006.01)I, 20060101 or (EP,US).
-    (?:\ *\((?:[\d.]{4,10}|[A-Z]{2}(?:,\ ?[A-Z]{2})*)\)[IN]?|\ +\d{8})*
+    (?:\ *[(\[](?:[\d.]{4,10}|[A-Z]{2}(?:,\ ?[A-Z]{2})*)[)\]][IN]?|\ +\d{4}\.?\d\d(?:\d\d)?)*
     (?:[\s;,|、]+|$)""",
     re.VERBOSE | re.IGNORECASE,
 )

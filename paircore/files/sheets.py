@@ -1,22 +1,23 @@
-"""Which sheet of a workbook holds the table, and which of its rows is the header."""
+"""Which sheet of a workbook holds the table."""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from paircore.errors import DataError
 from paircore.files.answer_rows import MARK
+from paircore.files.cell_kinds import is_prose
 from paircore.files.known_names import CORRECTION, MEANINGS, TEXT_ROLES
 from paircore.files.limits import MAX_LINES_ABOVE_HEADER
 from paircore.files.rows import cell_text, name_key
+from paircore.files.sheet_header import Grid, header_index, name_keys
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
 
-Grid = list[list[Any]]
-
 _NOT_TEXTS = {key for key, meaning in MEANINGS.items() if meaning.role not in TEXT_ROLES}
-_WRITTEN_BY_LABELPAIR = 4
+_NAMES_TEXTS, _WRITTEN_BY_LABELPAIR = 3, 4
+_FEWEST_TEXTS = 3
 
 
 class MissingSheetError(DataError):
@@ -47,9 +48,12 @@ def choose_sheet(
         return workbook.get_sheet_by_name(name)
     best_rank, best = 0, None
     best_names: list[str] = []
+    texts = {}
     for name in sheet_names(workbook):
         sheet = workbook.get_sheet_by_name(name)
-        rank = _rank(sheet.to_python(False, nrows=MAX_LINES_ABOVE_HEADER + 2), known_keys)
+        rank = _rank(head := sheet.to_python(False, nrows=MAX_LINES_ABOVE_HEADER + 2), known_keys)
+        if 0 < rank < _NAMES_TEXTS:
+            texts[name] = _prose_rows(head) * max(1, sheet.height / len(head))
         if rank > best_rank:
             best_rank, best_names, best = rank, [], sheet
         if rank and rank == best_rank:
@@ -60,25 +64,16 @@ def choose_sheet(
             f"{path} has no sheet {wanted.name!r}. Give {wanted.flag} the name or the number of one of "
             f"these: {', '.join(map(repr, sheet_names(workbook)[:30]))}."
         )
+    # Where no header names a text, the sheet with by far the most rows of prose holds the table.
+    if best_rank < _NAMES_TEXTS and len(texts) > 1 and (most := max(texts.values())) >= _FEWEST_TEXTS:
+        best_names = [name for name, count in texts.items() if 2 * count > most]
+        best = workbook.get_sheet_by_name(best_names[0])
     if len(best_names) > 1:
         raise DataError(
             f"{path}: the sheets {' and '.join(map(repr, best_names[:10]))} could each hold the rows. "
             f"Choose one with {wanted.flag} NAME, or hide the others."
         )
     return best
-
-
-def header_index(grid: Grid, known_keys: set[str]) -> int:
-    """The row with the most known names, or else the first with several cells, since a title has one."""
-    head = [_name_keys(cells) for cells in grid[: MAX_LINES_ABOVE_HEADER + 1]]
-
-    def rank(index: int) -> tuple[int, int]:
-        keys, above = head[index], max(map(len, head[:index]), default=0)
-        hits = len(known_keys.intersection(keys))
-        # One known word below a row as wide is more likely a label such as "title" than a header.
-        return hits if hits > 1 or hits == len(keys) or len(keys) > above else 0, min(len(keys), 2)
-
-    return max(range(len(head)), key=rank)
 
 
 def _named(workbook: "CalamineWorkbook", wanted: str) -> str | None:
@@ -97,9 +92,9 @@ def _rank(head: Grid, known_keys: set[str]) -> int:
     # Any other sheet that labelpair writes may well have a name that the user gave to a column.
     if MARK in head[top] or CORRECTION in head[top]:
         return _WRITTEN_BY_LABELPAIR
-    hits = known_keys.intersection(_name_keys(head[top])) if len(head) > top + 1 else set()
+    hits = known_keys.intersection(name_keys(head[top])) if len(head) > top + 1 else set()
     return 1 + bool(hits) + bool(hits - _NOT_TEXTS)
 
 
-def _name_keys(cells: list[Any]) -> list[str]:
-    return [key for cell in cells if (key := name_key(cell_text(cell)[:200]))]
+def _prose_rows(head: Grid) -> int:
+    return sum(any(is_prose(cell_text(cell)) for cell in cells) for cells in head)

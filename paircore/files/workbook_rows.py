@@ -3,17 +3,21 @@
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from xml.etree.ElementTree import ParseError
 
 from paircore.errors import DataError
+from paircore.files.header import NamePaths
 from paircore.files.rows import Row, cell_text, name_key, unique_names
-from paircore.files.sheets import Grid, WantedSheet, choose_sheet, header_index, sheet_names
-from paircore.files.workbook_size import check_workbook_size
+from paircore.files.sheet_header import Grid, Merged, find_sheet_header
+from paircore.files.sheets import WantedSheet, choose_sheet, sheet_names
+from paircore.files.sparse_sheets import compacted
+from paircore.files.workbook_size import UsedCells, sparse_sheets
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls")
 
@@ -27,23 +31,27 @@ class SheetRow(Row):
     other_sheets: tuple[str, ...] = ()
     header_line: int = 0
     """The number of the header's last row, from 1, or 0 where the sheet has no header."""
+    paths: NamePaths = field(default_factory=dict)
+    """Of the columns that are under headings."""
+    numbers: Mapping[str, int] = field(default_factory=dict)
+    """Of the columns, where A is 1."""
 
 
 def read_workbook_rows(path: Path, known_keys: set[str], wanted: WantedSheet) -> Iterator[Row]:
     from python_calamine import CalamineWorkbook
 
     with _explained(path):
-        check_workbook_size(path)
+        sparse = sparse_sheets(path)
         # Given a path, the library would go by the suffix, which exports often get wrong.
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
+        file, kept = compacted(path, sparse) if sparse else (path.open("rb"), {})
+        with file, CalamineWorkbook.from_filelike(file) as workbook:
             if (sheet := choose_sheet(path, workbook, known_keys, wanted)) is None:
                 return
             others = tuple(name for name in sheet_names(workbook) if name != sheet.name)
-            grid = _unmerged(sheet.to_python(False), sheet.merged_cell_ranges or [])
-    row = None
-    top = header_index(grid, known_keys) if grid else 0
-    for number, cells in _numbered_cells(path, grid, top, known_keys) if grid else ():
-        yield (row := SheetRow(number, cells, sheet=sheet.name, other_sheets=others, header_line=top + 1))
+            grid, merged = sheet.to_python(False), sheet.merged_cell_ranges or []
+    row, make = None, partial(SheetRow, sheet=sheet.name, other_sheets=others)
+    for row in _rows(path, grid, merged, known_keys, kept.get(sheet.name), make) if grid else ():
+        yield row
     if row is None and others:
         raise DataError(
             f"{path}: the sheet {sheet.name!r} has no rows: it is empty or holds only a header. "
@@ -51,31 +59,48 @@ def read_workbook_rows(path: Path, known_keys: set[str], wanted: WantedSheet) ->
         )
 
 
-def _numbered_cells(
-    path: Path, grid: Grid, top: int, known_keys: set[str]
-) -> Iterator[tuple[int, dict[str, Any]]]:
-    names = [cell_text(cell) for cell in grid[top]]
-    for name, count in Counter(names).items():
+def _rows(
+    path: Path,
+    grid: Grid,
+    merged: Merged,
+    known_keys: set[str],
+    kept: UsedCells | None,
+    make: Callable[..., SheetRow],
+) -> Iterator[SheetRow]:
+    """`kept` has the rows and columns of the sheet that are in the grid, if not all are."""
+    lines: Sequence[int] = kept.rows if kept else range(1, len(grid) + 1)
+    numbers: Sequence[int] = kept.columns if kept else range(1, len(grid[0]) + 1)
+    header = find_sheet_header(grid, merged, known_keys)
+    header_rows, body = grid[header.start : header.end], grid[header.end :]
+    header_line = lines[header.end - 1] if header_rows else 0
+    _unmerge(grid, [each for each in merged if each[0][0] >= header.end])
+    names = [each[-1] for each in header.paths]
+    for (*_, name), count in Counter(header.paths).items():
         if count > 1 and name_key(name) in known_keys:
-            raise DataError(f"{path}, row {top + 1}: two columns are named {name!r}. Rename one.")
-    body = grid[top + 1 :]
+            raise DataError(f"{path}, row {header_line}: two columns are named {name!r}. Rename one.")
+    unique = unique_names([name or f"Column {number}" for name, number in zip(names, numbers, strict=False)])
     in_use = {
         place: name
-        for place, name in enumerate(unique_names(names))
+        for place, name in enumerate(unique)
         if names[place] or any(cells[place] != "" for cells in body)
     }
-    for number, cells in enumerate(body, top + 2):
-        if cells != grid[top] and any(map(cell_text, cells)):
-            yield number, {name: cells[place] for place, name in in_use.items()}
+    make = partial(
+        make,
+        header_line=header_line,
+        paths={name: header.paths[place] for place, name in in_use.items() if header.paths[place][1:]},
+        numbers={name: numbers[place] for place, name in in_use.items()},
+    )
+    for line, cells in zip(lines[header.end :], body, strict=False):
+        if cells not in header_rows and any(map(cell_text, cells)):
+            yield make(line, {name: cells[place] for place, name in in_use.items()})
 
 
-def _unmerged(grid: Grid, merged: list[tuple[tuple[int, int], tuple[int, int]]]) -> Grid:
+def _unmerge(grid: Grid, merged: Merged) -> None:
     """A label that is merged down over several rows belongs to each, but only the first holds it."""
     for (top, left), (bottom, _) in merged:
         for cells in grid[top + 1 : bottom + 1]:
             if left < len(cells) and any(map(cell_text, cells)):
                 cells[left] = grid[top][left]
-    return grid
 
 
 @contextmanager
@@ -85,7 +110,7 @@ def _explained(path: Path) -> Iterator[None]:
     try:
         yield
     except BaseException as error:
-        expected = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
+        expected = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ParseError)
         # A panic in the library is no Exception, and its class can't be imported.
         if not isinstance(error, expected) and type(error).__name__ != "PanicException":
             raise

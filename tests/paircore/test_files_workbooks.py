@@ -1,3 +1,4 @@
+import struct
 from pathlib import Path
 
 import pytest
@@ -5,7 +6,7 @@ import pytest
 from paircore.errors import DataError
 from paircore.files import workbook_size
 from paircore.files.columns import Columns
-from paircore.files.reading import read_records
+from paircore.files.reading import read_records, readings
 from paircore.files.survey import survey
 from tests.paircore.sheets import save
 
@@ -114,9 +115,48 @@ def test_size_limits(tmp_path, monkeypatch):
     def far_away(value):
         return lambda book: book.worksheets()[0].write("ZZ40000", value, book.add_format({"bold": True}))
 
-    with pytest.raises(DataError, match="column ZZ and row 40,000"):
-        read(save(tmp_path / "a.xlsx", far_away("stray"), data=TABLE))
+    def diagonal(book):
+        for place in range(5, 2000):
+            book.worksheets()[0].write(place, place, 1)
+
+    with pytest.raises(DataError, match="1,998 columns and 1,998 rows, over the limit of 3,000,000"):
+        read(save(tmp_path / "a.xlsx", diagonal, data=TABLE))
     assert read(save(tmp_path / "a.xlsx", far_away(None), data=TABLE)) == EXPECTED
     monkeypatch.setattr(workbook_size, "MAX_WORKBOOK_BYTES", 30_000)
     with pytest.raises(DataError, match="limit of 30,000"):
         read(save(tmp_path / "a.xlsx", data=[["text"], ["a" * 30_000]]))
+
+
+@pytest.mark.parametrize("sheet", [0, 1])
+@pytest.mark.parametrize("cell", ["S1048576", "XFD1048576", "XFD3", "XFD900"])
+def test_a_stray_cell_changes_no_other_row(tmp_path, sheet, cell):
+    def change(book):
+        book.worksheets()[0].merge_range("D4:D6", "x")
+        book.worksheets()[sheet].write(cell, "stray")
+
+    rows = [[], [], [None, *TABLE[0]], [None, *TABLE[1]], [], [None, *TABLE[2]]]
+    first, second, *_ = readings(save(tmp_path / "a.xlsx", change, data=rows, notes=[["Read me"]]))
+    assert [(each.record.id, each.record.labels) for each in (first, second)] == [
+        ("007", ("x",)),
+        ("8", ("x",)),
+    ]
+    assert (first.row.header_line, first.row.line, second.row.line, first.row.numbers["id"]) == (3, 4, 6, 2)
+
+
+def test_a_stray_cell_keeps_its_place():
+    rows = [
+        each.row for each in readings(Path(__file__).parents[1] / "inputs/stray-cell.xlsx", labels="ignore")
+    ]
+    assert [(row.line, row.cells) for row in rows] == [
+        (2, {"text": "电池", "Column 19": ""}),
+        (1_048_576, {"text": "", "Column 19": "x"}),
+    ]
+
+
+def test_a_nearly_empty_sheet_of_excel_97_that_reaches_far_is_refused(tmp_path):
+    content = Path(__file__).with_name("excel97.xls").read_bytes()
+    place = content.rindex(bytes.fromhex("00020e00")) + 4
+    far = struct.pack("<IIHH", 0, 65536, 0, 256)
+    (tmp_path / "a.xls").write_bytes(content[:place] + far + content[place + 12 :])
+    with pytest.raises(DataError, match="column IV and row 65,536"):
+        read(tmp_path / "a.xls")

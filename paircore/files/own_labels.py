@@ -1,0 +1,149 @@
+"""Finding the user's own label column, where its name is not a known one."""
+
+import re
+from collections.abc import Collection
+from itertools import islice
+
+from paircore.files.cell_kinds import (
+    is_date,
+    is_identifier,
+    is_link,
+    is_number,
+    is_organisation,
+    is_patent_code,
+    list_items,
+    word_count,
+)
+from paircore.files.header import DASH, Header, mostly
+from paircore.files.label_marks import count_marks
+from paircore.files.name_patterns import (
+    BIBLIOGRAPHIC,
+    DATABASE_CLASSES,
+    DATABASE_FLAG,
+    ID_HINT,
+    LABEL_HINT,
+    MINE,
+    NOTES,
+    QUESTION,
+    RELEVANCE,
+)
+from paircore.files.rows import name_key
+
+_CELLS_JUDGED = 2000
+_MOST_WORDS = 10
+_LONGEST_CODE = 8
+_MOST_DISTINCT = 0.8
+_BETWEEN_LABELS = re.compile(r"[,，#]+")
+_DATABASE_VALUE = re.compile(
+    # Legal status
+    r"(专利权?)?(有效|无效|失效|审中|在审|授权|公开|实质审查|实审|撤回|驳回|放弃|终止|未缴年费|期限届满|权利终止|有权|无权|未确认)"
+    r"|(in)?active|alive|dead|grant(ed)?|pending|expired|lapsed|ceased|withdrawn|abandoned|revoked|rejected"
+    r"|discontinued|patented|inforce|published|filed"
+    # Type of document or applicant
+    r"|(中国|授权)?(发明|实用新型|外观设计|外观)(专利|申请|授权|公开|公布)*|企业|个人|大专院校|高校|科研单位|机关团体"
+    r"|(granted)?patent(application)?|application|utility(model)?|design|invention|article|proceedingspaper"
+    # Country
+    r"|cn|us|ep|wo|jp|kr|de|gb|fr|ca|au|in|ru|tw|br|es|it|nl|ch|se|中国|美国|日本|韩国|德国|英国|法国|欧洲(专利局)?"
+    r"|世界知识产权组织|china|usa|unitedstates|japan|(south)?korea|germany|france|unitedkingdom|europe"
+)
+_KIND_CODE = re.compile(r"[ABCUSY]\d?")
+
+
+def hinted_label_columns(header: Header, taken: Collection[str | None]) -> list[str]:
+    """Those whose names speak of labels, such as `技术分支` or `My category`, and that hold short values."""
+    found = [
+        name
+        for name in header.unknown(taken)
+        if LABEL_HINT.search(header.keys[name]) and could_be_labels(header, name, taken)
+    ]
+    # A column such as "labelled?" is a flag.
+    found = [name for name in found if count_marks(header, name) is None] or [
+        name for name in found if _has_yes_and_no(header, name) and not QUESTION.fullmatch(name)
+    ]
+    return [name for name in found if MINE.search(header.keys[name])] or found
+
+
+def repeating_columns(header: Header, taken: Collection[str | None]) -> list[str]:
+    """Those with a few short values that repeat, other than marks."""
+    found = [
+        name
+        for name in header.unknown(taken)
+        if not ID_HINT.search(header.keys[name])
+        and could_be_labels(header, name, taken)
+        and _repeats(values := _values(header, name))
+        and not mostly(lambda value: bool(_DATABASE_VALUE.fullmatch(name_key(value))), _items(values), 0.6)
+        and not mostly(lambda item: len(item) > _LONGEST_CODE and is_identifier(item), _items(values))
+        and count_marks(header, name) is None
+        and not (header.is_export and _has_only_dashes_for_blanks(header, name))
+    ]
+    # An export's numbers are counts.
+    worded = [name for name in found if not mostly(is_number, _values(header, name))]
+    found = worded if worded or header.is_export else found
+    return [name for name in found if MINE.search(header.keys[name])] or found
+
+
+def yes_no_columns(header: Header, taken: Collection[str | None]) -> list[str]:
+    """Those that could each be a label with two values. In an export, only one that says what is relevant."""
+    return [
+        name
+        for name in header.unknown(taken)
+        if (RELEVANCE.search(header.keys[name]) or not header.is_export)
+        and _has_yes_and_no(header, name)
+        and could_be_labels(header, name, taken)
+    ]
+
+
+def could_be_labels(header: Header, name: str, taken: Collection[str | None]) -> bool:
+    key = header.keys[name]
+    is_other = DATABASE_FLAG.fullmatch(key) or NOTES.search(key) or BIBLIOGRAPHIC.search(key)
+    if is_other or (DATABASE_CLASSES.search(key) and not MINE.search(key)):
+        return False
+    values = _values(header, name)
+    if not mostly(lambda item: word_count(item) <= _MOST_WORDS, _items(values)):
+        return False
+    if any(mostly(kind, values) for kind in (is_date, is_link, is_organisation, _is_fraction)):
+        return False
+    if mostly(is_patent_code, values) and not MINE.search(key):
+        return False
+    return not _are_kind_codes(header, name, taken)
+
+
+def _has_yes_and_no(header: Header, name: str) -> bool:
+    marks = count_marks(header, name)
+    return bool(marks and marks[True] and marks[False] and marks.total() > 2)
+
+
+def _has_only_dashes_for_blanks(header: Header, name: str) -> bool:
+    """As a database writes them, while a person leaves cells empty."""
+    blanks = {str(row.cells.get(name)) for row in header.rows if not header.text(row, name)}
+    return blanks == {DASH}
+
+
+def _values(header: Header, name: str) -> list[str]:
+    return list(islice(header.filled(name), _CELLS_JUDGED))
+
+
+def _items(values: list[str]) -> list[str]:
+    parts = (part for value in values for item in list_items(value) for part in _BETWEEN_LABELS.split(item))
+    return [item for part in parts if (item := part.strip())]
+
+
+def _repeats(values: list[str]) -> bool:
+    items = _items(values)
+    return len(set(values)) > 1 and len(set(items)) <= _MOST_DISTINCT * len(items)
+
+
+def _is_fraction(value: str) -> bool:
+    """Unlike a label such as `1.2` or `1.0`, a measurement has more digits."""
+    return is_number(value) and (value.endswith("%") or len(value.partition(".")[2]) > 2)
+
+
+def _are_kind_codes(header: Header, name: str, taken: Collection[str | None]) -> bool:
+    """As is the `B2` of `US9833479B2`."""
+    if not mostly(lambda value: bool(_KIND_CODE.fullmatch(value)), header.sample(name)):
+        return False
+    ends = [(row.cells, str(row.cells.get(name)).strip()) for row in header.rows[: header.sample_size]]
+    return any(
+        mostly(bool, [end and str(cells.get(other)).endswith(end) for cells, end in ends])
+        for other in filter(None, taken)
+    )
