@@ -9,7 +9,7 @@ from statistics import mean
 
 from paircore.files.cell_shapes import is_code
 from paircore.files.csv_cells import sample_rows
-from paircore.files.first_row import is_header, recurs
+from paircore.files.first_row import is_header
 from paircore.files.limits import MAX_LINES_ABOVE_HEADER
 from paircore.files.rows import name_key
 
@@ -43,7 +43,9 @@ def known_layout(head: Sequence[str], known_keys: set[str], usual: str) -> CsvLa
             is_lone = hits == len(keys) and filled <= _MAX_LINES_ABOVE_LONE_NAME
             rank = (hits, -index, len(keys))
             if hits and (hits > 1 or is_lone or len(keys) > widest) and rank > best_rank:
-                best_rank, best = rank, CsvLayout(index, separator, len(cells), True)
+                # Prose has commas, and such words between them.
+                if hits == len(keys) or separator == usual or _has_rows(head[index:], separator, hits):
+                    best_rank, best = rank, CsvLayout(index, separator, len(cells), True)
             widest, filled = max(widest, len(keys)), filled + bool(keys)
     if best and best_rank[0] == 1 and _known_word_is_a_label(head[best.start :], best.separator, known_keys):
         return None
@@ -56,10 +58,19 @@ def _line_cells(line: str, separator: str) -> list[str]:
     return []
 
 
+def _has_rows(head: Sequence[str], separator: str, hits: int) -> bool:
+    first, *below = (cells for _, cells in sample_rows(head, separator) if any(cells))
+    fitting = sum(len(cells) == len(first) or (hits > 1 and len(cells) > 1) for cells in below)
+    return 2 * fitting >= len(below)
+
+
 def _known_word_is_a_label(head: Sequence[str], separator: str, known_keys: set[str]) -> bool:
     first, *below = (cells for _, cells in sample_rows(head, separator))
-    columns = [column for column, cell in enumerate(first) if name_key(cell) in known_keys]
-    return len(first) > 1 and any(recurs(first, below, column) for column in columns)
+    rows = [cells for cells in below if min(len(cells), len(first)) > 1 and cells != first]
+    return any(
+        name_key(word) in known_keys and word in column and _holds_labels_or_codes([word, *column])
+        for word, *column in zip(first, *rows, strict=False)
+    )
 
 
 def layout_by_content(head: Sequence[str], usual: str, *, is_plain_text: bool) -> CsvLayout:
@@ -68,9 +79,13 @@ def layout_by_content(head: Sequence[str], usual: str, *, is_plain_text: bool) -
         separator: [(index, cells) for index, cells in sample_rows(head, separator) if _is_filled(cells)]
         for separator in dict.fromkeys(["\t", usual, *_SEPARATORS])
     }
-    for separator, sample in samples.items():
-        rows = [cells for _, cells in sample]
-        if (width := _width(rows, separator, is_expected=separator == usual)) > 1:
+    # Where the decimal mark is a comma, Excel's CSV has semicolons.
+    expected = (",", ";") if usual == "," else (usual,)
+    for separator in sorted(samples, key=lambda each: (each != "\t", -_evenness(samples[each]))):
+        sample = samples[separator]
+        if (
+            width := _width([cells for _, cells in sample], separator, is_expected=separator in expected)
+        ) > 1:
             return _table_layout(head, sample, separator, width)
     sample = samples["\t"]
     # A title can't be told from a text, so only a name shows that the lines above it are no rows.
@@ -80,6 +95,12 @@ def layout_by_content(head: Sequence[str], usual: str, *, is_plain_text: bool) -
         if may_be_header and is_header(cells[:1], below, by_name_only=is_plain_text or place > 0):
             return CsvLayout(index, "\t", 1, True)
     return CsvLayout(0, "\t", 1, False)
+
+
+def _evenness(sample: list[tuple[int, list[str]]]) -> float:
+    """The share of the rows that have the commonest number of cells, other than 1."""
+    counts = Counter(len(cells) for _, cells in sample if len(cells) > 1)
+    return max(counts.values()) / len(sample) if counts else 0.0
 
 
 def _is_filled(cells: list[str]) -> bool:
@@ -113,7 +134,8 @@ def _width(rows: list[list[str]], separator: str, *, is_expected: bool) -> int:
 
 def _holds_labels_or_codes(column: Sequence[str]) -> bool:
     cells = [cell for cell in column[1:] if cell]
-    if not cells or any(len(cell) > _MAX_LABEL_CHARACTERS or cell[-1] in "。.!?！？" for cell in cells):
+    sentences = sum(len(cell) > _MAX_LABEL_CHARACTERS or cell[-1] in "。.!?！？" for cell in cells)
+    if sentences >= _SOME * len(cells):
         return False
     return all(map(is_code, cells)) or len(set(cells)) <= _NEARLY_ALL * len(cells)
 
@@ -144,5 +166,7 @@ def _table_layout(
     start = sample[first][0]
     is_set_apart = start > 0 and not head[start - 1].strip(f"{separator}\r\n ")
     # Where the text comes first, a line with nothing else may be a row with no label.
-    has_title = (is_set_apart or lengths[0] < max(lengths)) and not any(any(row[1:]) for row in rows[:first])
+    is_note = rows[0][0].startswith(("#", "sep="))
+    is_no_row = is_set_apart or is_note or lengths[0] < max(lengths)
+    has_title = is_no_row and not any(any(row[1:]) for row in rows[:first])
     return CsvLayout(start if has_title else 0, separator, width, False)

@@ -8,6 +8,7 @@ from statistics import median
 from paircore.files.cell_shapes import is_code, shape
 
 _MAX_NAME_CHARACTERS = 60
+_MAX_NAME_WORDS = 3
 _MIN_ROWS_TO_COMPARE = 3
 _RARE = 0.25
 # What names of columns end in, and texts and labels seldom do.
@@ -48,18 +49,13 @@ def is_header(first: Sequence[str], below: Sequence[Sequence[str]], *, by_name_o
     text_name, texts = max(columns, key=lambda column: sum(map(len, column[1])))
     if text_name in usual_names or len(usual_names) > 1:
         return True
-    if len(texts) < _MIN_ROWS_TO_COMPARE:
+    if len(texts) < _MIN_ROWS_TO_COMPARE or len(text_name.split()) > _MAX_NAME_WORDS:
         return False
     lengths = sorted(map(len, texts))
     if any(_is_closed_set(cells) for _, cells in columns):
         # Its label would be the only one of its kind.
         return len(text_name) <= lengths[len(lengths) // 10] and len(text_name) < median(lengths)
     return len(text_name) < lengths[0] and 2 * len(text_name) <= median(lengths)
-
-
-def recurs(first: Sequence[str], below: Sequence[Sequence[str]], column: int) -> bool:
-    """Whether the cell comes again in its column, other than in a repeated header."""
-    return any(cells[column : column + 1] == [first[column]] and cells != first for cells in below)
 
 
 def _continues(name: str, cells: list[str]) -> bool:

@@ -47,7 +47,7 @@ def numbered(rows):
     ("name", "separator"), [("a.txt", "\t"), ("a.txt", ","), ("a.csv", ","), ("a.csv", ";")]
 )
 @pytest.mark.parametrize("order", [1, -1], ids=["label first", "text first"])
-@pytest.mark.parametrize("title", ["", "My list\n\n"])
+@pytest.mark.parametrize("title", ["", "My list\n\n", "# Exported today\n"])
 def test_the_same_rows_with_a_header_of_unknown_names_or_none(tmp_path, rows, name, separator, order, title):
     rows, header = [row[::order] for row in rows], ("Ours", "Said")[::order]
     assert read(tmp_path, name, title + saved(rows, separator)) == numbered(rows)
@@ -67,10 +67,21 @@ def test_a_first_label_that_never_comes_again_is_still_data(tmp_path, rows):
     assert read(tmp_path, "a.tsv", saved(rows, "\t")) == numbered(rows)
 
 
+def test_semicolons_part_cells_though_no_label_repeats(tmp_path):
+    rows = [ENGLISH[4], ENGLISH[1], ("films", "It stops, then starts")]
+    assert read(tmp_path, "a.csv", saved(rows, ";")) == numbered(rows)
+
+
 def test_rows_with_no_label_and_no_tab_are_kept(tmp_path):
     lines = ["一种还没有标签的装置", *(f"{text}\t{label}" for label, text in CHINESE), "另一种装置"]
     rows = read(tmp_path, "a.txt", "\n".join(lines))
     assert [row["Column 1"] for row in rows] == [line.split("\t")[0] for line in lines]
+
+
+def test_a_text_that_is_a_known_name_does_not_undo_the_header(tmp_path):
+    rows = [("text", "a"), *((text, label) for label, text in CHINESE)]
+    found = read(tmp_path, "a.csv", saved([("text", "Ours"), *rows], ","))
+    assert [(row["text"], row["Ours"]) for row in found] == rows
 
 
 def test_a_column_number_is_no_name(tmp_path):
@@ -92,6 +103,7 @@ def test_a_header_of_unknown_names_below_a_title(tmp_path, title):
         [text for _, text in ENGLISH],
         ["Hi", *(f"{text}, thanks." for _, text in ENGLISH)],
         ['"Twelve', *(text for _, text in CHINESE), "Abstract", 'a pipe\tof 12"'],
+        [*(text for _, text in CHINESE), "Finds the name, title, abstract, and more", "A pump", "A seal"],
         ["一种锂电池"],
     ],
 )
