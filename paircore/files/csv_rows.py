@@ -47,7 +47,8 @@ def read_csv_rows(
 
 
 def _head(lines: Iterator[str]) -> list[str]:
-    head, size = [], 0
+    head: list[str] = []
+    size = 0
     while len(head) < _HEAD_LINES and size < _HEAD_CHARACTERS and (line := next(lines, None)) is not None:
         head.append(line)
         size += len(line)

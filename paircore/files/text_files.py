@@ -22,12 +22,6 @@ class GarbledLine(str):
     reason: str
 
 
-def read_lines(path: Path, encoding: str | None, max_characters: int) -> Iterator[str]:
-    """Yield each line with its line end."""
-    for line in read_marked_lines(path, encoding, max_characters):
-        yield intact(line)
-
-
 def intact(line: str) -> str:
     if isinstance(line, GarbledLine):
         raise DataError(line.reason)
@@ -35,7 +29,7 @@ def intact(line: str) -> str:
 
 
 def read_marked_lines(path: Path, encoding: str | None, max_characters: int) -> Iterator[str]:
-    """Like `read_lines`, but go on past a `GarbledLine`."""
+    """Yield each line with its line end, and go on past a `GarbledLine`."""
     number = 0
     try:
         encoding = encoding or _detect_encoding(path)
