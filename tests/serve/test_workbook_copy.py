@@ -383,8 +383,8 @@ def test_a_workbook_that_cannot_be_copied_gives_values_and_a_note(predict, expor
 def test_the_older_format_gives_values_and_a_note(predict, tmp_path):
     shutil.copy(Path(__file__).parents[1] / "paircore" / "excel97.xls", source := tmp_path / "in.xls")
     assert "older format. Save it as .xlsx" in predict(source).err
-    texts = [row.cells["text"] for row in read_rows(source)]
-    assert values(opened(tmp_path / "out.xlsx").active, "text") == texts
+    own = [list(row.cells.values()) for row in read_rows(source, sheet="data")]
+    assert [list(row.cells.values())[: -len(ADDED)] for row in read_rows(tmp_path / "out.xlsx")] == own
 
 
 def test_an_output_of_another_format_needs_no_note(predict, export):
@@ -432,3 +432,31 @@ def test_only_a_part_past_the_zip_limit_gets_zip64(copy, export, write_rows, mon
             entry.filename for entry in archive.infolist() if entry.extract_version == zipfile.ZIP64_VERSION
         ]
     assert (large, [row.cells[GUESS] for row in read_rows(out)]) == ([SHEET], LABELS * 50)
+
+
+@pytest.mark.parametrize("is_last_merged_down", [False, True])
+def test_a_header_of_several_rows_gets_the_names_in_its_last(copy, export, is_last_merged_down):
+    def headings(sheet, book):
+        for area, name in (("A1:A2", "id"), ("B1:B2", "text"), ("C1:D1", "Kind")):
+            sheet.merge_range(area, name, book.add_format())
+        if is_last_merged_down:
+            sheet.merge_range("E1:E2", "note", book.add_format())
+
+    rows = [[], [None, None, "new", "old"], *([*row[:2], "x"] for row in ROWS)]
+    for out in (first := copy(export(headings, rows)), copy(first, name="again.xlsx")):
+        sheet = opened(out).active
+        assert [cell.value for cell in sheet[2]][4 + is_last_merged_down :] == ADDED
+        assert values(sheet, GUESS, 2) == LABELS
+        assert [row.cells[GUESS] for row in read_rows(out, known=HEADER)] == LABELS
+
+
+def test_a_cell_in_the_far_corner_stays_there(copy, export):
+    out = copy(export(lambda sheet, _: sheet.write("XFD900000", "stray")))
+    sheet = opened(out).active
+    assert (sheet["XFD900000"].value, sheet["D1"].value, sheet["D2"].value) == ("stray", GUESS, LABELS[0])
+
+
+def test_a_sheet_with_no_header_gives_values_and_a_note(predict, export, tmp_path):
+    rows = [[f"{text}，{text}，第{number}条。"] for number in range(3) for text in TOPICS.values()]
+    assert "has no header. Add a row of column names" in predict(export(rows=rows)).err
+    assert values(opened(tmp_path / "out.xlsx").active, GUESS) == LABELS * 3
