@@ -53,7 +53,7 @@ def take_in(sources: Sources, settings: Settings, progress: Progress) -> tuple[M
     columns = replace(sources.columns, language=settings.language)
     records, labels = _rows_and_labels(sources, columns, settings, progress)
     language_was_given, settings = bool(settings.language), _settle(settings, records, labels)
-    dev = []
+    dev: list[Record] = []
     if sources.dev is not None:
         columns = replace(columns, language=settings.language)
         dev, _ = usable_rows(sources.dev, columns, "dev", progress, sources.earlier, trained=labels)

@@ -27,6 +27,7 @@ _SEPARATOR = re.compile(
     )
 )
 _BRACKETS = re.compile(r"[\[({【](.+)[\])}】]", re.DOTALL)
+_DECIMAL_COMMA = re.compile(r"(\d+),00?")
 _LATIN_WORDS = re.compile(r"[A-Za-z]{2} +[A-Za-z]{2}")
 _ASCII_FORM = str.maketrans("；｜，／＋＆＃", ";|,/+&#")
 _LIST_SEPARATORS = (";", "|", "\n", "\t", ",", "、", "#")
@@ -54,6 +55,8 @@ def split_joined(
             continue
         if not may_be_missing(cell) and (split := _into_labels(cell, declared if cell in listed else keys)):
             splits[cell] = split
+        elif number := _DECIMAL_COMMA.fullmatch(cell):
+            splits[cell] = _Split((number[1],), frozenset())
         else:
             keys.add(key)
             whole.append(cell)
@@ -158,7 +161,7 @@ def _with_new_labels(
     cells_with = Counter(part for parts in cut.values() for part in set(parts))
     splits, doubtful = {}, []
     for cell in cells:
-        if parts := cut.get(cell):
+        if parts := cut.get(cell, ()):
             separator = next(mark for mark in marks if mark in cell.translate(_ASCII_FORM))
             has_label = any(label_key(part) in keys for part in parts)
             if separator in in_use and (has_label or separator in RARE_IN_NAMES):

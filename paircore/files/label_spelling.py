@@ -1,7 +1,9 @@
 """Spellings that stand for the same label, or for none."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterable
+from decimal import Decimal
 from functools import cache
 from typing import Any
 
@@ -13,7 +15,9 @@ _INVISIBLE = re.compile(
 )
 _JOINERS = re.compile("[\u200c\u200d\ufe00-\ufe0f]")
 _HAN = re.compile("[\u3400-\u9fff]")
-_WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9]\d*))\.0+")
+_WHOLE_NUMBER = re.compile(r"-?(?:0|[1-9]\d*)\.0+")
+_SCIENTIFIC = re.compile(r"\d(?:\.\d+)?[Ee]\+0\d")
+_NUMERIC = re.compile(r"[-0-9０-９][0-9０-９.Ee+]{0,30}")
 _DECIMAL = re.compile(r"-?\d+(?:\.\d+)+")
 _MISSING = re.compile(
     r"None|NaT|\\N|(?i:null|\(null\)|nan|<na>|#(?:n/a|ref!|value!|name\?|div/0!|num!|null!))"
@@ -37,8 +41,12 @@ def may_be_missing(label: str) -> bool:
 
 
 def whole_number(label: str) -> str:
-    """`1.0` as `1`, and anything else as it is."""
-    return number[1] if (number := _WHOLE_NUMBER.fullmatch(label)) else label
+    """`1.0`, `1E+00` and a full-width 1 as `1`, and anything else as it is."""
+    if not _NUMERIC.fullmatch(label):
+        return label
+    label = unicodedata.normalize("NFKC", label)
+    is_whole = _WHOLE_NUMBER.fullmatch(label) or (_SCIENTIFIC.fullmatch(label) and float(label).is_integer())
+    return str(int(Decimal(label))) if is_whole else label
 
 
 def simplified(text: str) -> str:

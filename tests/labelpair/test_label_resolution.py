@@ -132,6 +132,8 @@ def test_a_name_that_only_begins_with_a_label_gets_a_warning():
 def test_numbers_lose_a_decimal_point_that_says_nothing():
     assert resolve(["1.0", "1", "2.00", "0.0", "1.0;2"])[0] == [("1",), ("1",), ("2",), ("0",), ("1", "2")]
     assert resolve(["1.0", "1", "1.5", "2.0"])[0] == [("1",), ("1",), ("1.5",), ("2.0",)]
+    assert resolve(["１", "1,0", "1.0E+00", "1.2e+01"])[0] == [("1",), ("1",), ("1",), ("12",)]
+    assert last(["0", "1", "1,0"]) == ("1", "0")
 
 
 @pytest.mark.parametrize(("cell", "own"), [("1", "1.0"), ("1.0", "1.0"), ("电池", "電池"), ("a", "a\u200b")])
