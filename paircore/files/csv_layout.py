@@ -42,10 +42,11 @@ def known_layout(head: Sequence[str], known_keys: set[str], usual: str) -> CsvLa
             # One known word below a line as wide is more likely a label or a text, such as "title".
             is_lone = hits == len(keys) and filled <= _MAX_LINES_ABOVE_LONE_NAME
             rank = (hits, -index, len(keys))
-            if hits and (hits > 1 or is_lone or len(keys) > widest) and rank > best_rank:
-                # Prose has commas, and such words between them.
-                if hits == len(keys) or separator == usual or _has_rows(head[index:], separator, hits):
-                    best_rank, best = rank, CsvLayout(index, separator, len(cells), True)
+            is_better = hits > 0 and (hits > 1 or is_lone or len(keys) > widest) and rank > best_rank
+            # Prose has commas, and such words between them.
+            may_be_prose = hits < len(keys) and separator != usual
+            if is_better and (not may_be_prose or _has_rows(head[index:], separator, hits)):
+                best_rank, best = rank, CsvLayout(index, separator, len(cells), True)
             widest, filled = max(widest, len(keys)), filled + bool(keys)
     if best and best_rank[0] == 1 and _known_word_is_a_label(head[best.start :], best.separator, known_keys):
         return None

@@ -27,8 +27,6 @@ def read_csv_rows(
 ) -> Iterator[Row]:
     """`separator` is the one that the file's name suggests. `is_plain_text` if it may be no table at all."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
-    # A number chooses a column by its place, and would match any row that holds it.
-    known_keys = {key for key in known_keys if not key.isdigit()}
     rest = read_marked_lines(path, encoding, MAX_ROW_CHARACTERS)
     head = _head(rest)
     lines = chain(head, rest)

@@ -27,9 +27,9 @@ ENGLISH = [
 NUMBERED = [(str(number % 3), text) for number, (_, text) in enumerate(CHINESE)]
 
 
-def read(folder, name, content, *known):
+def read(folder, name, content):
     (folder / name).write_text(content, encoding="utf-8")
-    return [row.cells for row in read_rows(folder / name, known=[*expected_names(), *known])]
+    return [row.cells for row in read_rows(folder / name, known=expected_names())]
 
 
 def saved(rows, separator):
@@ -85,7 +85,16 @@ def test_a_text_that_is_a_known_name_does_not_undo_the_header(tmp_path):
 
 
 def test_a_column_number_is_no_name(tmp_path):
-    assert read(tmp_path, "a.tsv", saved(NUMBERED[1:], "\t"), "1", "2") == numbered(NUMBERED[1:])
+    (tmp_path / "a.tsv").write_text(saved(NUMBERED[1:], "\t"), encoding="utf-8")
+    records = read_records(tmp_path / "a.tsv", Columns(("2",), "1"))
+    assert [(*record.labels, record.text) for record in records] == NUMBERED[1:]
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["label first", "text first"])
+@pytest.mark.parametrize(("name", "separator"), [("a.txt", "\t"), ("a.csv", ",")])
+def test_labelled_rows_with_no_header_need_no_options(tmp_path, name, separator, order):
+    (tmp_path / name).write_text(saved([row[::order] for row in CHINESE], separator), encoding="utf-8")
+    assert [(*record.labels, record.text) for record in read_records(tmp_path / name)] == CHINESE
 
 
 @pytest.mark.parametrize("title", ["My list,,\n", "My list\nexported, today, by me\n\n"])
