@@ -95,8 +95,11 @@ def _task_rows(
             if MARK not in keys:
                 with _naming(place, row):
                     cells[column] = read_answer(cells[column], several=False)
+        # With the text in a column of its own, a sheet from `--keep-columns` can be read again.
+        unread = {f"data.{name}": cell for name, cell in row.cells["data"].items() if name not in kept}
+        stored = row.cells if MARK in keys else cells | unread
         cells[DISPUTED] = any(len(set(votes[index].get(each, ()))) > 1 for each in answers.values())
-        yield replace(row, cells=cells, stored=row.cells)
+        yield replace(row, cells=cells, stored=stored)
 
 
 @contextmanager

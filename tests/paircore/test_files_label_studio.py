@@ -61,6 +61,11 @@ def test_the_datas_own_id_stays_and_its_own_labels_give_way(export):
     assert labels(path, Columns(label="category")) == [("old",)]
 
 
+def test_kept_columns_are_the_tasks_data_and_answer(export):
+    ((_, cells),) = read_with_rows(export(task(7, {"title": "Pump", "label": "old"}, topic=["new"])))
+    assert cells == {"id": 7, "title": "Pump", "label": ["new"], "data.label": "old"}
+
+
 def test_one_of_several_questions_is_chosen(export):
     path = export(task(1, {"text": "pump"}, topic=["a"]), task(2, {"text": "seal"}, topic=["b"], mood=["c"]))
     with pytest.raises(DataError, match=r"several questions: 'topic', 'mood'. Choose with --label-col"):
