@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from labelpair.workflows.joined_labels import rejoined, split_joined, warn_of_other_separators
-from labelpair.workflows.label_paths import LabelPath, PathTree, as_path, split_paths
+from labelpair.workflows.label_paths import LabelPath, as_path, split_paths
+from labelpair.workflows.path_tree import PathTree
 from labelpair.workflows.taxonomy import list_labels
 from paircore.errors import DataError
 from paircore.files.label_cells import PATH_SEPARATOR, ExactLabel, ListedLabel

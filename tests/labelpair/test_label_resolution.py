@@ -202,6 +202,22 @@ def test_any_usual_separator_joins_paths_that_other_cells_have(separator):
     assert last([*alone, "能源##电池/电容"]) == ("电池/电容",)
 
 
+@pytest.mark.parametrize(
+    ("cell", "labels"),
+    [
+        ("a;x##b;y", ("b", "y")),
+        ("a、x##y、b", ("y", "b")),
+        ("a/x##b/new", ("b", "new")),
+        ("a;x##b", ("x", "b")),
+        ("a;x##b;y##c;z", ("c", "z")),
+    ],
+)
+def test_each_level_may_join_several_labels(cell, labels):
+    found, parents, _ = resolve(["a##b##c", "x##y##z", cell])
+    assert found[-1] == labels
+    assert (parents["b"], parents["y"], parents.get("new", "x")) == ("a", "x", "x")
+
+
 def test_a_name_under_two_parents_is_two_labels():
     labels, parents, _ = resolve(["a##other", "b##other", "b##b", "other"])
     assert labels == [("a##other",), ("b##other",), ("b##b",), ("other",)]
