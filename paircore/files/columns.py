@@ -63,5 +63,6 @@ def expected_names(*choices: Columns) -> list[str]:
     for columns in choices:
         names += [split_role(choice)[1] for choice in columns.text]
         names += filter(None, (columns.label, columns.id, columns.group))
+        names += columns.fields
     # A number is as likely to be in a row of data.
     return [name for name in names if not name.strip().isdecimal()]

@@ -3,8 +3,9 @@
 from collections.abc import Collection
 from statistics import fmean
 
-from paircore.files.cell_kinds import is_identifier, is_prose, is_publication_number, word_count
-from paircore.files.header import Header, mostly
+from paircore.files.cell_kinds import is_identifier, is_prose, is_publication_number, list_items, word_count
+from paircore.files.header import UNNAMED, Header, mostly
+from paircore.files.known_names import TEXT_ROLES
 from paircore.files.name_patterns import (
     BIBLIOGRAPHIC,
     DATABASE_CLASSES,
@@ -13,6 +14,7 @@ from paircore.files.name_patterns import (
     NOTES,
     TITLE_HINT,
 )
+from paircore.files.rows import cell_list
 from paircore.languages import language_shares
 
 _MOST_TEXTS = 3
@@ -29,6 +31,8 @@ def prose_columns(header: Header, taken: Collection[str | None]) -> list[str]:
         name for name in header.unknown(taken) if _could_be_text(header, name) and not _is_label(header, name)
     ]
     prose = [name for name in free if mostly(is_prose, header.sample(name), 0.5)]
+    if not prose and (notes := _prose_of_any_name(header, taken)):
+        return notes[:1]
     # Short titles or queries are still the text, where nothing else has as many words.
     found = prose or [name for name in free if _words(header, name) > 1]
     if not found:
@@ -65,6 +69,18 @@ def unnamed_abstract(header: Header, title: str, taken: Collection[str | None]) 
     ][:1]
 
 
+def text_fields(header: Header, names: list[str], learnt: Collection[str]) -> dict[str, list[str]]:
+    """A column is a field under its own name, by which a new model finds it again, unless it has none."""
+    if len(names) == 2 and {"title", "abstract"} <= set(learnt):
+        title, abstract = sorted(names, key=lambda name: _words(header, name))
+        return {"title": [title], "abstract": [abstract]}
+    has_roles = bool(learnt) and set(learnt) <= set(TEXT_ROLES)
+    fields: dict[str, list[str]] = {}
+    for name in names:
+        fields.setdefault("text" if has_roles or UNNAMED.fullmatch(name) else name, []).append(name)
+    return fields
+
+
 def unique_columns(header: Header, taken: Collection[str | None], *, only_patents: bool) -> list[str]:
     """Those that could be the id: publication numbers first, then by their names, then from the left."""
     ranks = {}
@@ -82,6 +98,15 @@ def unique_columns(header: Header, taken: Collection[str | None], *, only_patent
     return sorted(ranks, key=ranks.__getitem__)
 
 
+def _prose_of_any_name(header: Header, taken: Collection[str | None]) -> list[str]:
+    """A column such as `Comments` is the text where there is no other."""
+    found = [name for name in header.unknown(taken) if not _is_label(header, name)]
+    found = [
+        name for name in found if mostly(is_prose, header.sample(name)) and header.share_filled(name) > 0.5
+    ]
+    return sorted(found, key=lambda name: -_words(header, name))
+
+
 def _could_be_text(header: Header, name: str) -> bool:
     key = header.keys[name]
     return not any(pattern.search(key) for pattern in (NOTES, BIBLIOGRAPHIC, DATABASE_CLASSES))
@@ -90,6 +115,9 @@ def _could_be_text(header: Header, name: str) -> bool:
 def _is_label(header: Header, name: str) -> bool:
     """Labels may be phrases too, but they are short, and they repeat or are named as labels."""
     values, words = header.sample(name), _words(header, name)
+    items = [item for value in values for item in cell_list(value) or list_items(value)]
+    if len(items) > 1.2 * len(values) and len(set(items)) < min(len(set(values)), len(items) / 4):
+        return True
     if LABEL_HINT.search(header.keys[name]):
         return words < _LEAST_WORDS_OF_ABSTRACT
     return words < _MOST_WORDS_OF_LABEL and 2 * len(set(values)) < len(values)

@@ -6,26 +6,25 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from paircore.errors import DataError
-from paircore.files.cell_kinds import list_items
 from paircore.files.columns import Columns, LabelLevel
 from paircore.files.header import DASH, UNNAMED, Header
 from paircore.files.known_names import CORRECTION, GUESS, MEANINGS, PREFIX
 from paircore.files.label_cells import parse_labels
-from paircore.files.label_levels import as_levels, level_paths, level_sets
+from paircore.files.label_choice import CHOOSE, own_label_columns
+from paircore.files.label_levels import as_levels, level_paths
 from paircore.files.label_marks import (
-    are_ticks,
-    are_words,
     count_marks,
     find_mark_columns,
     mark_labels,
     marked_labels,
     x_means_no,
 )
-from paircore.files.own_labels import hinted_label_columns, repeating_columns, yes_no_columns
+from paircore.files.own_labels import (
+    holds_database_values,
+)
 from paircore.files.patent_codes import cut_code, split_codes
 
 _NUMBERED = re.compile(r"(.+?)\d+")
-_CHOOSE = "Choose with --label-col NAME."
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,50 +127,20 @@ def _detected(
     codes = [name for name in header.known_as("codes", taken) if _has_codes(header, [name])][:1]
     if level and codes and not _has_codes(header, plain):
         return LabelColumns(codes, is_inferred=True)
-    # A database may leave a column of that name empty.
-    if any(header.sample(name) for name in plain):
-        return LabelColumns([header.only(plain, "the label", _CHOOSE)])
+    # A database may have a column of that name, too, or an empty one.
+    if any(header.sample(name) and not holds_database_values(header, name) for name in plain):
+        return LabelColumns([header.only(plain, "the label", CHOOSE)])
     numbered = [name for name, key in header.keys.items() if name not in taken and _is_numbered_label(key)]
     if len(numbered) > 1 and not plain:
         return LabelColumns(numbered, is_inferred=True)
     marks = [] if plain else find_mark_columns(header, taken)
-    if own := _own_columns(header, taken, marks, by_content=by_content and not plain):
-        return own
+    if own := own_label_columns(header, taken, marks, by_content=by_content and not plain):
+        return LabelColumns(own, is_own=True)
     if plain:
-        return LabelColumns([header.only(plain, "the label", _CHOOSE)])
+        return LabelColumns([header.only(plain, "the label", CHOOSE)])
     # The database's codes are not what someone corrects a model of their own labels towards.
     names = marks or ([] if header.has(CORRECTION) else codes)
     return LabelColumns(names, is_inferred=True) if names else None
-
-
-def _own_columns(
-    header: Header, taken: Collection[str | None], marks: list[str], *, by_content: bool
-) -> LabelColumns | None:
-    taken, has_ticks = {*taken, *marks}, bool(marks) and are_ticks(header, marks)
-    hinted = level_sets(header, taken) or [[name] for name in hinted_label_columns(header, taken)]
-    rivals = hinted
-    if not hinted and (by_content or header.has(GUESS)) and not has_ticks:
-        names = repeating_columns(header, taken) or ([] if marks else yes_no_columns(header, taken))
-        rivals = [[name] for name in names]
-    if guesses := set(header.filled(GUESS)) if header.has(GUESS) else None:
-        # Beside a model's guesses, its labels show which column is the user's.
-        fitting = [names for names in rivals if _shares_labels(header, names, guesses)]
-        rivals = fitting or (hinted if len(hinted) == 1 else [])
-    if not rivals:
-        return None
-    are_flags = not has_ticks and bool(hinted or (header.is_export and are_words(header, marks)))
-    choices = [",".join(names) for names in rivals]
-    if marks and not are_flags:
-        choices.append(",".join(marks))
-    if len(choices) > 1 and not by_content:
-        return None
-    header.only(choices, "the label", _CHOOSE)
-    return LabelColumns(rivals[0], is_own=True)
-
-
-def _shares_labels(header: Header, names: list[str], guesses: set[str]) -> bool:
-    guessed = {label for guess in guesses for label in list_items(guess)}
-    return any(not guessed.isdisjoint(list_items(text)) for name in names for text in header.sample(name))
 
 
 def _with_form(header: Header, found: LabelColumns) -> LabelColumns:

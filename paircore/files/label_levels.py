@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from paircore.files.header import Header
 from paircore.files.label_cells import PATH_SEPARATOR
-from paircore.files.name_patterns import LABEL_HINT, MINE
+from paircore.files.name_patterns import LABEL_HINT
 from paircore.files.own_labels import could_be_labels
 from paircore.files.rows import Row
 
@@ -47,10 +47,13 @@ def level_sets(header: Header, taken: Collection[str | None]) -> list[list[str]]
     for name in usable:
         by_stem[header.headings(name), _depth_and_stem(header.keys[name])[1]].append(name)
     sets = [levels for names in by_stem.values() if (levels := as_levels(header, names))]
-    sets = sets or list(filter(None, [as_levels(header, usable)]))
-    for preferred in (MINE, LABEL_HINT):
-        sets = [names for names in sets if preferred.search(header.keys[names[0]])] or sets
-    return sets
+    return sets or list(filter(None, [as_levels(header, usable)]))
+
+
+def says_only_level(key: str) -> bool:
+    """As do `一级` and `Level 1`."""
+    depth, stem = _depth_and_stem(key)
+    return bool(depth) and not stem
 
 
 def as_levels(header: Header, names: Sequence[str]) -> list[str]:

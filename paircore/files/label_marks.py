@@ -74,6 +74,10 @@ def is_mark(text: str) -> bool:
     return _mark(text, x_is_no=False) is not None
 
 
+def is_yes(text: str) -> bool:
+    return _mark(text, x_is_no=False) is True
+
+
 def count_marks(header: Header, name: str) -> Counter[bool | None] | None:
     """How often the column says yes, no and something else, or `None` if it is no column of marks.
 
@@ -109,7 +113,7 @@ def marked_labels(cells: dict[str, Any], names: Sequence[str], *, x_is_no: bool)
                     f"the column {name!r} stands for a label, but holds {text[:40]!r}. Write 1 or 0 or leave "
                     "it blank, or name the label columns with --label-col A,B,C."
                 )
-    labels = tuple(name for name, is_yes in marks.items() if is_yes)
+    labels = tuple(name for name, mark in marks.items() if mark)
     return labels if labels or len(marks) == len(names) else None
 
 

@@ -7,7 +7,13 @@ from typing import Literal
 from paircore.files.answer_rows import GROUP, MARK, field_columns
 from paircore.files.column_choice import id_columns, spare_columns, text_columns
 from paircore.files.columns import Columns, split_role
-from paircore.files.content_choice import prose_columns, unique_columns, unnamed_abstract, unnamed_title
+from paircore.files.content_choice import (
+    prose_columns,
+    text_fields,
+    unique_columns,
+    unnamed_abstract,
+    unnamed_title,
+)
 from paircore.files.corrections import Corrections, find_corrections
 from paircore.files.header import UNNAMED, Header, MissingColumnError, RivalColumnsError
 from paircore.files.known_names import DATABASE_TEXTS, PLAIN_ASSIGNEES, TEXT_ROLES
@@ -147,10 +153,7 @@ def _known_texts(
 def _with_unknown_texts(
     header: Header, known: dict[str, list[str]], learnt: Collection[str], taken: Collection[str]
 ) -> tuple[dict[str, list[str]], list[str]]:
-    """The fields, and the columns among them that were chosen by content.
-
-    Such a column is a field under its own name, by which a model finds it again.
-    """
+    """The fields, and the columns among them that were chosen by content."""
     used = {*taken, *(name for names in known.values() for name in names)}
     own = {
         field: names[:1]
@@ -167,10 +170,8 @@ def _with_unknown_texts(
         found = unnamed_title(header, known["abstract"][0], taken)
     else:
         found = prose_columns(header, taken)
-    fields = dict(known)
-    for name in found:
-        fields.setdefault("text" if UNNAMED.fullmatch(name) else name, []).append(name)
-    return fields, found
+    fields = known | text_fields(header, found, learnt)
+    return {role: fields[role] for role in TEXT_ROLES if role in fields} | fields, found
 
 
 def _suggested_layout(header: Header, columns: Columns, trained_on: Columns, labels: LabelUse) -> Layout:

@@ -7,6 +7,8 @@ LABEL_HINT = re.compile(
     r"|技术(方向|路线|类型|构成|点)|label|categor|kategor|class|klass|topic|theme|branch|segment|taxonom"
     r"|intent|sentiment|bucket|^(my|our|tech|user)?tags?$|^tech(nology|nical)?(area|field)?$|^(target|y)$"
 )
+WEAK_HINT = re.compile(r"主题|领域|行业|产业|topic|theme|area|field|industr")
+"""Databases, too, name their classifications so."""
 MINE = re.compile(r"我的|我们|人工|手工|自定义|自建|最终|^(my|our|own|manual|custom(?!er)|final|gold|true)")
 """Tells the user's own labels from other classifications."""
 
@@ -17,17 +19,18 @@ BIBLIOGRAPHIC = re.compile(
     r"|同族|引证|引用|被引|优先权|链接|附图|诉讼|许可|转让|质押|复审|价值|评分|得分|星级|置信|[数量]$"
     r"|(专利|文献|申请|公开|文件|文档)(类型|类别|种类)|种类代码|출원인|발명자|대리인|상태|국가|일자"
     r"|status|legal(state|event)|country|countries|jurisdiction|authority|office$|region$|^(city|state)$"
-    r"|address|language|^lang$|source|database|^(split|fold|batch|set|subset)$|inventor|author|applicant"
+    r"|address|language|^lang$|(?<!re)source|database|^(split|fold|batch|set|subset)$|invent(or|eur)|erfinder|author|applicant"
     r"|assignee|owner|agent$|attorney|examiner|reviewer|annotator|label+er|analyst|publisher|affiliation"
     r"|journal|(?<!up)dated?$|^date|year|month$|time(stamp)?$|(created|updated)(at|by)$|famil(y|ies).|citation"
-    r"|cited|citing|references|priorit|url$|link$|e?mail$|score|confidence|probabilit|rating$|count$"
+    r"|cited|citing|references|priorit|url$|link$|e?mail$|score|confidence|probabilit|rating$|(?<!ac|is)count$"
     r"|(patent|document|publication|application|record|ip)(type|kind|categor)|kindcode|^npl|^(parent(id)?|上级|level)$"
 )
 """Facts about a document or about its labelling, which are neither its text nor its label."""
 DATABASE_CLASSES = re.compile(
-    r"ipc|cpc|upc|ecla|^(fi|loc)(分类)?$|fterm|fターム|分类号|国民经济|洛迦诺|新兴产业|战新|(应用领域|技术主题)分类"
-    r"|学科分类|dwpi|derwent|locarno|naics|(us|european|international|cooperative|national)(patent)?class"
-    r"|manualcode|wos|webofscience|researchareas|technologydomains|keywords|关键词|predict|预测"
+    r"(?<![a-z])(ipc|cpc|upc|ecla|wos|fterm)|^(fi|loc)(分类)?$|fターム|(?<!技术)分类号|国民经济|洛迦诺"
+    r"|技术功效\d级|新兴产业|战新|(应用领域|技术主题|学科)分类|dwpi|derwent|locarno|naics"
+    r"|^(us|european|international|cooperative|national)(patent)?class"
+    r"|manualcode|webofscience|researchareas|technologydomains|keywords|关键词|predict|预测"
 )
 """Classifications that a database or a program made."""
 

@@ -1,6 +1,7 @@
 """Finding the user's own label column, where its name is not a known one."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
 from itertools import islice
 
@@ -30,9 +31,10 @@ from paircore.files.name_patterns import (
 from paircore.files.rows import name_key
 
 _CELLS_JUDGED = 2000
-_MOST_WORDS = 10
+_MOST_WORDS = _MOST_LABELS = 10
 _LONGEST_CODE = 8
-_MOST_DISTINCT = 0.8
+_MOST_DISTINCT, _MOST_SINGLES = 0.8, 0.35
+_FEW_CELLS = 30
 _BETWEEN_LABELS = re.compile(r"[,，#]+")
 _DATABASE_VALUE = re.compile(
     # Legal status
@@ -57,10 +59,9 @@ def hinted_label_columns(header: Header, taken: Collection[str | None]) -> list[
         if LABEL_HINT.search(header.keys[name]) and could_be_labels(header, name, taken)
     ]
     # A column such as "labelled?" is a flag.
-    found = [name for name in found if count_marks(header, name) is None] or [
+    return [name for name in found if count_marks(header, name) is None] or [
         name for name in found if _has_yes_and_no(header, name) and not QUESTION.fullmatch(name)
     ]
-    return [name for name in found if MINE.search(header.keys[name])] or found
 
 
 def repeating_columns(header: Header, taken: Collection[str | None]) -> list[str]:
@@ -70,15 +71,19 @@ def repeating_columns(header: Header, taken: Collection[str | None]) -> list[str
         for name in header.unknown(taken)
         if not ID_HINT.search(header.keys[name])
         and could_be_labels(header, name, taken)
-        and _repeats(values := _values(header, name))
-        and not mostly(lambda value: bool(_DATABASE_VALUE.fullmatch(name_key(value))), _items(values), 0.6)
+        and _repeats(header, values := _values(header, name))
+        and not holds_database_values(header, name)
         and not mostly(lambda item: len(item) > _LONGEST_CODE and is_identifier(item), _items(values))
         and count_marks(header, name) is None
         and not (header.is_export and _has_only_dashes_for_blanks(header, name))
     ]
-    # An export's numbers are counts.
+    # Names of people or companies repeat as well, but many of them occur only once.
+    found = [name for name in found if _share_of_singles(_values(header, name)) <= _MOST_SINGLES] or found
     worded = [name for name in found if not mostly(is_number, _values(header, name))]
-    found = worded if worded or header.is_export else found
+    # An export's numbers are counts, unless they are left blank as only a person would leave them.
+    found = worded or [
+        name for name in found if not header.is_export or _could_be_numbered_labels(header, name)
+    ]
     return [name for name in found if MINE.search(header.keys[name])] or found
 
 
@@ -93,19 +98,34 @@ def yes_no_columns(header: Header, taken: Collection[str | None]) -> list[str]:
     ]
 
 
+def holds_database_values(header: Header, name: str) -> bool:
+    """Codes, or such facts as a legal status or a country."""
+    values = header.sample(name)
+    facts = [bool(_DATABASE_VALUE.fullmatch(name_key(item))) for item in _items(values)]
+    return mostly(bool, facts, 0.6) or mostly(is_patent_code, values)
+
+
 def could_be_labels(header: Header, name: str, taken: Collection[str | None]) -> bool:
     key = header.keys[name]
     is_other = DATABASE_FLAG.fullmatch(key) or NOTES.search(key) or BIBLIOGRAPHIC.search(key)
     if is_other or (DATABASE_CLASSES.search(key) and not MINE.search(key)):
         return False
     values = _values(header, name)
+    if not mostly(lambda value: len(list_items(value)) <= _MOST_LABELS, values):
+        return False
     if not mostly(lambda item: word_count(item) <= _MOST_WORDS, _items(values)):
         return False
-    if any(mostly(kind, values) for kind in (is_date, is_link, is_organisation, _is_fraction)):
+    if any(mostly(kind, values) for kind in (is_date, is_link, _is_fraction)) or mostly(
+        is_organisation, values, 0.5
+    ):
         return False
     if mostly(is_patent_code, values) and not MINE.search(key):
         return False
     return not _are_kind_codes(header, name, taken)
+
+
+def _could_be_numbered_labels(header: Header, name: str) -> bool:
+    return header.share_filled(name) < 1 and _share_of_singles(_values(header, name)) <= _MOST_SINGLES
 
 
 def _has_yes_and_no(header: Header, name: str) -> bool:
@@ -128,8 +148,16 @@ def _items(values: list[str]) -> list[str]:
     return [item for part in parts if (item := part.strip())]
 
 
-def _repeats(values: list[str]) -> bool:
+def _share_of_singles(values: list[str]) -> float:
+    counts = Counter(_items(values))
+    return sum(count == 1 for count in counts.values()) / (counts.total() or 1)
+
+
+def _repeats(header: Header, values: list[str]) -> bool:
     items = _items(values)
+    # Someone may only have begun to label an export.
+    if header.is_export and len(values) < min(_FEW_CELLS, len(header.rows) / 2):
+        return len(set(items)) < len(items)
     return len(set(values)) > 1 and len(set(items)) <= _MOST_DISTINCT * len(items)
 
 

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from paircore.files.cell_kinds import is_date, is_number, is_prose, is_publication_number, word_count
-from paircore.files.header import mostly
+from paircore.files.first_row import is_header
 from paircore.files.header_rows import (
     MAX_HEADER_ROWS,
     ROWS_COMPARED,
@@ -19,8 +18,6 @@ from paircore.files.rows import cell_text, name_key
 Grid = list[list[Any]]
 Merged = Sequence[tuple[tuple[int, int], tuple[int, int]]]
 """The top left and the bottom right cell of each range, from 0."""
-
-_MOST_WORDS_IN_NAME = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,8 +34,15 @@ def find_sheet_header(grid: Grid, merged: Merged, known_keys: set[str]) -> Sheet
     top = header_index(grid, known_keys)
     head = [[cell_text(cell) for cell in cells] for cells in grid[: top + 1 + ROWS_COMPARED]]
     end = top + header_height(head[top:])
-    if end == top + 1 and known_keys.isdisjoint(map(name_key, head[top])) and _is_data(head[top], head[end:]):
-        return SheetHeader(top, top, [("",)] * len(head[top]))
+    if (
+        end == top + 1
+        and not _has_known_name(head[top:], known_keys)
+        and not is_header(head[top], head[end:])
+    ):
+        top = _first_row(head, top)
+        if not is_header(head[top], head[top + 1 :], by_name_only=True):
+            return SheetHeader(top, top, [("",)] * len(head[top]))
+        end = top + 1
     merged = [each for each in merged if each[0][0] < end]
     start = top
     while start and end - start < MAX_HEADER_ROWS and _has_headings(head, start - 1, end, merged):
@@ -92,18 +96,16 @@ def _has_headings(head: list[list[str]], row: int, end: int, merged: Merged) -> 
     return names_a_column and sum(map(bool, head[row])) > 1
 
 
-def _is_data(first: list[str], body: list[list[str]]) -> bool:
-    """Whether a row with no known name is like the rows below it."""
-    cells = [
-        (cell, below)
-        for place, cell in enumerate(first)
-        if cell and (below := [row[place] for row in body if row[place] and row != first])
-    ]
-    for cell, below in cells:
-        if cell in below or word_count(cell) > _MOST_WORDS_IN_NAME or is_publication_number(cell):
-            return True
-    # Years and numbers also name columns, and so do phrases, but not in every column at once.
-    texts = [(cell, below) for cell, below in cells if mostly(is_prose, below, 0.5)]
-    numbers = [cell for cell, below in cells if mostly(lambda each: is_number(each) or is_date(each), below)]
-    are_texts = all(is_prose(cell) and 2 * len(cell) > min(map(len, below)) + 3 for cell, below in texts)
-    return bool(texts) and are_texts and all(is_number(cell) or is_date(cell) for cell in numbers)
+def _has_known_name(rows: list[list[str]], known_keys: set[str]) -> bool:
+    """In the first row. A word such as "content" that comes again in its column may be a label."""
+    first, *below = rows
+    places = [place for place, cell in enumerate(first) if name_key(cell) in known_keys]
+    is_label = len(places) == 1 and any(row[places[0]] == first[places[0]] for row in below if row != first)
+    return bool(places) and (not is_label or is_header(first, below, by_name_only=True))
+
+
+def _first_row(head: list[list[str]], full: int) -> int:
+    """Rows above the first full one may have a text alone. A title is set apart, or in another column."""
+    text = max(range(len(head[full])), key=lambda place: sum(len(row[place]) for row in head[full:]))
+    rows = [index for index in range(full) if head[index][text]]
+    return next(iter(rows[1:] if rows and not any(head[rows[0] + 1]) else rows), full)

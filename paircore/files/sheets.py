@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from paircore.errors import DataError
 from paircore.files.answer_rows import MARK
 from paircore.files.cell_kinds import is_prose
+from paircore.files.header_rows import MAX_HEADER_ROWS
 from paircore.files.known_names import CORRECTION, MEANINGS, TEXT_ROLES
 from paircore.files.limits import MAX_LINES_ABOVE_HEADER
 from paircore.files.rows import cell_text, name_key
@@ -90,7 +91,7 @@ def _rank(head: Grid, known_keys: set[str]) -> int:
         return 0
     top = header_index(head, known_keys)
     # Any other sheet that labelpair writes may well have a name that the user gave to a column.
-    if MARK in head[top] or CORRECTION in head[top]:
+    if any(MARK in cells or CORRECTION in cells for cells in head[top : top + MAX_HEADER_ROWS]):
         return _WRITTEN_BY_LABELPAIR
     hits = known_keys.intersection(name_keys(head[top])) if len(head) > top + 1 else set()
     return 1 + bool(hits) + bool(hits - _NOT_TEXTS)

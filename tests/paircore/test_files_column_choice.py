@@ -189,6 +189,23 @@ def test_levels_give_one_path(names, upper):
     assert labels(rows) == labels(rows, Columns(label=",".join(names))) == PATHS
 
 
+def test_a_databases_levels_give_way_to_the_users_column():
+    levels = {"应用领域一级": "甲乙" * 3, "应用领域二级": "丙丁" * 3}
+    levels |= {"技术功效1级": "甲乙" * 3, "技术功效2级": "丙丁" * 3}
+    assert labels(rows_of(EXPORT | levels | {"技术分支": LABELS})) == LABELS
+    with pytest.raises(DataError, match="'应用领域一级,应用领域二级' or 'Bereich'"):
+        labels(rows_of(EXPORT | levels | {"Bereich": LABELS}))
+
+
+def test_numbers_that_someone_typed_into_an_export_are_labels():
+    assert labels(rows_of(EXPORT | {"组": [3, 3, "", 7, 7, 3]})) == ["3", "3", None, "7", "7", "3"]
+
+
+def test_unlabelled_rows_may_start_a_sheet_with_no_header(tmp_path):
+    rows = [["My patents"], [], [TITLES[0]], *([title, "content"] for title in TITLES[1:4]), [TITLES[4], "b"]]
+    assert labels(save(tmp_path / "a.xlsx", data=rows)) == [None, "content", "content", "content", "b"]
+
+
 def test_a_blank_parent_is_not_taken_from_an_unrelated_row():
     upper, lower = ["能源", "能源", "医疗", "", "", ""], ["电池", "光伏;电池", "器械", "电池", "风机", ""]
     found = labels(rows_of({"标题": TITLES, "一级": upper, "二级": lower}))
@@ -216,6 +233,24 @@ def test_unknown_columns_are_chosen_by_content_and_the_next_file_reads_alike(ord
 def test_a_list_of_tags_has_no_text(name):
     with pytest.raises(DataError, match="no text column"):
         labels(rows_of({"id": NUMBERS, name: ["电机与电驱动", "地面保障设备"] * 3}))
+
+
+def test_a_model_of_titles_and_abstracts_gets_them_from_unknown_columns():
+    model = Columns(fields=("title", "abstract"))
+    assert survey(rows_of(UNKNOWN), trained_on=model).fields == {"title": ["Kurz"], "abstract": ["Inhalt"]}
+
+
+def test_lists_of_labels_are_no_text_and_comments_are_where_nothing_else_is():
+    pool = ["rain on the roof", "sun in the yard", "wind at the door"]
+    lists = [pool[:1], pool[1:], pool, pool[::2], pool[:2], pool[2:]] * 2
+    found = survey(rows_of({"Comments": ABSTRACTS * 2, "Arten": lists}))
+    assert (found.text_columns, found.label_columns) == (["Comments"], ["Arten"])
+
+
+def test_a_databases_column_under_a_known_name_gives_way():
+    assert labels(rows_of(EXPORT | {"类别": ["发明", "实用新型"] * 3, "技术分支": LABELS})) == LABELS
+    with pytest.raises(DataError, match="'行业分类' or 'Bereich'"):
+        labels(rows_of(EXPORT | {"行业分类": "甲乙" * 3, "Bereich": LABELS}))
 
 
 def test_a_request_with_unknown_keys_is_not_read_by_content():
