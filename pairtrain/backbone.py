@@ -1,8 +1,10 @@
 """Loading a pretrained checkpoint into our own encoder."""
 
+import hashlib
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +49,15 @@ class Backbone:
     @property
     def can_be_split(self) -> bool:
         return self.encoder.distance_bias is None
+
+    @cached_property
+    def checksum(self) -> str:
+        """Of the encoder's weights and the tokenizer, whatever their name or the format of their files."""
+        described = astuple(self.encoder.shape), self.tokens.special, self.tokens.definition
+        digest = hashlib.sha256(json.dumps(described).encode())
+        for weight in self.encoder.state_dict().values():
+            digest.update(weight.cpu().contiguous().numpy().data)
+        return digest.hexdigest()
 
 
 def load_backbone(name: str) -> Backbone:

@@ -13,22 +13,43 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 
+from paircore.errors import ModelError
 from paircore.settings import Precision
-from pairtrain.int8 import BLOCK, LEVELS, MIDDLE, InputSizes, evening_factors, round_rows, round_rows_in_pairs
+from pairtrain.int8 import (
+    BLOCK,
+    LEVELS,
+    MIDDLE,
+    Calibration,
+    bias_correction,
+    evening_factors,
+    round_rows,
+    round_rows_in_pairs,
+)
 
 Dimensions = Sequence[int | str]
+_Rounded = tuple[str, np.ndarray]
+"""A product in 8 bits, and the weights that it in effect multiplies by."""
+
+_MOST_WEIGHT_BYTES = 2**31 - 2**22
+"""Protobuf's limit, less room for the nodes."""
+
+
+def float_type_of(precision: Precision) -> int:
+    """The ONNX type of the values that pass between a graph's nodes."""
+    return int(TensorProto.FLOAT16 if precision == "float16" else TensorProto.FLOAT)
 
 
 class GraphBuilder:
-    def __init__(self, precision: Precision, input_sizes: InputSizes) -> None:
-        self._input_sizes = input_sizes
+    def __init__(self, precision: Precision, calibration: Calibration) -> None:
+        self._calibration = calibration
         self.precision = precision
-        self.float = np.dtype(np.float16 if precision == "float16" else np.float32)
-        self.float_type = helper.np_dtype_to_tensor_dtype(self.float)
+        self.float_type = float_type_of(precision)
+        self.float = helper.tensor_dtype_to_np_dtype(self.float_type)
         opsets = [helper.make_opsetid("", 20), helper.make_opsetid("com.microsoft", 1)]
         graph = helper.make_graph([], "labelpair", [], [])
         self._model = helper.make_model(graph, opset_imports=opsets, ir_version=10, producer_name="labelpair")
         self._graph = self._model.graph
+        self._weight_bytes = 0
 
     def input(self, name: str, dimensions: Dimensions, kind: int = TensorProto.INT64) -> str:
         self._graph.input.append(helper.make_tensor_value_info(name, kind, dimensions))
@@ -47,6 +68,7 @@ class GraphBuilder:
 
     def constant(self, value: np.ndarray) -> str:
         name = f"constant_{len(self._graph.initializer)}"
+        self._weight_bytes += value.nbytes
         self._graph.initializer.append(numpy_helper.from_array(value, name))
         return name
 
@@ -90,23 +112,27 @@ class GraphBuilder:
     def linears(self, scales: Mapping[nn.Linear, float], value: str) -> list[str]:
         """Apply several, each times its scale. Their input is rounded once for all."""
         weights = [_array(linear.weight) * scale for linear, scale in scales.items()]
-        if self.precision == "int8":
-            unscaled = np.concatenate([_array(linear.weight) for linear in scales])
-            evening = evening_factors(self._input_sizes[next(iter(scales))], unscaled)
-            evened = self.op("Mul", value, self.floats(1 / evening))
-            products = self._multiply_by_rows(evened, [weight * evening for weight in weights])
-        elif self.precision == "int8-blocks":
-            products = [self._multiply_by_blocks(value, weight) for weight in weights]
-        else:
+        biases = [_array(linear.bias) * scale for linear, scale in scales.items()]
+        if self.precision in ("float16", "float32"):
             products = [self.op("MatMul", value, self.floats(weight.T)) for weight in weights]
-        return [
-            self.op("Add", product, self.floats(_array(linear.bias) * scale))
-            for product, (linear, scale) in zip(products, scales.items(), strict=True)
-        ]
+        else:
+            inputs = [self._calibration[linear] for linear in scales]
+            if self.precision == "int8":
+                sizes = np.max([each.size for each in inputs], axis=0)
+                evening = evening_factors(sizes, np.concatenate([_array(each.weight) for each in scales]))
+                rounded = self._multiply_by_rows(value, weights, evening)
+            else:
+                rounded = [self._multiply_by_blocks(value, weight) for weight in weights]
+            products = [product for product, _ in rounded]
+            for bias, own, weight, (_, used) in zip(biases, inputs, weights, rounded, strict=True):
+                bias += bias_correction(own.mean, weight, used)
+        return [self.op("Add", each, self.floats(bias)) for each, bias in zip(products, biases, strict=True)]
 
-    def _multiply_by_rows(self, value: str, weights: Sequence[np.ndarray]) -> list[str]:
+    def _multiply_by_rows(
+        self, value: str, weights: Sequence[np.ndarray], evening: np.ndarray
+    ) -> list[_Rounded]:
         """Each token is rounded on a scale of its own, so no token's result depends on another's."""
-        across = self.integers([1])
+        value, across = self.op("Mul", value, self.floats(1 / evening)), self.integers([1])
         highest, lowest = self.op("ReduceMax", value, across), self.op("ReduceMin", value, across)
         largest = self.op("Max", highest, self.op("Neg", lowest), self.floats(1e-12))
         token_steps = self.op("Div", largest, self.floats(LEVELS))
@@ -114,20 +140,18 @@ class GraphBuilder:
         middle = self.constant(np.array(MIDDLE, dtype=np.uint8))
         middles = self.op("Expand", middle, self.op("Shape", flat_steps))
         rounded = self.op("QuantizeLinear", value, flat_steps, middles, axis=0)
-        products = [
-            self.op(
-                "MatMulIntegerToFloat",
-                *(rounded, self.constant(levels.T), self.floats(1), self.floats(steps), middle),
-                domain="com.microsoft",
-            )
-            for levels, steps in map(round_rows_in_pairs, weights)
-        ]
-        return [self.op("Mul", product, token_steps) for product in products]
+        products = []
+        for weight in weights:
+            levels, steps = round_rows_in_pairs(weight * evening)
+            operands = rounded, self.constant(levels.T), self.floats(1), self.floats(steps), middle
+            product = self.op("MatMulIntegerToFloat", *operands, domain="com.microsoft")
+            products.append((self.op("Mul", product, token_steps), levels * steps[:, None] / evening))
+        return products
 
-    def _multiply_by_blocks(self, value: str, weight: np.ndarray) -> str:
+    def _multiply_by_blocks(self, value: str, weight: np.ndarray) -> _Rounded:
         padded = np.pad(weight, [(0, 0), (0, -weight.shape[1] % BLOCK)])
         levels, steps = round_rows(padded.reshape(len(weight), -1, BLOCK))
-        return self.op(
+        product = self.op(
             "MatMulNBits",
             *(value, self.constant((levels.astype(np.int16) + MIDDLE).astype(np.uint8)), self.floats(steps)),
             domain="com.microsoft",
@@ -137,8 +161,13 @@ class GraphBuilder:
             block_size=BLOCK,
             accuracy_level=4,  # Round the activations too, block by block.
         )
+        return product, (levels * steps[..., None]).reshape(padded.shape)[:, : weight.shape[1]]
 
     def save(self, path: Path) -> None:
+        if self._weight_bytes > _MOST_WEIGHT_BYTES:
+            raise ModelError(
+                f"it would take {self._weight_bytes / 1e9:.1f} GB, and an ONNX file ends at 2 GB"
+            )
         onnx.save(self._model, path)
 
 

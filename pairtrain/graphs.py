@@ -7,8 +7,8 @@ import numpy as np
 
 from paircore.settings import Precision
 from pairtrain.encoder import MASKED, Encoder, Layer, MatchHead
-from pairtrain.graph_builder import GraphBuilder
-from pairtrain.int8 import InputSizes
+from pairtrain.graph_builder import GraphBuilder, float_type_of
+from pairtrain.int8 import Calibration
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,8 @@ class Layout:
 
 
 class EncoderGraph(GraphBuilder):
-    def __init__(self, precision: Precision, encoder: Encoder, input_sizes: InputSizes) -> None:
-        super().__init__(precision, input_sizes)
+    def __init__(self, precision: Precision, encoder: Encoder, calibration: Calibration) -> None:
+        super().__init__(precision, calibration)
         self.encoder = encoder
         self.heads, self.head_width = encoder.shape.heads, encoder.shape.width // encoder.shape.heads
         self.keys_shape: list[int | str] = ["texts", self.heads, self.head_width, "length"]
@@ -170,7 +170,7 @@ def build_pair_graph(graph: EncoderGraph, head: MatchHead) -> None:
     graph.finish(head, graph.op("Gather", states, graph.integers(0), axis=1))
 
 
-def build_candidate_graph(graph: EncoderGraph, head: MatchHead) -> None:
+def build_candidate_graph(graph: EncoderGraph, head: MatchHead, text_precision: Precision) -> None:
     """Packed candidates and their texts' keys and values → a logit for each candidate.
 
     The tokens lie in one flat list, so padding costs nothing in the dense layers. For attention alone they
@@ -186,9 +186,13 @@ def build_candidate_graph(graph: EncoderGraph, head: MatchHead) -> None:
     layout = graph.layout(grid, cells, seen, "keys_0")
     states = graph.embed(ids, positions, types)
     for number, layer in enumerate(encoder.stack):
-        memory = [
-            graph.op("Gather", graph.input(f"{name}_{number}", shape, graph.float_type), text_rows)
+        inputs = [
+            graph.input(f"{name}_{number}", shape, float_type_of(text_precision))
             for name, shape in (("keys", graph.keys_shape), ("values", graph.values_shape))
+        ]
+        # The two types differ only after a fallback. ONNX Runtime drops a cast that changes nothing.
+        memory = [
+            graph.op("Cast", graph.op("Gather", each, text_rows), to=graph.float_type) for each in inputs
         ]
         read = graph.packed_attention(layer, states, layout, memory)
         if number == encoder.shape.layers - 1:  # From here on only the [CLS] tokens are read.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 import numpy as np
 from torch import Tensor, nn
@@ -11,8 +12,22 @@ MIDDLE = 128
 BLOCK = 128
 _SHARE_MOVED_TO_WEIGHTS = 0.6
 
-InputSizes = Mapping[nn.Module, np.ndarray]
-"""For each dense layer, how large each of its input channels tends to get."""
+
+@dataclass
+class InputStatistics:
+    """What a dense layer's input channels were like on the calibration texts."""
+
+    size: np.ndarray
+    """How large each tends to get."""
+    total: np.ndarray
+    tokens: int = 0
+
+    @property
+    def mean(self) -> np.ndarray:
+        return self.total / self.tokens
+
+
+Calibration = Mapping[nn.Module, InputStatistics]
 
 
 def round_rows(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -42,19 +57,31 @@ def evening_factors(input_sizes: np.ndarray, weight: np.ndarray) -> np.ndarray:
     return (input_sizes + 0.01) ** _SHARE_MOVED_TO_WEIGHTS / weight_sizes ** (1 - _SHARE_MOVED_TO_WEIGHTS)
 
 
+def bias_correction(mean_input: np.ndarray, weight: np.ndarray, rounded: np.ndarray) -> np.ndarray:
+    """What to add to a layer's bias, so that rounding its weights leaves its mean output as it was.
+
+    Much of an input is the same for all tokens. The weights' error on that part shifts every token alike, so
+    attention can't average it away, and it builds up from layer to layer.
+    """
+    return (weight - rounded) @ mean_input
+
+
 @contextmanager
-def watching_inputs(model: nn.Module) -> Iterator[InputSizes]:
+def watching_inputs(model: nn.Module) -> Iterator[Calibration]:
     """Measure the inputs of the model's dense layers while it runs inside the block."""
-    sizes: dict[nn.Module, np.ndarray] = {}
+    calibration: dict[nn.Module, InputStatistics] = {}
 
     def watch(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+        rows = inputs[0].detach().flatten(0, -2).float()
+        own = calibration.setdefault(layer, InputStatistics(*np.zeros((2, rows.shape[1]), np.float32)))
         # The fourth moment heeds outliers, and is steadier on a small sample than the maximum.
-        size = (inputs[0].detach().flatten(0, -2).float() ** 4).mean(0) ** 0.25
-        sizes[layer] = np.maximum(sizes.get(layer, 0), size.cpu().numpy())
+        own.size = np.maximum(own.size, ((rows**4).mean(0) ** 0.25).cpu().numpy())
+        own.total += rows.sum(0).cpu().numpy()
+        own.tokens += len(rows)
 
     hooks = [each.register_forward_pre_hook(watch) for each in model.modules() if isinstance(each, nn.Linear)]
     try:
-        yield sizes
+        yield calibration
     finally:
         for hook in hooks:
             hook.remove()

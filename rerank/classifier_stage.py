@@ -17,7 +17,7 @@ from rerank.classifier_training import ClassifierTrainer
 from rerank.exporting import export_classifier_graphs
 from rerank.material import Material
 from rerank.pool_training import Recalled
-from rerank.storage import CLASSIFIER, graph_name, write_text_format
+from rerank.storage import CLASSIFIER, write_text_format
 from rerank.view_cache import sample_texts
 from rerank.workbench import Workbench
 
@@ -44,9 +44,11 @@ def with_classifiers(
         )
         with progress.step("Exporting the classifier"):
             texts = sample_texts(own, material.records)
-            export_classifier_graphs(bench.targets(folder, part), tops, trainer.format, texts)
+            export_classifier_graphs(
+                bench.exporter, folder, part, tops, trainer.format, texts, competing=not lessons.multi_label
+            )
             write_text_format(folder, part, trainer.format)
-        graph = Graph(folder / graph_name(part, bench.precision), bench.device, bulk=True)
+        graph = Graph(bench.exporter.graph(part).path, bench.device, bulk=True)
         view = View(part, own.template, own.windows, TextEncoder(trainer.format, graph))
         scorers.append(
             ClassifierScorer(view, len(tops), lessons.multi_label, np.flatnonzero(material.bare).tolist())

@@ -12,14 +12,23 @@ import numpy as np
 from paircore.errors import LabelpairError
 from paircore.extras import require_exporting
 from paircore.model_folder import atomic_model, seal
+from paircore.progress import Progress
 from paircore.runtime import Device
 from paircore.settings import Precision
 from paircore.shapes import LENGTH_STEP
 from paircore.text_encoder import TextFormat
-from rerank.storage import RERANKER, graph_name, write_text_format
+from rerank.exporter import Exporter
+from rerank.storage import PRECISIONS, RERANKER, graph_name, write_text_format
 
 _MOST_TOKENS = 1024
-_SAMPLE_QUESTIONS = 16
+_SAMPLE_QUESTIONS = 44
+
+
+class _Notes(Progress):
+    """On standard error, which the user sees. Standard output is for the process that started this one."""
+
+    def note(self, message: str) -> None:
+        print(message, file=sys.stderr)
 
 
 def export(name: str, path: Path, precision: Precision, device: Device) -> None:
@@ -39,16 +48,27 @@ def export(name: str, path: Path, precision: Precision, device: Device) -> None:
                 random.integers(backbone.encoder.shape.vocabulary, size=count).tolist()
             )
 
+        def question() -> tuple[str, list[str]]:
+            """One document has half of the query, so that not every probability is 0 or 1."""
+            first, second = words(3), words(3)
+            return f"{first} {second}", [words(24), f"{first} {words(8)}", f"{first} {second} {words(8)}"]
+
+        exporter = Exporter({precision: device}, _Notes())
         export_reranker_graphs(
-            [(draft / graph_name(RERANKER, precision), precision, device)],
+            exporter,
+            draft,
             CrossEncoder(backbone, tuned_layers=0),
             TextFormat(backbone.tokens, "", longest // 4),
             longest // 4,
-            [(query := words(6), [words(24), f"{query} {words(8)}"]) for _ in range(_SAMPLE_QUESTIONS)],
-            text_side=None,
+            [question() for _ in range(_SAMPLE_QUESTIONS)],
+            text_part=None,
+            competing=False,
         )
+        precisions = exporter.precisions_in(draft)
+        # The cache is looked up by the requested precision.
+        exporter.graph(RERANKER).path.rename(draft / graph_name(RERANKER, precision))
         write_text_format(draft, RERANKER, TextFormat(backbone.tokens, "", longest))
-        seal(draft, {"cross_encoder": name})
+        seal(draft, {"cross_encoder": name, PRECISIONS: precisions})
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ from rerank.exporting import export_reranker_graphs
 from rerank.material import MOST_HELD_OUT, Material
 from rerank.pool_training import Recalled
 from rerank.questions import Question, TrainingCandidates, questions_from_pairs
-from rerank.storage import RERANKER, graph_name
+from rerank.storage import RERANKER
 from rerank.tuning import Tuner
 from rerank.verdict import Verdict, fit_verdict
 from rerank.workbench import Reader, Workbench
@@ -228,15 +228,13 @@ class SecondLookTrainer:
     def _export(self, folder: Path, model: CrossEncoder, questions: list[Question]) -> None:
         bench, reader = self.bench, self.reader
         write_arrays(folder / f"{RERANKER}.tuned.safetensors", model.tuned_weights())
-        text_side = (
-            reader.backbone.encoder,
-            lambda precision: bench.folder / graph_name(reader.part, precision),
-        )
         export_reranker_graphs(
-            bench.targets(folder, RERANKER),
+            bench.exporter,
+            folder,
             model,
             reader.format,
             bench.settings.rerank.candidate_tokens,
             [(question.text, question.candidates) for question in questions],
-            text_side if reader.cache else None,
+            text_part=reader.part if reader.cache else None,
+            competing=self.first_stage.recall.threshold is None,
         )

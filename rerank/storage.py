@@ -38,6 +38,8 @@ VIEW = "view"
 CLASSIFIER = ClassifierScorer.kind
 HELD_OUT = "held-out.safetensors"
 HEADINGS = "headings.json"
+PRECISIONS = "precisions"
+"""The manifest's key for what each part's graph really is, under each precision that the settings ask for."""
 
 _STUDENT = "student"
 _SCORERS: dict[str, type[LexicalScorer | EncoderScorer | Student]] = {
@@ -46,8 +48,11 @@ _SCORERS: dict[str, type[LexicalScorer | EncoderScorer | Student]] = {
 _VERSIONS = {kind: each.version for kind, each in _SCORERS.items()} | {CLASSIFIER: ClassifierScorer.version}
 
 
-def graph_name(part: str, precision: Precision) -> str:
-    return f"{part}.{precision}.onnx"
+def graph_name(part: str, requested: Precision, actual: Precision | None = None) -> str:
+    """A fallback names both, since a float32 reranker differs with the text graph that it reads."""
+    return (
+        f"{part}.{requested}.onnx" if actual in (None, requested) else f"{part}.{actual}-for-{requested}.onnx"
+    )
 
 
 def write_rows(folder: Path, given: LabelSet, profiled: LabelSet, records: Sequence[Record]) -> None:
@@ -195,7 +200,12 @@ class _Loader:
         # The lanes are the encoder's.
         self.bulk = bulk and EncoderScorer.kind in self.kinds
         exports = folder.manifest["settings"]["export"]
-        self.precision: Precision = precision or exports["gpu" if self.device == "cuda" else "cpu"]
+        wanted = exports["gpu" if self.device == "cuda" else "cpu"]
+        self._actual: dict[Precision, dict[str, Precision]] = folder.manifest.get(PRECISIONS) or {wanted: {}}
+        # Where no graph for this device passed its check, the other device's serve.
+        self.precision: Precision = precision or (
+            wanted if wanted in self._actual else next(iter(self._actual))
+        )
         self._text_encoders: dict[str, TextEncoder] = {}
 
     def cascade(self) -> Cascade:
@@ -264,4 +274,5 @@ class _Loader:
         return self._text_encoders[part]
 
     def graph(self, part: str) -> Graph:
-        return Graph(self.folder.file(graph_name(part, self.precision)), self.device, bulk=self.bulk)
+        name = graph_name(part, self.precision, self._actual.get(self.precision, {}).get(part))
+        return Graph(self.folder.file(name), self.device, bulk=self.bulk)

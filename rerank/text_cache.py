@@ -1,19 +1,15 @@
 """Encoding each training text once, however many epochs and folds read it."""
 
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
-from numpy.linalg import norm
 
 from paircore.text_encoder import TextEncoder
 
 _MOST_BYTES = 12 * 2**30
-_TEXTS_COMPARED = 4
-_MOST_DIFFERENCE = 0.15
-"""Two int8 exports of one backbone differ a little."""
 
 
 class TextCache:
@@ -33,16 +29,6 @@ class TextCache:
         advance(len(texts) - len(new))
         self._encode(new, advance, wanted=False, remember=remember)
         return np.stack([self.known[text] for text in texts])
-
-    def adopt(self, known: Mapping[str, np.ndarray]) -> bool:
-        """Take over another model's features, unless a few of them show that its encoder was another."""
-        texts = list(known)[:_TEXTS_COMPARED]
-        ours = self.features(texts, lambda _: None, remember=True)
-        theirs = np.stack([known[text] for text in texts])
-        alike = ours.shape == theirs.shape and norm(ours - theirs) <= _MOST_DIFFERENCE * norm(theirs)
-        if alike:
-            self.known = {**known, **self.known}
-        return bool(alike)
 
     def memories(self, texts: Sequence[str]) -> list[np.ndarray]:
         """For each text: layers × (keys, values) × heads × length × head width."""

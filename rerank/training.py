@@ -75,8 +75,8 @@ class CascadeTrainer:
                 write_pool(folder, pool, bench.features(pool, SILENT, 0) if bench else None)
             write_arrays(folder / HELD_OUT, held_out)
             parts = {**write_recall(folder, recall, gates.exit_margin), "reranker": reranker}
-            if bench and bench.views:
-                parts["views"] = [cache.view.entry for cache in bench.views]
+            if bench:
+                parts |= bench.manifest_entries(folder)
             if first_stage.report:
                 parts["rounds"] = [asdict(each) for each in first_stage.report.rounds]
             seal(folder, {**notes, "settings": settings.model_dump(mode="json"), **parts})

@@ -42,7 +42,7 @@ def sample_texts(view: ViewSettings, records: Sequence[Record]) -> list[str]:
 
 
 class ViewCache:
-    def __init__(self, view: View, backbone: str) -> None:
+    def __init__(self, view: View, backbone: Backbone) -> None:
         self.view, self.backbone = view, backbone
         self.known: dict[str, np.ndarray] = {}
         """By the filled template."""

@@ -2,7 +2,9 @@
 
 import shutil
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,9 +22,10 @@ from pairtrain.backbone import Backbone, load_backbone
 from pairtrain.loop import training_device
 from recall.views import View
 from rerank.default_backbones import BACKBONES
-from rerank.exporting import Targets, export_text_graphs
-from rerank.storage import ENCODER_TEXT, RERANKER_TEXT, VIEW, graph_name, read_text_format, write_text_format
-from rerank.stored_features import stored_features
+from rerank.exporter import Exporter
+from rerank.exporting import export_text_graphs
+from rerank.storage import ENCODER_TEXT, PRECISIONS, RERANKER_TEXT, VIEW, write_text_format
+from rerank.stored_features import FEATURE_SOURCES, FeatureSource, reusable_features
 from rerank.text_cache import TextCache
 from rerank.view_cache import ViewCache, sample_texts, view_format
 
@@ -66,9 +69,12 @@ class Workbench:
         self.folder = folder
         self.device: Device = choose_device(device)
         self.training_device = training_device(device)
-        self.precision: Precision = settings.export.gpu if self.device == "cuda" else settings.export.cpu
-        others: dict[Precision, Device] = {settings.export.cpu: "cpu", settings.export.gpu: self.device}
-        self._exports = (others if portable else {}) | {self.precision: self.device}
+        main = settings.export.gpu if self.device == "cuda" else settings.export.cpu
+        devices: dict[Precision, Device] = {main: self.device}
+        if portable:
+            devices.setdefault(settings.export.cpu, "cpu")
+            devices.setdefault(settings.export.gpu, self.device)
+        self.exporter = Exporter(devices, progress)
         self.encoder: Reader | None = None
         self.reranker: Reader | None = None
         self._backbones: dict[str, Backbone] = {}
@@ -85,7 +91,7 @@ class Workbench:
 
     @property
     def precisions(self) -> list[Precision]:
-        return list(self._exports)
+        return self.exporter.requested
 
     def backbone(self, name: str | None) -> Backbone:
         """By default the encoder's."""
@@ -93,9 +99,6 @@ class Workbench:
         if name not in self._backbones:
             self._backbones[name] = load_backbone(name)
         return self._backbones[name]
-
-    def targets(self, folder: Path, part: str) -> Targets:
-        return [(folder / graph_name(part, each), each, device) for each, device in self._exports.items()]
 
     def features(
         self, records: Sequence[Record], progress: Progress, remembered: int | None = None
@@ -117,31 +120,58 @@ class Workbench:
         return np.hstack([own, *views]) if views else own
 
     def adopt_features(self, earlier: ModelFolder) -> bool:
-        """Whether that model read its texts as this one does, so that they need not be read again."""
-        if not (self.encoder and self.encoder.cache and (known := stored_features(earlier))):
-            return False
-        ours, theirs = self.encoder.format, read_text_format(earlier, ENCODER_TEXT)
-        same_format = (ours.prompt, ours.max_tokens) == (theirs.prompt, theirs.max_tokens)
-        return same_format and self.encoder.cache.adopt(known)
+        """Take over the features that this bench would make just as that model did. Says if there are any."""
+        caches = self._feature_caches()
+        reusable = reusable_features(earlier, [source for source, _ in caches])
+        for source, cache in caches:
+            cache.known = reusable.get(source, {}) | cache.known
+        return bool(reusable)
 
     def share_features(self, shelf: dict[object, dict[str, np.ndarray]]) -> None:
         """With the other benches of one run whose encoder reads texts in the same way."""
-        if (reader := self.encoder) and reader.cache:
-            way = reader.backbone.name, reader.format.prompt, reader.format.max_tokens, self.precision
-            reader.cache.known = shelf.setdefault(way, reader.cache.known)
-        for cache in self.views:
-            own = {name: value for name, value in cache.view.entry.items() if name != "part"}
-            cache.known = shelf.setdefault((cache.backbone, *own.values(), self.precision), cache.known)
+        for source, cache in self._feature_caches():
+            cache.known = shelf.setdefault(source, cache.known)
 
     def copy_into(self, model: Path) -> None:
-        for reader in _distinct(self.encoder, self.reranker):
+        readers = _distinct(self.encoder, self.reranker)
+        views = [cache.view for cache in self.views if cache.view.part != ENCODER_TEXT]
+        for reader in readers:
             write_text_format(model, reader.part, reader.format)
-            for path, _, _ in self.targets(self.folder, reader.part) if reader.cache else ():
-                shutil.copyfile(path, model / path.name)
-        for view in (cache.view for cache in self.views if cache.view.part != ENCODER_TEXT):
+        for view in views:
             write_text_format(model, view.part, view.encoder.format)
-            for path, _, _ in self.targets(self.folder, view.part):
+        for part in [*(reader.part for reader in readers if reader.cache), *(view.part for view in views)]:
+            for requested in self.precisions:
+                path = self.exporter.graph(part, requested).path
                 shutil.copyfile(path, model / path.name)
+
+    def manifest_entries(self, model: Path) -> dict[str, Any]:
+        """For a folder that has all its graphs."""
+        entries = {
+            PRECISIONS: self.exporter.precisions_in(model),
+            FEATURE_SOURCES: [asdict(source) for source, _ in self._feature_caches()],
+        }
+        return entries | {"views": [cache.view.entry for cache in self.views]} if self.views else entries
+
+    def _feature_caches(self) -> list[tuple[FeatureSource, TextCache | ViewCache]]:
+        """The encoder's and then each view's."""
+        if not (self.encoder and self.encoder.cache):
+            return []
+
+        def source(backbone: Backbone, text_format: TextFormat, view: View | None) -> FeatureSource:
+            return FeatureSource(
+                backbone.checksum,
+                self.exporter.graph(view.part if view else ENCODER_TEXT).precision,
+                text_format.prompt,
+                text_format.max_tokens,
+                template=view.template if view else None,
+                windows=view.windows if view else 1,
+                width=backbone.encoder.shape.width * (1 + len(text_format.mask_positions)),
+            )
+
+        return [
+            (source(self.encoder.backbone, self.encoder.format, None), self.encoder.cache),
+            *((source(each.backbone, each.view.encoder.format, each.view), each) for each in self.views),
+        ]
 
     def _load(self, records: Sequence[Record], settings: Settings) -> Settings:
         """Returns the settings with the choices that were made here."""
@@ -177,19 +207,19 @@ class Workbench:
         if backbone is self.encoder.backbone and text_format.prompt == self.encoder.format.prompt:
             part, graph = ENCODER_TEXT, self.encoder.cache.encoder.graph
         else:
-            targets, texts = self.targets(self.folder, part), sample_texts(view, records)
-            export_text_graphs(targets, backbone.encoder, text_format, texts, with_memory=False)
-            graph = Graph(self.folder / graph_name(part, self.precision), self.device, bulk=True)
-        return ViewCache(
-            View(part, view.template, view.windows, TextEncoder(text_format, graph)), backbone.name
-        )
+            texts = sample_texts(view, records)
+            export_text_graphs(
+                self.exporter, self.folder, part, backbone.encoder, text_format, texts, with_memory=False
+            )
+            graph = Graph(self.exporter.graph(part).path, self.device, bulk=True)
+        return ViewCache(View(part, view.template, view.windows, TextEncoder(text_format, graph)), backbone)
 
     def _export(self, reader: Reader, texts: Sequence[str], *, with_memory: bool) -> None:
-        targets = self.targets(self.folder, reader.part)
-        export_text_graphs(targets, reader.backbone.encoder, reader.format, texts, with_memory=with_memory)
-        graph = Graph(
-            self.folder / graph_name(reader.part, self.precision), self.device, bulk=reader is self.encoder
+        part, encoder = reader.part, reader.backbone.encoder
+        export_text_graphs(
+            self.exporter, self.folder, part, encoder, reader.format, texts, with_memory=with_memory
         )
+        graph = Graph(self.exporter.graph(part).path, self.device, bulk=reader is self.encoder)
         reader.cache = TextCache(TextEncoder(reader.format, graph), self.folder / f"{reader.part}.spill")
 
 

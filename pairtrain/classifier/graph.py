@@ -10,15 +10,15 @@ from pairtrain.classifier.heads import PrototypeHead
 from pairtrain.classifier.top import Top
 from pairtrain.encoder import Layer
 from pairtrain.graphs import EncoderGraph
-from pairtrain.int8 import InputSizes
+from pairtrain.int8 import Calibration
 
 
 class ClassifierGraph(EncoderGraph):
     """ids, mask → features, which are the logits of each fold in turn."""
 
-    def __init__(self, precision: Precision, tops: Sequence[Top], input_sizes: InputSizes) -> None:
+    def __init__(self, precision: Precision, tops: Sequence[Top], calibration: Calibration) -> None:
         stem = tops[0].stem
-        super().__init__(precision, stem.encoder, input_sizes)
+        super().__init__(precision, stem.encoder, calibration)
         self._constants: dict[object, str] = {}
         self._places = self.integers(stem.places)
         ids, mask = self.input("ids", ["texts", "length"]), self.input("mask", ["texts", "length"])

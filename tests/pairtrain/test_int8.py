@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
+import torch
 
-from pairtrain.int8 import round_rows_in_pairs
+from paircore.runtime import Graph
+from pairtrain.graph_builder import GraphBuilder
+from pairtrain.int8 import round_rows_in_pairs, watching_inputs
 
 
 @pytest.mark.parametrize("width", [1, 7, 64])
@@ -17,3 +20,20 @@ def test_no_neighbours_can_overflow_sixteen_bits(width):
 def test_neighbours_of_opposite_signs_keep_all_their_levels():
     levels, _ = round_rows_in_pairs(np.array([[1.0, -1.0], [1.0, 1.0]]))
     assert levels.tolist() == [[127, -127], [64, 64]]
+
+
+@pytest.mark.parametrize("precision", ["int8", "int8-blocks"])
+@torch.no_grad()
+def test_rounding_does_not_shift_all_tokens_alike(tmp_path, precision):
+    torch.manual_seed(0)
+    layer, (sample, tokens) = torch.nn.Linear(200, 64), torch.randn(2, 4000, 200) + 3
+    with watching_inputs(layer) as calibration:
+        for some in sample.split(1500):
+            layer(some)
+    graph = GraphBuilder(precision, calibration)
+    graph.output(
+        "y", graph.linear(layer, graph.input("x", ["tokens", 200], graph.float_type)), ["tokens", 64]
+    )
+    graph.save(tmp_path / "layer.onnx")
+    errors = Graph(tmp_path / "layer.onnx", "cpu").run({"x": tokens.numpy()}, "y")[0] - layer(tokens).numpy()
+    assert np.abs(errors.mean(axis=0)).mean() < 0.05 * errors.std(axis=0).mean()

@@ -6,13 +6,13 @@ import pytest
 import torch
 import transformers
 
-from paircore.errors import ModelError
+from paircore.progress import SILENT
 from paircore.runtime import Graph
 from paircore.shapes import Shapes
 from paircore.text_encoder import TextEncoder, TextFormat
-from pairtrain import graph_builder
 from pairtrain.backbone import load_backbone
 from rerank.cross_encoder import CrossEncoder
+from rerank.exporter import Exporter
 from rerank.exporting import export_reranker_graphs, export_text_graphs
 from rerank.packing import candidate_sequences
 from rerank.reranker import PackedReranker, PairReranker
@@ -25,16 +25,22 @@ PRECISIONS = ["float32", "float16", "int8", "int8-blocks"]
 
 def export(folder, backbone, precision, packed):
     text_format = TextFormat(backbone.tokens, "关于[MASK]", 64)
-    text_graph, graph = folder / "text.onnx", folder / "reranker.onnx"
-    export_text_graphs(
-        [(text_graph, precision, "cpu")], backbone.encoder, text_format, TEXTS, with_memory=packed
-    )
-    encoder = TextEncoder(text_format, Graph(text_graph, "cpu"))
-    text_side = (backbone.encoder, lambda _: text_graph) if packed else None
-    questions = [(text, CANDIDATES) for text in TEXTS]
+    exporter = Exporter({precision: "cpu"}, SILENT)
+    export_text_graphs(exporter, folder, "text", backbone.encoder, text_format, TEXTS, with_memory=packed)
+    questions, text_part = [(text, CANDIDATES) for text in TEXTS], "text" if packed else None
     export_reranker_graphs(
-        [(graph, precision, "cpu")], CrossEncoder(backbone, 1), text_format, 24, questions, text_side
+        exporter,
+        folder,
+        CrossEncoder(backbone, 1),
+        text_format,
+        24,
+        questions,
+        text_part=text_part,
+        competing=True,
     )
+    assert exporter.precisions_in(folder) == {precision: {"text": precision, "reranker": precision}}
+    encoder = TextEncoder(text_format, Graph(exporter.graph("text").path, "cpu"))
+    graph = exporter.graph("reranker").path
     if packed:
         return encoder, PackedReranker(encoder, Graph(graph, "cpu"), 24)
     return encoder, PairReranker(text_format, Graph(graph, "cpu"), 24)
@@ -92,7 +98,7 @@ def test_packed_logits_are_those_of_one_masked_sequence(tmp_path, architecture, 
     ]
     assert np.ptp(expected) > 3 * tolerance
     np.testing.assert_allclose(reranker.logits(TEXTS[:5], [CANDIDATES] * 5), expected, atol=tolerance)
-    onnx.checker.check_model(tmp_path / "reranker.onnx", full_check=True)
+    onnx.checker.check_model(tmp_path / f"reranker.{precision}.onnx", full_check=True)
 
 
 @pytest.mark.parametrize("packed", [True, False])
@@ -127,12 +133,3 @@ def test_a_gpus_fixed_shapes_are_few_and_change_no_score(tmp_path, backbone, pac
     encoder.graph.shapes = reranker.graph.shapes = Shapes(batch_tokens=1024, fixed=True)
     np.testing.assert_allclose(np.concatenate(reranker.logits(texts, asked)), expected, atol=1e-5)
     assert {size.bit_count() for size in sizes} == {1}
-
-
-def test_an_export_that_differs_from_torch_is_refused(tmp_path, backbone, monkeypatch):
-    real = graph_builder.round_rows_in_pairs
-    monkeypatch.setattr(
-        graph_builder, "round_rows_in_pairs", lambda weight: (real(weight)[0], real(weight)[1] * 3)
-    )
-    with pytest.raises(ModelError, match="differs from torch"):
-        export(tmp_path, load_backbone(backbone), "int8", packed=True)
