@@ -17,14 +17,18 @@ _SHARE_MOVED_TO_WEIGHTS = 0.6
 class InputStatistics:
     """What a dense layer's input channels were like on the calibration texts."""
 
-    size: np.ndarray
-    """How large each tends to get."""
     total: np.ndarray
+    fourth_powers: np.ndarray
     tokens: int = 0
 
     @property
     def mean(self) -> np.ndarray:
         return self.total / self.tokens
+
+    @property
+    def size(self) -> np.ndarray:
+        """The fourth moment heeds outliers, and is steadier on a small sample than the maximum."""
+        return (self.fourth_powers / self.tokens) ** 0.25
 
 
 Calibration = Mapping[nn.Module, InputStatistics]
@@ -74,8 +78,7 @@ def watching_inputs(model: nn.Module) -> Iterator[Calibration]:
     def watch(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
         rows = inputs[0].detach().flatten(0, -2).float()
         own = calibration.setdefault(layer, InputStatistics(*np.zeros((2, rows.shape[1]), np.float32)))
-        # The fourth moment heeds outliers, and is steadier on a small sample than the maximum.
-        own.size = np.maximum(own.size, ((rows**4).mean(0) ** 0.25).cpu().numpy())
+        own.fourth_powers += rows.square().square().sum(0).cpu().numpy()
         own.total += rows.sum(0).cpu().numpy()
         own.tokens += len(rows)
 

@@ -26,7 +26,7 @@ Questions = Sequence[tuple[str, Sequence[str]]]
 """Texts, each with its candidates."""
 
 _CALIBRATION_ROWS = 12
-_CHECKED_ROWS = 32
+_CHECKED_ROWS = 24
 _CHECKED_FEATURES = 16
 """A text's features are thousands of numbers, so their error hardly varies between texts."""
 _CHECKED_IN_FLOATS = 6

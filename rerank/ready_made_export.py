@@ -21,7 +21,7 @@ from rerank.exporter import Exporter
 from rerank.storage import PRECISIONS, RERANKER, graph_name, write_text_format
 
 _MOST_TOKENS = 1024
-_SAMPLE_QUESTIONS = 44
+_SAMPLE_QUESTIONS = 36
 
 
 class _Notes(Progress):
