@@ -1,7 +1,6 @@
 """A trained model, as Python code uses it."""
 
 import os
-import shutil
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
@@ -9,27 +8,30 @@ from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from tempfile import mkdtemp
 from typing import Any
 
+from labelpair.outputs.models import model_output
 from labelpair.workflows.earlier_model import EarlierModel
 from labelpair.workflows.evaluation import Evaluation, labelled_rows
 from labelpair.workflows.intake import Sources
+from labelpair.workflows.pseudo_label_file import write_pseudo_labels
 from labelpair.workflows.recollection import trained_columns, watch_fields
-from labelpair.workflows.train import train_into
+from labelpair.workflows.train import pseudo_label_output, train_into
 from paircore.config import Config, load_settings
-from paircore.errors import DataError, SettingsError
+from paircore.errors import DataError, SettingsError, SetupError
 from paircore.files.columns import Columns, LabelLevel
 from paircore.files.reading import Data, read_records
 from paircore.files.rows import clean_text
-from paircore.model_folder import ModelFolder, atomic_model
+from paircore.history import HISTORY
+from paircore.model_folder import ModelFolder
 from paircore.predictions import Prediction
 from paircore.progress import SILENT, WARNINGS_ONLY
 from paircore.runtime import DeviceChoice
 from paircore.settings import Preset, Task
+from paircore.temporary import temporary_folder
 from rerank.cascade import Cascade, RerankMode
 from rerank.precision import HeldOut, announced
-from rerank.storage import load_cascade
+from rerank.storage import HEADINGS, HELD_OUT, load_cascade
 from serve.batch import predict_stream
 
 PathName = str | PathLike[str]
@@ -50,6 +52,7 @@ class Model:
         self._device = device
         self._max_loss = max_loss
         self._cascade = load_cascade(self._folder, device, max_loss=max_loss)
+        self._folder.keep_in_memory(("rows.jsonl", "labels.json", HEADINGS, HELD_OUT, HISTORY))
         self._columns = trained_columns(self._folder)
 
     @property
@@ -116,8 +119,10 @@ class Model:
 
     def save(self, path: PathName) -> None:
         """Write the model folder, whole or not at all. It holds the training texts."""
-        with atomic_model(Path(path)) as draft:
-            self._folder.copy_into(draft)
+        own = EarlierModel(self._folder)
+        with model_output(Path(path)) as output:
+            output.check(own.labels, own.rows, self._folder)
+            self._folder.copy_into(output.draft)
 
     @cached_property
     def _held_out(self) -> HeldOut:
@@ -184,28 +189,34 @@ def train(
         _several(text_col), label_col, label_sep, id_col, group_col, encoding, sheet, label_level
     )
     sources = Sources(data, columns, _path("labels", labels), dev, _path("pairs", pairs), unlabeled, earlier)
-    export = _path("pseudo_labels", pseudo_labels)
     progress = TerminalProgress() if verbose else WARNINGS_ONLY
-    return _in_temporary_folder(
-        lambda folder: train_into(folder, sources, settings, device, progress, export), device
-    )
+
+    def fill(folder: Path) -> None:
+        with pseudo_label_output(_path("pseudo_labels", pseudo_labels), sources) as side_file:
+            _, report = train_into(folder, sources, settings, device, progress)
+            if side_file:
+                try:
+                    write_pseudo_labels(side_file, report)
+                except SetupError as error:  # The model is worth more than this file.
+                    progress.warn(str(error))
+
+    return _unsaved_model(fill, device)
 
 
 def _from_files(files: dict[str, bytes], device: DeviceChoice, max_loss: float | None = None) -> Model:
-    return _in_temporary_folder(
+    return _unsaved_model(
         lambda folder: [(folder / name).write_bytes(content) for name, content in files.items()],
         device,
         max_loss,
     )
 
 
-def _in_temporary_folder(
+def _unsaved_model(
     fill: Callable[[Path], object], device: DeviceChoice, max_loss: float | None = None
 ) -> Model:
     """A model that is not saved yet lives in a folder that goes when the model does."""
     with ExitStack() as cleanup:
-        folder = Path(mkdtemp(prefix="labelpair-"))
-        cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
+        folder = cleanup.enter_context(temporary_folder())
         fill(folder)
         model = Model(folder, device, max_loss)
         weakref.finalize(model, cleanup.pop_all().close)

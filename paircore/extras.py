@@ -8,7 +8,7 @@ from paircore.errors import SetupError
 
 _MODULES = {
     "train": ("torch", "transformers", "onnx"),
-    "serve": ("fastapi", "fastapi_offline", "platformdirs", "prometheus_client", "uvicorn"),
+    "serve": ("fastapi", "fastapi_offline", "prometheus_client", "uvicorn"),
     "ray": ("ray", "pandas"),
 }
 

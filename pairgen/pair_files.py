@@ -4,11 +4,10 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
-from paircore.atomic import atomic_folder
 from paircore.errors import DataError
 from paircore.files.label_table import write_label_table
 from paircore.labels import LabelSet
@@ -21,6 +20,8 @@ from pairgen.profiles import Profiles
 from pairgen.sampling import Pair, sample_pairs
 
 __all__ = ["MARKER", "PairSet", "PairSummary", "SplitSummary", "read_pair_set", "write_pair_set"]
+
+LABEL_TABLE = "labels.csv"
 
 
 @dataclass
@@ -52,47 +53,50 @@ def write_pair_set(
     seed: int,
     file_format: Literal["jsonl", "tsv", "parquet"],
 ) -> PairSummary:
-    """Split the records by group and write their pairs. The folder is written whole or not at all."""
+    """Split the records by group and write their pairs into an empty folder."""
     summary = PairSummary(SplitSummary(), SplitSummary())
-    with atomic_folder(folder, marker=MARKER) as draft:
-        in_dev = _choose_dev(records, labels, pair_settings.dev_share, seed)
-        train_rows, dev_rows = np.flatnonzero(~in_dev).tolist(), np.flatnonzero(in_dev).tolist()
-        profiles = Profiles([records[row] for row in train_rows], labels, profile_settings, seed)
+    in_dev = _choose_dev(records, labels, pair_settings.dev_share, seed)
+    train_rows, dev_rows = np.flatnonzero(~in_dev).tolist(), np.flatnonzero(in_dev).tolist()
+    profiles = Profiles([records[row] for row in train_rows], labels, profile_settings, seed)
 
-        def pairs_of(rows: list[int], positive_share: float) -> Iterator[Pair]:
-            return sample_pairs(
-                [records[row] for row in rows],
-                profiles,
-                None if candidates is None else candidates[rows],
-                positive_share=positive_share,
-                negatives=pair_settings.negatives,
-                seed=seed,
-            )
+    def pairs_of(rows: list[int], positive_share: float) -> Iterator[Pair]:
+        return sample_pairs(
+            [records[row] for row in rows],
+            profiles,
+            None if candidates is None else candidates[rows],
+            positive_share=positive_share,
+            negatives=pair_settings.negatives,
+            seed=seed,
+        )
 
-        write = WRITERS[file_format]
-        # A dev text of a word or two can equal a keyword string by chance.
-        dev_texts = {records[row].text for row in dev_rows}
-        train = pairs_of(train_rows, pair_settings.train_positive_share)
-        train = (pair for pair in train if pair.text_b not in dev_texts)
-        write(draft / f"train.{file_format}", _counted(train, summary.train))
-        _require_both_answers(summary.train)
-        dev = pairs_of(dev_rows, pair_settings.dev_positive_share)
-        write(dev_path := draft / f"dev.{file_format}", _counted(dev, summary.dev))
-        if not summary.dev.pairs:
-            dev_path.unlink()
+    write = WRITERS[file_format]
+    # A dev text of a word or two can equal a keyword string by chance.
+    dev_texts = {records[row].text for row in dev_rows}
+    train = pairs_of(train_rows, pair_settings.train_positive_share)
+    train = (pair for pair in train if pair.text_b not in dev_texts)
+    write(folder / f"train.{file_format}", _counted(train, summary.train))
+    _require_both_answers(summary.train)
+    dev = pairs_of(dev_rows, pair_settings.dev_positive_share)
+    write(dev_path := folder / f"dev.{file_format}", _counted(dev, summary.dev))
+    if not summary.dev.pairs:
+        dev_path.unlink()
 
-        write_label_table(draft / "labels.csv", profiles.labels)
-        manifest = {
-            "format_version": FORMAT_VERSION,
-            "seed": seed,
-            "settings": {
-                "profiles": profile_settings.model_dump(mode="json"),
-                "pairs": pair_settings.model_dump(mode="json"),
-            },
-            "counts": asdict(summary),
-        }
-        (draft / MARKER).write_bytes(json.dumps(manifest, ensure_ascii=False, indent=2).encode() + b"\n")
+    write_label_table(folder / LABEL_TABLE, profiles.labels)
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "seed": seed,
+        "settings": {
+            "profiles": profile_settings.model_dump(mode="json"),
+            "pairs": pair_settings.model_dump(mode="json"),
+        },
+        "counts": asdict(summary),
+    }
+    write_manifest(folder, manifest)
     return summary
+
+
+def write_manifest(folder: Path, manifest: dict[str, Any]) -> None:
+    (folder / MARKER).write_bytes(json.dumps(manifest, ensure_ascii=False, indent=2).encode() + b"\n")
 
 
 def _choose_dev(records: Sequence[Record], labels: LabelSet, share: float, seed: int) -> np.ndarray:

@@ -13,7 +13,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
-from paircore.atomic import atomic_file, check_replaceable, check_writable
+from paircore.atomic import DRAFT_PREFIX, atomic_file
 from paircore.errors import ModelError, SettingsError, SetupError
 from paircore.model_folder import write_json
 
@@ -21,7 +21,7 @@ MARKER = "pretraining.json"
 CHECKPOINT = "checkpoint.safetensors"
 _CONFIG = "config.json"
 _WEIGHTS = "model.safetensors"
-_DRAFTS = ".partial-"
+_DRAFTS = f"{DRAFT_PREFIX}files"
 
 
 def is_unfinished(path: Path) -> bool:
@@ -31,8 +31,14 @@ def is_unfinished(path: Path) -> bool:
 class RunFolder:
     def __init__(self, path: Path, job: dict[str, Any]) -> None:
         """`job` is all that decides the result, under the names that a user knows."""
-        check_writable(path)
-        check_replaceable(path, MARKER)
+        if path.is_file():
+            raise SetupError(f"Can't write the folder {path}: a file has that name. Choose another path.")
+        others = [each for each in path.glob("*") if not each.name.startswith(DRAFT_PREFIX)]
+        if others and not (path / MARKER).is_file():
+            raise SetupError(
+                f"Won't replace {path}: it is not empty and has no {MARKER}, so it holds something else. "
+                "Choose a new or empty folder."
+            )
         self.path = path
         self._job = job
         self.report: dict[str, Any] | None = None
@@ -61,8 +67,7 @@ class RunFolder:
     def begin(self) -> None:
         self._mark(None)
         # A hard kill leaves its draft behind, which is as large as the checkpoint.
-        for draft in self.path.glob(f"{_DRAFTS}*"):
-            shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
+        shutil.rmtree(self.path / _DRAFTS, ignore_errors=True)
 
     def save_checkpoint(self, tensors: dict[str, Tensor], values: dict[str, Any]) -> None:
         tensors, text = {name: each.cpu().contiguous() for name, each in tensors.items()}, json.dumps(values)
@@ -102,7 +107,7 @@ class RunFolder:
 
     @contextmanager
     def _draft(self) -> Iterator[Path]:
-        draft = self.path / f"{_DRAFTS}files"
+        draft = self.path / _DRAFTS
         try:
             draft.mkdir()
             yield draft

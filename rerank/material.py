@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from paircore.history import History
 from paircore.labels import LabelSet
 from paircore.records import Record
 from paircore.settings import Settings
@@ -28,6 +29,8 @@ class Material:
     """Rows that the model will be tested on, which must be kept out of `pairs`."""
     pool: list[Record] = field(default_factory=list)
     """Unlabelled texts."""
+    history: History = field(default_factory=History)
+    """Of the `records`. Training only hands it on."""
 
     @property
     def label_counts(self) -> dict[str, int]:

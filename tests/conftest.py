@@ -1,7 +1,9 @@
 import json
 import os
+import shutil
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 
@@ -9,7 +11,51 @@ os.environ["HF_HUB_OFFLINE"] = "1"
 
 import labelpair
 from labelpair.cli import main
+from tests.edits import snapshot
 from tests.tiny import save_backbone, single_label_rows
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture
+def inputs(tmp_path, monkeypatch):
+    """Work in a copy of tests/inputs."""
+    monkeypatch.chdir(shutil.copytree(Path(__file__).parent / "inputs", tmp_path / "inputs"))
+
+
+@pytest.fixture
+def run(cli):
+    """A command line that must succeed."""
+
+    def succeed(line):
+        outcome = cli(*line.split())
+        assert outcome.status == 0, outcome.err
+        return outcome
+
+    return succeed
+
+
+@pytest.fixture
+def refused(cli):
+    """A command line that must fail and change no file. Gives its message."""
+
+    def fail(line):
+        before, outcome = snapshot(), cli(*line.split())
+        assert outcome.status == 2 and snapshot() == before, outcome.err
+        return outcome.err
+
+    return fail
+
+
+@pytest.fixture
+def m(inputs, run):
+    run("train export.csv --labels labels.csv -o m --preset fast")
+    return Path("m")
 
 
 @pytest.fixture(scope="session")

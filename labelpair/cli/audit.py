@@ -1,4 +1,3 @@
-import json
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
@@ -6,13 +5,14 @@ from typing import Annotated, Any
 from typer import Option
 
 from labelpair.cli import options
-from labelpair.terminal import TerminalProgress, say, show_table
+from labelpair.outputs.rule import file_output
+from labelpair.terminal import TerminalProgress, print_json, say, show_table
 from labelpair.workflows.audit import Audit, audit_labels
 from labelpair.workflows.audit_file import write_audit
 from labelpair.workflows.intake import Sources
 from paircore.config import load_settings
 from paircore.files.columns import Columns
-from paircore.files.prediction_writers import check_output
+from paircore.files.prediction_writers import check_format
 from paircore.files.row_writers import label_cell
 
 _SHOWN = 10
@@ -44,15 +44,17 @@ def audit(
 ) -> None:
     """Rank labelled texts by how likely their labels are to be wrong."""
     settings = load_settings(config, preset=preset, backbone=backbone, task=task, seed=seed)
-    check_output(output, inputs=[*files, *filter(None, (labels, config))])
+    check_format(output)
     columns = Columns(
         tuple(text_col or ()), label_col, label_sep, id_col, group_col, encoding, sheet, label_level
     )
-    result = audit_labels(Sources(files, columns, labels), settings, device, TerminalProgress())
-    write_audit(output, result.rows())
+    with file_output(output, [*files, labels, config], columns) as ranking:
+        result = audit_labels(Sources(files, columns, labels), settings, device, TerminalProgress())
+        with ranking.writing() as draft:
+            write_audit(draft, result.rows())
     summary = result.summary()
     if as_json:
-        say(json.dumps(summary))
+        print_json(summary, indent=None)
         return
     _show(result, summary)
     say(f"Wrote all {summary['rows']:,} rows to {output}, most doubtful first.")

@@ -9,7 +9,7 @@ from labelpair.cli.comparison_view import show_comparison
 from labelpair.cli.metrics_view import show_report, write_report
 from labelpair.cli.precision_option import Precision
 from labelpair.cli.report_option import Report
-from labelpair.reports.page import check_page
+from labelpair.outputs.rule import page_output, table_output
 from labelpair.terminal import TerminalProgress
 from labelpair.workflows.comparison import compare
 from labelpair.workflows.cross_validation import cross_validate
@@ -17,7 +17,7 @@ from labelpair.workflows.intake import Sources, take_in
 from paircore.config import load_settings
 from paircore.errors import SettingsError
 from paircore.files.columns import Columns
-from paircore.files.prediction_writers import check_output, write_predictions
+from paircore.files.prediction_writers import write_predictions
 
 
 def cv(
@@ -74,20 +74,20 @@ def cv(
             variants = {"the defaults": load(None), **variants}
         show_comparison(compare(sources, variants, folds, work, device, progress), as_json=as_json)
         return
-    settings, inputs = load(config), [*files, *(unlabeled or ()), *filter(None, (labels, dev))]
-    if output:
-        check_output(output, inputs=inputs)
-    if report:
-        check_page(report, others=inputs)
-    material, settings = take_in(sources, settings, progress)
-    evaluation, predictions = cross_validate(material, settings, folds, device, progress, precision)
-    figures = {"folds": folds, **evaluation.report()}
-    show_report(figures, material.labels, as_json=as_json)
-    if output:
-        write_predictions(output, predictions, truths=[record.labels or () for record in material.records])
-    if report:
-        title = f"{folds} folds of {', '.join(file.name for file in files)}"
-        write_report(report, title, figures, evaluation.scorecard)
+    settings = load(config)
+    with table_output(output, sources.files, columns) as table, page_output(report, sources.files) as page:
+        material, settings = take_in(sources, settings, progress)
+        evaluation, predictions = cross_validate(material, settings, folds, device, progress, precision)
+        figures = {"folds": folds, **evaluation.report()}
+        show_report(figures, material.labels, as_json=as_json)
+        if table:
+            with table.writing() as draft:
+                write_predictions(
+                    draft, predictions, truths=[record.labels or () for record in material.records]
+                )
+        if page:
+            title = f"{folds} folds of {', '.join(file.name for file in files)}"
+            write_report(page, title, figures, evaluation.scorecard)
 
 
 def _check_comparison(

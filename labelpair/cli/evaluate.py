@@ -7,12 +7,12 @@ from labelpair.cli import options
 from labelpair.cli.metrics_view import show_report, write_report
 from labelpair.cli.precision_option import Precision
 from labelpair.cli.report_option import Report
-from labelpair.reports.page import check_page
+from labelpair.outputs.rule import page_output, table_output
 from labelpair.terminal import TerminalProgress
 from labelpair.workflows.evaluation import evaluate_model, labelled_rows
 from labelpair.workflows.recollection import watch_fields
 from paircore.files.columns import Columns
-from paircore.files.prediction_writers import check_output, write_predictions
+from paircore.files.prediction_writers import write_predictions
 from paircore.model_folder import ModelFolder
 from rerank.storage import load_cascade
 
@@ -36,12 +36,6 @@ def evaluate(
 ) -> None:
     """Measure a model against true labels."""
     progress = TerminalProgress()
-    if output:
-        check_output(output, inputs=[file])
-    if report:
-        check_page(report, others=[file, model])
-    folder = ModelFolder(model)
-    cascade = load_cascade(folder, device, bulk=True, max_loss=max_loss)
     columns = Columns(
         tuple(text_col or ()),
         label_col,
@@ -51,12 +45,16 @@ def evaluate(
         sheet=sheet,
         label_level=label_level,
     )
-    records = labelled_rows(file, columns, folder, progress)
-    watch_fields(iter(records), folder, progress)
-    evaluation, predictions = evaluate_model(folder, cascade, records, progress, precision)
-    figures = evaluation.report()
-    show_report(figures, cascade.labels, as_json=as_json)
-    if output:
-        write_predictions(output, predictions, truths=[record.labels or () for record in records])
-    if report:
-        write_report(report, f"{model.resolve().name} on {file.name}", figures, evaluation.scorecard)
+    with table_output(output, [file], columns) as table, page_output(report, [file]) as page:
+        folder = ModelFolder(model)
+        cascade = load_cascade(folder, device, bulk=True, max_loss=max_loss)
+        records = labelled_rows(file, columns, folder, progress)
+        watch_fields(iter(records), folder, progress)
+        evaluation, predictions = evaluate_model(folder, cascade, records, progress, precision)
+        figures = evaluation.report()
+        show_report(figures, cascade.labels, as_json=as_json)
+        if table:
+            with table.writing() as draft:
+                write_predictions(draft, predictions, truths=[record.labels or () for record in records])
+        if page:
+            write_report(page, f"{model.resolve().name} on {file.name}", figures, evaluation.scorecard)

@@ -6,10 +6,10 @@ from typer import Argument, Option
 from labelpair.cli import options
 from labelpair.cli.metrics_view import named, show_levels
 from labelpair.cli.report_option import Report
+from labelpair.outputs.rule import page_output
 from labelpair.reports.examples import shortened
 from labelpair.reports.file_card import FileCard
 from labelpair.reports.model_card import ModelCard
-from labelpair.reports.page import check_page
 from labelpair.terminal import TerminalProgress, print_json, say, show_facts, show_table
 from paircore.files.columns import Columns
 from paircore.labels import LabelSet
@@ -36,27 +36,27 @@ def inspect(
     label_level: options.LabelLevel = None,
 ) -> None:
     """Show what would be read from a file, or a model's card."""
-    if report:
-        check_page(report, others=[path, model])
-    card: FileCard | ModelCard
-    if path.is_dir():
-        card = ModelCard.read(ModelFolder(path))
-    else:
-        columns = Columns(
-            tuple(text_col or ()), label_col, label_sep, id_col, group_col, encoding, sheet, label_level
-        )
-        card = FileCard.read(path, columns, ModelFolder(model) if model else None)
-        for warning in card.found["warnings"]:
-            TerminalProgress().warn(warning)
-    if as_json:
-        print_json(card.found)
-    elif isinstance(card, ModelCard):
-        _show_model(card)
-    else:
-        _show_file(card)
-    if report:
-        card.write(report)
-        say(f"Wrote {report}.", stderr=True)
+    with page_output(report, [path]) as page:
+        card: FileCard | ModelCard
+        if path.is_dir():
+            card = ModelCard.read(ModelFolder(path))
+        else:
+            columns = Columns(
+                tuple(text_col or ()), label_col, label_sep, id_col, group_col, encoding, sheet, label_level
+            )
+            card = FileCard.read(path, columns, ModelFolder(model) if model else None)
+            for warning in card.found["warnings"]:
+                TerminalProgress().warn(warning)
+        if as_json:
+            print_json(card.found)
+        elif isinstance(card, ModelCard):
+            _show_model(card)
+        else:
+            _show_file(card)
+        if page:
+            with page.writing() as draft:
+                card.write(draft)
+            say(f"Wrote {report}.", stderr=True)
 
 
 def _show_file(card: FileCard) -> None:

@@ -1,6 +1,5 @@
 """The commands that show and change a model's labels."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +7,7 @@ from typer import Argument, Option, Typer
 
 from labelpair.cli import options
 from labelpair.cli.labels_view import describe_labels, say_what_changed, show_labels
-from labelpair.terminal import TerminalProgress
+from labelpair.terminal import TerminalProgress, print_json
 from labelpair.workflows.label_changes import Taxonomy
 from labelpair.workflows.new_labels import with_new_labels
 from labelpair.workflows.relabel import Change, change_labels
@@ -37,7 +36,7 @@ def list_labels(
     """Show each label's name, rows and keywords."""
     folder = ModelFolder(model)
     if as_json:
-        print(json.dumps(describe_labels(folder), ensure_ascii=False, indent=1))
+        print_json(describe_labels(folder))
     else:
         show_labels(folder)
 

@@ -1,8 +1,8 @@
 """A report of `evaluate` or `cv`, for the terminal or as a page."""
 
-from pathlib import Path
 from typing import Any
 
+from labelpair.outputs.rule import FileOutput
 from labelpair.reports.examples import shortened
 from labelpair.reports.page import write_page
 from labelpair.reports.scorecard import Scorecard
@@ -51,18 +51,19 @@ def show_report(report: dict[str, Any], labels: LabelSet, *, as_json: bool) -> N
         say(sentence)
 
 
-def write_report(path: Path, title: str, report: dict[str, Any], scorecard: Scorecard) -> None:
-    write_page(
-        path,
-        "evaluation.html",
-        title=title,
-        report=report,
-        scorecard=scorecard,
-        labels=scorecard.labels,
-        stages=_stage_rows(report),
-        notices=_of_given_answers(report),
-    )
-    say(f"Wrote {path}.", stderr=True)
+def write_report(page: FileOutput, title: str, report: dict[str, Any], scorecard: Scorecard) -> None:
+    with page.writing() as draft:
+        write_page(
+            draft,
+            "evaluation.html",
+            title=title,
+            report=report,
+            scorecard=scorecard,
+            labels=scorecard.labels,
+            stages=_stage_rows(report),
+            notices=_of_given_answers(report),
+        )
+    say(f"Wrote {page.path}.", stderr=True)
 
 
 def show_levels(levels: list[dict[str, Any]]) -> None:

@@ -1,9 +1,11 @@
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from labelpair.cli import options
+from labelpair.outputs.rule import file_output
 from labelpair.terminal import TerminalProgress, say
 from labelpair.workflows.open_rows import PoolFiles
 from labelpair.workflows.suggestion import Order, suggest_cold, suggest_with_model
@@ -11,7 +13,7 @@ from paircore.config import load_settings
 from paircore.errors import SettingsError
 from paircore.files.answer_rows import NONE_FITS
 from paircore.files.answer_workbook import MAX_CELL_CHARACTERS
-from paircore.files.answer_writers import Batch, check_batch_output, companion, write_batch
+from paircore.files.answer_writers import Batch, check_batch_format, companion, write_batch
 from paircore.files.columns import Columns
 from recall.uncertainty import Strategy
 
@@ -63,7 +65,7 @@ def suggest(
         raise SettingsError(
             f"--{given[0]} is for a start with no model, and {model} has its own. Leave one out."
         )
-    check_batch_output(output, [*pool, *filter(None, [labels])])
+    check_batch_format(output)
     settings = load_settings(config, preset=preset, backbone=backbone, task=task, seed=seed)
     columns = Columns(
         tuple(text_col or ()),
@@ -76,12 +78,15 @@ def suggest(
     )
     order = Order(PoolFiles(pool, columns, ignore_labels), count, strategy, settings.seed, device)
     progress = TerminalProgress()
-    batch = (
-        suggest_with_model(model, order, progress)
-        if model
-        else suggest_cold(labels, settings, order, progress)
-    )
-    write_batch(output, batch)
+    with ExitStack() as reservations:
+        targets = filter(None, (output, companion(output)))
+        files = [reservations.enter_context(file_output(each, [*pool, labels], columns)) for each in targets]
+        batch = (
+            suggest_with_model(model, order, progress)
+            if model
+            else suggest_cold(labels, settings, order, progress)
+        )
+        write_batch(batch, *(reservations.enter_context(each.writing()) for each in files))
     longest = (max(map(len, pick.record.fields.values())) for pick in batch.picks)
     if output.suffix.lower() == ".xlsx" and (cut := sum(each > MAX_CELL_CHARACTERS for each in longest)):
         progress.warn(

@@ -1,17 +1,19 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from labelpair.cli import options
+from labelpair.outputs.models import model_output
 from labelpair.terminal import TerminalProgress, say, show_table
 from labelpair.workflows.earlier_model import EarlierModel
 from labelpair.workflows.intake import Sources
-from labelpair.workflows.train import checkpoint_folder, train_into
+from labelpair.workflows.pseudo_label_file import write_pseudo_labels
+from labelpair.workflows.train import pseudo_label_output, train_into
 from paircore.config import load_settings
 from paircore.errors import SettingsError
 from paircore.files.columns import Columns
-from paircore.model_folder import atomic_model
 from rerank.pool_training import PoolReport
 
 
@@ -53,19 +55,24 @@ def train(
     """Train a model on labelled texts, or on the names in --labels alone."""
     if replace_rows and not (start_from and files):
         raise SettingsError("--replace-rows needs --from, and a training file with the rows to use instead.")
-    earlier = EarlierModel.open(start_from, keep_rows=not replace_rows) if start_from else None
-    base = earlier.settings if earlier else None
-    settings = load_settings(config, preset=preset, backbone=backbone, task=task, seed=seed, earlier=base)
+    if pseudo_labels and pseudo_labels.resolve().is_relative_to(output.resolve()):
+        raise SettingsError(f"{pseudo_labels} lies in the model's folder. Put it elsewhere.")
     columns = Columns(
         tuple(text_col or ()), label_col, label_sep, id_col, group_col, encoding, sheet, label_level
     )
-    sources = Sources(files or None, columns, labels, dev, pairs, unlabeled or None, earlier)
-    if pseudo_labels and pseudo_labels.resolve().is_relative_to(output.resolve()):
-        raise SettingsError(f"{pseudo_labels} lies in the model's folder. Put it elsewhere.")
-    with checkpoint_folder(output) as checkpoints, atomic_model(output) as draft:
-        material, report = train_into(
-            draft, sources, settings, device, TerminalProgress(), pseudo_labels, checkpoints
-        )
+    sources = Sources(files or None, columns, labels, dev, pairs, unlabeled or None)
+    with pseudo_label_output(pseudo_labels, sources) as side_file:
+        with model_output(output) as model:
+            earlier = EarlierModel.open(start_from, keep_rows=not replace_rows) if start_from else None
+            base = earlier.settings if earlier else None
+            settings = load_settings(
+                config, preset=preset, backbone=backbone, task=task, seed=seed, earlier=base
+            )
+            material, report = train_into(
+                model.draft, replace(sources, earlier=earlier), settings, device, TerminalProgress(), model
+            )
+        if side_file:
+            write_pseudo_labels(side_file, report)
     if report:
         _show_rounds(report)
     source = f"{len(material.records):,} texts" if material.records else "their names and descriptions"

@@ -37,7 +37,7 @@ class FileCard:
             watch_fields(iter(seen.records), model, seen)
         try:
             if model:
-                seen.records, _ = EarlierModel(model).resolved(seen.records, columns.label_sep, seen)
+                seen.records = EarlierModel(model).resolved(seen.records, columns.label_sep, seen)
             else:
                 seen.records, _ = resolve_labels(seen.records, [], columns.label_sep, seen)
         except DataError as error:

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from labelpair.outputs.rule import reserved
 from labelpair.workflows.cross_validation import fold_model, make_folds, without_rows
 from labelpair.workflows.finished_folds import FinishedFolds, FoldResult
 from labelpair.workflows.intake import Sources, take_in
-from paircore.atomic import check_writable
 from paircore.bootstrap import paired_intervals
 from paircore.errors import SettingsError
 from paircore.metrics import Tally
@@ -41,7 +41,8 @@ def compare(
     progress: Progress,
 ) -> dict[str, Any]:
     """The first of the `variants` is the baseline, and its seed makes the folds."""
-    check_writable(work / "fold.json")
+    with reserved(work / "fold.json"):
+        pass  # Only to fail now if the folds could not be kept.
     entrants = _entrants(sources, variants, progress)
     first = entrants[0]
     runner = _Runner(make_folds(first.material, folds, first.settings.seed), work, device, progress)

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import compress
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -17,6 +15,7 @@ from paircore.predictions import Prediction
 from paircore.progress import Progress
 from paircore.settings import Settings
 from paircore.splits import assign_folds, group_numbers, text_key
+from paircore.temporary import temporary_folder
 from rerank.material import Material
 from rerank.storage import load_cascade
 from rerank.training import CascadeTrainer, cascade_trainer
@@ -50,9 +49,9 @@ def cross_validate(
 
 @contextmanager
 def fold_model(trainer: CascadeTrainer, part: Material) -> Iterator[ModelFolder]:
-    with TemporaryDirectory(prefix="labelpair-") as folder:
-        trainer.write(Path(folder), part, {})
-        yield ModelFolder(Path(folder))
+    with temporary_folder() as folder:
+        trainer.write(folder, part, {})
+        yield ModelFolder(folder)
 
 
 def without_rows(material: Material, tested: np.ndarray) -> Material:

@@ -1,6 +1,6 @@
 """What a model folder hands on to the next model: its settings, labels and texts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -8,19 +8,20 @@ from typing import Any
 
 from labelpair.workflows.hierarchy import ids_by_name
 from labelpair.workflows.label_resolution import resolve_labels
+from labelpair.workflows.merging.rows import TrackedRow, following
 from labelpair.workflows.taxonomy import list_labels
+from paircore.history import History, successors_of
 from paircore.labels import Label, LabelSet
 from paircore.model_folder import ModelFolder
 from paircore.progress import Progress
 from paircore.records import Record
-from paircore.splits import text_key
 from rerank.storage import read_labels, read_training_rows
 
 RETIRED = "retired_labels"
 """The manifest's key for the ids that were renamed, merged or removed, each with its successor or `None`."""
 GIVEN_SETTINGS = "given_settings"
 CLASSIFIERS_GIVEN = "classifiers_given"
-"""Whether the user chose them, even none. Where a manifest does not say, any that there are were given."""
+"""Whether the user chose them, even none."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,14 @@ class EarlierModel:
     def rows(self) -> list[Record]:
         return read_training_rows(self.folder)
 
+    @cached_property
+    def history(self) -> History:
+        return History.read(self.folder, self.rows)
+
+    @property
+    def tracked_rows(self) -> list[TrackedRow]:
+        return list(map(TrackedRow, self.rows, self.history.rows))
+
     @property
     def retired(self) -> dict[str, str | None]:
         return self.folder.manifest.get(RETIRED, {})
@@ -49,29 +58,14 @@ class EarlierModel:
         """With the choices that it made from its rows, if it has any. Classifiers are chosen afresh."""
         manifest = self.folder.manifest
         values = dict(manifest.get(GIVEN_SETTINGS) or manifest["settings"])
-        if not manifest.get(CLASSIFIERS_GIVEN, values.get("classifiers")):
+        if not manifest[CLASSIFIERS_GIVEN]:
             values.pop("classifiers", None)
         return values
 
-    def table(self, given: Sequence[Label], records: Sequence[Record]) -> list[Label]:
-        """Its own, unless another is given. That one is completed for the labels which the rows need."""
-        own = list(self.labels.by_id.values())
-        if not given:
-            return own
-        used = {label for record in records for label in record.labels or ()} - {each.id for each in given}
-        needed = {ancestor for label in used for ancestor in self.labels.path(label)}
-        return [*given, *(label for label in own if label.id in needed - {each.id for each in given})]
-
-    def resolved(
-        self,
-        records: Sequence[Record],
-        label_sep: str | None,
-        progress: Progress,
-        table: Sequence[Label] = (),
-    ) -> tuple[list[Record], list[Label]]:
+    def resolved(self, records: Sequence[Record], label_sep: str | None, progress: Progress) -> list[Record]:
         """As `resolve_labels` reads them, given this model's labels."""
         own = list(self.labels.by_id.values())
-        return resolve_labels(records, own, label_sep, progress, table=table, retired=self.retired)
+        return resolve_labels(records, own, label_sep, progress, retired=self.retired)[0]
 
     def respelled(
         self, records: Sequence[Record], progress: Progress, given: Sequence[Label] = ()
@@ -80,6 +74,8 @@ class EarlierModel:
         own = list(self.labels.by_id.values())
         met = _labels_of(records) - {each.id for each in (*own, *given)} - ids_by_name(given).keys()
         former = ids_by_name([replace(label, name=name) for label in own for name in label.aliases])
+        for name, old in ids_by_name(self.history.table).items() if met else ():
+            former.setdefault(name, self.retired.get(old) or old)
         former |= {old: new for old, new in self.retired.items() if new}
         # A spreadsheet program drops the zeros when it saves a CSV file.
         padded = ids_by_name(
@@ -95,20 +91,26 @@ class EarlierModel:
             elif label in padded and label not in self.retired:
                 ids[label] = padded[label]
                 progress.note(f"{label!r} is read as {ids[label]!r}, whose zeros it has lost.")
-        return relabelled(records, ids, multi_label=True)
+        return [
+            replace(each, labels=successors_of(each.labels, ids)) if each.labels else each for each in records
+        ]
 
-    def updated(
-        self, records: Sequence[Record], given: Sequence[Label], multi_label: bool, progress: Progress
-    ) -> list[Record]:
-        """The rows of a sheet that is older than a change of labels, as that change would have left them."""
-        records = self.respelled(records, progress, given)
-        met = _labels_of(records) - {each.id for each in given}
-        if removed := sorted(label for label in met if self.retired.get(label, label) is None):
+    def without_removed(
+        self,
+        files: Sequence[Sequence[TrackedRow]],
+        table: Sequence[Label],
+        multi_label: bool,
+        progress: Progress,
+    ) -> list[list[TrackedRow]]:
+        """The rows of files that are older than the removal of a label, as that would have left them."""
+        listed = {label.id for label in table}
+        gone = {old: None for old, new in self.retired.items() if new is None and old not in listed}
+        if removed := sorted(gone.keys() & _labels_of([row.record for file in files for row in file])):
             progress.warn(
                 f"Left out {list_labels(removed)}, which the model no longer has. "
-                "To bring a label back, use `labelpair labels add` or list it in --labels."
+                "To bring a label back, use `labelpair labels add`."
             )
-        return relabelled(records, dict.fromkeys(removed), multi_label)
+        return [following(file, gone, multi_label) for file in files]
 
     def warn_of_headings(self, records: Sequence[Record], progress: Progress) -> None:
         """Accepting an answer that stops at a parent is enough to do this."""
@@ -117,36 +119,6 @@ class EarlierModel:
                 f"Rows now carry the {list_labels(used)}, so far only a heading, which will compete with the "
                 "labels below it. To keep it a heading, give those rows one of these."
             )
-
-    def with_own_rows(self, records: Sequence[Record], progress: Progress) -> list[Record]:
-        """Its rows and then the new ones, which replace any with the same text, or the same id and title."""
-        texts = {text_key(record.text) for record in records}
-        titles = {(record.id, text_key(record.title)) for record in records}
-        kept = [
-            row
-            for row in (self.rows if self.keep_rows else ())
-            if text_key(row.text) not in texts and (row.id, text_key(row.title)) not in titles
-        ]
-        if kept and records:
-            progress.note(
-                f"Kept {len(kept):,} rows of {self.folder.path} that the files lack. "
-                "To leave them out, add --replace-rows."
-            )
-        return [*kept, *records]
-
-
-def relabelled(
-    records: Sequence[Record], successors: Mapping[str, str | None], multi_label: bool
-) -> list[Record]:
-    """A row whose one label is removed goes too, unless a text may have no label."""
-
-    def own(record: Record) -> tuple[str, ...]:
-        return tuple(
-            dict.fromkeys(filter(None, (successors.get(each, each) for each in record.labels or ())))
-        )
-
-    rows = [(record, own(record)) for record in records]
-    return [replace(row, labels=labels) for row, labels in rows if labels or multi_label or not row.labels]
 
 
 def _labels_of(records: Sequence[Record]) -> set[str]:

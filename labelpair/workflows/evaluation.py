@@ -33,7 +33,7 @@ def labelled_rows(data: Data, columns: Columns, folder: ModelFolder, progress: P
     """The rows that can be measured against, checked before any is scored."""
     model, trained_on = EarlierModel(folder), trained_columns(folder)
     records = list(read_records(data, columns, trained_on=trained_on, progress=progress))
-    records, _ = model.resolved(records, columns.label_sep, progress)
+    records = model.resolved(records, columns.label_sep, progress)
     labelled = [record for record in records if record.labels is not None]
     if not labelled:
         raise DataError(

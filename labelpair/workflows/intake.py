@@ -3,19 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
+from os import PathLike
 from pathlib import Path
 
 from labelpair.workflows.best_preset import with_best_choices
 from labelpair.workflows.earlier_model import EarlierModel
-from labelpair.workflows.label_resolution import resolve_labels, spelled_like
+from labelpair.workflows.label_resolution import spelled_like
+from labelpair.workflows.merging.files import read_annotated
+from labelpair.workflows.merging.identity import without_markup
+from labelpair.workflows.merging.rows import TrackedRow, merge_rows, report_changes
+from labelpair.workflows.merging.tables import merge_table, with_needed_labels
 from labelpair.workflows.pool import fresh_texts, take_in_pool
 from labelpair.workflows.recollection import filled_fields, trained_columns
-from labelpair.workflows.revisions import read_revised
-from labelpair.workflows.taxonomy import build_label_set, list_labels, with_ids_for_names
+from labelpair.workflows.taxonomy import build_label_set, list_labels
 from paircore.errors import DataError, SettingsError
 from paircore.files.columns import Columns, remembered
 from paircore.files.label_table import read_label_table
 from paircore.files.reading import Data
+from paircore.history import Annotation, History, RowHistory
 from paircore.labels import Label, LabelSet
 from paircore.progress import Progress
 from paircore.records import Record
@@ -44,6 +49,16 @@ class Sources:
     def trained_on(self) -> Columns:
         return trained_columns(self.earlier.folder) if self.earlier else Columns()
 
+    @property
+    def files(self) -> list[Path]:
+        files: list[Path] = []
+        for data in (self.data, self.labels, self.dev, self.unlabeled):
+            if isinstance(data, str | PathLike):
+                files.append(Path(data))
+            elif isinstance(data, list):
+                files += (Path(item) for item in data if isinstance(item, PathLike))
+        return files
+
 
 def take_in(sources: Sources, settings: Settings, progress: Progress) -> tuple[Material, Settings]:
     """The material, and the settings with the choices that follow from it."""
@@ -51,20 +66,20 @@ def take_in(sources: Sources, settings: Settings, progress: Progress) -> tuple[M
     if sources.pairs and not settings.rerank.enabled:
         raise SettingsError("Pairs train the reranker, and these settings have none. Use --preset balanced.")
     columns = replace(sources.columns, language=settings.language)
-    records, labels = _rows_and_labels(sources, columns, settings, progress)
+    records, labels, history = _rows_and_labels(sources, columns, settings, progress)
     language_was_given, settings = bool(settings.language), _settle(settings, records, labels)
     dev: list[Record] = []
     if sources.dev is not None:
         columns = replace(columns, language=settings.language)
-        dev, _ = usable_rows(sources.dev, columns, "dev", progress, sources.earlier, trained=labels)
-        if sources.earlier:
-            dev = sources.earlier.updated(dev, list(labels), settings.task == "multi", progress)
-        dev = with_ids_for_names(dev, list(labels))
+        table = list(labels.by_id.values())
+        files, _ = _labelled_files(sources.dev, columns, "dev", sources.earlier, table, settings, progress)
+        dev = [row.record for row in merge_rows([], files, progress)]
     material = Material(
         records,
         labels,
         _checked_dev(dev, records, labels, settings, progress),
         read_pair_set(sources.pairs) if sources.pairs else None,
+        history=history,
     )
     # Reading them all now also keeps a bad row from waiting for the encoder to finish.
     if material.pairs and len({pair.label for pair in material.pairs.train}) < 2:
@@ -90,37 +105,84 @@ def take_in(sources: Sources, settings: Settings, progress: Progress) -> tuple[M
 
 def _rows_and_labels(
     sources: Sources, columns: Columns, settings: Settings, progress: Progress
-) -> tuple[list[Record], LabelSet]:
+) -> tuple[list[Record], LabelSet, History]:
     if sources.data is None and not (sources.labels or sources.earlier):
         raise SettingsError("There is nothing to learn from. Give labelled rows, or a table with --labels.")
-    earlier, table = sources.earlier, []
-    if sources.labels:
-        sheet = columns.sheet if sources.data is None else None
-        table = read_label_table(sources.labels, columns.encoding, sheet)
-        table = spelled_like(table, earlier.labels.by_id.values()) if earlier else table
-    records, from_paths = (
+    earlier = sources.earlier
+    table, seen_table = _label_table(sources, columns)
+    files, from_paths = (
         ([], [])
         if sources.data is None
-        else usable_rows(sources.data, columns, "training", progress, earlier, table)
+        else _labelled_files(sources.data, columns, "training", earlier, table, settings, progress)
     )
-    headings = [each.id for each in earlier.labels.headings] if earlier and not table else []
+    rows = _with_stored_rows(earlier, files, progress) if earlier else merge_rows([], files, progress)
     if earlier:
-        records = earlier.updated(records, table, settings.task == "multi", progress)
-        earlier.warn_of_headings(records, progress)
-        records = earlier.with_own_rows(records, progress)
-        table = earlier.table(table, records)
-    if not records:
+        earlier.warn_of_headings([row.record for row in rows], progress)
+        used = (label for row in rows for label in row.record.labels or ())
+        table = with_needed_labels(table, earlier.labels, used)
+    if not rows:
         # As rows, the table's examples can be held out, to calibrate on.
-        records = [
-            Record(f"{label.id}-{number}", {"text": text}, (label.id,))
+        rows = [
+            TrackedRow(Record(f"{label.id}-{number}", {"text": text}, (label.id,)), RowHistory(False, (tag,)))
             for label in table
+            for tag in [Annotation("tag", "", (label.id,), (label.id,))]
             for number, text in enumerate(label.examples, 1)
         ]
         table = [replace(label, examples=()) for label in table]
-    records = with_ids_for_names(records, table)
-    return records, build_label_set(
-        records, table, remembered(columns, sources.trained_on), progress, headings, from_paths
+    records = [row.record for row in rows]
+    # The user's table says for itself whether a label with nothing below it is still wanted.
+    listed = {label.id for label in seen_table if sources.labels} - {label.parent for label in seen_table}
+    headings = [each.id for each in earlier.labels.headings if each.id not in listed] if earlier else []
+    columns = remembered(columns, sources.trained_on)
+    labels = build_label_set(records, table, columns, progress, headings, from_paths)
+    return records, labels, History([row.history for row in rows], seen_table)
+
+
+def _label_table(sources: Sources, columns: Columns) -> tuple[list[Label], Sequence[Label]]:
+    """The labels to start from, and the table that the new model will have seen."""
+    earlier = sources.earlier
+    if not sources.labels:
+        return (list(earlier.labels.by_id.values()), earlier.history.table) if earlier else ([], [])
+    given = read_label_table(
+        sources.labels, columns.encoding, columns.sheet if sources.data is None else None
     )
+    if not earlier:
+        return given, given
+    given = spelled_like(given, earlier.labels.by_id.values())
+    return merge_table(given, earlier.history.table, earlier.labels, earlier.retired), given
+
+
+def _labelled_files(
+    data: Data,
+    columns: Columns,
+    purpose: str,
+    earlier: EarlierModel | None,
+    table: Sequence[Label],
+    settings: Settings,
+    progress: Progress,
+) -> tuple[list[list[TrackedRow]], list[Label]]:
+    """The usable rows of each file, and the labels that their paths bring."""
+    read = read_annotated(data, columns, earlier, table, progress)
+    files = read.usable(purpose, progress)
+    if earlier:
+        files = earlier.without_removed(files, table, settings.task == "multi", progress)
+    return files, read.from_paths
+
+
+def _with_stored_rows(
+    earlier: EarlierModel, files: list[list[TrackedRow]], progress: Progress
+) -> list[TrackedRow]:
+    stored = [replace(row, record=without_markup(row.record)) for row in earlier.tracked_rows]
+    if not earlier.keep_rows:
+        report_changes(stored, rows := merge_rows([], files, progress), progress)
+        return rows
+    rows = merge_rows(stored, files, progress)
+    if files and (kept := len({*map(id, stored)} & {*map(id, rows)})):
+        progress.note(
+            f"Kept {kept:,} rows of {earlier.folder.path} that the files lack. "
+            "To leave them out, add --replace-rows."
+        )
+    return rows
 
 
 def _with_guessed_language(settings: Settings, material: Material, progress: Progress) -> Settings:
@@ -140,36 +202,6 @@ def _warn_of_idle_options(material: Material, settings: Settings, progress: Prog
         progress.warn("The backbone is not used: these settings have no encoder and no reranker.")
     if settings.threshold and settings.task == "single":
         progress.warn("`threshold` is not used: each text gets its best label. It needs --task multi.")
-
-
-def usable_rows(
-    data: Data,
-    columns: Columns,
-    purpose: str,
-    progress: Progress,
-    model: EarlierModel | None,
-    table: Sequence[Label] = (),
-    trained: LabelSet | None = None,
-) -> tuple[list[Record], list[Label]]:
-    """The rows, and the labels that their paths bring. `trained` are the labels of the model being made."""
-    trained_on = trained_columns(model.folder) if model else None
-    own = [*(model.labels.by_id.values() if model else ()), *(trained.by_id.values() if trained else ())]
-    known = {word for label in own for word in (label.id, label.name)}
-    records = read_revised(data, columns, progress, trained_on=trained_on, known=known)
-    records, from_paths = resolve_labels(
-        records, own, columns.label_sep, progress, table=table, retired=model.retired if model else None
-    )
-    labelled = [record for record in records if record.labels is not None]
-    usable = [record for record in labelled if record.text]
-    if not usable:
-        raise DataError(
-            f"None of the {len(records):,} {purpose} rows has both a text and a label. "
-            "Fill in the labels, or name the right columns with --text-col and --label-col."
-        )
-    for count, lack in ((len(records) - len(labelled), "label"), (len(labelled) - len(usable), "text")):
-        if count:
-            progress.warn(f"Left out {count:,} of the {purpose} rows, which have no {lack}.")
-    return usable, from_paths
 
 
 def _settle(settings: Settings, records: Sequence[Record], labels: LabelSet) -> Settings:

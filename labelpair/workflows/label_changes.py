@@ -3,20 +3,18 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from labelpair.workflows.earlier_model import relabelled
 from labelpair.workflows.hierarchy import did_you_mean, ids_by_name
+from labelpair.workflows.merging.rows import TrackedRow, following
 from labelpair.workflows.taxonomy import name_from_id, spelling_key
 from paircore.errors import DataError
 from paircore.labels import Label
-from paircore.records import Record
-from paircore.splits import text_key
 
 
 @dataclass(frozen=True)
 class Taxonomy:
     labels: list[Label]
     """Headings included."""
-    rows: list[Record]
+    rows: list[TrackedRow]
     multi_label: bool
     successors: dict[str, str | None] = field(default_factory=dict)
     """What the change has made of an id, where `None` is nothing."""
@@ -31,15 +29,10 @@ class Taxonomy:
             "`labelpair labels list` shows them all."
         )
 
-    def adding(self, labels: Sequence[Label], examples: Sequence[Record]) -> "Taxonomy":
-        """An example that is a row already moves to its new label or, if it may have several, gains it."""
+    def adding(self, labels: Sequence[Label]) -> "Taxonomy":
         for place, label in enumerate(labels):
             _check_free(label, [*self.labels, *labels[:place]])
-        given = {text_key(each.text): each for each in examples}
-        rows = [self._revised(row, given.get(text_key(row.text))) for row in self.rows]
-        known = {text_key(row.text) for row in rows}
-        rows += [each for each in examples if text_key(each.text) not in known]
-        return replace(self, labels=[*self.labels, *labels], rows=rows)
+        return replace(self, labels=[*self.labels, *labels])
 
     def renaming(self, wanted: str, new_id: str | None, name: str | None, parent: str | None) -> "Taxonomy":
         """A new id by itself changes no score."""
@@ -87,7 +80,7 @@ class Taxonomy:
             labels = [_under(label, {label_id: above}) for label in labels if label.id != label_id]
         successors: dict[str, str | None] = dict.fromkeys(gone)
         return Taxonomy(
-            labels, relabelled(self.rows, successors, self.multi_label), self.multi_label, successors
+            labels, following(self.rows, successors, self.multi_label), self.multi_label, successors
         )
 
     def _replacing(self, parts: Sequence[Label], new: Label) -> "Taxonomy":
@@ -95,14 +88,8 @@ class Taxonomy:
         moved = {label.id: new.id for label in parts if label.id != new.id}
         labels = [new if each is parts[0] else each for each in self.labels if each not in parts[1:]]
         successors: dict[str, str | None] = {**moved}
-        rows = relabelled(self.rows, successors, self.multi_label)
+        rows = following(self.rows, successors, self.multi_label)
         return Taxonomy([_under(label, moved) for label in labels], rows, self.multi_label, successors)
-
-    def _revised(self, row: Record, example: Record | None) -> Record:
-        if example is None:
-            return row
-        kept = (row.labels or ()) if self.multi_label else ()
-        return replace(row, labels=_distinct((*kept, *(example.labels or ()))))
 
 
 def _check_free(new: Label, others: Sequence[Label], but: Sequence[str] = ()) -> None:

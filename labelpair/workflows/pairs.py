@@ -5,11 +5,11 @@ from typing import Literal
 
 import numpy as np
 
+from labelpair.outputs.pair_sets import pair_set_output
 from labelpair.workflows.intake import Sources, take_in
-from paircore.atomic import check_replaceable, check_writable
 from paircore.progress import Progress
 from paircore.settings import Settings
-from pairgen.pair_files import MARKER, PairSummary, write_pair_set
+from pairgen.pair_files import PairSummary, write_pair_set
 from recall.lexical import LexicalScorer
 from recall.scorer import Lessons
 from rerank.material import Material
@@ -26,22 +26,21 @@ def make_pairs(
     file_format: Literal["jsonl", "tsv", "parquet"],
     progress: Progress,
 ) -> PairSummary:
-    check_writable(folder)
-    check_replaceable(folder, MARKER)
-    material, settings = take_in(sources, settings, progress)
-    with progress.step("Finding hard negatives"):
-        candidates = _candidates(material, settings) if "hard" in settings.pairs.negatives else None
-    with progress.step("Writing pairs"):
-        return write_pair_set(
-            folder,
-            material.records,
-            material.labels,
-            candidates,
-            settings.profiles,
-            settings.pairs,
-            seed=settings.seed,
-            file_format=file_format,
-        )
+    with pair_set_output(folder, sources.labels) as draft:
+        material, settings = take_in(sources, settings, progress)
+        with progress.step("Finding hard negatives"):
+            candidates = _candidates(material, settings) if "hard" in settings.pairs.negatives else None
+        with progress.step("Writing pairs"):
+            return write_pair_set(
+                draft,
+                material.records,
+                material.labels,
+                candidates,
+                settings.profiles,
+                settings.pairs,
+                seed=settings.seed,
+                file_format=file_format,
+            )
 
 
 def _candidates(material: Material, settings: Settings) -> np.ndarray:

@@ -1,14 +1,13 @@
 """Labelling files into an output, as a job that can be stopped and taken up again."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import tee
 from pathlib import Path
 from typing import Any
 
-from labelpair.reports.page import check_page
+from labelpair.outputs.rule import file_output, page_output
 from labelpair.reports.prediction_page import PredictionDigest
 from labelpair.workflows.recollection import trained_columns, watch_fields
 from paircore.errors import DataError, SettingsError
@@ -16,7 +15,7 @@ from paircore.files.answer_rows import answer_cell
 from paircore.files.columns import Columns
 from paircore.files.corrections import with_guess_spelled_out
 from paircore.files.malformed import MalformedRecord
-from paircore.files.prediction_writers import OutputFormat, check_output
+from paircore.files.prediction_writers import OutputFormat, Pieces, check_format
 from paircore.files.reading import Reading, readings
 from paircore.files.sheet_writers import SheetFormat
 from paircore.files.tables import Row, read_rows
@@ -26,7 +25,7 @@ from paircore.model_folder import ModelFolder
 from paircore.progress import SILENT, Progress
 from paircore.records import Record
 from rerank.storage import read_labels
-from serve.bulk.checkpoint import Checkpoint, locked_checkpoint
+from serve.bulk.checkpoint import open_checkpoint
 from serve.bulk.job import Job, Totals
 from serve.bulk.scoring import Scoring
 from serve.bulk.workers import ThisProcess, Workers
@@ -58,16 +57,13 @@ class Outputs:
     keep_columns: bool = False
     report: Path | None = None
 
-    def check(self, model: Path, inputs: list[Path]) -> None:
+    def check(self) -> None:
         if self.submission and self.keep_columns:
             raise SettingsError("--submission writes just id,label. Leave out either it or --keep-columns.")
-        check_output(self.file, submission=self.submission, inputs=inputs)
-        if self.report:
-            check_page(self.report, [model, self.file, *inputs])
+        check_format(self.file, submission=self.submission)
 
-    def form(self, labels: LabelSet, scoring: Scoring, checkpoint: Checkpoint) -> OutputFormat:
-        # A scoring program wants no parents, and a job that gave none so far ends as it began.
-        paths = bool(labels.branches) and not self.submission and not checkpoint.was_begun_without("paths")
+    def form(self, labels: LabelSet, scoring: Scoring) -> OutputFormat:
+        paths = bool(labels.branches) and not self.submission  # A scoring program wants no parents.
         suffix = self.file.suffix.lower()
         if self.keep_columns:
             # Spelt as a correction is read, where a semicolon parts two labels.
@@ -87,16 +83,22 @@ def predict_into(
     restart: bool = False,
 ) -> Totals:
     """The totals are those of the whole job."""
-    outputs.check(model, inputs.files)
-    folder, scoring = ModelFolder(model), replace(scoring, report=outputs.report is not None)
-    for path in inputs.files:
-        if not path.is_file():
-            next(read_rows(path))  # Says what is wrong, now and not after the files before it.
-    digest = PredictionDigest(folder)
-    with locked_checkpoint(outputs.file) as checkpoint, _workers(ray, folder, scoring, progress) as workers:
+    outputs.check()
+    with (
+        file_output(outputs.file, inputs.files, inputs.columns, submission=outputs.submission) as output,
+        page_output(outputs.report, inputs.files) as page,
+        ExitStack() as running,
+    ):
+        folder, scoring = ModelFolder(model), replace(scoring, report=outputs.report is not None)
+        for path in inputs.files:
+            if not path.is_file():
+                next(read_rows(path))  # Says what is wrong, now and not after the files before it.
+        digest = PredictionDigest(folder)
+        checkpoint = running.enter_context(open_checkpoint(outputs.file))
+        workers = running.enter_context(_workers(ray, folder, scoring, progress))
         if restart:
             checkpoint.clear()
-        form = outputs.form(read_labels(folder), scoring, checkpoint)
+        form = outputs.form(read_labels(folder), scoring)
         job = Job(checkpoint, workers, form, progress)
         # Only where the model takes far longer than reading is the time left worth a second reading.
         total = _count(inputs.rows(folder, SILENT), progress) if job.is_slow and ray is None else None
@@ -105,10 +107,15 @@ def predict_into(
             source, (rows, again) = SourceWorkbook(inputs.files, form, progress), tee(rows)
             kept, write = source.watch(map(_kept_cells, again)), source.write
         records = _watched((each.record for each in rows), folder, progress)
-        reason = "reason" if inputs.skip_malformed else None
-        totals = job.run(records, kept, total, write=partial(write, last_column=reason), watch=digest.add)
-    if outputs.report:
-        digest.write(outputs.report, inputs.files, scoring.precision)
+
+        def write_output(pieces: Pieces) -> None:
+            with output.writing() as draft:
+                write(draft, pieces, "reason" if inputs.skip_malformed else None)
+
+        totals = job.run(records, kept, total, write=write_output, watch=digest.add)
+        if page:
+            with page.writing() as draft:
+                digest.write(draft, inputs.files, scoring.precision)
     return totals
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from labelpair.outputs.rule import reserved
 from paircore.errors import DataError, ModelError
 from paircore.extras import require_pretraining
 from paircore.files.columns import Columns
@@ -39,6 +40,19 @@ def pretrain_into(
 ) -> dict[str, Any]:
     """Run, resume or, if it has ended, just report the job. The report has the held-out losses."""
     require_pretraining()
+    with reserved(output):
+        return _pretrain(output, data, columns, backbone, plan, device, progress)
+
+
+def _pretrain(
+    output: Path,
+    data: Data,
+    columns: Columns,
+    backbone: str | None,
+    plan: Plan,
+    device: str,
+    progress: Progress,
+) -> dict[str, Any]:
     records = _distinct_records(data, columns, progress)
     texts, held_out = _split(records, plan.seed)
 

@@ -1,8 +1,9 @@
 """The pseudo-labels that a model learnt from, for the user to look through."""
 
-from pathlib import Path
+from collections import defaultdict
 from typing import Any
 
+from labelpair.outputs.rule import FileOutput
 from labelpair.workflows.recollection import filled_fields
 from paircore.files.row_writers import write_named_rows
 from paircore.predictions import SCORE_DIGITS
@@ -13,13 +14,17 @@ from rerank.pool_training import PoolReport
 _COLUMNS = {"id": str, "pseudo_labels": str, "score": float, "round": float, "method": str}
 
 
-def write_pseudo_labels(path: Path, report: PoolReport) -> None:
+def write_pseudo_labels(output: FileOutput, report: PoolReport | None) -> None:
+    report = report or PoolReport(0, [], [], [])
+    # A model with no labelled rows has no held-out ones, and so no rounds to report.
+    methods = defaultdict(lambda: "self-training", enumerate(each.method for each in report.rounds))
     records = [*report.corrections, *(each.record for each in report.pseudo_labels)]
     rows = [_row(record, None, None, "correction") for record in report.corrections] + [
-        _row(each.record, round(each.score, SCORE_DIGITS), each.round, report.rounds[each.round].method)
+        _row(each.record, round(each.score, SCORE_DIGITS), each.round, methods[each.round])
         for each in report.pseudo_labels
     ]
-    write_named_rows(path, _COLUMNS | dict.fromkeys(map(_column, filled_fields(records)), str), rows)
+    with output.writing() as draft:
+        write_named_rows(draft, _COLUMNS | dict.fromkeys(map(_column, filled_fields(records)), str), rows)
 
 
 def _row(record: Record, score: float | None, number: int | None, method: str) -> dict[str, Any]:

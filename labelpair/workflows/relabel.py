@@ -2,20 +2,23 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from labelpair.outputs.models import lineage, model_output
 from labelpair.workflows.earlier_model import RETIRED, EarlierModel
 from labelpair.workflows.hierarchy import arrange
 from labelpair.workflows.label_changes import Taxonomy
 from labelpair.workflows.recollection import filled_fields
 from labelpair.workflows.taxonomy import check_size, list_labels
 from paircore.atomic import real_path
-from paircore.errors import DataError, ModelError
-from paircore.labels import Label, LabelSet
-from paircore.model_folder import ModelFolder, atomic_model, seal
+from paircore.errors import DataError
+from paircore.files.label_cells import PATH_SEPARATOR
+from paircore.history import History, Successors, successors_of
+from paircore.labels import LabelSet
+from paircore.model_folder import ModelFolder, seal
 from paircore.progress import Progress
+from paircore.records import Record
 from paircore.settings import Settings
 from rerank.material import Material
 from rerank.relabelling import Relabelling
@@ -28,34 +31,50 @@ def change_labels(
     model: Path, change: Change, output: Path | None, device: str, progress: Progress
 ) -> tuple[EarlierModel, Material]:
     """Into `output`, or else in place. Returns the model as it was, and what it is made of now."""
-    earlier, target = EarlierModel.open(model), output or model
-    folder, settings = earlier.folder, _settings(earlier.folder, progress)
-    in_place = real_path(target) == real_path(model)
-    if not in_place and real_path(target).is_relative_to(real_path(model)):
-        raise DataError(f"{target} lies in the model's folder. Put it elsewhere.")
-    changed = change(Taxonomy(_sound(earlier.labels), earlier.rows, settings.task == "multi"), folder)
-    material = Material(changed.rows, _label_set(changed, earlier, progress), pool=read_pool(folder))
-    with atomic_model(target) as draft:
+    with model_output(output or model) as target:
+        earlier = EarlierModel.open(model)
+        folder, settings = earlier.folder, _settings(earlier.folder, progress)
+        taxonomy = Taxonomy(
+            [*earlier.labels, *earlier.labels.headings], earlier.tracked_rows, settings.task == "multi"
+        )
+        changed = change(taxonomy, folder)
+        records = [row.record for row in changed.rows]
+        material = Material(records, _label_set(changed, records, earlier, progress), pool=read_pool(folder))
+        target.check(material.labels, records, folder)
+        History([row.history for row in changed.rows], earlier.history.table).write(target.draft)
         relabelling = Relabelling(folder, material, changed.successors, settings, device, progress)
-        parts = relabelling.write(draft, in_place=in_place)
+        parts = relabelling.write(target.draft, in_place=real_path(target.path) == real_path(model))
         retired = {old: changed.successors.get(new or "", new) for old, new in earlier.retired.items()}
-        retired |= changed.successors
+        retired |= changed.successors | _former_paths(earlier.labels, material.labels, changed.successors)
         notes = {
-            "fields": filled_fields(material.records),
+            "fields": filled_fields(records),
             "label_counts": material.label_counts,
             "settings": _with_new_ids(folder.manifest["settings"], changed.successors),
             RETIRED: {old: new for old, new in retired.items() if old not in material.labels.by_id},
         }
-        seal(draft, folder.manifest | notes | parts)
-        if in_place and ModelFolder(model).manifest != folder.manifest:
-            raise ModelError(f"Something else has changed {model} meanwhile. Run this command again.")
+        seal(target.draft, folder.manifest | notes | lineage(earlier) | parts)
+    for old, new in changed.successors.items():
+        if count := folder.manifest["label_counts"].get(old):
+            now = "no longer have it" if new is None else f"now have {new!r}"
+            progress.note(f"The {count:,} rows of {old!r} {now}.")
     return earlier, material
+
+
+def _former_paths(before: LabelSet, now: LabelSet, successors: Successors) -> dict[str, str | None]:
+    """So that a sheet's `energy##wind` still means the label that has moved to another parent."""
+    paths = {label: before.path(label) for label in before.by_id if before.by_id[label].parent}
+    return {
+        PATH_SEPARATOR.join(path): own
+        for label, path in paths.items()
+        if (own := successors.get(label, label)) in now.by_id
+        and now.path(own) != successors_of(path, successors)
+    }
 
 
 def _with_new_ids(settings: dict[str, Any], successors: dict[str, str | None]) -> dict[str, Any]:
     """A verbalizer's words follow their label, for the next `train --from`."""
     settings = deepcopy(settings)
-    for classifier in settings.get("classifiers", ()):
+    for classifier in settings["classifiers"]:
         given, classifier["verbalizer"] = classifier["verbalizer"], {}
         for label, words in given.items():
             if successor := successors.get(label, label):
@@ -63,8 +82,10 @@ def _with_new_ids(settings: dict[str, Any], successors: dict[str, str | None]) -
     return settings
 
 
-def _label_set(changed: Taxonomy, earlier: EarlierModel, progress: Progress) -> LabelSet:
-    with_rows = {label for row in changed.rows for label in row.labels or ()}
+def _label_set(
+    changed: Taxonomy, records: list[Record], earlier: EarlierModel, progress: Progress
+) -> LabelSet:
+    with_rows = {label for row in records for label in row.labels or ()}
     headings = {changed.successors.get(each.id, each.id) or "" for each in earlier.labels.headings}
     blank = {label.id for label in changed.labels if not label.says_something}
     labels = arrange(changed.labels, with_rows, headings | blank)
@@ -77,20 +98,8 @@ def _label_set(changed: Taxonomy, earlier: EarlierModel, progress: Progress) -> 
     had_rows = earlier.folder.manifest["label_counts"]
     if bare := [label for label in labels.ids if had_rows.get(label) and label not in with_rows]:
         progress.warn(f"That takes all the rows of the {list_labels(bare)}.")
-    check_size(labels, changed.rows)
+    check_size(labels, records)
     return labels
-
-
-def _sound(labels: LabelSet) -> list[Label]:
-    """Older folders' parents were never checked. A missing one is added, and a cycle is cut."""
-    own = [*labels, *labels.headings]
-    missing = dict.fromkeys(each.parent for each in own if each.parent and each.parent not in labels.by_id)
-    in_cycles = {
-        each.id for each in own if labels.by_id.get(labels.path(each.id)[0], Label("")).parent == each.id
-    }
-    return [replace(each, parent="") if each.id in in_cycles else each for each in own] + [
-        *map(Label, missing)
-    ]
 
 
 def _settings(folder: ModelFolder, progress: Progress) -> Settings:

@@ -2,18 +2,15 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from paircore.atomic import atomic_file, check_writable_file
-from paircore.errors import DataError, SettingsError
+from paircore.errors import SettingsError
 from paircore.files import answer_rows as names
 from paircore.files.answer_workbook import write_answer_workbook
-from paircore.files.reading import read_records
 from paircore.files.table_writers import write_csv
 from paircore.labels import Label, LabelSet
 from paircore.predictions import Candidate
@@ -52,36 +49,16 @@ def companion(path: Path) -> Path | None:
     return path.with_suffix(ending) if ending else None
 
 
-def check_batch_output(path: Path, inputs: Iterable[Path]) -> None:
-    """Fail now if the batch could not be written later, or if that would lose someone's work."""
+def check_batch_format(path: Path) -> None:
     if path.suffix.lower() not in _WRITERS:
         raise SettingsError(
             f"The name {path} does not tell the format. End it in .xlsx or .csv for a spreadsheet, "
             "in .json for Label Studio, or in .jsonl for doccano."
         )
-    existing = [each for each in inputs if each.exists()]
-    for target in filter(None, (path, companion(path))):
-        check_writable_file(target)
-        if target.exists() and any(map(target.samefile, existing)):
-            raise SettingsError(
-                f"The output {target} is also an input, which would be lost. Choose another name."
-            )
-    if path.exists() and path.stat().st_size and not _is_unanswered(path):
-        raise SettingsError(
-            f"{path} may hold answers, which would be lost. Choose another name, or delete it."
-        )
 
 
-def _is_unanswered(path: Path) -> bool:
-    with suppress(DataError):
-        return all(record.labels is None for record in read_records(path))
-    return False
-
-
-def write_batch(path: Path, batch: Batch) -> None:
-    with ExitStack() as files:
-        drafts = [files.enter_context(atomic_file(each)) for each in (path, companion(path)) if each]
-        _WRITERS[path.suffix.lower()](batch, *drafts)
+def write_batch(batch: Batch, path: Path, *companions: Path) -> None:
+    _WRITERS[path.suffix.lower()](batch, path, *companions)
 
 
 def _write_csv(batch: Batch, path: Path) -> None:

@@ -1,15 +1,17 @@
 """What someone has typed beside a model's guesses, in a sheet that `predict --keep-columns` wrote."""
 
+import hashlib
 from dataclasses import dataclass
 from typing import Any
 
 from paircore.errors import DataError
-from paircore.files.answer_rows import read_answer
+from paircore.files.answer_rows import NONE_FITS, read_answer
 from paircore.files.header import Header
 from paircore.files.known_names import CORRECTION, GUESS, NAMES, PREFIX, RUNNER_UP
 from paircore.files.label_cells import parse_labels
 from paircore.files.label_marks import TICKS
-from paircore.files.rows import cell_text, joined_text, name_key
+from paircore.files.overtyping import CANDIDATES, EVIDENCE, typed_over
+from paircore.files.rows import cell_items, cell_text, joined_text, name_key
 
 __all__ = [
     "CONFIRMED",
@@ -43,7 +45,7 @@ class Corrections:
             if (guess := self._labels(cells.get(self.guess_column))) is None:
                 raise DataError(f"the correction accepts a guess, but {GUESS} is blank. Type the label.")
             return guess
-        return self._labels(cell)
+        return self._labels(typed_over(cells) if _is_blank(cell) else cell)
 
     def _labels(self, cell: Any) -> tuple[str, ...] | None:
         # A label or its name may itself have a semicolon.
@@ -61,7 +63,8 @@ def find_corrections(header: Header, separator: str | None) -> Corrections | Non
         return None
     guessed = set(header.filled(runners_up))
     ids_by_name: dict[str, set[str]] = {}
-    pairs = {(joined_text(row.cells.get(guesses)), joined_text(row.cells.get(names))) for row in header.rows}
+    untouched = (row.cells for row in header.rows if typed_over(row.cells) is None)
+    pairs = {(joined_text(cells.get(guesses)), joined_text(cells.get(names))) for cells in untouched}
     for guess, name in pairs:
         guessed.update(labels := parse_labels(read_answer(guess, several=True)) or ())
         if name and len(labels) == 1:
@@ -72,10 +75,31 @@ def find_corrections(header: Header, separator: str | None) -> Corrections | Non
 
 
 def with_guess_spelled_out(cells: dict[str, Any]) -> dict[str, Any]:
-    """So that the answer outlasts the guess that it accepts, when another model fills the sheet in."""
-    if _confirms(cells.get(CORRECTION)) and (guess := cells.get(GUESS)) not in (None, ""):
+    """So that a guess that is accepted or typed over is kept when a model fills its column in again."""
+    if (guess := cells.get(GUESS)) not in (None, "") and _confirms(cells.get(CORRECTION)):
         return cells | {CORRECTION: guess}
+    if GUESS in cells and _is_blank(cells.get(CORRECTION)) and (typed := typed_over(cells)) is not None:
+        return cells | {CORRECTION: typed}
     return cells
+
+
+def carried_note(correction: Any) -> str:
+    """What the evidence says beside a correction that comes from an earlier sheet."""
+    return "" if _is_blank(correction) else f"Corrected earlier to {joined_text(correction) or NONE_FITS}."
+
+
+def is_carried(cells: dict[str, Any]) -> bool:
+    note = carried_note(cells.get(CORRECTION))
+    return bool(note) and str(cells.get(EVIDENCE)).startswith(note)
+
+
+def results_digest(cells: dict[str, Any]) -> str:
+    results = "\n".join(str(cells.get(name)) for name in (CANDIDATES, EVIDENCE))
+    return hashlib.sha256(results.encode(errors="replace")).hexdigest()[:12]
+
+
+def _is_blank(cell: Any) -> bool:
+    return not isinstance(cell, dict) and cell_items(cell) is None and not cell_text(cell)
 
 
 def _confirms(cell: Any) -> bool:

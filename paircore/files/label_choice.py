@@ -30,7 +30,9 @@ def own_label_columns(
     rivals = hinted = [names for names in hinted if _strength(header, names[0]) == best]
     is_open = not hinted or (header.is_export and not best)
     if is_open and not has_ticks and (by_content or header.has(GUESS)):
-        others = repeating_columns(header, taken) or ([] if marks or hinted else yes_no_columns(header, taken))
+        others = repeating_columns(header, taken) or (
+            [] if marks or hinted else yes_no_columns(header, taken)
+        )
         rivals = hinted + [[name] for name in others if [name] not in hinted]
     if header.has(GUESS) and (guessed := _labels_in(header, header.matching([GUESS]))):
         # Beside a model's guesses, its labels show which column is the user's.

@@ -8,7 +8,6 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TypeAlias
 
-from paircore.atomic import atomic_file, check_writable_file
 from paircore.errors import SettingsError
 from paircore.files.rows import clean_text
 from paircore.files.table_writers import (
@@ -102,8 +101,8 @@ def yes_or_no(value: bool | None) -> str:
     return "yes" if value else "no"
 
 
-def check_output(path: Path, *, submission: bool = False, inputs: Iterable[Path] = ()) -> None:
-    """Fail now if predictions could not be written to `path` later."""
+def check_format(path: Path, *, submission: bool = False) -> None:
+    """Fail now if the name gives no format that predictions can be written in."""
     suffix = path.suffix.lower()
     if submission and suffix != ".csv":
         raise SettingsError(f"A submission is a CSV file, but the output is {path}. End its name in .csv.")
@@ -111,9 +110,6 @@ def check_output(path: Path, *, submission: bool = False, inputs: Iterable[Path]
         raise SettingsError(
             f"The name {path} does not tell the format. End it in {', '.join(TABLE_WRITERS)} or .jsonl."
         )
-    check_writable_file(path)
-    if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
-        raise SettingsError(f"The output {path} is also an input, which would be lost. Choose another name.")
 
 
 def write_predictions(
@@ -123,8 +119,8 @@ def write_predictions(
     submission: bool = False,
     truths: Iterable[Sequence[str]] | None = None,
 ) -> int:
-    """Stream the predictions to a file that appears only when it is whole. Return how many there were."""
-    check_output(path, submission=submission)
+    """Stream the predictions to a file. Return how many there were."""
+    check_format(path, submission=submission)
     written = 0
     predictions = iter(predictions)
     first = list(islice(predictions, 1))
@@ -146,8 +142,7 @@ def write_predictions(
             written += len(run)
             yield form.piece(run)
 
-    with atomic_file(path) as draft:
-        form.write(draft, pieces, None if truths is None else "truth")
+    form.write(path, pieces, None if truths is None else "truth")
     return written
 
 

@@ -5,19 +5,17 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from paircore.atomic import atomic_file
 from paircore.files.rows import clean_text
 from paircore.files.table_writers import TABLE_WRITERS, ColumnTypes
 
 
 def write_named_rows(path: Path, columns: ColumnTypes, rows: Iterable[Mapping[str, Any]]) -> None:
     """In a table, a list is joined. A `tuple` is labels, which are never left blank."""
-    with atomic_file(path) as draft:
-        if write_table := TABLE_WRITERS.get(path.suffix.lower()):
-            write_table(draft, columns, ([_cell(row.get(name)) for name in columns] for row in rows))
-        else:
-            with draft.open("w", encoding="utf-8", newline="") as file:
-                file.writelines(clean_text(json.dumps(row, ensure_ascii=False)) + "\n" for row in rows)
+    if write_table := TABLE_WRITERS.get(path.suffix.lower()):
+        write_table(path, columns, ([_cell(row.get(name)) for name in columns] for row in rows))
+    else:
+        with path.open("w", encoding="utf-8", newline="") as file:
+            file.writelines(clean_text(json.dumps(row, ensure_ascii=False)) + "\n" for row in rows)
 
 
 def label_cell(labels: Iterable[str]) -> str:

@@ -2,14 +2,13 @@
 
 import hashlib
 import json
-import os
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from paircore.atomic import real_path, writing
+from paircore.atomic import PRIVATE, real_path, remove_if_possible, writing
 from paircore.errors import SettingsError, SetupError
 from serve.bulk.parts import Part
 
@@ -18,54 +17,30 @@ FORMAT_VERSION = 1
 
 _JOB = "job.json"
 _LOCK = "lock"
+"""An empty file that a stored job may have."""
 _DRAFTS = "drafts"
 _PART = ".part"
 _RESTART = "add --restart to drop that work and start again"
 
 
 @contextmanager
-def locked_checkpoint(output: Path) -> Iterator["Checkpoint"]:
-    """The lock is the system's, so it goes with the process however that ends."""
-    from filelock import FileLock, Timeout
-
+def open_checkpoint(output: Path) -> Iterator["Checkpoint"]:
+    """For the output's one writer. The folder goes with the block unless it has finished parts."""
     checkpoint = Checkpoint(output)
     folder = checkpoint.folder
-    new_folders = [parent for parent in folder.parents if not parent.exists()]
-    lock = FileLock(folder / _LOCK, timeout=0)
     with writing(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise SetupError(
-                f"Another run is writing {output}. Wait for it, stop it, or choose another output."
-            ) from None
+        folder.mkdir(PRIVATE, exist_ok=True)
     try:
         yield checkpoint
     finally:
         shutil.rmtree(folder / _DRAFTS, ignore_errors=True)
-        if is_empty := not checkpoint.names():
-            # While the lock is held: afterwards these files could be the next run's.
-            _tidy(folder / _JOB, folder / _LOCK)
-        lock.release()
-        if is_empty:
-            if os.name == "nt":  # Windows can't remove a file that is open.
-                _tidy(folder / _LOCK)
-            _tidy(folder, *new_folders)
-
-
-def _tidy(*paths: Path) -> None:
-    """A folder that holds anything else stays."""
-    for path in paths:
-        with suppress(OSError):
-            path.rmdir() if path.is_dir() else path.unlink()
+        if not checkpoint.names():
+            remove_if_possible(folder / _JOB, folder / _LOCK, folder)
 
 
 class Checkpoint:
     def __init__(self, output: Path) -> None:
-        self.output = output
-        self._target = real_path(output)
-        self.folder = self._target.with_name(f"{self._target.name}.unfinished")
+        self.folder = real_path(output).with_name(f"{real_path(output).name}.unfinished")
 
     def names(self) -> list[str]:
         return [path.stem for path in self.folder.glob(f"*{_PART}")]
@@ -88,9 +63,6 @@ class Checkpoint:
         self._store(_JOB, json.dumps(job | {"checksum": checksum}, indent=1).encode())
         return checksum
 
-    def was_begun_without(self, term: str) -> bool:
-        return bool(self.names() and (before := self._recorded_terms()) and term not in before)
-
     def save(self, part: Part) -> None:
         head = {key: value for key, value in vars(part).items() if value and key != "piece"}
         content = json.dumps(head).encode() + b"\n" + part.piece
@@ -112,17 +84,6 @@ class Checkpoint:
         with writing(self.folder):
             for name in self.names():
                 (self.folder / f"{name}{_PART}").unlink()
-
-    @contextmanager
-    def finishing(self) -> Iterator[Path]:
-        """Yield a path to write the output to. The parts go only once that is safely in its place."""
-        draft = self.folder / _DRAFTS / "output"
-        with writing(self.output):
-            yield draft
-            with draft.open("r+b") as file:
-                os.fsync(file.fileno())
-            draft.replace(self._target)
-        self.clear()
 
     def _store(self, name: str, content: bytes) -> None:
         draft = self.folder / _DRAFTS / name

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 from paircore.errors import LabelpairError, SetupError
@@ -26,7 +25,7 @@ CHUNK_ROWS = 2048
 SLOW_CHUNK_ROWS = 512
 _SECONDS_BETWEEN_NOTES = 30
 _TERMS_ONLY_WHEN_SET = ("precision", "report", "keep_columns", "paths")
-"""So that jobs from before these existed still have the same terms."""
+"""As the format has it. The terms go into the names of the parts."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ class Job:
         rows: Iterator[dict[str, Any]],
         total: int | None,
         *,
-        write: Callable[[Path, Pieces], None],
+        write: Callable[[Pieces], None],
         watch: Callable[[Prediction, Record], None],
     ) -> Totals:
         """`rows` are the records' cells, if those are kept. `write` makes the output from its pieces.
@@ -74,13 +73,13 @@ class Job:
         try:
             self._form.check_room(total or 0)
             self._label(records, rows, total)
-            with self._checkpoint.finishing() as draft:
-                for part in self._parts():
-                    totals.stages.update(part.stages)
-                    totals.doubts.update(part.doubts)
-                    for prediction, title in part.results:
-                        watch(Prediction.from_dict(prediction), Record(prediction["id"], {"title": title}))
-                write(draft, self._pieces)
+            for part in self._parts():
+                totals.stages.update(part.stages)
+                totals.doubts.update(part.doubts)
+                for prediction, title in part.results:
+                    watch(Prediction.from_dict(prediction), Record(prediction["id"], {"title": title}))
+            write(self._pieces)
+            self._checkpoint.clear()
         except LabelpairError as error:
             raise type(error)(f"{error}{self._way_on(error)}") from error
         except (KeyboardInterrupt, SystemExit):

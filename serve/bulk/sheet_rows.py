@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from paircore.files.answer_rows import answer_cell
-from paircore.files.corrections import CORRECTION, GUESS, NAMES, RUNNER_UP
+from paircore.files.corrections import CORRECTION, GUESS, NAMES, RUNNER_UP, carried_note
 from paircore.files.prediction_writers import candidates_cell, paths_cell, yes_or_no
 from paircore.files.sheet_writers import ADDED, CANDIDATES, EVIDENCE, PATH, REASON, REVIEW, SCORE
 from paircore.labels import LabelSet
@@ -31,7 +31,9 @@ def sheet_row(
         SCORE: candidates[0].score if candidates else None,
         RUNNER_UP: next((each.label for each in candidates if each.label not in answer), None),
         CANDIDATES: prediction.to_dict()["candidates"],
-        EVIDENCE: f"{_DOUBTS.get(prediction.doubt or '', '')} {evidence}".strip(),
+        EVIDENCE: " ".join(
+            filter(None, (carried_note(row.get(CORRECTION)), _DOUBTS.get(prediction.doubt or ""), evidence))
+        ),
         REVIEW: prediction.review,
         CORRECTION: row.get(CORRECTION) if row.get(CORRECTION) != "" else None,
         REASON: prediction.reason,

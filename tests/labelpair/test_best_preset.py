@@ -1,7 +1,6 @@
 """What the preset `best` chooses, and what a model keeps of that."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 
@@ -12,7 +11,6 @@ from labelpair.workflows.best_preset import (
     with_best_prevalence,
     with_best_views,
 )
-from labelpair.workflows.earlier_model import EarlierModel
 from paircore.config import load_settings
 from paircore.labels import Label, LabelSet
 from paircore.model_folder import ModelFolder
@@ -236,9 +234,3 @@ def test_folds_with_too_few_groups_go_without_it(english, cli, write_rows, monke
     outcome = cli("cv", write_rows(rows), *options)
     assert outcome.status == 0, outcome.err
     assert "Tuning the classifier" not in outcome.err
-
-
-@pytest.mark.parametrize(("classifiers", "kept"), [([], False), ([{"head": "cnn"}], True)])
-def test_an_older_models_classifiers_were_given_if_it_has_any(classifiers, kept):
-    folder = SimpleNamespace(manifest={"settings": {"preset": "best", "classifiers": classifiers}})
-    assert ("classifiers" in EarlierModel(folder).settings) is kept

@@ -16,6 +16,7 @@ ROWS = [row | {"label": NAMES[row["label"]]} for row in single_label_rows(40)]
 COMMANDS = [
     "inspect rows.jsonl",
     "inspect model",
+    "labels list model",
     "evaluate model rows.jsonl",
     "cv rows.jsonl --preset fast",
 ]
@@ -52,7 +53,7 @@ def test_json_reads_the_same_in_any_encoding(redirected, code_page, command):
     assert all(name in json.dumps(found, ensure_ascii=False) for name in NAMES.values())
 
 
-@pytest.mark.parametrize("command", [*COMMANDS, "labels list model"])
+@pytest.mark.parametrize("command", COMMANDS)
 def test_a_table_shows_what_the_code_page_has_and_escapes_the_rest(redirected, code_page, command):
     written = redirected(command).decode(code_page)
     assert {"cp936": "电池", "cp1252": "Größe"}[code_page] in written

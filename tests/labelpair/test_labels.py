@@ -254,10 +254,11 @@ def test_a_change_never_undoes_one_that_was_made_meanwhile(train, cli, monkeypat
 
     def seal_late(*arguments):
         seal(*arguments)
-        labelpair.load(other).save(model)
+        shutil.rmtree(model)
+        shutil.copytree(other, model)
 
     monkeypatch.setattr("labelpair.workflows.relabel.seal", seal_late)
-    assert "has changed" in cli("labels", "remove", model, "电池").err
+    assert "Another program changed it" in cli("labels", "remove", model, "电池").err
     assert contents(model) == contents(other)
 
 

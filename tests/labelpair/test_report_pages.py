@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 import labelpair
 from labelpair.cli.metrics_view import write_report
+from labelpair.outputs.rule import page_output
 from labelpair.reports import examples
 from labelpair.reports.prediction_page import PredictionDigest
 from labelpair.reports.scorecard import Scorecard
@@ -104,7 +105,8 @@ def test_650_labels_with_long_names_are_all_there_on_a_short_page(tmp_path, visi
         record = Record("9" * 300, {"text": "y" * 5000}, (truth,))
         scorecard.add(record, Prediction(record.id, [guess], [Candidate(guess, 0.5)], "recall"))
     report = scorecard.report() | {"stages": {}, "share_early": 0}
-    write_report(tmp_path / "many.html", "many", report, scorecard)
+    with page_output(tmp_path / "many.html", []) as output:
+        write_report(output, "many", report, scorecard)
     page = visit(tmp_path / "many.html")
     expect(page.locator("td.bar")).to_have_count(650)
     assert page.evaluate("document.documentElement.scrollHeight") < 8000

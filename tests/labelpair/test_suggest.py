@@ -71,7 +71,7 @@ def test_a_half_filled_sheet_goes_back_into_train(cli, suggest, write_rows, tmp_
     assert [(each.fields, each.labels) for each in learnt[40:]] == [
         ({"title": row["title"]}, (row["label"],)) for row in rows[:2]
     ]
-    assert "may hold answers" in cli("suggest", first, "-o", tmp_path / name).err
+    assert "2 of your answers" in cli("suggest", first, "-o", tmp_path / name).err
 
 
 def test_multi_label_guesses_and_answers(cli, suggest, write_rows, tmp_path):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from paircore.errors import DataError
 from paircore.files.answer_rows import answer_cell, plain_row
-from paircore.files.answer_writers import Batch, Pick, write_batch
+from paircore.files.answer_writers import Batch, Pick, companion, write_batch
 from paircore.files.columns import Columns
 from paircore.files.label_cells import parse_labels
 from paircore.files.reading import read_records
@@ -23,7 +23,7 @@ PATENT = {"title": "=伞", "assignee": "", "abstract": 'a, "b"\nc', "text": "+1"
 
 def written(path, fields=PATENT, *, multi_label=False):
     pick = Pick(Record("007", fields, group="g"), ("00",), [Candidate("00", 0.6), Candidate("b_c", 0.3)])
-    write_batch(path, Batch([pick], LABELS, multi_label))
+    write_batch(Batch([pick], LABELS, multi_label), *filter(None, (path, companion(path))))
     return path
 
 

@@ -6,9 +6,9 @@ import zipfile
 import pyarrow.parquet as pq
 import pytest
 
-from paircore.errors import DataError, SettingsError, SetupError
+from paircore.errors import DataError, SettingsError
 from paircore.files import table_writers
-from paircore.files.prediction_writers import check_output, write_predictions
+from paircore.files.prediction_writers import check_format, write_predictions
 from paircore.predictions import Candidate, Prediction
 
 PREDICTIONS = [
@@ -84,12 +84,9 @@ def test_an_interrupt_leaves_the_old_output(tmp_path, suffix):
 
 def test_a_bad_output_is_refused_up_front(tmp_path):
     with pytest.raises(SettingsError, match=r"\.parquet or \.jsonl"):
-        check_output(tmp_path / "a.pdf")
+        check_format(tmp_path / "a.pdf")
     with pytest.raises(SettingsError, match="submission is a CSV"):
-        check_output(tmp_path / "a.jsonl", submission=True)
-    (tmp_path / "a.csv").mkdir()
-    with pytest.raises(SetupError, match="is a folder"):
-        check_output(tmp_path / "a.csv")
+        check_format(tmp_path / "a.jsonl", submission=True)
 
 
 def test_heavy_libraries_load_only_when_used():

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from labelpair.outputs.pair_sets import pair_set_output
 from paircore.errors import DataError
 from paircore.files.label_table import read_label_table
 from paircore.labels import Label, LabelSet
@@ -35,7 +36,8 @@ RECORDS = [
 
 def write(folder, file_format="jsonl", records=RECORDS, labels=LABELS, **options):
     sections = ProfileSettings(), PairSettings(**options)
-    return write_pair_set(Path(folder), records, labels, None, *sections, seed=0, file_format=file_format)
+    with pair_set_output(Path(folder), None) as draft:
+        return write_pair_set(draft, records, labels, None, *sections, seed=0, file_format=file_format)
 
 
 def contents(folder):

@@ -13,12 +13,10 @@ from pathlib import Path
 
 import pytest
 
-import labelpair
+from paircore.atomic import replacement
 from paircore.files import table_writers
-from paircore.labels import LabelSet
 from rerank.cascade import Cascade
 from serve.bulk import job
-from serve.bulk.checkpoint import locked_checkpoint
 from tests.tiny import single_label_rows
 
 CHUNK = 100
@@ -220,22 +218,10 @@ def test_a_job_without_the_newer_options_has_the_terms_that_it_always_had(fast, 
     assert set(terms) == {"model", "output", "submission", "rerank", "device", "max_loss"}
 
 
-def test_a_job_from_before_paths_ends_as_it_began(cli, rows, out, stop, scored, tmp_path, monkeypatch):
-    (table := tmp_path / "labels.csv").write_text(
-        "id,parent\nE,\n电池,E\n通信,E\n医疗,\n农机,\n", encoding="utf-8"
-    )
-    labelpair.train(single_label_rows(40), labels=table, preset="fast").save(tree := tmp_path / "tree")
-    with monkeypatch.context() as before:
-        before.setattr(LabelSet, "branches", {})
-        stop(tree, rows, "-o", out)
-    assert (cli("predict", tree, rows, "-o", out).status, scored.ids) == (0, ids(300))
-    assert b"paths" not in out.read_bytes()
-
-
 def test_two_runs_cannot_write_one_output(cli, fast, rows, out, stop, scored, tmp_path):
     stop(fast, rows, "-o", out)
     (tmp_path / "link.jsonl").symlink_to(out)
-    with locked_checkpoint(out):
+    with replacement(out):
         second = in_child("", fast, rows, "-o", tmp_path / "link.jsonl", "--restart")
     assert (second.returncode, "Another run is writing" in second.stderr) == (2, True)
     assert (cli("predict", fast, rows, "-o", out).status, scored.ids) == (0, ids(300))

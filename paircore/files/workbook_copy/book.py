@@ -38,8 +38,10 @@ class Book:
         """It comes last, since defined names refer to sheets by their places."""
         link_id, _ = self.package.add(self._part, "worksheet", "worksheets/choices", root)
         number = max(int(sheet.get("sheetId", 0)) for sheet in self._sheets) + 1
-        sheet = add(self._sheets, "sheet", name=name, sheetId=number, state="hidden")
-        sheet.set(_link_attribute(self._sheets[0]), link_id)
+        link = etree.QName(_link_attribute(self._sheets[0]))
+        values = {"name": name, "sheetId": str(number), "state": "hidden", link.text: link_id}
+        # Some readers know the link only by its usual prefix.
+        etree.SubElement(self._sheets, self._sheets[0].tag, values, {"r": link.namespace})
 
     def styles(self) -> Element:
         part = next(iter(self.package.related(self._part, "styles").values()), None)

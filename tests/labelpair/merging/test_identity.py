@@ -1,6 +1,7 @@
 import pytest
 
-from labelpair.workflows.revisions import read_revised
+from labelpair.workflows.merging.files import read_annotated
+from labelpair.workflows.merging.rows import merge_rows
 from paircore.files.columns import Columns
 from paircore.progress import Progress
 
@@ -12,6 +13,11 @@ class Warnings(Progress):
 
     def warn(self, message):
         self.text += message
+
+
+def read_revised(paths, columns, progress):
+    files = read_annotated(paths, columns, None, [], progress).usable("training", Progress())
+    return [row.record for row in merge_rows([], files, progress)]
 
 
 @pytest.fixture
@@ -66,3 +72,35 @@ def test_a_revised_row_stays_in_its_group(write_rows):
     kept, _, revised = read_revised([first, write_rows([row | {"label": "y"}])], Columns(), Progress())
     assert revised.labels == ("y",)
     assert revised.group == kept.group is not None
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "rows"),
+    [
+        ("CN112233445A", "US10123456B2", 2),
+        ("r1", "r2", 2),
+        ("CN202010123456.7", "CN112233445A", 1),
+        ("cn112233445a", "CN112233445A", 1),
+        (7, 8, 1),
+        (None, "r1", 1),
+    ],
+)
+def test_one_text_is_one_row_unless_its_ids_say_otherwise(merge, first, second, rows):
+    assert len(merge([(first, LONG, "x")], [(second, LONG, "y")])[0]) == rows
+
+
+def test_copies_without_ids_pair_off_or_follow_their_one_revision(merge):
+    copies = [(None, "a", "x"), (None, "a", "y")]
+    assert merge(copies, copies)[0] == [("a", "x"), ("a", "y")]
+    assert merge(copies, [(None, "a", "z")])[0] == [("a", "z"), ("a", "z")]
+
+
+@pytest.mark.parametrize(("row_id", "rows"), [("CN112233445A", 1), (1, 2)])
+def test_a_shared_title_is_enough_unless_the_id_may_be_a_row_number(write_rows, row_id, rows):
+    files = [
+        write_rows(
+            [{"id": row_id, "title": "A pump", "abstract": abstract, "label": "x"}], f"{len(abstract)}.jsonl"
+        )
+        for abstract in (LONG, "It moves water.")
+    ]
+    assert len(read_revised(files, Columns(), Progress())) == rows

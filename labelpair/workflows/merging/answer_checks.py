@@ -48,6 +48,11 @@ def check_corrections(
     corrected = [record for record, origin in rows if origin.corrected]
     if corrected:
         progress.note(f"{len(corrected):,} of the rows have a correction.")
+    if typed := [record.id for record, origin in rows if origin.typed_over]:
+        progress.note(
+            f"In {len(typed):,} of them, first {typed[0]!r}, it is typed over the model's answer. "
+            f"The usual place is {CORRECTION}."
+        )
     seen = guessed.union(known, *(record.labels or () for record, origin in rows if not origin.corrected))
     if new := sorted({label for record in corrected for label in record.labels or ()} - seen):
         progress.warn(

@@ -1,0 +1,95 @@
+"""A model as an output. One that was changed in place holds work that no command could make again."""
+
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from labelpair.outputs.rule import folder_output, refusal
+from labelpair.workflows.earlier_model import RETIRED, EarlierModel
+from labelpair.workflows.taxonomy import list_labels
+from paircore.atomic import DRAFT_PREFIX, real_path, writing
+from paircore.errors import ModelError
+from paircore.labels import LabelSet
+from paircore.model_folder import ModelFolder, model_files, write_manifest
+from paircore.records import Record
+from paircore.splits import text_key
+
+_CHECKPOINT = re.compile(rf"[\da-f]{{24}}-|{re.escape(DRAFT_PREFIX)}")
+_PARENT = "parent"
+"""The manifest's key for the checksum of the model that this one was made from."""
+_REVISIONS = "revisions"
+"""Its key for the changes in place that have led to this model, each by a name of its own."""
+
+
+def lineage(parent: EarlierModel | None) -> dict[str, Any]:
+    """The manifest's entries for a model that is made from `parent`."""
+    return {_PARENT: parent.folder.checksum, _REVISIONS: _revisions(parent.folder)} if parent else {}
+
+
+class ModelOutput:
+    """An empty folder to fill, and the model that it will replace."""
+
+    def __init__(self, path: Path, draft: Path) -> None:
+        self.path, self.draft = path, draft
+        self.checkpoints = real_path(path).with_name(f"{real_path(path).name}.checkpoints")
+        """Made only by a long tuning. They go once the model is written."""
+        self.old: EarlierModel | None = None
+        with suppress(ModelError):
+            self.old = EarlierModel.open(path)
+
+    def check(self, labels: LabelSet, rows: Sequence[Record], source: ModelFolder | None) -> None:
+        """Refuse a model of these labels and rows, made from `source`, if it lacks the old one's changes."""
+        inherited = {source.checksum, *_revisions(source)} if source else set()
+        if self.old is None or inherited.issuperset(_revisions(self.old.folder)):
+            return
+        if losses := " and ".join(_losses(self.old, labels, rows)):
+            raise refusal(
+                self.path,
+                f"it was changed after its training, and the new model would lose {losses}",
+                f"To carry that over, train with --from {self.path}.",
+            )
+
+
+@contextmanager
+def model_output(path: Path) -> Iterator[ModelOutput]:
+    """Enter it before reading any model that the new one is made from, which may be this very one."""
+    with folder_output(path, "model", model_files) as own, writing(path):
+        yield (output := ModelOutput(path, own.draft))
+        new = ModelFolder(own.draft)
+        if output.old and _is_change_of(output.old.folder, new):
+            write_manifest(own.draft, new.manifest | {_REVISIONS: [*_revisions(new), new.checksum]})
+        own.commit()
+    with suppress(OSError):
+        for left in output.checkpoints.iterdir():
+            if _CHECKPOINT.match(left.name):
+                shutil.rmtree(left) if left.is_dir() else left.unlink()
+        output.checkpoints.rmdir()
+
+
+def _is_change_of(old: ModelFolder, new: ModelFolder) -> bool:
+    """Saving the same change twice leaves it a change."""
+    return new.manifest.get(_PARENT) == old.checksum or new.checksum in _revisions(old)
+
+
+def _revisions(folder: ModelFolder) -> list[str]:
+    """Where the manifest lists none, the ids that it has retired show that there were some."""
+    return list(folder.manifest.get(_REVISIONS, folder.manifest.get(RETIRED, ())))
+
+
+def _losses(old: EarlierModel, labels: LabelSet, rows: Sequence[Record]) -> Iterator[str]:
+    if lacking := [label for label in old.labels.by_id if label not in labels.by_id]:
+        yield f"the {list_labels(lacking)}"
+    elif undone := [label for label in old.retired if label in labels.by_id]:
+        yield f"the change to the {list_labels(undone)}"
+    elif others := [
+        own.id
+        for own in old.labels.by_id.values()
+        if (own.name, own.parent) != (labels.by_id[own.id].name, labels.by_id[own.id].parent)
+    ]:
+        yield f"the name or parent of the {list_labels(others)}"
+    kept = {(text_key(row.text), frozenset(row.labels or ())) for row in rows}
+    if lost := [row.id for row in old.rows if (text_key(row.text), frozenset(row.labels or ())) not in kept]:
+        yield f"the labels of {len(lost):,} of its rows, first {lost[0]!r}"

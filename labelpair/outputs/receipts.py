@@ -1,0 +1,44 @@
+"""Checksums of the files that labelpair has written, by which it knows whether one has been edited since.
+
+They lie in the user's cache and hold no text and no path. Without them, a file is judged by its content.
+"""
+
+import hashlib
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from paircore.atomic import file_checksum, real_path
+
+FileState = Literal["as written", "edited", "unknown"]
+
+_VERSIONS_KEPT = 50
+"""An earlier output may come back to its path, from a backup or from version control."""
+
+
+def state_of(path: Path) -> FileState:
+    if not (written := _checksums(path)):
+        return "unknown"
+    return "as written" if file_checksum(path) in written else "edited"
+
+
+def record(path: Path, draft: Path) -> None:
+    checksums = dict.fromkeys([file_checksum(draft), *_checksums(path)])
+    with suppress(OSError):
+        _receipt(path).parent.mkdir(parents=True, exist_ok=True)
+        _receipt(path).write_text("\n".join(list(checksums)[:_VERSIONS_KEPT]), encoding="ascii")
+
+
+def _checksums(path: Path) -> list[str]:
+    try:
+        return _receipt(path).read_text(encoding="ascii", errors="replace").split()
+    except OSError:
+        return []
+
+
+def _receipt(path: Path) -> Path:
+    from platformdirs import user_cache_path
+
+    name = hashlib.sha256(os.fsencode(real_path(path))).hexdigest()[:32]
+    return user_cache_path("labelpair", appauthor=False) / "outputs" / name

@@ -1,0 +1,118 @@
+"""Finding what a user has put into a sheet that `predict --keep-columns` wrote, and no input holds."""
+
+import re
+import zipfile
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from paircore.errors import DataError
+from paircore.files.columns import Columns, expected_names
+from paircore.files.corrections import CONFIRMED, with_guess_spelled_out
+from paircore.files.known_names import CORRECTION
+from paircore.files.rows import Row, joined_text
+from paircore.files.sheet_writers import ADDED
+from paircore.files.tables import read_rows
+from paircore.files.workbook_rows import SheetRow
+
+_NO_OPTIONS = Columns()
+_ROWS_FOR_KEY = 1000
+_CHARACTERS_COMPARED = 30_000
+"""A workbook cuts longer cells."""
+_COMMENT_TEXT = re.compile(rb"<(?:\w+:)?(?:t|text)(?: [^<>]*)?>([^<]+)<")
+_WAY_ON = "To carry your work over, give this file as the input."
+
+
+def rows_of(path: Path, columns: Columns = _NO_OPTIONS) -> Iterator[Row]:
+    known = [*expected_names(columns), *ADDED]
+    return read_rows(path, encoding=columns.encoding, known=known, sheet=columns.sheet)
+
+
+def work_in_tagged_sheet(
+    path: Path, inputs: Sequence[Path], columns: Columns, *, edited: bool
+) -> tuple[str, str] | None:
+    """If it is not `edited`, all but its corrections are mere copies, and an input may have changed those."""
+    first = list(islice(rows_of(path), _ROWS_FOR_KEY))
+    key = _key_column(first)
+
+    def entries(row: Row) -> Iterator[tuple[str, int]]:
+        cells = with_guess_spelled_out(row.cells)
+        own = [name for name in cells if name not in ADDED] if edited else []
+        for name in (CORRECTION, *own):
+            if text := _text(cells.get(name)):
+                yield name, hash((_text(cells.get(key)), name, text if edited else ""))
+
+    # Arrays of hashes, since a sheet may have millions of cells.
+    names: dict[str, int] = {}
+    hashes, lines, places = array("q"), array("q"), array("q")
+    for row in rows_of(path):
+        for name, entry in entries(row):
+            hashes.append(entry)
+            lines.append(row.line)
+            places.append(names.setdefault(name, len(names)))
+    held = array(
+        "q", (entry for row in _rows(inputs if hashes else (), columns) for _, entry in entries(row))
+    )
+    lost = np.flatnonzero(~np.isin(hashes, held))
+    corrections = lost[np.asarray(places)[lost] == names.get(CORRECTION, -1)]
+    if len(corrections):
+        count = f"{len(corrections):,} correction{'s' * (len(corrections) > 1)}"
+        return f"it holds {count} that the input lacks, first in row {lines[corrections[0]]}", _WAY_ON
+    if len(lost):
+        place = f"first in row {lines[lost[0]]} under {list(names)[places[lost[0]]]!r}"
+        return f"it holds {len(lost):,} tags or other cells that the input lacks, {place}", _WAY_ON
+    if edited and isinstance(first[0], SheetRow):
+        held_parts = {part for each in inputs for part in _other_parts(each, first[0].sheet)}
+        if others := [what for what, _ in set(_other_parts(path, first[0].sheet)) - held_parts]:
+            return f"it holds {min(others)}, which the input lacks", _WAY_ON
+    return None
+
+
+def _key_column(rows: Sequence[Row]) -> str:
+    """The column that best tells the rows apart, whatever their order: most often the abstract."""
+    texts: dict[str, set[str]] = {}
+    for row in rows:
+        for name in row.cells.keys() - ADDED:
+            texts.setdefault(name, set()).add(_text(row.cells[name]))
+    return max(sorted(texts), key=lambda name: sum(map(len, texts[name])) * len(texts[name]), default="")
+
+
+def _rows(inputs: Iterable[Path], columns: Columns) -> Iterator[Row]:
+    for path in inputs:
+        with suppress(DataError):  # That is for the command to report, when it reads the input.
+            yield from rows_of(path, columns)
+
+
+def _text(cell: Any) -> str:
+    try:
+        return joined_text(cell)[:_CHARACTERS_COMPARED]
+    except DataError:
+        return str(cell)
+
+
+def _other_parts(path: Path, own_sheet: str) -> Iterator[tuple[str, int]]:
+    """A workbook's comments and further sheets, each with a hash of what it says."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    if not zipfile.is_zipfile(path):
+        return
+    with (
+        suppress(CalamineError, zipfile.BadZipFile),
+        zipfile.ZipFile(path) as archive,
+        path.open("rb") as file,
+    ):
+        for name in archive.namelist():
+            if "comment" in name.lower() and name.endswith(".xml"):
+                yield from (("a comment", hash(text)) for text in _COMMENT_TEXT.findall(archive.read(name)))
+        with CalamineWorkbook.from_filelike(file) as workbook:
+            sheets = [name for name in workbook.sheet_names if name != own_sheet]
+            for name in sheets:
+                cells = (cell for row in workbook.get_sheet_by_name(name).iter_rows() for cell in row)
+                texts = tuple(filter(None, map(_text, cells)))
+                if texts and texts[0] != CONFIRMED:  # That starts labelpair's own list of choices.
+                    yield f"the sheet {name!r} as it is now", hash(texts)

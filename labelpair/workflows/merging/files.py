@@ -1,0 +1,112 @@
+"""The labelled rows of a user's files, each with its tag and its correction in the model's own spelling."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+
+from labelpair.workflows.earlier_model import EarlierModel
+from labelpair.workflows.label_resolution import resolve_labels
+from labelpair.workflows.merging.answer_checks import check_corrections, warn_of_answers
+from labelpair.workflows.merging.rows import TrackedRow
+from labelpair.workflows.recollection import trained_columns
+from labelpair.workflows.taxonomy import with_ids_for_names
+from paircore.errors import DataError
+from paircore.files.columns import Columns
+from paircore.files.layout import LabelUse
+from paircore.files.origins import Origin, read_with_origins
+from paircore.files.reading import Data
+from paircore.history import Annotation, AnnotationKind, RowHistory
+from paircore.labels import Label
+from paircore.progress import Progress
+from paircore.records import Record
+
+
+@dataclass(frozen=True)
+class AnnotatedFiles:
+    """Every row, file by file. One without labels has no annotations."""
+
+    files: list[list[TrackedRow]]
+    from_paths: list[Label]
+    """The labels and parents that paths such as `energy##battery` bring."""
+
+    def usable(self, purpose: str, progress: Progress) -> list[list[TrackedRow]]:
+        """The rows that have both a text and labels."""
+        labelled = [[row for row in file if row.history.annotations] for file in self.files]
+        usable = [[row for row in file if row.record.text] for file in labelled]
+        total, with_labels, kept = (sum(map(len, files)) for files in (self.files, labelled, usable))
+        if not kept:
+            raise DataError(
+                f"None of the {total:,} {purpose} rows has both a text and a label. "
+                "Fill in the labels, or name the right columns with --text-col and --label-col."
+            )
+        for count, lack in ((total - with_labels, "label"), (with_labels - kept, "text")):
+            if count:
+                progress.warn(f"Left out {count:,} of the {purpose} rows, which have no {lack}.")
+        return usable
+
+
+def read_annotated(
+    data: Data,
+    columns: Columns,
+    model: EarlierModel | None,
+    table: Sequence[Label],
+    progress: Progress,
+    *,
+    labels: LabelUse = "required",
+    tags_are: AnnotationKind = "tag",
+) -> AnnotatedFiles:
+    """`table` has the labels that are known beside the model's."""
+    own = list(model.labels.by_id.values()) if model else []
+    trained_on = trained_columns(model.folder) if model else None
+    rows = read_with_origins(data, columns, labels=labels, trained_on=trained_on, progress=progress)
+    # A tag under a correction is read too, so that it is known as stale when it comes again alone.
+    hidden = [replace(record, labels=origin.tag) for record, origin in rows if origin.corrected]
+    cells, from_paths = resolve_labels(
+        [*(record for record, _ in rows), *hidden],
+        own,
+        columns.label_sep,
+        progress,
+        table=table,
+        retired=model.retired if model else None,
+    )
+    resolved = [(cell, origin) for cell, (_, origin) in zip(cells, rows, strict=False)]
+    warn_of_answers(resolved, progress)
+    if labels == "required":
+        known = {word for each in (*own, *table) for word in (each.id, each.name)}
+        check_corrections(resolved, known, progress)
+    cells = with_ids_for_names(model.respelled(cells, progress, table) if model else cells, table)
+    tags, names = iter(cells[len(rows) :]), _source_names(data)
+    files: dict[int, list[TrackedRow]] = {}
+    for (record, origin), meant in zip(rows, cells, strict=False):
+        source = names[origin.source] if names else ""
+        said = [(tags_are, origin.tag, next(tags).labels, "")] if origin.corrected else []
+        kind = "correction" if origin.corrected else tags_are
+        said.append((kind, record.labels, meant.labels, origin.results))
+        annotations = tuple(
+            Annotation(kind, source, tuple(map(str, written or ())), ids, beside)
+            for kind, written, ids, beside in said
+            if ids is not None
+        )
+        files.setdefault(origin.source, []).append(_tracked(record, origin, annotations, tags_are))
+    return AnnotatedFiles(list(files.values()), from_paths)
+
+
+def _tracked(
+    record: Record, origin: Origin, annotations: tuple[Annotation, ...], tags_are: AnnotationKind
+) -> TrackedRow:
+    copied = [tags_are] * origin.in_results + ["correction"] * origin.carried
+    return TrackedRow(
+        replace(record, labels=annotations[-1].labels if annotations else None),
+        RowHistory(origin.has_id, annotations),
+        tuple(copied),
+    )
+
+
+def _source_names(data: Data) -> list[str]:
+    """Digests, so that a model tells files apart without holding their names."""
+    paths = [data] if isinstance(data, str | PathLike) else data if isinstance(data, list | tuple) else []
+    if not isinstance(data, str) and not all(isinstance(each, PathLike) for each in paths):
+        return []
+    return [hashlib.sha256(bytes(Path(Path(each).name))).hexdigest()[:12] for each in paths]
