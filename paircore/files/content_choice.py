@@ -26,7 +26,7 @@ _LEAST_UNIQUE = 0.9
 
 
 def prose_columns(header: Header, taken: Collection[str | None]) -> list[str]:
-    """The column with the most prose, and those that vary like it in the same language, in their order."""
+    """The column with the most prose, and those that vary like it in the same language, shortest first."""
     free = [
         name for name in header.unknown(taken) if _could_be_text(header, name) and not _is_label(header, name)
     ]
@@ -40,7 +40,7 @@ def prose_columns(header: Header, taken: Collection[str | None]) -> list[str]:
     found.sort(key=lambda name: -sum(map(word_count, set(header.sample(name)))))
     main, *others = found
     chosen = [main, *(name for name in others if name in prose and _goes_with(header, name, main))]
-    return [name for name in header.names if name in chosen[:_MOST_TEXTS]]
+    return sorted(chosen[:_MOST_TEXTS], key=lambda name: _words(header, name))
 
 
 def unnamed_title(header: Header, abstract: str, taken: Collection[str | None]) -> list[str]:
@@ -72,7 +72,7 @@ def unnamed_abstract(header: Header, title: str, taken: Collection[str | None]) 
 def text_fields(header: Header, names: list[str], learnt: Collection[str]) -> dict[str, list[str]]:
     """A column is a field under its own name, by which a new model finds it again, unless it has none."""
     if len(names) == 2 and {"title", "abstract"} <= set(learnt):
-        title, abstract = sorted(names, key=lambda name: _words(header, name))
+        title, abstract = names
         return {"title": [title], "abstract": [abstract]}
     has_roles = bool(learnt) and set(learnt) <= set(TEXT_ROLES)
     fields: dict[str, list[str]] = {}

@@ -1,6 +1,7 @@
 """A header of several rows, in which a heading stands over the columns below it."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
@@ -8,6 +9,7 @@ from itertools import chain, islice
 from paircore.files.cell_kinds import is_date, is_number
 from paircore.files.header import UNNAMED, NamePaths
 from paircore.files.known_names import ID_ROLES, MEANINGS, TEXT_ROLES
+from paircore.files.label_cells import PATH_SEPARATOR
 from paircore.files.label_marks import is_mark
 from paircore.files.rows import Row, clean_text, name_key, unique_names
 
@@ -24,6 +26,11 @@ def header_height(rows: Sequence[Sequence[str]]) -> int:
     while height < min(MAX_HEADER_ROWS, len(rows) - 1) and _continues_header(rows, height):
         height += 1
     return height
+
+
+def header_cells(rows: Sequence[Sequence[str]], height: int) -> list[list[str]]:
+    """The header's rows, less the values of a column that someone has filled from the second row down."""
+    return [list(rows[0]), *(_names_in(rows, depth) for depth in range(1, height))]
 
 
 def with_headings_spread(rows: Sequence[Sequence[str]]) -> list[list[str]]:
@@ -43,6 +50,13 @@ def column_paths(rows: Sequence[Sequence[str]]) -> list[tuple[str, ...]]:
     return [tuple(dict.fromkeys(filter(None, cells))) or ("",) for cells in zip(*rows, strict=True)]
 
 
+def column_names(paths: Sequence[tuple[str, ...]]) -> list[str]:
+    """A name that comes under several headings, such as "Other", keeps its own, which a flat copy needs."""
+    counts = Counter(path[-1] for path in paths)
+    repeated = {name for name, count in counts.items() if count > 1 and name_key(name) not in MEANINGS}
+    return [PATH_SEPARATOR.join(path[-2:] if path[-1] in repeated else path[-1:]) for path in paths]
+
+
 def under_whole_header(rows: Iterator[Row], first: Row) -> tuple[Iterator[Row], NamePaths]:
     """The rows of a text table, less any that continue its header, and under the names that those give."""
     names = list(first.cells)
@@ -58,8 +72,8 @@ def under_whole_header(rows: Iterator[Row], first: Row) -> tuple[Iterator[Row], 
     grid = [top, *([clean_text(str(row.cells.get(name) or "")) for name in names] for row in head)]
     if (height := header_height(grid)) == 1:
         return chain(head, rows), {}
-    paths = column_paths(with_headings_spread(grid[:height]))
-    new = dict(zip(names, unique_names([path[-1] for path in paths]), strict=True))
+    paths = column_paths(with_headings_spread(header_cells(grid, height)))
+    new = dict(zip(names, unique_names(column_names(paths)), strict=True))
     blank = dict.fromkeys(new.values(), "")
     renamed = (
         replace(row, cells=blank | {new.get(name, name): cell for name, cell in row.cells.items()})
@@ -74,11 +88,22 @@ def _number(name: str) -> int:
     return int(name.removeprefix("Column ")) if name.startswith("Column ") and UNNAMED.fullmatch(name) else 0
 
 
+def _names_in(rows: Sequence[Sequence[str]], depth: int) -> list[str]:
+    def is_value(place: int, cell: str) -> bool:
+        return is_mark(cell) or is_date(cell) or any(row[place] == cell for row in rows[depth + 2 :])
+
+    return ["" if cell and is_value(place, cell) else cell for place, cell in enumerate(rows[depth])]
+
+
 def _continues_header(rows: Sequence[Sequence[str]], depth: int) -> bool:
-    above, body = rows[depth - 1], rows[depth + 1 :]
-    names = [path[-1] for path in column_paths(rows[:depth])]
+    above, body = header_cells(rows, depth)[-1], rows[depth + 1 :]
+    for name, cell in zip(rows[0], rows[depth], strict=True):
+        meaning = MEANINGS.get(name_key(name))
+        if cell and meaning and meaning.role in (*TEXT_ROLES, *ID_ROLES) and name_key(cell) not in MEANINGS:
+            return False
+    names = [path[-1] for path in column_paths(header_cells(rows, depth))]
     # A cell that was merged down may be saved in each of its rows.
-    cells = ["" if cell == name else cell for cell, name in zip(rows[depth], names, strict=True)]
+    cells = ["" if cell == name else cell for cell, name in zip(_names_in(rows, depth), names, strict=True)]
     has_plain_column = splits_heading = is_under_heading = False
     for place, (name, cell) in enumerate(zip(names, cells, strict=True)):
         below = [row[place] for row in body]
@@ -88,10 +113,7 @@ def _continues_header(rows: Sequence[Sequence[str]], depth: int) -> bool:
         if not cell:
             has_plain_column |= bool(name) and any(below)
             continue
-        meaning = MEANINGS.get(name_key(name))
-        if meaning and meaning.role in (*TEXT_ROLES, *ID_ROLES) and name_key(cell) not in MEANINGS:
-            return False
-        if len(cell) > _LONGEST_NAME or cell in below or is_mark(cell) or is_date(cell):
+        if len(cell) > _LONGEST_NAME:
             return False
         splits_heading |= is_under_heading and is_further_part
     has_known_name = any(name_key(cell) in MEANINGS for cell in cells)

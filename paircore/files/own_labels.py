@@ -16,7 +16,7 @@ from paircore.files.cell_kinds import (
     word_count,
 )
 from paircore.files.header import DASH, Header, mostly
-from paircore.files.label_marks import count_marks
+from paircore.files.label_marks import count_marks, is_mark
 from paircore.files.name_patterns import (
     BIBLIOGRAPHIC,
     DATABASE_CLASSES,
@@ -74,7 +74,7 @@ def repeating_columns(header: Header, taken: Collection[str | None]) -> list[str
         and _repeats(header, values := _values(header, name))
         and not holds_database_values(header, name)
         and not mostly(lambda item: len(item) > _LONGEST_CODE and is_identifier(item), _items(values))
-        and count_marks(header, name) is None
+        and not (mostly(is_mark, values, 0.2) and count_marks(header, name) is not None)
         and not (header.is_export and _has_only_dashes_for_blanks(header, name))
     ]
     # Names of people or companies repeat as well, but many of them occur only once.
@@ -135,7 +135,7 @@ def _has_yes_and_no(header: Header, name: str) -> bool:
 
 def _has_only_dashes_for_blanks(header: Header, name: str) -> bool:
     """As a database writes them, while a person leaves cells empty."""
-    blanks = {str(row.cells.get(name)) for row in header.rows if not header.text(row, name)}
+    blanks = {str(row.cells.get(name)) for row in header.rows[:_CELLS_JUDGED] if not header.text(row, name)}
     return blanks == {DASH}
 
 

@@ -9,6 +9,7 @@ from paircore.files.header_rows import (
     MAX_HEADER_ROWS,
     ROWS_COMPARED,
     column_paths,
+    header_cells,
     header_height,
     with_headings_spread,
 )
@@ -47,7 +48,7 @@ def find_sheet_header(grid: Grid, merged: Merged, known_keys: set[str]) -> Sheet
     start = top
     while start and end - start < MAX_HEADER_ROWS and _has_headings(head, start - 1, end, merged):
         start -= 1
-    rows = head[start:end]
+    rows = head[start:top] + header_cells(head[top:], end - top)
     across = [(row, left, right) for (row, left), (_, right) in merged if row >= start and right > left]
     for row, left, right in across:
         # The last row has the names, which a merged cell does not give to a second column.

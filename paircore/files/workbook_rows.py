@@ -13,6 +13,7 @@ from xml.etree.ElementTree import ParseError
 
 from paircore.errors import DataError
 from paircore.files.header import NamePaths
+from paircore.files.header_rows import column_names
 from paircore.files.rows import Row, cell_text, name_key, unique_names
 from paircore.files.sheet_header import Grid, Merged, find_sheet_header
 from paircore.files.sheets import WantedSheet, choose_sheet, sheet_names
@@ -74,7 +75,7 @@ def _rows(
     header_rows, body = grid[header.start : header.end], grid[header.end :]
     header_line = lines[header.end - 1] if header_rows else 0
     _unmerge(grid, [each for each in merged if each[0][0] >= header.end])
-    names = [each[-1] for each in header.paths]
+    names = column_names(header.paths)
     for (*_, name), count in Counter(header.paths).items():
         if count > 1 and name_key(name) in known_keys:
             raise DataError(f"{path}, row {header_line}: two columns are named {name!r}. Rename one.")

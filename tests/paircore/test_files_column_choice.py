@@ -221,6 +221,7 @@ def test_unknown_columns_are_chosen_by_content_and_the_next_file_reads_alike(ord
     rows = rows_of({name: (UNKNOWN | FACTS)[name] for name in order})
     found = survey(rows)
     assert found.records[0] == Record(NUMBERS[0], {"Kurz": TITLES[0], "Inhalt": ABSTRACTS[0]}, ("电池",))
+    assert list(found.fields) == ["Kurz", "Inhalt"]
     assert "by content" in found.notes[0]
     assert "labels from 'Bereich'" in found.notes[1]
     model, row = as_trained(rows), {"Mehr": ABSTRACTS[1] * 3} | rows[0]
@@ -344,7 +345,20 @@ def test_ticks_under_headings(tmp_path, marks, form):
         path = save(tmp_path / "a.xlsx", merging(*ranges[: 8 * (form == "merged")]), data=grid)
     assert labels(path) == (["能源##电池", "能源##其他", "医疗##器械", "医疗##其他"] * 2)[:6]
     first = next(readings(path, labels="ignore"))
+    assert list(first.row.cells)[2:4] == ["电池", "能源##其他"]
     assert (first.record.id, first.row.line, getattr(first.row, "header_line", 4)) == (NUMBERS[0], 5, 4)
+
+
+def test_a_column_that_is_filled_from_the_second_row_does_not_end_the_header(tmp_path):
+    header = [
+        ["公开号", "标题", "技术分支", "", "", "", "是否核心", "已核对"],
+        ["", "", *"甲乙丙丁", "是", ""],
+    ]
+    for path in (
+        save_csv(tmp_path / "a.csv", ticked(header)),
+        save(tmp_path / "a.xlsx", data=ticked(header)),
+    ):
+        assert labels(path) == list("甲乙丙丁甲乙")
 
 
 @pytest.mark.parametrize("form", ["merged", "csv"])
