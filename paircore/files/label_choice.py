@@ -7,7 +7,7 @@ from paircore.files.header import Header
 from paircore.files.known_names import GUESS
 from paircore.files.label_levels import level_sets, says_only_level
 from paircore.files.label_marks import are_ticks, are_words, is_yes
-from paircore.files.name_patterns import LABEL_HINT, MINE, WEAK_HINT
+from paircore.files.name_patterns import LABEL_HINT, MINE, PREDICTION, WEAK_HINT
 from paircore.files.own_labels import hinted_label_columns, repeating_columns, yes_no_columns
 
 CHOOSE = "Choose with --label-col NAME."
@@ -29,6 +29,8 @@ def own_label_columns(
     best = max((_strength(header, names[0]) for names in hinted), default=0)
     rivals = hinted = [names for names in hinted if _strength(header, names[0]) == best]
     is_open = not hinted or (header.is_export and not best)
+    # Beside a model's output, a column that repeats tells how that was made.
+    is_open &= not any(PREDICTION.search(header.keys[name]) for name in header.unknown(()))
     if is_open and not has_ticks and (by_content or header.has(GUESS)):
         others = repeating_columns(header, taken) or (
             [] if marks or hinted else yes_no_columns(header, taken)

@@ -102,7 +102,8 @@ def _unlabelled_layout(header: Header, columns: Columns, trained_on: Columns) ->
     taken += named_label_columns(header, columns.label)
     has_trained_text = all(_has_text(header, split_role(choice)[1]) for choice in trained_on.text)
     choices = columns.text or (trained_on.text if has_trained_text else ())
-    fields, ranked, guessed = _named_fields(header, choices, trained_on.fields), {}, []
+    fields, ranked = _named_fields(header, choices, trained_on.fields), {}
+    guessed: list[str] = []
     if not fields:
         ranked = _known_texts(header, columns.language or trained_on.language, trained_on.fields, taken)
         fields = {role: names[:1] for role, names in ranked.items()}

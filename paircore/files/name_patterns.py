@@ -5,7 +5,7 @@ import re
 LABEL_HINT = re.compile(
     r"分类|分類|类别|類別|类目|分支|标签|標籤|标引|标注|打标|归类|主题|领域|分野|赛道|意图|[大中小子]类|ラベル|분류"
     r"|技术(方向|路线|类型|构成|点)|label|categor|kategor|class|klass|topic|theme|branch|segment|taxonom"
-    r"|intent|sentiment|bucket|^(my|our|tech|user)?tags?$|^tech(nology|nical)?(area|field)?$|^(target|y)$"
+    r"|intent|sentiment|bucket|^(my|our|tech|user)?tags?$|^tech(nology|nical)?(area|field)?$|^(target|y|truth)$"
 )
 WEAK_HINT = re.compile(r"主题|领域|行业|产业|topic|theme|area|field|industr")
 """Databases, too, name their classifications so."""
@@ -30,9 +30,11 @@ DATABASE_CLASSES = re.compile(
     r"(?<![a-z])(ipc|cpc|upc|ecla|wos|fterm)|^(fi|loc)(分类)?$|fターム|(?<!技术)分类号|国民经济|洛迦诺"
     r"|技术功效\d级|新兴产业|战新|(应用领域|技术主题|学科)分类|dwpi|derwent|locarno|naics"
     r"|^(us|european|international|cooperative|national)(patent)?class"
-    r"|manualcode|webofscience|researchareas|technologydomains|keywords|关键词|predict|预测"
+    r"|manualcode|webofscience|researchareas|technologydomains|keywords|关键词"
 )
-"""Classifications that a database or a program made."""
+"""Classifications that a database made."""
+PREDICTION = re.compile(r"pseudo|predict|^pred|guess|runnerup|预测")
+"""A model's output, which is a label only where the user says so."""
 
 DATABASE_FLAG = re.compile(
     r"(是否为?|有无|is|has)?(已?授权|有效|失效|pct(申请)?|涉诉|标准必要专利|granted|inforce|alive"

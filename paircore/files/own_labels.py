@@ -25,6 +25,7 @@ from paircore.files.name_patterns import (
     LABEL_HINT,
     MINE,
     NOTES,
+    PREDICTION,
     QUESTION,
     RELEVANCE,
 )
@@ -108,7 +109,7 @@ def holds_database_values(header: Header, name: str) -> bool:
 def could_be_labels(header: Header, name: str, taken: Collection[str | None]) -> bool:
     key = header.keys[name]
     is_other = DATABASE_FLAG.fullmatch(key) or NOTES.search(key) or BIBLIOGRAPHIC.search(key)
-    if is_other or (DATABASE_CLASSES.search(key) and not MINE.search(key)):
+    if is_other or PREDICTION.search(key) or (DATABASE_CLASSES.search(key) and not MINE.search(key)):
         return False
     values = _values(header, name)
     if not mostly(lambda value: len(list_items(value)) <= _MOST_LABELS, values):
