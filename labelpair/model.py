@@ -35,6 +35,8 @@ from rerank.storage import HEADINGS, HELD_OUT, load_cascade
 from serve.batch import predict_stream
 
 PathName = str | PathLike[str]
+Column = str | int
+"""Its name, or its number from 1."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,8 +67,8 @@ class Model:
         *,
         rerank: RerankMode = "auto",
         precision: float | None = None,
-        text_col: str | Sequence[str] = (),
-        id_col: str | None = None,
+        text_col: Column | Sequence[Column] = (),
+        id_col: Column | None = None,
         encoding: str | None = None,
         sheet: str | None = None,
     ) -> list[Prediction]:
@@ -76,7 +78,7 @@ class Model:
         """
         if isinstance(rows, str) and not os.path.exists(rows):  # noqa: PTH110 (Path fails on a long text)
             raise DataError(f"There is no file {rows[:200]!r}. To label one text, pass it in a list.")
-        columns = Columns(_several(text_col), id=id_col, encoding=encoding, sheet=sheet)
+        columns = Columns(_several(text_col), id=_one(id_col), encoding=encoding, sheet=sheet)
         records = read_records(rows, columns, labels="ignore", trained_on=self._columns)
         records = watch_fields(records, self._folder, WARNINGS_ONLY)
         return list(predict_stream(self._aimed_at(precision, rerank), records, rerank, SILENT, None))
@@ -99,8 +101,8 @@ class Model:
         rows: Data,
         *,
         precision: float | None = None,
-        text_col: str | Sequence[str] = (),
-        label_col: str | None = None,
+        text_col: Column | Sequence[Column] = (),
+        label_col: Column | None = None,
         label_sep: str | None = None,
         encoding: str | None = None,
         sheet: str | None = None,
@@ -108,7 +110,12 @@ class Model:
     ) -> dict[str, Any]:
         """What `labelpair evaluate --json` prints."""
         columns = Columns(
-            _several(text_col), label_col, label_sep, encoding=encoding, sheet=sheet, label_level=label_level
+            _several(text_col),
+            _one(label_col),
+            label_sep,
+            encoding=encoding,
+            sheet=sheet,
+            label_level=label_level,
         )
         records = labelled_rows(rows, columns, self._folder, WARNINGS_ONLY)
         watch_fields(iter(records), self._folder, WARNINGS_ONLY)
@@ -163,11 +170,11 @@ def train(
     task: Task | None = None,
     seed: int | None = None,
     device: DeviceChoice = "auto",
-    text_col: str | Sequence[str] = (),
-    label_col: str | None = None,
+    text_col: Column | Sequence[Column] = (),
+    label_col: Column | None = None,
     label_sep: str | None = None,
-    id_col: str | None = None,
-    group_col: str | None = None,
+    id_col: Column | None = None,
+    group_col: Column | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
     label_level: LabelLevel | None = None,
@@ -186,7 +193,14 @@ def train(
     base = earlier.settings if earlier else None
     settings = load_settings(config, preset=preset, backbone=backbone, task=task, seed=seed, earlier=base)
     columns = Columns(
-        _several(text_col), label_col, label_sep, id_col, group_col, encoding, sheet, label_level
+        _several(text_col),
+        _one(label_col),
+        label_sep,
+        _one(id_col),
+        _one(group_col),
+        encoding,
+        sheet,
+        label_level,
     )
     sources = Sources(data, columns, _path("labels", labels), dev, _path("pairs", pairs), unlabeled, earlier)
     progress = TerminalProgress() if verbose else WARNINGS_ONLY
@@ -223,8 +237,12 @@ def _unsaved_model(
     return model
 
 
-def _several(names: str | Sequence[str]) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)
+def _several(names: Column | Sequence[Column]) -> tuple[str, ...]:
+    return tuple(map(str, [names] if isinstance(names, str | int) else names))
+
+
+def _one(name: Column | None) -> str | None:
+    return None if name is None else str(name)
 
 
 def _path(argument: str, value: PathName | None) -> Path | None:

@@ -12,9 +12,8 @@ from labelpair.outputs.rule import FileOutput, table_output
 from labelpair.workflows.best_preset import without_open_choices
 from labelpair.workflows.earlier_model import CLASSIFIERS_GIVEN, GIVEN_SETTINGS, RETIRED
 from labelpair.workflows.intake import Sources, take_in
-from labelpair.workflows.recollection import filled_fields
+from labelpair.workflows.recollection import columns_to_remember, filled_fields
 from paircore.errors import SettingsError
-from paircore.files.columns import remembered
 from paircore.progress import Progress
 from paircore.settings import Settings
 from rerank.material import Material
@@ -39,7 +38,7 @@ def train_into(
     with cascade_trainer(material, settled, device, progress) as trainer:
         notes: dict[str, Any] = {
             "labelpair_version": version("labelpair"),
-            "columns": asdict(remembered(sources.columns, sources.trained_on)),
+            "columns": asdict(columns_to_remember(sources.data, sources.columns, sources.trained_on)),
             "fields": filled_fields(material.records),
             "label_counts": material.label_counts,
             CLASSIFIERS_GIVEN: "classifiers" in settings.model_fields_set,

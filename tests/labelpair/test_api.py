@@ -159,3 +159,10 @@ def test_several_labels_from_one_example_each():
 def test_a_bare_text_is_told_to_go_in_a_list(model, text):
     with pytest.raises(labelpair.LabelpairError, match="in a list"):
         model.predict(text)
+
+
+def test_columns_by_number_are_remembered_by_their_names():
+    rows = [{"a": row["id"], "b": row["text"], "c": row["label"]} for row in single_label_rows(40)]
+    model = labelpair.train(rows, text_col=2, label_col=3, id_col=1, preset="fast")
+    (prediction,) = model.predict([{"b": rows[1]["b"], "a": "mine"}])
+    assert (prediction.id, prediction.labels) == ("mine", [rows[1]["c"]])
