@@ -25,6 +25,7 @@ from rerank.storage import (
     CLASSIFIER,
     HEADINGS,
     HELD_OUT,
+    PRECISIONS,
     RERANKER,
     read_labels,
     read_training_rows,
@@ -109,6 +110,11 @@ class Relabelling:
             )
         write_arrays(folder / HELD_OUT, held_out)
         parts = write_recall(folder, stage.recall, gates.exit_margin)
+        if precisions := self.old.manifest.get(PRECISIONS):
+            parts[PRECISIONS] = {
+                wanted: {part: actual for part, actual in own.items() if not part.startswith(CLASSIFIER)}
+                for wanted, own in precisions.items()
+            }
         if stage.report:
             parts["rounds"] = [asdict(each) for each in stage.report.rounds]
         return labels, parts

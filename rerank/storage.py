@@ -8,7 +8,7 @@ from typing import Any
 
 from paircore.errors import SettingsError
 from paircore.labels import Label, LabelSet
-from paircore.model_folder import ModelFolder, write_arrays, write_json
+from paircore.model_folder import ModelFolder, with_tuples, write_arrays, write_json
 from paircore.records import Record
 from paircore.runtime import Device, Graph, choose_device
 from paircore.settings import Precision, RerankSettings
@@ -73,18 +73,14 @@ def read_labels(folder: ModelFolder, *, profiled: bool = False) -> LabelSet:
     """As the user gave them or, if `profiled`, with the keywords and examples that were learnt."""
 
     def read(name: str) -> list[Label]:
-        return [Label(**_with_tuples(values)) for values in folder.json(name)]
+        return [Label(**with_tuples(values)) for values in folder.json(name)]
 
     headings = read(HEADINGS) if HEADINGS in folder.names else []
     return LabelSet(read("profiles.json" if profiled else "labels.json"), headings)
 
 
-def _with_tuples(values: dict[str, Any]) -> dict[str, Any]:
-    return {key: tuple(value) if isinstance(value, list) else value for key, value in values.items()}
-
-
 def read_training_rows(folder: ModelFolder) -> list[Record]:
-    rows = map(json.loads, folder.file("rows.jsonl").read_bytes().splitlines())
+    rows = map(json.loads, folder.content("rows.jsonl").splitlines())
     return [Record(**row | {"labels": tuple(row["labels"])}) for row in rows]
 
 
@@ -173,11 +169,6 @@ def load_encoders(folder: ModelFolder, device: str) -> tuple[TextEncoder, list[V
     return loader.text_encoder(ENCODER_TEXT), loader.views()
 
 
-def load_recall(folder: ModelFolder) -> Recall:
-    """Without the encoder's graph."""
-    return _Loader(folder, "auto", None, bulk=False).recall(folder.json("recall.json"))
-
-
 def read_verdict(values: dict[str, Any]) -> Verdict:
     fusions: dict[str, Any] = {name: Fusion(**values[name]) for name in ("fusion", "match")}
     return Verdict(**values | fusions)
@@ -188,7 +179,7 @@ class _Loader:
         self.folder = folder
         self.reranker = folder.manifest["reranker"]
         self.kinds = [scorer["type"] for scorer in folder.manifest["scorers"]]
-        for scorer in filter(None, [*folder.manifest["scorers"], folder.manifest.get(_STUDENT)]):
+        for scorer in filter(None, [*folder.manifest["scorers"], folder.manifest[_STUDENT]]):
             if scorer["version"] > _VERSIONS.get(scorer["type"], -1):
                 raise folder.too_new(f"the scorer {scorer['type']}, version {scorer['version']}")
         if self.reranker and (
@@ -216,7 +207,7 @@ class _Loader:
             self.folder.json("recall.json"),
         )
         recall = self.recall(values)
-        return Cascade(labels, recall, encoder, second_look, values.get("exit_margin"), views=self.views())
+        return Cascade(labels, recall, encoder, second_look, values["exit_margin"], views=self.views())
 
     def views(self) -> list[View]:
         return [self.view(entry) for entry in self.folder.manifest.get("views", ())]
@@ -238,7 +229,7 @@ class _Loader:
                 return ClassifierScorer(view, entry["folds"], entry["multi_label"], entry["untaught"])
             return _SCORERS[entry["type"]].restore(*state(entry["type"]))
 
-        student = self.folder.manifest.get(_STUDENT)
+        student = self.folder.manifest[_STUDENT]
         return Recall(
             list(map(scorer, self.folder.manifest["scorers"])),
             Fusion(**values["fusion"]),

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from paircore.progress import SILENT, Progress
 from paircore.runtime import choose_device, onnx_runtime
 from paircore.settings import Settings
 from paircore.splits import group_numbers
+from paircore.temporary import temporary_folder
 from pairgen.profiles import Profiles
 from recall.model import Recall
 from rerank.fingerprint import fingerprint
@@ -151,6 +151,6 @@ def cascade_trainer(
     advice = (
         "Close other programs, or lower `max_tokens`, `tuned_layers`, `batch_size` or `unlabeled.most_rows`."
     )
-    with TemporaryDirectory(prefix="labelpair-") as folder, enough_memory(advice):
-        bench = Workbench(Path(folder), material.samples, settings, device, progress, portable=portable)
+    with temporary_folder() as folder, enough_memory(advice):
+        bench = Workbench(folder, material.samples, settings, device, progress, portable=portable)
         yield CascadeTrainer(bench.settings, bench, progress)
