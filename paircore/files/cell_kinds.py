@@ -16,7 +16,9 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _NUMBER = re.compile(r"[-+$€¥]?\d[\d,.]*(e[-+]?\d+)?%?", re.IGNORECASE)
-_IDENTIFIER = re.compile(r"(?=.*\d)[A-Za-z0-9][\w./:#-]*( [A-Z0-9][A-Z0-9./,-]*){0,3}", re.ASCII)
+_IDENTIFIER = re.compile(
+    r"(?=.*\d)([特実再][開願表許公登]第?)?[A-Za-z0-9][\w./:#-]*( [A-Z0-9][A-Z0-9./,-]*){0,5}号?", re.ASCII
+)
 _PUBLICATION_NUMBER = re.compile(r"[A-Z]{2}[- ]?[A-Z]{0,2}\d[\d/,-]{4,}[- ]?([A-Z]\d?)?")
 _ORGANISATION = re.compile(
     r"(公司|大学|学院|研究[院所]|集团|会社|회사|\b(inc|ltd|llc|corp|co|gmbh|ag|sa|plc|limited|corporation|company))\W*$"

@@ -36,7 +36,10 @@ def prose_columns(header: Header, taken: Collection[str | None]) -> list[str]:
     # Short titles or queries are still the text, where nothing else has as many words.
     found = prose or [name for name in free if _words(header, name) > 1]
     if not found:
-        return []
+        # Single words are the text only where they are alone, or beside their labels.
+        worded = [name for name in free if mostly(lambda text: word_count(text) > 0, header.sample(name))]
+        worded = [name for name in worded if not mostly(is_identifier, header.sample(name))]
+        return worded if len(worded) == 1 and len(header.names) <= 2 else []
     found.sort(key=lambda name: -sum(map(word_count, set(header.sample(name)))))
     main, *others = found
     chosen = [main, *(name for name in others if name in prose and _goes_with(header, name, main))]

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from statistics import median
 
+from paircore.files.cell_kinds import word_count
 from paircore.files.cell_shapes import is_code, shape
 
 _MAX_NAME_CHARACTERS = 60
@@ -15,8 +16,9 @@ _RARE = 0.25
 _USUAL_NAME = re.compile(
     r"(?:[a-z]+[ _.-])?(?:id|no\.?|key|name|texts?|body|message|comments?|reviews?|query|question|utterance"
     r"|tweet|description|summary|headline|document|claims?|input|title|abstract|content|kind|type|topic|tags?"
-    r"|labels?|class|category|intent|sentiment|target|date)"
-    r"|\w{0,4}(?:序号|编号|名称|类别|类型|分类|标签|分支|领域|主题|内容|文本|描述|简介|摘要|标题|评论|备注|日期)",
+    r"|labels?|class|category|intent|sentiment|target|date|terms?|(?:key)?words?|phrases?)"
+    r"|titel|bezeichnung|beschreibung|zusammenfassung|inhalt|kategorie|タイトル|テキスト|本文|概要|カテゴリー?|ラベル"
+    r"|\w{0,4}(?:序号|编号|名称|类别|类型|分类|标签|分支|领域|主题|内容|文本|描述|简介|摘要|标题|评论|备注|日期|词条|关键词)",
     re.IGNORECASE,
 )
 
@@ -35,6 +37,8 @@ def is_header(first: Sequence[str], below: Sequence[Sequence[str]], *, by_name_o
     names = [name for name, _ in columns]
     if len(names) > 1 and names == [str(number) for number in range(len(names))]:  # As pandas numbers them.
         return True
+    if len(names) > 1 and any(_heads_labels(name, cells) for name, cells in columns):
+        return not any(_continues(name, cells) for name, cells in columns)
     if any(len(name) > _MAX_NAME_CHARACTERS or name.endswith("。") for name in names):
         return False
     signs_of_data = sum(_continues(name, cells) for name, cells in columns)
@@ -67,6 +71,15 @@ def _continues(name: str, cells: list[str]) -> bool:
 
 def _heads_codes(name: str, cells: list[str]) -> bool:
     return bool(cells) and not any(map(str.isdigit, name)) and all(map(is_code, cells))
+
+
+def _heads_labels(name: str, cells: list[str]) -> bool:
+    """As does a form's question: a phrase above far shorter values, all of which repeat."""
+    counts = Counter(cells)
+    if len(counts) < 2 or 1 in counts.values() or word_count(name) <= _MAX_NAME_WORDS:
+        return False
+    # A row's own cell may join several of them.
+    return all(2 * len(value) < len(name) and value not in name for value in counts)
 
 
 def _is_closed_set(cells: list[str]) -> bool:

@@ -21,6 +21,7 @@ NamePaths = Mapping[str, tuple[str, ...]]
 """By column, its headings from the top down, and last its name as the header spells it."""
 
 _EXPORT_KEYS = frozenset(map(name_key, EXPORT_NAMES))
+_FIELD_TAG = re.compile(r"[A-Z][A-Z\d]")
 _SAMPLE_SIZE = 200
 _T = TypeVar("_T")
 
@@ -65,6 +66,10 @@ class Header:
     def is_export(self) -> bool:
         roles = {meaning.role for meaning in self.meanings.values()}
         return {"publication", "codes"} <= roles or not _EXPORT_KEYS.isdisjoint(self.keys.values())
+
+    def is_field_tag(self, name: str) -> bool:
+        """Beside `TI` and `AB`, a name such as `DT` is one of the database's fields too."""
+        return bool(_FIELD_TAG.fullmatch(name)) and any(self.keys[known] in TAGS for known in self.meanings)
 
     @property
     def sample_size(self) -> int:

@@ -13,16 +13,16 @@ from paircore.files.own_labels import could_be_labels
 from paircore.files.rows import Row
 
 _LEVEL = re.compile(
-    r"第?(?P<a>[一二三四五六1-6])[级級层阶]|(?:level|lvl|lv|tier|层级|级别|分支|^l|(?<=category)l)(?P<b>[1-6])(?!\d)"
+    r"第?(?P<a>[一二三四五六1-6])[级級层阶]|(?:level|lvl|lv|tier|ebene|层级|级别|分支|^l|(?<=category)l)(?P<b>[1-6])(?!\d)"
     r"|(?P<c>first|second|third|1st|2nd|3rd|top)level|(?P<d>[大中小细])(?=分?[类類])"
-    r"|^(?P<e>main|parent|subsub|sub|child|[主父子])|(?<=技术)(?P<f>子)"
+    r"|^(?P<e>main|parent|subsub|sub|child|haupt|ober|unter|[主父子])|(?<=技术)(?P<f>子)"
 )
 _DEPTHS = {
     word: depth
     for depth, words in enumerate(
         (
-            "一 1 first 1st top 大 main parent 主 父",
-            "二 2 second 2nd 中 sub child 子",
+            "一 1 first 1st top 大 main parent haupt ober 主 父",
+            "二 2 second 2nd 中 sub child unter 子",
             "三 3 third 3rd 小 subsub",
             "四 4 细",
             "五 5",

@@ -10,15 +10,18 @@ from typing import Any
 from paircore.errors import DataError
 from paircore.files.header import DASH, Header, mostly
 from paircore.files.known_names import NOT_A_LABEL, PREFIX
-from paircore.files.label_cells import PATH_SEPARATOR
+from paircore.files.label_cells import PATH_SEPARATOR, ExactLabel, ListedLabel
+from paircore.files.label_spelling import is_missing
 from paircore.files.name_patterns import DATABASE_FLAG, OTHER_HEADING, QUESTION
 from paircore.files.rows import cell_text, name_key
 
 TICKS = frozenset({"✓", "✔", "√", "☑", "✅", "✔\ufe0f", "☑\ufe0f"})
 
-_YES = TICKS | {"true", "yes", "y", "是", "x", "●", "○"}
-_NO = frozenset({"false", "no", "n", "否", "×", "✗", "✘", "☐", "❌"})
-_WORDS = frozenset({"true", "yes", "y", "是", "false", "no", "n", "否"})
+_YES_WORDS = frozenset({"true", "yes", "y", "是", "wahr", "ja", "はい"})
+_NO_WORDS = frozenset({"false", "no", "n", "否", "falsch", "nein", "いいえ"})
+_WORDS = _YES_WORDS | _NO_WORDS
+_YES = TICKS | _YES_WORDS | {"x", "●", "○", "〇", "◯", "◎"}
+_NO = _NO_WORDS | {"×", "✕", "✗", "✘", "☐", "❌"}
 _MISSING = frozenset({"", DASH, "nan", "na", "n/a", "#n/a", "null", "none"})
 _UNNAMED = re.compile(r"column\d+|unnamed:\d+|")
 _NUMBER = re.compile(r"\d+([.,]\d+)?(e[+-]?\d+)?")
@@ -56,7 +59,12 @@ def mark_labels(header: Header, names: Sequence[str]) -> dict[str, str]:
     paths = [header.paths.get(name, (name,)) for name in names]
     while all(len(path) > 1 and path[0] == paths[0][0] for path in paths):
         paths = [path[1:] for path in paths]
-    return {name: PATH_SEPARATOR.join(path) for name, path in zip(names, paths, strict=True)}
+    labels = map(PATH_SEPARATOR.join, paths)
+    # A column's name is one label, even if it is `None` or has a separator.
+    return {
+        name: ExactLabel(label) if is_missing(label) else ListedLabel(label)
+        for name, label in zip(names, labels, strict=True)
+    }
 
 
 def are_words(header: Header, names: Sequence[str]) -> bool:

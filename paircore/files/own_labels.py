@@ -17,8 +17,10 @@ from paircore.files.cell_kinds import (
 )
 from paircore.files.header import DASH, Header, mostly
 from paircore.files.label_marks import count_marks, is_mark
+from paircore.files.label_spelling import whole_number
 from paircore.files.name_patterns import (
     BIBLIOGRAPHIC,
+    COUNT,
     DATABASE_CLASSES,
     DATABASE_FLAG,
     ID_HINT,
@@ -36,12 +38,14 @@ _MOST_WORDS = _MOST_LABELS = 10
 _LONGEST_CODE = 8
 _MOST_DISTINCT, _MOST_SINGLES = 0.8, 0.35
 _FEW_CELLS = 30
+_MOST_IMBALANCE = 10
 _BETWEEN_LABELS = re.compile(r"[,，#]+")
 _DATABASE_VALUE = re.compile(
     # Legal status
     r"(专利权?)?(有效|无效|失效|审中|在审|授权|公开|实质审查|实审|撤回|驳回|放弃|终止|未缴年费|期限届满|权利终止|有权|无权|未确认)"
     r"|(in)?active|alive|dead|grant(ed)?|pending|expired|lapsed|ceased|withdrawn|abandoned|revoked|rejected"
     r"|discontinued|patented|inforce|published|filed"
+    r"|erteilt|anhängig|erloschen|inkraft|登録|審査中|拒絶|権利消滅|取下げ?"
     # Type of document or applicant
     r"|(中国|授权)?(发明|实用新型|外观设计|外观)(专利|申请|授权|公开|公布)*|企业|个人|大专院校|高校|科研单位|机关团体"
     r"|(granted)?patent(application)?|application|utility(model)?|design|invention|article|proceedingspaper"
@@ -81,7 +85,6 @@ def repeating_columns(header: Header, taken: Collection[str | None]) -> list[str
     # Names of people or companies repeat as well, but many of them occur only once.
     found = [name for name in found if _share_of_singles(_values(header, name)) <= _MOST_SINGLES] or found
     worded = [name for name in found if not mostly(is_number, _values(header, name))]
-    # An export's numbers are counts, unless they are left blank as only a person would leave them.
     found = worded or [
         name for name in found if not header.is_export or _could_be_numbered_labels(header, name)
     ]
@@ -111,6 +114,8 @@ def could_be_labels(header: Header, name: str, taken: Collection[str | None]) ->
     is_other = DATABASE_FLAG.fullmatch(key) or NOTES.search(key) or BIBLIOGRAPHIC.search(key)
     if is_other or PREDICTION.search(key) or (DATABASE_CLASSES.search(key) and not MINE.search(key)):
         return False
+    if header.is_field_tag(name):
+        return False
     values = _values(header, name)
     if not mostly(lambda value: len(list_items(value)) <= _MOST_LABELS, values):
         return False
@@ -126,7 +131,15 @@ def could_be_labels(header: Header, name: str, taken: Collection[str | None]) ->
 
 
 def _could_be_numbered_labels(header: Header, name: str) -> bool:
-    return header.share_filled(name) < 1 and _share_of_singles(_values(header, name)) <= _MOST_SINGLES
+    """An export's counts are never blank, and they thin out or skip numbers as they rise."""
+    values = _values(header, name)
+    if COUNT.search(header.keys[name]) or _share_of_singles(values) > _MOST_SINGLES:
+        return False
+    if header.share_filled(name) < 1:
+        return True
+    counts = Counter(map(whole_number, values))
+    is_gapless = any(counts.keys() == {str(first + n) for n in range(len(counts))} for first in (0, 1))
+    return is_gapless and min(counts.values()) > max(1, max(counts.values()) / _MOST_IMBALANCE)
 
 
 def _has_yes_and_no(header: Header, name: str) -> bool:
