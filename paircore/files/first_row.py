@@ -74,12 +74,12 @@ def _heads_codes(name: str, cells: list[str]) -> bool:
 
 
 def _heads_labels(name: str, cells: list[str]) -> bool:
-    """As does a form's question: a phrase above far shorter values, all of which repeat."""
-    counts = Counter(cells)
-    if len(counts) < 2 or 1 in counts.values() or word_count(name) <= _MAX_NAME_WORDS:
+    """As does a form's question: a phrase above far shorter values that repeat."""
+    values = set(cells)
+    if len(values) < 2 or not _is_closed_set(cells) or word_count(name) <= _MAX_NAME_WORDS:
         return False
     # A row's own cell may join several of them.
-    return all(2 * len(value) < len(name) and value not in name for value in counts)
+    return all(2 * len(value) < len(name) and value not in name for value in values)
 
 
 def _is_closed_set(cells: list[str]) -> bool:

@@ -90,7 +90,7 @@ def test_the_name_of_a_column_of_marks_is_one_label(saved, name):
 
 def test_questions_are_a_header(saved):
     text, label = "Please describe your problem in your own words", "Which of our products is it about?"
-    found = survey(saved({text: TEXTS, label: LABELS}))
+    found = survey(saved({text: TEXTS, label: ["pumps", *LABELS * 4]}))
     assert (found.rows, found.text_columns, found.label_columns) == (ROWS, [text], [label])
 
 
