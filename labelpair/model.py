@@ -10,7 +10,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from labelpair.outputs.models import model_output
+from labelpair.outputs.models import is_derived, model_output
 from labelpair.workflows.earlier_model import EarlierModel
 from labelpair.workflows.evaluation import Evaluation, labelled_rows
 from labelpair.workflows.intake import Sources
@@ -128,7 +128,7 @@ class Model:
         """Write the model folder, whole or not at all. It holds the training texts."""
         own = EarlierModel(self._folder)
         with model_output(Path(path)) as output:
-            output.check(own.labels, own.rows, self._folder)
+            output.check(own.labels, own.rows, self._folder if is_derived(self._folder) else None)
             self._folder.copy_into(output.draft)
 
     @cached_property

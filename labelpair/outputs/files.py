@@ -56,7 +56,8 @@ def work_in_file(
     try:
         names = set() if ending else {name for row in _first_rows(path) for name in row}
         if CORRECTION in names:
-            return work_in_tagged_sheet(path, inputs, columns, edited=state != "as written")
+            is_untouched = state == "as written" or (state == "unknown" and _has_our_date(path))
+            return work_in_tagged_sheet(path, inputs, columns, edited=not is_untouched)
         if state == "as written":
             return None
         if MARK in names:
@@ -71,7 +72,7 @@ def work_in_file(
         is_ours = any(key in names and names <= {key, *others} for key, others in _PLAIN_TABLES.items())
         # A user's own tags may look just like a submission, so only another submission replaces one.
         is_ours |= submission and names == {"id", "label"}
-    if state == "edited" or (is_ours and _is_saved_again(path)):
+    if state == "edited" or (is_ours and zipfile.is_zipfile(path) and not _has_our_date(path)):
         return _EDITED, ""
     return None if is_ours else (_NOT_OURS, "")
 
@@ -91,10 +92,10 @@ def _work_in_suggestions(path: Path, names: set[str]) -> tuple[str, str] | None:
     return None
 
 
-def _is_saved_again(path: Path) -> bool:
+def _has_our_date(path: Path) -> bool:
     """labelpair's workbooks all have one date, which any program that saves them changes."""
     if not zipfile.is_zipfile(path):
         return False
     with zipfile.ZipFile(path) as archive:
         about = archive.read("docProps/core.xml") if "docProps/core.xml" in archive.namelist() else b""
-    return b"2000-01-01T00:00:00Z</dcterms:modified>" not in about
+    return b"2000-01-01T00:00:00Z</dcterms:modified>" in about

@@ -1,4 +1,4 @@
-"""A model as an output. One that was changed in place holds work that no command could make again."""
+"""A model as an output. One that was changed since its training may be the only place that has the change."""
 
 import re
 import shutil
@@ -9,9 +9,11 @@ from typing import Any
 
 from labelpair.outputs.rule import folder_output, refusal
 from labelpair.workflows.earlier_model import RETIRED, EarlierModel
+from labelpair.workflows.merging.identity import RowKey, match_rows
 from labelpair.workflows.taxonomy import list_labels
 from paircore.atomic import DRAFT_PREFIX, real_path, writing
 from paircore.errors import ModelError
+from paircore.history import HISTORY
 from paircore.labels import LabelSet
 from paircore.model_folder import ModelFolder, model_files, write_manifest
 from paircore.records import Record
@@ -42,8 +44,7 @@ class ModelOutput:
 
     def check(self, labels: LabelSet, rows: Sequence[Record], source: ModelFolder | None) -> None:
         """Refuse a model of these labels and rows, made from `source`, if it lacks the old one's changes."""
-        inherited = {source.checksum, *_revisions(source)} if source else set()
-        if self.old is None or inherited.issuperset(_revisions(self.old.folder)):
+        if self.old is None or _is_superseded(self.old.folder, source):
             return
         if losses := " and ".join(_losses(self.old, labels, rows)):
             raise refusal(
@@ -69,6 +70,18 @@ def model_output(path: Path) -> Iterator[ModelOutput]:
         output.checkpoints.rmdir()
 
 
+def is_derived(folder: ModelFolder) -> bool:
+    """Whether it was made from another model, by a change of labels or by `--from`."""
+    return RETIRED in folder.manifest
+
+
+def _is_superseded(old: ModelFolder, source: ModelFolder | None) -> bool:
+    """A changed copy gives way to another, since that may be the same command run again."""
+    if source is None:
+        return not is_derived(old)
+    return {source.checksum, *_revisions(source)}.issuperset(_revisions(old))
+
+
 def _is_change_of(old: ModelFolder, new: ModelFolder) -> bool:
     """Saving the same change twice leaves it a change."""
     return new.manifest.get(_PARENT) == old.checksum or new.checksum in _revisions(old)
@@ -90,6 +103,23 @@ def _losses(old: EarlierModel, labels: LabelSet, rows: Sequence[Record]) -> Iter
         if (own.name, own.parent) != (labels.by_id[own.id].name, labels.by_id[own.id].parent)
     ]:
         yield f"the name or parent of the {list_labels(others)}"
-    kept = {(text_key(row.text), frozenset(row.labels or ())) for row in rows}
-    if lost := [row.id for row in old.rows if (text_key(row.text), frozenset(row.labels or ())) not in kept]:
+    if lost := _lost_rows(old, rows):
         yield f"the labels of {len(lost):,} of its rows, first {lost[0]!r}"
+
+
+def _lost_rows(old: EarlierModel, rows: Sequence[Record]) -> list[str]:
+    """Those that would go, or go back to former labels. A label that a row never had is the user's news."""
+    same = {(text_key(row.text), frozenset(row.labels or ())) for row in rows}
+    left = [
+        row
+        for row in old.tracked_rows
+        if (text_key(row.record.text), frozenset(row.record.labels or ())) not in same
+    ]
+    matches = match_rows([RowKey.of(row, True) for row in rows], [row.key for row in left]) if left else []
+    lost, has_history = [], HISTORY in old.folder.names
+    for row, places in zip(left, matches, strict=True):
+        former = {frozenset(each.labels) for each in row.history.annotations}
+        former.discard(frozenset(row.record.labels or ()))
+        if not places or frozenset(rows[places[0]].labels or ()) in former or not has_history:
+            lost.append(row.record.id)
+    return lost

@@ -16,7 +16,7 @@ from paircore.files.columns import Columns, expected_names
 from paircore.files.corrections import CONFIRMED, with_guess_spelled_out
 from paircore.files.known_names import CORRECTION
 from paircore.files.rows import Row, joined_text
-from paircore.files.sheet_writers import ADDED
+from paircore.files.sheet_writers import ADDED, REVIEW
 from paircore.files.tables import read_rows
 from paircore.files.workbook_rows import SheetRow
 
@@ -25,6 +25,8 @@ _ROWS_FOR_KEY = 1000
 _CHARACTERS_COMPARED = 30_000
 """A workbook cuts longer cells."""
 _COMMENT_TEXT = re.compile(rb"<(?:\w+:)?(?:t|text)(?: [^<>]*)?>([^<]+)<")
+_REVIEW_MARKS = {"", "yes", "no", "true", "false"}
+"""Anything else in that column is a reviewer's note."""
 _WAY_ON = "To carry your work over, give this file as the input."
 
 
@@ -43,6 +45,8 @@ def work_in_tagged_sheet(
     def entries(row: Row) -> Iterator[tuple[str, int]]:
         cells = with_guess_spelled_out(row.cells)
         own = [name for name in cells if name not in ADDED] if edited else []
+        if edited and _text(cells.get(REVIEW)).lower() not in _REVIEW_MARKS:
+            own.append(REVIEW)
         for name in (CORRECTION, *own):
             if text := _text(cells.get(name)):
                 yield name, hash((_text(cells.get(key)), name, text if edited else ""))

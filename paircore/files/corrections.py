@@ -59,7 +59,8 @@ def find_corrections(header: Header, separator: str | None) -> Corrections | Non
     column, guesses, names, runners_up = (
         next(iter(header.matching([name])), "") for name in (CORRECTION, GUESS, NAMES, RUNNER_UP)
     )
-    if not column:
+    # With that column deleted, an answer may still be typed over.
+    if not (column or (guesses and header.has(CANDIDATES))):
         return None
     guessed = set(header.filled(runners_up))
     ids_by_name: dict[str, set[str]] = {}
@@ -71,7 +72,7 @@ def find_corrections(header: Header, separator: str | None) -> Corrections | Non
             ids_by_name.setdefault(name, set()).update(labels)
     unambiguous = {name: min(ids) for name, ids in ids_by_name.items() if len(ids) == 1}
     ids = {label: label for label in guessed}
-    return Corrections(column, guesses, unambiguous | ids, frozenset(guessed), separator)
+    return Corrections(column or CORRECTION, guesses, unambiguous | ids, frozenset(guessed), separator)
 
 
 def with_guess_spelled_out(cells: dict[str, Any]) -> dict[str, Any]:

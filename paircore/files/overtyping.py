@@ -11,6 +11,10 @@ from paircore.files.rows import cell_items, cell_list, cell_text, joined_text
 CANDIDATES, EVIDENCE, REVIEW = (PREFIX + name for name in ("candidates", "evidence", "review"))
 
 _AFTER_CANDIDATE = re.compile(r" \([01][.,]\d\d\)(?:; |$)")
+_DATE_LIKE_ID = re.compile(r"\d{1,4}(?:[-/]\d{1,2}){1,2}(?: |$)")
+_DATE = re.compile(
+    r"\d+-[A-Z][a-z]{2}|[A-Z][a-z]{2}-\d\d|\d+月\d+日|(?:\d{4}[-/]\d+[-/]\d+|\d+/\d+/\d{4})[ T\d:]*"
+)
 
 
 def typed_over(cells: dict[str, Any]) -> Any:
@@ -30,8 +34,10 @@ def typed_over(cells: dict[str, Any]) -> Any:
     # A spreadsheet program turns an id such as 1-2 into a date, and does the same to its name.
     if names == "; ".join(guess) and any(map(str.isdigit, names)) and runner_up not in guess:
         return None
+    if _DATE_LIKE_ID.match(candidates[0]) and all(map(_DATE.fullmatch, guess)):
+        return None
     count = len(cell_items(cells[NAMES]) or names.split(";")) if names else 0
-    if not _agrees(guess, count, runner_up, candidates):
+    if not _agrees(guess, count, runner_up, candidates) or _is_lookalike(guess, names, runner_up, candidates):
         return cells[GUESS]
     has_own_name = candidates[0].replace(" ", "_").endswith(names.replace(" ", "_"))
     shows_name = isinstance(cells[CANDIDATES], str) and len(guess) == 1 and _is(guess[0], candidates[0])
@@ -50,6 +56,18 @@ def _agrees(guess: list[str], count: int, runner_up: str, candidates: list[str])
     return next((place for place, each in enumerate(others) if _is(runner_up, each)), 0) == 0
 
 
+def _is_lookalike(guess: list[str], names: str, runner_up: str, candidates: list[str]) -> bool:
+    """`solar` typed over `solar cell` passes for that candidate, but the name shows what the answer was."""
+    if len(guess) != 1 or not any(_is(guess[0], each) for each in candidates):
+        return False
+    best, _, name = candidates[0].partition(" ")
+    if candidates[0].replace(" ", "_") == names.replace(" ", "_"):
+        best = candidates[0]
+    elif name != names or guess[0] == candidates[0]:
+        return False
+    return not any(each == best or _is_same_number(each, best) for each in (guess[0], runner_up))
+
+
 def _labels(cell: Any) -> list[str] | None:
     answer = read_answer(cell, several=True)
     listed = cell_list(answer)
@@ -64,9 +82,12 @@ def _candidates(cell: Any) -> list[str]:
 
 
 def _is(label: str, candidate: str) -> bool:
-    if label and f"{candidate} ".startswith(f"{label} "):
-        return True
+    starts = bool(label) and f"{candidate} ".startswith(f"{label} ")
+    return starts or _is_same_number(label, candidate.partition(" ")[0])
+
+
+def _is_same_number(typed: str, own: str) -> bool:
     try:  # A spreadsheet program drops the zeros of 07 and of 1.10.
-        return float(label.replace(",", ".")) == float(candidate.partition(" ")[0])
+        return float(typed.replace(",", ".")) == float(own)
     except ValueError:
         return False

@@ -57,3 +57,22 @@ def test_a_name_none_fits_and_a_shorter_list_are_noticed():
     assert typed_over(row | {NAMES: "sun"}) == "sun"
     assert typed_over(row | {GUESS: "(none fits)"}) == "(none fits)"
     assert typed_over(row | {NAMES: "wind; sun", "labelpair_runner_up": "02"}) == "03"
+
+
+@pytest.mark.parametrize(
+    ("answer", "name", "runner_up", "candidates", "typed"),
+    [
+        ("solar cell", "solar cell", "wind", "solar cell (0.90); wind (0.10)", "solar"),
+        ("1", "oil", "1.1", "1 oil (0.90); 1.1 gas (0.10); 2 wind (0.00)", "1.10"),
+    ],
+)
+def test_a_label_that_resembles_a_candidate_is_noticed(answer, name, runner_up, candidates, typed):
+    row = {GUESS: answer, NAMES: name, "labelpair_runner_up": runner_up, "labelpair_candidates": candidates}
+    assert typed_over(row) is None and typed_over(row | {GUESS: typed}) == typed
+
+
+@pytest.mark.parametrize("date", ["2-Jan", "1月2日", "2024/1/2", "2024-01-02 00:00:00"])
+def test_an_id_that_became_a_date_is_no_correction(date):
+    row = {GUESS: date, NAMES: "oil", "labelpair_runner_up": "other"}
+    row["labelpair_candidates"] = "1-2 oil (0.90); other (0.10)"
+    assert typed_over(row) is None and typed_over(row | {GUESS: "3-1"}) == "3-1"

@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 from paircore.model_folder import ModelFolder
@@ -154,3 +155,11 @@ def test_a_new_parent_outlives_the_paths_of_a_sheet(inputs, run):
     changed, rows = labels_of(), stored_labels("m")
     run("train levels.csv --from m -o m --replace-rows")
     assert (labels_of(), stored_labels("m")) == (changed, rows) and changed[child.id].parent == other
+
+
+def test_an_answer_is_typed_over_in_a_sheet_without_the_correction_column(m, run):
+    workbook = openpyxl.load_workbook("overtyped.xlsx")
+    workbook.active.delete_cols(workbook.active.max_column)
+    workbook.save("short.xlsx")
+    run("train short.xlsx --from m -o m")
+    assert stored_labels(m)["EX051"] == "光伏" and len(stored_labels(m)) == 49

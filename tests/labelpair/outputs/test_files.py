@@ -143,3 +143,18 @@ def test_a_folder_is_no_file_and_a_file_no_folder(m, refused):
     Path("a.csv").mkdir()
     assert "is a folder" in refused("predict m export.csv -o a.csv")
     assert "a file has that name" in refused("train export.csv -o r1.csv")
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.xlsx"])
+def test_a_note_in_the_review_column_is_work(m, run, refused, name):
+    run(line := TAG.format("export.csv", name))
+    type_into(name, "EX001", "labelpair_review", "ask Li")
+    assert "row 2 under 'labelpair_review'" in refused(line)
+
+
+def test_an_untouched_workbook_from_elsewhere_gives_way_to_a_changed_input(m, run, elsewhere):
+    run(line := TAG.format("export.csv", "out.xlsx"))
+    elsewhere()
+    type_into("export.csv", "EX001", "分类", "光伏")
+    run(line)
+    assert next(read_rows(Path("out.xlsx"))).cells["分类"] == "光伏"

@@ -172,3 +172,18 @@ def test_a_loaded_model_outlives_its_folder(m, run):
     assert model.evaluate("title-only.csv", precision=0.9)["accuracy"] == 1
     with pytest.raises(labelpair.ModelError, match="has been replaced since it was loaded"):
         model.save("copy")
+
+
+def test_a_changed_copy_is_not_lost_to_a_fresh_training(m, run, refused):
+    run("labels add m 负极 --examples split.csv -o copy")
+    assert "the label '负极'" in refused(TRAIN.replace("-o m", "-o copy"))
+    with pytest.raises(labelpair.SetupError, match="'负极'"):
+        labelpair.load(m).save("copy")
+
+
+def test_a_new_tag_or_a_mended_title_loses_nothing_of_a_changed_model(m, run):
+    run("train --from m -o m --seed 3")
+    type_into("export.csv", "EX002", "分类", "光伏")
+    type_into("export.csv", "EX001", "名称", "硅碳负极及制备方法")
+    run(TRAIN)
+    assert stored_labels(m)["EX002"] == "光伏"
