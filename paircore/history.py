@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from paircore.labels import Label
 from paircore.model_folder import ModelFolder, with_tuples
@@ -71,7 +71,12 @@ class History:
         return cls(rows, [Label(**with_tuples(each)) for each in stored["table"]])
 
     def write(self, folder: Path) -> None:
-        (folder / HISTORY).write_bytes(json.dumps(asdict(self), ensure_ascii=False).encode())
+        (folder / HISTORY).write_bytes(json.dumps(self, ensure_ascii=False, default=_own_fields).encode())
+
+
+def _own_fields(value: Any) -> dict[str, Any]:
+    """`asdict` would copy every value first, which takes several times as long."""
+    return {each.name: getattr(value, each.name) for each in fields(value)}
 
 
 def successors_of(labels: Sequence[str], successors: Successors) -> tuple[str, ...]:

@@ -5,6 +5,7 @@ They lie in the user's cache and hold no text and no path. Without them, a file 
 
 import hashlib
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -23,11 +24,26 @@ def state_of(path: Path) -> FileState:
     return "as written" if file_checksum(path) in written else "edited"
 
 
-def record(path: Path, draft: Path) -> None:
-    checksums = dict.fromkeys([file_checksum(draft), *_checksums(path)])
+def stamp_of(inputs: Iterable[Path]) -> str:
+    """Differs once any of them has been saved."""
+    return repr([(real_path(each), (own := each.stat()).st_size, own.st_mtime_ns) for each in inputs])
+
+
+def is_made_from(path: Path, stamp: str) -> bool:
+    """Whether it is as written from these very inputs, which thus hold all that was copied into it."""
+    return _with_stamp(file_checksum(path), stamp) in _checksums(path)
+
+
+def record(path: Path, draft: Path, stamp: str) -> None:
+    checksum = file_checksum(draft)
+    checksums = dict.fromkeys([checksum, _with_stamp(checksum, stamp), *_checksums(path)])
     with suppress(OSError):
         _receipt(path).parent.mkdir(parents=True, exist_ok=True)
-        _receipt(path).write_text("\n".join(list(checksums)[:_VERSIONS_KEPT]), encoding="ascii")
+        _receipt(path).write_text("\n".join(list(checksums)[: 2 * _VERSIONS_KEPT]), encoding="ascii")
+
+
+def _with_stamp(checksum: str, stamp: str) -> str:
+    return hashlib.sha256(os.fsencode(checksum + stamp)).hexdigest()
 
 
 def _checksums(path: Path) -> list[str]:

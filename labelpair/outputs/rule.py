@@ -27,15 +27,15 @@ def refusal(path: Path, loss: str, way_on: str = "") -> SetupError:
 class FileOutput:
     """A file that a command has been allowed to write."""
 
-    def __init__(self, own: Replacement) -> None:
-        self.path, self._replacement = own.path, own
+    def __init__(self, own: Replacement, stamp: str) -> None:
+        self.path, self._replacement, self._stamp = own.path, own, stamp
 
     @contextmanager
     def writing(self) -> Iterator[Path]:
         """Yield a path to write to, which takes the output's place if the block succeeds."""
         with writing(self.path):
             yield self._replacement.draft
-            receipts.record(self.path, self._replacement.draft)
+            receipts.record(self.path, self._replacement.draft, self._stamp)
             self._replacement.commit()
 
 
@@ -50,9 +50,11 @@ def file_output(
     """Reserve the file for the block, or fail before any work is done. `columns` is how `inputs` are read."""
     with reserved(path) as own:
         with writing(path):
+            files = [each for each in inputs if each and each.is_file()]
+            stamp = receipts.stamp_of(files)
             if path.exists():
-                _check_file(path, [each for each in inputs if each and each.is_file()], columns, submission)
-        yield FileOutput(own)
+                _check_file(path, files, stamp, columns, submission)
+        yield FileOutput(own, stamp)
 
 
 def table_output(
@@ -99,10 +101,12 @@ def reserved(path: Path) -> Iterator[Replacement]:
         yield own
 
 
-def _check_file(path: Path, inputs: list[Path], columns: Columns, submission: bool) -> None:
+def _check_file(path: Path, inputs: list[Path], stamp: str, columns: Columns, submission: bool) -> None:
     if not path.is_file():
         raise SetupError(f"Can't write {path}: it is a folder or a device. Give the name of a file.")
     if any(map(path.samefile, inputs)):
         raise SettingsError(f"The output {path} is also an input, which would be lost. Choose another name.")
-    if path.stat().st_size and (work := work_in_file(path, inputs, columns, submission=submission)):
+    if not path.stat().st_size or receipts.is_made_from(path, stamp):
+        return
+    if work := work_in_file(path, inputs, columns, submission=submission):
         raise refusal(path, *work)

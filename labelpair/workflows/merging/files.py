@@ -75,7 +75,7 @@ def read_annotated(
     warn_of_answers(resolved, progress)
     if labels == "required":
         known = {word for each in (*own, *table) for word in (each.id, each.name)}
-        check_corrections(resolved, known, progress)
+        check_corrections(resolved, known.union(model.retired if model else ()), progress)
     cells = with_ids_for_names(model.respelled(cells, progress, table) if model else cells, table)
     tags, names = iter(cells[len(rows) :]), _source_names(data)
     files: dict[int, list[TrackedRow]] = {}

@@ -163,3 +163,11 @@ def test_an_answer_is_typed_over_in_a_sheet_without_the_correction_column(m, run
     workbook.save("short.xlsx")
     run("train short.xlsx --from m -o m")
     assert stored_labels(m)["EX051"] == "光伏" and len(stored_labels(m)) == 49
+
+
+def test_a_correction_with_a_former_id_is_no_misspelling(m, run):
+    type_into("round1.xlsx", "EX002", "labelpair_correction", "old")
+    run("labels rename m 光伏 old")
+    run("labels rename m old new")
+    assert "Only the corrections" not in run("train round1.xlsx --from m -o m").err
+    assert stored_labels(m)["EX002"] == "new"

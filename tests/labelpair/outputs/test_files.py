@@ -158,3 +158,12 @@ def test_an_untouched_workbook_from_elsewhere_gives_way_to_a_changed_input(m, ru
     type_into("export.csv", "EX001", "分类", "光伏")
     run(line)
     assert next(read_rows(Path("out.xlsx"))).cells["分类"] == "光伏"
+
+
+def test_an_output_is_read_again_only_if_its_input_has_changed(m, run, refused, monkeypatch):
+    run(line := TAG.format("corrected.xlsx", "out.csv"))
+    with monkeypatch.context() as patch:
+        patch.delattr("labelpair.outputs.rule.work_in_file")
+        run(line)
+    type_into("corrected.xlsx", "EX050", "labelpair_correction", None)
+    assert "1 correction that the input lacks" in refused(line)
