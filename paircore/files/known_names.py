@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from paircore.files.rows import name_key
+from paircore.files.rows import PREFIX, name_key
 
 TEXT_ROLES = ("title", "assignee", "abstract", "text")
 ID_ROLES = ("id", "application", "publication")
@@ -91,8 +91,6 @@ NOT_A_LABEL = re.compile(
 )
 """The keys of the databases' counts and flags, which can look like a column of ticks for one label."""
 
-PREFIX = "labelpair_"
-"""Of the columns that labelpair adds to the user's own."""
 GUESS, NAMES, RUNNER_UP = f"{PREFIX}labels", f"{PREFIX}names", f"{PREFIX}runner_up"
 CORRECTION = f"{PREFIX}correction"
 

@@ -11,6 +11,9 @@ from typing import Any
 
 from paircore.errors import DataError
 
+PREFIX = "labelpair_"
+"""Of the columns that labelpair adds to the user's own. They are its own in any letter case."""
+
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _IGNORED_IN_NAMES = re.compile(r"[\s_\-\u200b\ufeff]+")
 # How pandas saves a list or an array of strings.
@@ -30,6 +33,7 @@ class Row:
 
 def unique_names(names: Sequence[str]) -> list[str]:
     """A name for every column: a repeated one gets a count, and a missing one the column's number."""
+    names = [name.lower() if name.lower().startswith(PREFIX) else name for name in names]
     given = set(names)
     unique: dict[str, None] = {}
     repeats: Counter[str] = Counter()

@@ -171,3 +171,14 @@ def test_a_correction_with_a_former_id_is_no_misspelling(m, run):
     run("labels rename m old new")
     assert "Only the corrections" not in run("train round1.xlsx --from m -o m").err
     assert stored_labels(m)["EX002"] == "new"
+
+
+def test_labelpairs_own_columns_are_known_in_capitals(m, run):
+    run("predict m export.csv -o out.csv --keep-columns")
+    type_into("out.csv", "EX050", "labelpair_labels", "光伏")
+    header, _, rows = Path("out.csv").read_bytes().partition(b"\n")
+    Path("out.csv").write_bytes(header.upper() + b"\n" + rows)
+    run("predict m out.csv -o next.csv --keep-columns")
+    assert Path("next.csv").read_bytes().partition(b"\n")[0] == header
+    run("train next.csv --from m -o m")
+    assert stored_labels("m")["EX050"] == "光伏"
