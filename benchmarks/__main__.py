@@ -12,6 +12,7 @@ from pathlib import Path
 
 from benchmarks import (
     accuracy,
+    analyst_job,
     auditing,
     batch_jobs,
     best,
@@ -30,7 +31,7 @@ from benchmarks import (
     taxonomy,
     unlabelled,
 )
-from paircore.atomic import atomic_file
+from paircore.store.atomic import atomic_file
 
 _PAIR_MATCHING_TOKENS = 100_000
 
@@ -90,6 +91,8 @@ BENCHMARKS: dict[str, Callable[[Path, Path], accuracy.Figures]] = {
     "peers": peers.comparison,
     "whole-batch": speed.whole_batch,
     "int8-blocks": speed.int8_blocks,
+    "whole-batch": analyst_job.whole_batch,
+    "ten-times-sheet": analyst_job.ten_times_sheet,
     "ten-times": batch_jobs.ten_times,
     "kills": batch_jobs.kills,
     "cascade-kill": batch_jobs.cascade_kill,

@@ -6,11 +6,11 @@ from statistics import fmean
 from typing import Any
 
 from benchmarks.commands import labelpair
-from labelpair.workflows.evaluation import Evaluation
-from paircore.files.reading import read_records
-from paircore.model_folder import ModelFolder
+from labelpair.workflows.evaluate import Evaluation
+from paircascade.storage.load import load_cascade
+from paircore.io.read.records import read_records
 from paircore.progress import SILENT
-from rerank.storage import load_cascade
+from paircore.store.model_folder import ModelFolder
 
 PAIR_MATCHING = Path(__file__).parent.parent / "examples" / "pair-matching.toml"
 Figures = dict[str, Any]

@@ -8,8 +8,8 @@ import numpy as np
 
 from benchmarks.accuracy import Figures
 from benchmarks.shelf import EncodedSet, shelved_set
-from recall.doubts import find_doubts
-from recall.scorer import Lessons
+from labelpair_recall.label_issues.ranking import find_label_issues
+from labelpair_recall.scorers.base import TrainingSet
 
 _SHARE_SWAPPED = 0.1
 _SEEDS = 10
@@ -26,21 +26,21 @@ def auditing(data: Path, work: Path) -> Figures:
 
 
 def _one_trial(encoded_set: EncodedSet, seed: int, *, with_encoder: bool) -> dict[str, float]:
-    records, labels = list(encoded_set.material.records), encoded_set.material.labels
+    records, labels = list(encoded_set.training_data.records), encoded_set.training_data.labels
     random = np.random.default_rng(seed)
     swapped = random.choice(len(records), round(len(records) * _SHARE_SWAPPED), replace=False).tolist()
     for row in swapped:
         others = [label for label in labels.ids if label not in (records[row].labels or ())]
         records[row] = replace(records[row], labels=(others[random.integers(len(others))],))
-    lessons = Lessons.gather(records, labels, multi_label=False)
-    encoded = encoded_set.features(lessons.records) if with_encoder else None
-    doubts = find_doubts(lessons, encoded, encoded_set.settings)
-    truths = labels.targets(encoded_set.material.records)
+    training_set = TrainingSet.gather(records, labels, multi_label=False)
+    encoded = encoded_set.features(training_set.records) if with_encoder else None
+    issues = find_label_issues(training_set, encoded, encoded_set.settings)
+    truths = labels.targets(encoded_set.training_data.records)
     return {
-        "swaps_in_top_tenth": float(np.isin(swapped, doubts.ranking[: len(swapped)]).mean()),
-        **_hits("probably_wrong", doubts.probably_wrong, swapped),
-        **_hits("suspect", doubts.suspects, swapped),
-        "likelier_label_is_the_old_one": float(truths[swapped, doubts.disputed[swapped]].mean()),
+        "swaps_in_top_tenth": float(np.isin(swapped, issues.ranking[: len(swapped)]).mean()),
+        **_hits("probably_wrong", issues.probably_wrong, swapped),
+        **_hits("suspect", issues.suspects, swapped),
+        "likelier_label_is_the_old_one": float(truths[swapped, issues.disputed[swapped]].mean()),
     }
 
 

@@ -8,23 +8,23 @@ import numpy as np
 from benchmarks.accuracy import Figures, headlines
 from benchmarks.commands import labelpair
 from benchmarks.shelf import shelved_trainer
-from labelpair.workflows.cross_validation import fold_model, make_folds, without_rows
-from labelpair.workflows.evaluation import Evaluation
-from labelpair.workflows.intake import Sources
+from labelpair.workflows.cv.cross_validation import fold_model, make_folds, without_rows
+from labelpair.workflows.evaluate import Evaluation
+from labelpair.workflows.loading.training_data import Sources
+from labelpair_recall.model import fit_recall
+from labelpair_recall.rescaling import rare_label_rescaling, with_rescaling
+from labelpair_recall.shortlist import answers
+from paircascade.storage.load import load_cascade
+from paircascade.training.data import TrainingData
+from paircascade.training.recall_stage import fit_first_stage
+from paircascade.training.trainer import CascadeTrainer
 from paircore.bootstrap import paired_intervals
-from paircore.files.columns import Columns
-from paircore.files.reading import read_records
+from paircore.io.columns.options import Columns
+from paircore.io.read.records import read_records
 from paircore.metrics import Tally
 from paircore.progress import SILENT
 from paircore.records import Record
 from paircore.splits import group_numbers
-from recall.choosing import answers
-from recall.model import fit_recall
-from recall.rare_labels import rare_lift, with_lift
-from rerank.first_stage import fit_first_stage
-from rerank.material import Material
-from rerank.storage import load_cascade
-from rerank.training import CascadeTrainer
 
 FOLD_SEEDS = (0, 1)
 _FOLDS = 5
@@ -38,10 +38,13 @@ def training(data: Path, work: Path) -> Figures:
 
 
 def patents(data: Path, work: Path, fold_seed: int) -> Figures:
-    with shelved_trainer(_patents(data), "best", work / "shelf/patents") as (trainer, material):
-        fold_of_row, evaluation = make_folds(material, _FOLDS, fold_seed), Evaluation(material.label_counts)
+    with shelved_trainer(_patents(data), "best", work / "shelf/patents") as (trainer, training_data):
+        fold_of_row, evaluation = (
+            make_folds(training_data, _FOLDS, fold_seed),
+            Evaluation(training_data.label_counts),
+        )
         for fold in range(_FOLDS):
-            part = without_rows(material, fold_of_row == fold)
+            part = without_rows(training_data, fold_of_row == fold)
             _answers(trainer, part, part.unseen, evaluation)
     return headlines(evaluation.report())
 
@@ -50,9 +53,12 @@ def patents_recall(data: Path, work: Path) -> Figures:
     """Both presets without the reranker, which takes nearly all of a fold's time."""
     found = {}
     for preset in ("balanced", "best"):
-        with shelved_trainer(_patents(data), preset, work / "shelf/patents") as (trainer, material):
-            found[preset] = [_recalled(trainer, material, seed) for seed in FOLD_SEEDS]
-    truths, groups = [record.labels or () for record in material.records], group_numbers(material.records)
+        with shelved_trainer(_patents(data), preset, work / "shelf/patents") as (trainer, training_data):
+            found[preset] = [_recalled(trainer, training_data, seed) for seed in FOLD_SEEDS]
+    truths, groups = (
+        [record.labels or () for record in training_data.records],
+        group_numbers(training_data.records),
+    )
     return {
         f"fold seed {seed}": {
             "balanced": Tally.of(truths, before).summary(),
@@ -65,8 +71,8 @@ def patents_recall(data: Path, work: Path) -> Figures:
 
 def csldcp(data: Path, work: Path) -> Figures:
     sources = Sources(data / "csldcp/train.json", Columns(), unlabeled=data / "csldcp/unlabeled.json")
-    with shelved_trainer(sources, "best", work / "shelf/csldcp") as (trainer, material):
-        return _tested(trainer, material, list(read_records(data / "csldcp/test.json")))[0]
+    with shelved_trainer(sources, "best", work / "shelf/csldcp") as (trainer, training_data):
+        return _tested(trainer, training_data, list(read_records(data / "csldcp/test.json")))[0]
 
 
 def banking77(data: Path, work: Path, rows: int) -> Figures:
@@ -81,21 +87,26 @@ def cail(data: Path, work: Path, topic: str) -> Figures:
 
 def rare_labels(data: Path, work: Path, topic: str) -> Figures:
     """What `recall.rare_boost` does for `balanced`, by recall's held-out scores on the training rows."""
-    with shelved_trainer(_cail(data, topic), "balanced", work / f"shelf/cail-{topic}") as (trainer, material):
-        assert trainer.bench
-        settings, lessons = trainer.settings, material.lessons(trainer.settings)
-        plain, evidence = fit_recall(lessons, trainer.bench.features(lessons.records, SILENT, 0), settings)
-    lift = rare_lift(lessons, len(plain.scorers), settings.recall.rare_boost)
-    lifted = with_lift(plain, lift, evidence, lessons, settings)
+    with shelved_trainer(_cail(data, topic), "balanced", work / f"shelf/cail-{topic}") as (
+        trainer,
+        training_data,
+    ):
+        assert trainer.extractor
+        settings, training_set = trainer.settings, training_data.training_set(trainer.settings)
+        plain, scores = fit_recall(
+            training_set, trainer.extractor.features(training_set.records, SILENT, 0), settings
+        )
+    rescaling = rare_label_rescaling(training_set, len(plain.scorers), settings.recall.rare_boost)
+    rescaled = with_rescaling(plain, rescaling, scores, training_set, settings)
     before, after = (
-        [list(compress(material.labels.ids, row)) for row in answered]
+        [list(compress(training_data.labels.ids, row)) for row in answered]
         for answered in (
-            answers(plain.fusion.chances(evidence), plain.threshold),
-            answers(lifted.fusion.chances(lift(evidence)), lifted.threshold),
+            answers(plain.fusion.probabilities(scores), plain.threshold),
+            answers(rescaled.fusion.probabilities(rescaling(scores)), rescaled.threshold),
         )
     )
-    truths = [record.labels or () for record in material.records]
-    lead = paired_intervals(truths, before, after, group_numbers(material.records))
+    truths = [record.labels or () for record in training_data.records]
+    lead = paired_intervals(truths, before, after, group_numbers(training_data.records))
     return {
         "without": Tally.of(truths, before).summary(),
         "with": Tally.of(truths, after).summary(),
@@ -112,24 +123,26 @@ def _patents(data: Path) -> Sources:
     return Sources(data / "patents/train.json", Columns(), unlabeled=data / "patents/unlabeled.jsonl")
 
 
-def _recalled(trainer: CascadeTrainer, material: Material, fold_seed: int) -> list[list[str]]:
-    assert trainer.bench
-    fold_of_row = make_folds(material, _FOLDS, fold_seed)
+def _recalled(trainer: CascadeTrainer, training_data: TrainingData, fold_seed: int) -> list[list[str]]:
+    assert trainer.extractor
+    fold_of_row = make_folds(training_data, _FOLDS, fold_seed)
     columns = np.zeros_like(fold_of_row)
     for fold in range(_FOLDS):
-        part = without_rows(material, tested := fold_of_row == fold)
+        part = without_rows(training_data, tested := fold_of_row == fold)
         nothing_held = np.zeros(len(part.records), dtype=bool)
-        recall = fit_first_stage(part, nothing_held, trainer.settings, trainer.bench, SILENT).recall
-        columns[tested] = recall.chances(part.unseen, trainer.bench.features(part.unseen, SILENT)).argmax(1)
-    return [[material.labels.ids[column]] for column in columns.tolist()]
+        recall = fit_first_stage(part, nothing_held, trainer.settings, trainer.extractor, SILENT).recall
+        columns[tested] = recall.probabilities(
+            part.unseen, trainer.extractor.features(part.unseen, SILENT)
+        ).argmax(1)
+    return [[training_data.labels.ids[column]] for column in columns.tolist()]
 
 
 def _beside_balanced(sources: Sources, test: Path, shelf: Path) -> Figures:
     records = list(read_records(test))
     found = []
     for preset in ("balanced", "best"):
-        with shelved_trainer(sources, preset, shelf) as (trainer, material):
-            found.append(_tested(trainer, material, records))
+        with shelved_trainer(sources, preset, shelf) as (trainer, training_data):
+            found.append(_tested(trainer, training_data, records))
     (balanced, before), (best, after) = found
     truths = [record.labels or () for record in records]
     lead = paired_intervals(truths, before, after, group_numbers(records))
@@ -137,16 +150,16 @@ def _beside_balanced(sources: Sources, test: Path, shelf: Path) -> Figures:
 
 
 def _tested(
-    trainer: CascadeTrainer, material: Material, records: list[Record]
+    trainer: CascadeTrainer, training_data: TrainingData, records: list[Record]
 ) -> tuple[Figures, list[list[str]]]:
-    evaluation = Evaluation(material.label_counts)
-    found = _answers(trainer, material, records, evaluation)
+    evaluation = Evaluation(training_data.label_counts)
+    found = _answers(trainer, training_data, records, evaluation)
     return headlines(evaluation.report()), found
 
 
 def _answers(
-    trainer: CascadeTrainer, material: Material, records: list[Record], evaluation: Evaluation
+    trainer: CascadeTrainer, training_data: TrainingData, records: list[Record], evaluation: Evaluation
 ) -> list[list[str]]:
-    with fold_model(trainer, material) as model:
+    with fold_model(trainer, training_data) as model:
         cascade = load_cascade(model, "auto", bulk=True)
         return [each.labels for each in evaluation.run(cascade, records, SILENT)]

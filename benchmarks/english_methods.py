@@ -10,17 +10,17 @@ import numpy as np
 from benchmarks.accuracy import Figures
 from benchmarks.screening import against, kept, read_rows
 from benchmarks.shelf import shelved_trainer
-from labelpair.workflows.intake import Sources
-from paircore.files.columns import Columns
-from paircore.files.reading import read_records
-from paircore.method_settings import ClassifierSettings
+from labelpair.workflows.loading.training_data import Sources
+from labelpair_recall.model import assemble_recall, fit_scorers
+from paircascade.training.data import TrainingData
+from paircore.io.columns.options import Columns
+from paircore.io.read.records import read_records
 from paircore.progress import SILENT
 from paircore.records import Record
-from recall.model import assemble_recall, fit_scorers
-from rerank.material import Material
+from paircore.settings.methods import ClassifierSettings
 
 if TYPE_CHECKING:
-    from rerank.workbench import Workbench
+    from paircascade.training.feature_extractor import FeatureExtractor
 
 _ROWS_SCORED = 3000
 _BUDGET: dict[str, Any] = {"tuned_layers": 3, "max_steps": 100}
@@ -41,22 +41,28 @@ CLASSIFIERS: dict[str, dict[str, Any]] = {
 def banking77(data: Path, work: Path) -> Figures:
     """`alone` is against the prototype head, and `fused` against recall with the views of `best`."""
     sources, scored = Sources(data / "banking77/train_5.csv", Columns()), _other_rows(data / "banking77")
-    with shelved_trainer(sources, "best", work / "shelf/banking77-5") as (trainer, material):
-        bench, settings, lessons = trainer.bench, trainer.settings, material.lessons(trainer.settings)
-        assert bench
-        scorers, held_out = fit_scorers(lessons, bench.features(lessons.records, SILENT, 0), settings)
-        features = bench.features(scored, SILENT, 0)
-        evidence = np.dstack([scorer.score(scored, features) for scorer in scorers])
+    with shelved_trainer(sources, "best", work / "shelf/banking77-5") as (trainer, training_data):
+        extractor, settings, training_set = (
+            trainer.extractor,
+            trainer.settings,
+            training_data.training_set(trainer.settings),
+        )
+        assert extractor
+        scorers, held_out = fit_scorers(
+            training_set, extractor.features(training_set.records, SILENT, 0), settings
+        )
+        features = extractor.features(scored, SILENT, 0)
+        scorer_scores = np.dstack([scorer.score(scored, features) for scorer in scorers])
         found = {
-            name: (np.split(scores, [lessons.labelled]), seconds)
-            for name, (scores, seconds) in _tuned(bench, material, scored, work)
+            name: (np.split(scores, [training_set.labelled]), seconds)
+            for name, (scores, seconds) in _tuned(extractor, training_data, scored, work)
         }
 
     def recalled(*further: list[np.ndarray]) -> np.ndarray:
-        own_rows, others = map(np.dstack, zip((held_out, evidence), *further, strict=True))
-        return assemble_recall(scorers, own_rows, lessons, settings).fusion.chances(others)
+        own_rows, others = map(np.dstack, zip((held_out, scorer_scores), *further, strict=True))
+        return assemble_recall(scorers, own_rows, training_set, settings).fusion.probabilities(others)
 
-    lead, without = partial(against, scored, material.labels), recalled()
+    lead, without = partial(against, scored, training_data.labels), recalled()
     (_, prototype), _ = found["prototype"]
     return {"none": lead(without, without)} | {
         name: {
@@ -69,21 +75,21 @@ def banking77(data: Path, work: Path) -> Figures:
 
 
 def _tuned(
-    bench: "Workbench", material: Material, scored: list[Record], work: Path
+    extractor: "FeatureExtractor", training_data: TrainingData, scored: list[Record], work: Path
 ) -> Iterator[tuple[str, tuple[np.ndarray, float]]]:
     """The training rows' held-out evidence, stacked on the `scored` rows', and the seconds for both."""
-    from rerank.classifier_training import ClassifierTrainer
+    from paircascade.training.classifiers import ClassifierTrainer
 
-    def evidence(trainer: ClassifierTrainer) -> np.ndarray:
-        tops, held_out = trainer.fit(material, None, None, SILENT)
-        return np.vstack([held_out, trainer.evidence(tops, scored, material)])
+    def scorer_scores(trainer: ClassifierTrainer) -> np.ndarray:
+        tops, held_out = trainer.fit(training_data, None, None, SILENT)
+        return np.vstack([held_out, trainer.scores(tops, scored, training_data)])
 
     stems: dict[int, Any] = {}
     for name, own in CLASSIFIERS.items():
-        trainer = ClassifierTrainer(bench, ClassifierSettings(**_BUDGET | own), material.records)
+        trainer = ClassifierTrainer(extractor, ClassifierSettings(**_BUDGET | own), training_data.records)
         trainer.stem = stems.setdefault(trainer.stem.layers, trainer.stem)
-        prepare = partial(read_rows, trainer, [*material.records, *scored])
-        yield name, kept(work / f"methods/english-{name}.npz", partial(evidence, trainer), prepare)
+        prepare = partial(read_rows, trainer, [*training_data.records, *scored])
+        yield name, kept(work / f"methods/english-{name}.npz", partial(scorer_scores, trainer), prepare)
 
 
 def _other_rows(folder: Path) -> list[Record]:

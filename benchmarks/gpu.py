@@ -7,10 +7,10 @@ import numpy as np
 from benchmarks.accuracy import Figures
 from benchmarks.commands import run_module
 from benchmarks.speed import spread_sample, timed_predict
-from paircore.files.reading import read_records
-from paircore.model_folder import ModelFolder
-from paircore.runtime import choose_device
-from rerank.storage import load_cascade
+from paircascade.storage.load import load_cascade
+from paircore.io.read.records import read_records
+from paircore.onnx.runtime import choose_device
+from paircore.store.model_folder import ModelFolder
 
 _PLAIN_LOOP_ROWS = 2000
 _COMPARED_ROWS = 500
@@ -32,18 +32,20 @@ def batch(data: Path, work: Path) -> Figures:
 def parity(data: Path, work: Path) -> Figures:
     records = list(read_records(spread_sample(data, work, _COMPARED_ROWS), labels="ignore"))
     gpu, cpu = (load_cascade(ModelFolder(work / "patents"), device, bulk=True) for device in ("cuda", "cpu"))
-    on_gpu, on_cpu = (each.chances(each.score(records, "always")) for each in (gpu, cpu))
-    alone = np.concatenate([gpu.chances(gpu.score([record], "always")) for record in records[:_ROWS_ALONE]])
+    on_gpu, on_cpu = (each.probabilities(each.score(records, "always")) for each in (gpu, cpu))
+    alone = np.concatenate(
+        [gpu.probabilities(gpu.score([record], "always")) for record in records[:_ROWS_ALONE]]
+    )
     return {
         "against_the_cpu": _differences(on_gpu, on_cpu),
         "alone_against_in_a_batch": _differences(alone, on_gpu[:_ROWS_ALONE]),
     }
 
 
-def _differences(chances: np.ndarray, others: np.ndarray) -> Figures:
-    largest = np.abs(chances - others).max(axis=1)
+def _differences(probabilities: np.ndarray, others: np.ndarray) -> Figures:
+    largest = np.abs(probabilities - others).max(axis=1)
     return {
-        "share_with_the_same_answer": (chances.argmax(axis=1) == others.argmax(axis=1)).mean(),
+        "share_with_the_same_answer": (probabilities.argmax(axis=1) == others.argmax(axis=1)).mean(),
         "median_difference": np.median(largest),
         "largest_difference": largest.max(),
     }

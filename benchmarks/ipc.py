@@ -6,8 +6,8 @@ from pathlib import Path
 
 from benchmarks.accuracy import Figures
 from benchmarks.commands import labelpair
-from paircore.files.columns import Columns, LabelLevel
-from paircore.files.reading import read_records
+from paircore.io.columns.options import Columns, LabelLevel
+from paircore.io.read.records import read_records
 
 _EXPORT, _TABLE = "exports/patsnap.XLSX", "ipc/ipc_levels.tsv"
 _LEVELS: tuple[LabelLevel, ...] = ("section", "class", "subclass")

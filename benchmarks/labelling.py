@@ -10,14 +10,14 @@ import numpy as np
 from benchmarks.accuracy import Figures
 from benchmarks.commands import labelpair
 from benchmarks.shelf import EncodedSet, shelved_set
-from paircore.files.reading import read_records
+from labelpair_recall.active_learning.diversity import map_texts
+from labelpair_recall.active_learning.selection import EncodedPool, Learner, pick
+from labelpair_recall.active_learning.uncertainty import Strategy
+from labelpair_recall.model import fit_recall
+from labelpair_recall.scorers.base import TrainingSet
+from paircore.io.read.records import read_records
 from paircore.labels import LabelSet
 from paircore.records import Record
-from recall.model import fit_recall
-from recall.picking import Learner, Pool, pick
-from recall.scorer import Lessons
-from recall.spread import map_texts
-from recall.uncertainty import Strategy
 
 _SEEDS = (0, 1, 2)
 _ROUND = 100
@@ -28,7 +28,7 @@ _RANDOM = 1_500
 @dataclass(frozen=True)
 class _Simulation:
     encoded: EncodedSet
-    pool: Pool
+    pool: EncodedPool
     test: list[Record]
     seed: int
 
@@ -36,12 +36,14 @@ class _Simulation:
         """A model that knows only the labels of these rows, and its accuracy."""
         known = self.pool.part(rows)
         met = {label for record in known.records for label in record.labels or ()}
-        labels = LabelSet(label for label in self.encoded.material.labels if label.id in met)
-        lessons = Lessons.gather(known.records, labels, multi_label=False)
-        recall, _ = fit_recall(lessons, self.encoded.features(lessons.records), self.encoded.settings)
+        labels = LabelSet(label for label in self.encoded.training_data.labels if label.id in met)
+        training_set = TrainingSet.gather(known.records, labels, multi_label=False)
+        recall, _ = fit_recall(
+            training_set, self.encoded.features(training_set.records), self.encoded.settings
+        )
         test = self.encoded.features(self.test)
-        evidence = np.stack([scorer.score(self.test, test) for scorer in recall.scorers], axis=-1)
-        best = recall.fusion.chances(evidence).argmax(axis=1)
+        scores = np.stack([scorer.score(self.test, test) for scorer in recall.scorers], axis=-1)
+        best = recall.fusion.probabilities(scores).argmax(axis=1)
         right = [record.labels == (labels.ids[at],) for record, at in zip(self.test, best, strict=True)]
         return Learner(recall, labels.targets(known.records), known.places), float(np.mean(right))
 
@@ -66,7 +68,9 @@ def banking77(data: Path, work: Path) -> Figures:
     with shelved_set(folder / "train_10.csv", work / "shelf/banking77-10") as encoded:
         features = encoded.features(records)
         runs = [
-            _Simulation(encoded, Pool(records, features, map_texts(records, features, seed)), test, seed)
+            _Simulation(
+                encoded, EncodedPool(records, features, map_texts(records, features, seed)), test, seed
+            )
             for seed in _SEEDS
         ]
         by_seed = {"random": [run.at_random() for run in runs]}

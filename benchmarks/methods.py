@@ -10,16 +10,16 @@ import numpy as np
 
 from benchmarks.accuracy import Figures
 from benchmarks.screening import against, kept, read_rows
-from labelpair.workflows.cross_validation import make_folds, without_rows
-from labelpair.workflows.intake import Sources, take_in
-from paircore.config import load_settings
-from paircore.files.columns import Columns
-from paircore.method_settings import ClassifierSettings
+from labelpair.workflows.cv.cross_validation import make_folds, without_rows
+from labelpair.workflows.loading.training_data import Sources, load_training_data
+from labelpair_recall.model import assemble_recall, fit_scorers
+from paircascade.training.data import TrainingData
+from paircascade.training.trainer import cascade_trainer
+from paircore.io.columns.options import Columns
 from paircore.progress import SILENT
-from paircore.settings import Settings
-from recall.model import assemble_recall, fit_scorers
-from rerank.material import Material
-from rerank.training import cascade_trainer
+from paircore.settings.loading import load_settings
+from paircore.settings.methods import ClassifierSettings
+from paircore.settings.schema import Settings
 
 _SENTENCE_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 VIEWS: dict[str, dict[str, Any]] = {
@@ -71,31 +71,33 @@ class _Screen:
 
     def __init__(self, data: Path, work: Path, file: str = "train.json") -> None:
         self._sources, self.folder = Sources(data / "patents" / file, Columns()), work / "methods"
-        self.material, self.settings = self.take_in({})
-        self.lessons = self.material.lessons(self.settings)
+        self.training_data, self.settings = self.load_training_data({})
+        self.training_set = self.training_data.training_set(self.settings)
 
-    def take_in(self, config: dict[str, Any]) -> tuple[Material, Settings]:
-        return take_in(self._sources, load_settings({"rerank": {"enabled": False}, **config}), SILENT)
+    def load_training_data(self, config: dict[str, Any]) -> tuple[TrainingData, Settings]:
+        return load_training_data(
+            self._sources, load_settings({"rerank": {"enabled": False}, **config}), SILENT
+        )
 
     @contextmanager
-    def bench(self, config: dict[str, Any]) -> Iterator[Any]:
-        with cascade_trainer(*self.take_in(config), "auto", SILENT, portable=False) as trainer:
-            yield trainer.bench
+    def extractor(self, config: dict[str, Any]) -> Iterator[Any]:
+        with cascade_trainer(*self.load_training_data(config), "auto", SILENT, portable=False) as trainer:
+            yield trainer.extractor
 
     def features(self, name: str, view: dict[str, Any]) -> tuple[np.ndarray, float]:
         def read() -> np.ndarray:
-            with self.bench({"views": [view]}) as bench:
-                return np.asarray(bench.views[0].features(self.lessons.records, SILENT, name))
+            with self.extractor({"views": [view]}) as extractor:
+                return np.asarray(extractor.views[0].features(self.training_set.records, SILENT, name))
 
         return kept(self.folder / f"view-{name}.npz", read)
 
     def recalled(self, features: np.ndarray, *further: np.ndarray) -> np.ndarray:
-        scorers, evidence = fit_scorers(self.lessons, features, self.settings)
-        evidence = np.dstack([evidence, *further])
-        return assemble_recall(scorers, evidence, self.lessons, self.settings).fusion.chances(evidence)
+        scorers, scores = fit_scorers(self.training_set, features, self.settings)
+        scores = np.dstack([scores, *further])
+        return assemble_recall(scorers, scores, self.training_set, self.settings).fusion.probabilities(scores)
 
     def against(self, baseline: np.ndarray, scores: np.ndarray) -> Figures:
-        return against(self.material.records, self.material.labels, baseline, scores)
+        return against(self.training_data.records, self.training_data.labels, baseline, scores)
 
 
 def views(data: Path, work: Path) -> Figures:
@@ -136,36 +138,34 @@ def classifiers(data: Path, work: Path) -> Figures:
 
 def fold_ensemble(data: Path, work: Path) -> Figures:
     """All of a classifier's folds against one of them, on rows that none has seen."""
-    from rerank.classifier_training import ClassifierTrainer
+    from paircascade.training.classifiers import ClassifierTrainer
 
     screen = _Screen(data, work)
-    fold_of_row = make_folds(screen.material, _OUTER_FOLDS, screen.settings.seed)
-    one, every = np.zeros((2, len(fold_of_row), len(screen.material.labels)))
-    with screen.bench({}) as bench:
-        trainer = ClassifierTrainer(bench, ClassifierSettings(**_TITLES), screen.material.records)
+    fold_of_row = make_folds(screen.training_data, _OUTER_FOLDS, screen.settings.seed)
+    one, every = np.zeros((2, len(fold_of_row), len(screen.training_data.labels)))
+    with screen.extractor({}) as extractor:
+        trainer = ClassifierTrainer(extractor, ClassifierSettings(**_TITLES), screen.training_data.records)
         for fold in range(_OUTER_FOLDS):
-            part = without_rows(screen.material, tested := fold_of_row == fold)
+            part = without_rows(screen.training_data, tested := fold_of_row == fold)
             tops, _ = trainer.fit(part, None, None, SILENT)
-            one[tested], every[tested] = (
-                trainer.evidence(own, part.unseen, part) for own in (tops[:1], tops)
-            )
+            one[tested], every[tested] = (trainer.scores(own, part.unseen, part) for own in (tops[:1], tops))
     return {"one": screen.against(one, one), "all": screen.against(one, every)}
 
 
 def _tuned(screen: _Screen) -> Iterator[tuple[str, tuple[np.ndarray, float]]]:
     """Each method's held-out scores, and its seconds once the lower layers have read the rows."""
-    from rerank.classifier_training import ClassifierTrainer
+    from paircascade.training.classifiers import ClassifierTrainer
 
-    records = screen.material.records
+    records = screen.training_data.records
     stems: dict[object, Any] = {}
 
     def held_out(trainer: ClassifierTrainer) -> np.ndarray:
-        return trainer.fit(screen.material, None, None, SILENT)[1]
+        return trainer.fit(screen.training_data, None, None, SILENT)[1]
 
-    with screen.bench({}) as bench:
+    with screen.extractor({}) as extractor:
         for budget, methods in CLASSIFIERS:
             for name, own in methods.items():
-                trainer = ClassifierTrainer(bench, ClassifierSettings(**budget | own), records)
+                trainer = ClassifierTrainer(extractor, ClassifierSettings(**budget | own), records)
                 trainer.stem = stems.setdefault((trainer.own.backbone, trainer.stem.layers), trainer.stem)
                 path = screen.folder / f"classifier-{name}.npz"
                 yield name, kept(path, partial(held_out, trainer), partial(read_rows, trainer, records))

@@ -11,7 +11,7 @@ from benchmarks import peer_methods
 from benchmarks.accuracy import Figures
 from benchmarks.peer_methods import Predictor
 from benchmarks.speed import spread_sample
-from paircore.files.reading import read_records
+from paircore.io.read.records import read_records
 
 _FOLDS = 5
 _SETFIT_ROWS = 400

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from transformers import AutoModel, AutoTokenizer
 
-from paircore.files.reading import read_records
+from paircore.io.read.records import read_records
 
 BACKBONE = "google-bert/bert-base-chinese"
 _BATCH = 16

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.accuracy import Figures
 from benchmarks.commands import labelpair
-from paircore.files.reading import read_records
+from paircore.io.read.records import read_records
 
 
 def banking77(data: Path, work: Path, target: float = 0.9) -> Figures:

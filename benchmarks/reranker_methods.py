@@ -9,12 +9,12 @@ import numpy as np
 from benchmarks.accuracy import Figures
 from benchmarks.screening import against, kept
 from benchmarks.shelf import shelved_trainer
-from labelpair.workflows.intake import Sources
-from paircore.files.columns import Columns
+from labelpair.workflows.loading.training_data import Sources
+from paircascade.training.recall_stage import fit_first_stage
+from paircore.io.columns.options import Columns
 from paircore.progress import SILENT
-from paircore.settings import RerankSettings
+from paircore.settings.schema import RerankSettings
 from pairgen.profiles import Profiles
-from rerank.first_stage import fit_first_stage
 
 _SWITCHES = ("focal", "ghm", "smoothing", "multi_sample_dropout", "layer_decay", "r_drop", "fgm")
 METHODS: dict[str, dict[str, Any]] = {
@@ -26,31 +26,33 @@ METHODS: dict[str, dict[str, Any]] = {
 
 def csldcp(data: Path, work: Path) -> Figures:
     """`alone` is the reranker's choice among recall's candidates. Every lead is over `plain`."""
-    from rerank.second_look import SecondLookTrainer
+    from paircascade.training.rerank_stage import RerankStageTrainer
 
     sources = Sources(data / "csldcp/train.json", Columns(), dev=data / "csldcp/dev.json")
-    with shelved_trainer(sources, "balanced", work / "shelf/csldcp") as (trainer, material):
-        bench, settings = trainer.bench, trainer.settings
-        assert bench and bench.reranker
-        nothing_held = material.held_rows(settings)
-        first_stage = fit_first_stage(material, nothing_held, settings, bench, SILENT)
-        bench.features(material.dev, SILENT)
-        profiles = Profiles(material.records, material.labels, settings.profiles, settings.seed)
-        second = SecondLookTrainer(bench, bench.reranker, material, profiles, first_stage, None, SILENT)
+    with shelved_trainer(sources, "balanced", work / "shelf/csldcp") as (trainer, training_data):
+        extractor, settings = trainer.extractor, trainer.settings
+        assert extractor and extractor.reranker
+        nothing_held = training_data.held_rows(settings)
+        first_stage = fit_first_stage(training_data, nothing_held, settings, extractor, SILENT)
+        extractor.features(training_data.dev, SILENT)
+        profiles = Profiles(training_data.records, training_data.labels, settings.profiles, settings.seed)
+        second = RerankStageTrainer(
+            extractor, extractor.reranker, training_data, profiles, first_stage, None, SILENT
+        )
 
         def scores(method: dict[str, Any]) -> np.ndarray:
             rerank = RerankSettings(**settings.rerank.model_dump() | method)
-            bench.settings = settings.model_copy(update={"rerank": rerank})
+            extractor.settings = settings.model_copy(update={"rerank": rerank})
             tuned = second.tune(nothing_held)
             recalled, asked, logits = (tuned.held_out[part] for part in ("recalled", "shortlisted", "logits"))
-            fused = tuned.verdict.chances(recalled, asked, logits)
+            fused = tuned.rerank_fusion.probabilities(recalled, asked, logits)
             return np.stack([recalled, np.where(asked, logits, -np.inf), fused])
 
         found = {
             name: kept(work / f"methods/reranker-{name}.npz", partial(scores, method))
             for name, method in METHODS.items()
         }
-    lead = partial(against, second.dev_rows, material.labels)
+    lead = partial(against, second.dev_rows, training_data.labels)
     (recalled, plain_alone, plain_fused), _ = found["plain"]
     return {"recall": lead(plain_fused, recalled)} | {
         name: {"alone": lead(plain_alone, alone), "fused": lead(plain_fused, fused), "core_seconds": seconds}

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from benchmarks.accuracy import Figures
-from paircore.atomic import atomic_file
 from paircore.bootstrap import paired_intervals
 from paircore.labels import LabelSet
 from paircore.metrics import Tally
 from paircore.records import Record
 from paircore.splits import group_numbers
+from paircore.store.atomic import atomic_file
 
 if TYPE_CHECKING:
-    from rerank.classifier_training import ClassifierTrainer
+    from paircascade.training.classifiers import ClassifierTrainer
 
 
 def kept(

@@ -14,7 +14,7 @@ import numpy as np
 from benchmarks.accuracy import Figures
 from benchmarks.load import Call, load, scores, summary
 from benchmarks.servers import INFINITY_VARIABLE, Server, infinity_server, labelpair_server
-from paircore.files.reading import read_records
+from paircore.io.read.records import read_records
 
 _CHINESE = "google-bert/bert-base-chinese"
 _READY_MADE = "cross-encoder/ms-marco-MiniLM-L6-v2"

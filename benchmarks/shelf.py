@@ -10,26 +10,26 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from labelpair.workflows.intake import Sources, take_in
-from paircore.atomic import atomic_file
-from paircore.config import Config, load_settings
-from paircore.files.columns import Columns
+from labelpair.workflows.loading.training_data import Sources, load_training_data
+from paircascade.training.data import TrainingData
+from paircascade.training.trainer import CascadeTrainer, cascade_trainer
+from paircore.io.columns.options import Columns
 from paircore.progress import SILENT
 from paircore.records import Record
-from paircore.settings import Settings
-from rerank.material import Material
-from rerank.training import CascadeTrainer, cascade_trainer
+from paircore.settings.loading import Config, load_settings
+from paircore.settings.schema import Settings
+from paircore.store.atomic import atomic_file
 
 if TYPE_CHECKING:
-    from rerank.workbench import Workbench
+    from paircascade.training.feature_extractor import FeatureExtractor
 
 
 class Shelf:
     """For one training file, since that sets the int8 scales."""
 
-    def __init__(self, folder: Path, bench: "Workbench") -> None:
+    def __init__(self, folder: Path, extractor: "FeatureExtractor") -> None:
         ways: dict[object, dict[str, np.ndarray]] = {}
-        bench.share_features(ways)
+        extractor.share_features(ways)
         self._known = {folder / f"{_digest(way)}.npz": known for way, known in ways.items()}
         for path, known in self._known.items():
             if path.exists():
@@ -49,12 +49,12 @@ class Shelf:
 @contextmanager
 def shelved_trainer(
     sources: Sources, preset: str, folder: Path, config: Config | None = None
-) -> Iterator[tuple[CascadeTrainer, Material]]:
-    material, settings = take_in(sources, load_settings(config, preset=preset), SILENT)
-    with cascade_trainer(material, settings, "auto", SILENT, portable=False) as trainer:
-        assert trainer.bench
-        shelf = Shelf(folder, trainer.bench)
-        yield trainer, material
+) -> Iterator[tuple[CascadeTrainer, TrainingData]]:
+    training_data, settings = load_training_data(sources, load_settings(config, preset=preset), SILENT)
+    with cascade_trainer(training_data, settings, "auto", SILENT, portable=False) as trainer:
+        assert trainer.extractor
+        shelf = Shelf(folder, trainer.extractor)
+        yield trainer, training_data
         shelf.save()
 
 
@@ -62,24 +62,27 @@ def shelved_trainer(
 class EncodedSet:
     """A training file, and the features that a model trained on it would give any text."""
 
-    material: Material
-    bench: "Workbench"
+    training_data: TrainingData
+    extractor: "FeatureExtractor"
 
     @property
     def settings(self) -> Settings:
-        return self.bench.settings
+        return self.extractor.settings
 
     def features(self, records: Sequence[Record]) -> np.ndarray:
-        return np.asarray(self.bench.features(records, SILENT, 0))
+        return np.asarray(self.extractor.features(records, SILENT, 0))
 
 
 @contextmanager
 def shelved_set(train: Path, folder: Path) -> Iterator[EncodedSet]:
     """For simulations on recall alone."""
     recall_alone = {"rerank": {"enabled": False}}
-    with shelved_trainer(Sources(train, Columns()), "balanced", folder, recall_alone) as (trainer, material):
-        assert trainer.bench
-        yield EncodedSet(material, trainer.bench)
+    with shelved_trainer(Sources(train, Columns()), "balanced", folder, recall_alone) as (
+        trainer,
+        training_data,
+    ):
+        assert trainer.extractor
+        yield EncodedSet(training_data, trainer.extractor)
 
 
 def _digest(way: object) -> str:

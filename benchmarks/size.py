@@ -7,12 +7,12 @@ import numpy as np
 
 from benchmarks.accuracy import Figures
 from benchmarks.commands import labelpair, run_module
-from paircore.files.reading import read_records
+from labelpair_recall.features.text_index import TextIndex
+from labelpair_recall.scorers.base import TrainingSet
+from labelpair_recall.scorers.encoder import EncoderScorer
+from paircore.io.read.records import read_records
 from paircore.records import Record
-from paircore.settings import Settings
-from recall.encoder import EncoderScorer
-from recall.scorer import Lessons
-from recall.text_index import TextIndex
+from paircore.settings.schema import Settings
 
 _ROWS, _LABELS, _FEATURES = 100_000, 650, 2304
 _EVERY_TESTED = 20
@@ -57,8 +57,8 @@ def _solve() -> None:
     encoded = random.standard_normal((_ROWS, _FEATURES), dtype=np.float32)
     encoded += (0.1 * random.standard_normal((_LABELS, _FEATURES), dtype=np.float32))[labels]
     targets = labels[:, None] == np.arange(_LABELS)
-    lessons = Lessons([Record("", {})] * _ROWS, targets, np.arange(_ROWS), False, _ROWS)
-    _, held_out = EncoderScorer.fit(lessons, encoded, Settings())
+    training_set = TrainingSet([Record("", {})] * _ROWS, targets, np.arange(_ROWS), False, _ROWS)
+    _, held_out = EncoderScorer.fit(training_set, encoded, Settings())
     print((held_out.argmax(axis=1) == labels).mean())
 
 

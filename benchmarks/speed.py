@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.accuracy import Figures
 from benchmarks.commands import labelpair, run_module
-from paircore.files.reading import read_records
+from paircore.io.read.records import read_records
 
 _PLAIN_LOOP_ROWS = 200
 _TIMED_ROWS = 300

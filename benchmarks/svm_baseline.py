@@ -8,7 +8,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.svm import LinearSVC
 
-from paircore.files.reading import read_records
+from paircore.io.read.records import read_records
 
 
 def svm_scores(train_file: Path, test_file: Path, longest_ngram: int) -> dict[str, float]:

@@ -8,12 +8,12 @@ import numpy as np
 
 from benchmarks.accuracy import Figures, headlines
 from benchmarks.commands import labelpair
-from paircore.files.label_table import write_label_table
-from paircore.files.reading import read_records
+from paircascade.storage.load import load_cascade
+from paircore.io.read.label_table import write_label_table
+from paircore.io.read.records import read_records
 from paircore.labels import Label
-from paircore.model_folder import ModelFolder
 from paircore.records import Record
-from rerank.storage import load_cascade
+from paircore.store.model_folder import ModelFolder
 
 _ADDED = 7
 
@@ -66,7 +66,7 @@ def _accuracies(model: Path, rows: Sequence[Record]) -> dict[str, float]:
     """Of recall, and of the cascade as `predict` runs it."""
     cascade = load_cascade(ModelFolder(model), "cpu", bulk=True)
     scores, targets = cascade.score(rows, "auto"), cascade.labels.targets(rows)
-    stages = {"recall": scores.recalled, "cascade": cascade.chances(scores)}
+    stages = {"recall": scores.recalled, "cascade": cascade.probabilities(scores)}
     return {
         name: float((each.argmax(axis=1) == targets.argmax(axis=1)).mean()) for name, each in stages.items()
     }

@@ -11,17 +11,17 @@ from benchmarks import accuracy
 from benchmarks.accuracy import Figures, train_and_test
 from benchmarks.commands import labelpair
 from benchmarks.shelf import EncodedSet, shelved_set
-from labelpair.workflows.cross_validation import make_folds
-from labelpair.workflows.pool import take_in_pool
-from paircore.files.columns import Columns
+from labelpair.workflows.cv.cross_validation import make_folds
+from labelpair.workflows.loading.pool import load_pool
+from labelpair_recall.model import fit_recall
+from labelpair_recall.scorers.base import TrainingSet
+from labelpair_recall.semi_supervised.final_fit import final_recall
+from labelpair_recall.semi_supervised.pool import working_set
+from labelpair_recall.semi_supervised.self_training import SelfTraining
+from paircore.io.columns.options import Columns
 from paircore.metrics import Tally
 from paircore.progress import SILENT
-from paircore.settings import UnlabeledSettings
-from recall.model import fit_recall
-from recall.pool import working_set
-from recall.pool_learning import graduated_recall
-from recall.scorer import Lessons
-from recall.self_training import SelfTraining
+from paircore.settings.schema import UnlabeledSettings
 
 _FOLDS = 5
 _METHODS = {
@@ -69,20 +69,24 @@ def large_pool(data: Path, work: Path) -> Figures:
 
 
 def _simulate(encoded_set: EncodedSet, pool_file: Path, **options: Any) -> Figures:
-    material, tally = encoded_set.material, Tally()
+    training_data, tally = encoded_set.training_data, Tally()
     settings = encoded_set.settings.model_copy(update={"unlabeled": UnlabeledSettings(**options)})
-    whole_pool = take_in_pool(pool_file, Columns(), material, settings, SILENT)
-    folds = make_folds(material, _FOLDS, settings.seed)
+    whole_pool = load_pool(pool_file, Columns(), training_data, settings, SILENT)
+    folds = make_folds(training_data, _FOLDS, settings.seed)
     for fold in range(_FOLDS):
-        records, tested = (list(compress(material.records, mask)) for mask in (folds != fold, folds == fold))
-        lessons = Lessons.gather(records, material.labels, multi_label=False)
+        records, tested = (
+            list(compress(training_data.records, mask)) for mask in (folds != fold, folds == fold)
+        )
+        training_set = TrainingSet.gather(records, training_data.labels, multi_label=False)
         if settings.unlabeled.methods and (pool := working_set(whole_pool, records, settings)):
-            training = SelfTraining(lessons, pool, encoded_set.features([*lessons.records, *pool]), settings)
+            training = SelfTraining(
+                training_set, pool, encoded_set.features([*training_set.records, *pool]), settings
+            )
             training.run(SILENT)
-            recall, _ = graduated_recall(training)
+            recall, _ = final_recall(training)
         else:
-            recall, _ = fit_recall(lessons, encoded_set.features(lessons.records), settings)
-        chances = recall.chances(tested, encoded_set.features(tested))
-        for record, column in zip(tested, np.argmax(chances, axis=1).tolist(), strict=True):
-            tally.add(record.labels or (), [material.labels.ids[column]])
+            recall, _ = fit_recall(training_set, encoded_set.features(training_set.records), settings)
+        probabilities = recall.probabilities(tested, encoded_set.features(tested))
+        for record, column in zip(tested, np.argmax(probabilities, axis=1).tolist(), strict=True):
+            tally.add(record.labels or (), [training_data.labels.ids[column]])
     return tally.summary()

@@ -11,22 +11,22 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from labelpair.model import PathName, train
-from labelpair.workflows.hierarchy import ids_by_name
-from paircore.config import Config
+from labelpair.workflows.taxonomy.hierarchy import ids_by_name
+from labelpair_recall.shortlist import answers
+from paircascade.cascade import RerankMode
+from paircascade.predict import score_in_chunks
 from paircore.errors import DataError
-from paircore.files.label_cells import ExactLabel
-from paircore.files.label_spelling import usual_spellings
-from paircore.files.label_table import read_label_table
-from paircore.files.reading import read_records
-from paircore.files.rows import cell_text
+from paircore.io.labels.cells import ExactLabel
+from paircore.io.labels.spelling import usual_spellings
+from paircore.io.read.label_table import read_label_table
+from paircore.io.read.records import read_records
+from paircore.io.rows import cell_text
 from paircore.labels import Label
+from paircore.onnx.runtime import DeviceChoice
 from paircore.progress import SILENT
 from paircore.records import Record
-from paircore.runtime import DeviceChoice
-from paircore.settings import Preset
-from recall.choosing import answers
-from rerank.cascade import RerankMode
-from serve.batch import score_in_chunks
+from paircore.settings.loading import Config
+from paircore.settings.schema import Preset
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
@@ -77,21 +77,21 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Rows × `classes_`. A row with no text gives all classes the same chance; 0 if multi-label."""
+        """Rows × `classes_`. A row with no text gives all classes the same probability; 0 if multi-label."""
         check_is_fitted(self)
         cascade = self.model_._cascade
         chunks = score_in_chunks(cascade, _records(X), self.rerank, SILENT, None)
         final = np.concatenate(
-            [np.zeros((0, len(cascade.labels))), *(cascade.chances(scores) for _, scores in chunks)]
+            [np.zeros((0, len(cascade.labels))), *(cascade.probabilities(scores) for _, scores in chunks)]
         )
         # A class that no training row had gets the added column of zeros.
         ids = self._label_ids(list(cascade.labels))
         columns = [cascade.labels.column.get(ids[cell_text(each)], -1) for each in self.classes_.tolist()]
-        chances = np.pad(final, [(0, 0), (0, 1)])[:, columns]
+        probabilities = np.pad(final, [(0, 0), (0, 1)])[:, columns]
         if self._multi_label:
-            return chances
-        chances[~chances.any(axis=1)] = 1
-        return chances / chances.sum(axis=1, keepdims=True)
+            return probabilities
+        probabilities[~probabilities.any(axis=1)] = 1
+        return probabilities / probabilities.sum(axis=1, keepdims=True)
 
     def predict(self, X: Any) -> np.ndarray:
         answered = answers(self.predict_proba(X), self.model_._cascade.recall.threshold)

@@ -11,28 +11,28 @@ from pathlib import Path
 from typing import Any
 
 from labelpair.outputs.models import is_derived, model_output
-from labelpair.workflows.earlier_model import EarlierModel
-from labelpair.workflows.evaluation import Evaluation, labelled_rows
-from labelpair.workflows.intake import Sources
-from labelpair.workflows.pseudo_label_file import write_pseudo_labels
-from labelpair.workflows.recollection import trained_columns, watch_fields
-from labelpair.workflows.train import pseudo_label_output, train_into
-from paircore.config import Config, load_settings
+from labelpair.workflows.evaluate import Evaluation, labelled_rows
+from labelpair.workflows.loading.input_checks import trained_columns, watch_fields
+from labelpair.workflows.loading.training_data import Sources
+from labelpair.workflows.loading.warm_start import WarmStart
+from labelpair.workflows.train import pseudo_label_output, train_into, write_pseudo_labels
+from paircascade.cascade import Cascade, RerankMode
+from paircascade.held_out import HeldOut, announced
+from paircascade.predict import predict_stream
+from paircascade.storage.load import load_cascade
+from paircascade.storage.save import HEADINGS, HELD_OUT
 from paircore.errors import DataError, SettingsError, SetupError
-from paircore.files.columns import Columns, LabelLevel
-from paircore.files.reading import Data, read_records
-from paircore.files.rows import clean_text
-from paircore.history import HISTORY
-from paircore.model_folder import ModelFolder
+from paircore.io.columns.options import Columns, LabelLevel
+from paircore.io.read.records import Data, read_records
+from paircore.io.rows import clean_text
+from paircore.onnx.runtime import DeviceChoice
 from paircore.predictions import Prediction
 from paircore.progress import SILENT, WARNINGS_ONLY
-from paircore.runtime import DeviceChoice
-from paircore.settings import Preset, Task
-from paircore.temporary import temporary_folder
-from rerank.cascade import Cascade, RerankMode
-from rerank.precision import HeldOut, announced
-from rerank.storage import HEADINGS, HELD_OUT, load_cascade
-from serve.batch import predict_stream
+from paircore.settings.loading import Config, load_settings
+from paircore.settings.schema import Preset, Task
+from paircore.store.history import HISTORY
+from paircore.store.model_folder import ModelFolder
+from paircore.store.temporary import temporary_folder
 
 PathName = str | PathLike[str]
 Column = str | int
@@ -126,7 +126,7 @@ class Model:
 
     def save(self, path: PathName) -> None:
         """Write the model folder, whole or not at all. It holds the training texts."""
-        own = EarlierModel(self._folder)
+        own = WarmStart(self._folder)
         with model_output(Path(path)) as output:
             output.check(own.labels, own.rows, self._folder if is_derived(self._folder) else None)
             self._folder.copy_into(output.draft)
@@ -189,9 +189,9 @@ def train(
     if replace_rows and (start_from is None or data is None):
         raise SettingsError("`replace_rows` needs `start_from`, and data with the rows to use instead.")
     before = _path("start_from", start_from)
-    earlier = EarlierModel.open(before, keep_rows=not replace_rows) if before else None
-    base = earlier.settings if earlier else None
-    settings = load_settings(config, preset=preset, backbone=backbone, task=task, seed=seed, earlier=base)
+    warm_start = WarmStart.open(before, keep_rows=not replace_rows) if before else None
+    base = warm_start.settings if warm_start else None
+    settings = load_settings(config, preset=preset, backbone=backbone, task=task, seed=seed, warm_start=base)
     columns = Columns(
         _several(text_col),
         _one(label_col),
@@ -202,7 +202,9 @@ def train(
         sheet,
         label_level,
     )
-    sources = Sources(data, columns, _path("labels", labels), dev, _path("pairs", pairs), unlabeled, earlier)
+    sources = Sources(
+        data, columns, _path("labels", labels), dev, _path("pairs", pairs), unlabeled, warm_start
+    )
     progress = TerminalProgress() if verbose else WARNINGS_ONLY
 
     def fill(folder: Path) -> None:

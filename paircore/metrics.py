@@ -45,9 +45,9 @@ class Tally:
     def f1_scores(self, labels: Iterable[str]) -> dict[str, float]:
         """As in scikit-learn, the macro mean leaves out labels that are in no truth and no answer."""
         met = [label for label in labels if self.true[label] or self.answered[label]]
-        chances = sum(self.true[label] + self.answered[label] for label in met)
+        probabilities = sum(self.true[label] + self.answered[label] for label in met)
         return {
-            "micro_f1": ratio(2 * sum(self.right[label] for label in met), chances),
+            "micro_f1": ratio(2 * sum(self.right[label] for label in met), probabilities),
             "macro_f1": fmean(self.of_label(label)["f1"] for label in met) if met else 0.0,
         }
 

@@ -15,7 +15,7 @@ SCORE_DIGITS = 6
 class Candidate:
     label: str
     score: float
-    """The calibrated chance that the label fits."""
+    """The calibrated probability that the label fits."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ import numpy as np
 
 from paircore.labels import Label, LabelSet
 from paircore.records import Record
-from paircore.settings import ProfileSettings
+from paircore.settings.schema import ProfileSettings
 from paircore.splits import group_numbers, text_key
 from pairgen.keywords import MAX_CHARACTERS, LabelWords, WordTable, weigh_words
 from pairgen.words import WordSplitter

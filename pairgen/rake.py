@@ -4,7 +4,7 @@ from collections import Counter
 from functools import cache
 from itertools import groupby
 
-from paircore.settings import ProfileSettings
+from paircore.settings.schema import ProfileSettings
 from pairgen.words import WordSplitter, has_chinese
 
 _MOST_CHARACTERS = 4000

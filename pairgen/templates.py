@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from paircore.labels import LabelSet
 from paircore.records import Record
-from paircore.settings import Language
+from paircore.settings.schema import Language
 
 _HAN = re.compile(r"[\u3400-\u9fff]")
 _LETTERS = re.compile(r"[^\W\d_\u3400-\u9fff]+")

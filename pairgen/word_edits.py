@@ -5,7 +5,7 @@ import string
 from pathlib import Path
 from random import Random
 
-from paircore.settings import ProfileSettings
+from paircore.settings.schema import ProfileSettings
 from pairgen.words import WordSplitter, has_chinese, normalise, read_list
 
 _EDITED_SHARE = 0.1

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from paircore.errors import SettingsError
-from paircore.settings import ProfileSettings
+from paircore.settings.schema import ProfileSettings
 
 if TYPE_CHECKING:
     import jieba

@@ -7,7 +7,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor
 
-from paircore.atomic import atomic_file
+from paircore.store.atomic import atomic_file
 
 
 @dataclass(frozen=True)

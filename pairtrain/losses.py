@@ -14,7 +14,7 @@ class Terms(NamedTuple):
     """A batch's loss, decision by decision, so that a method can weigh each."""
 
     losses: Tensor
-    """−log of the right answer's chance."""
+    """−log of the right answer's probability."""
     even_losses: Tensor
     """The same if every answer were equally right, which is what label smoothing mixes in."""
     shares: Tensor

@@ -7,17 +7,14 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from paircore.method_settings import Methods
+from paircore.settings.methods import Methods
 from pairtrain.losses import binary_terms, softmax_terms
-from pairtrain.methods.fgm import adversarial
-from pairtrain.methods.focal import focal_weights
-from pairtrain.methods.ghm import GradientHarmoniser
-from pairtrain.methods.multi_sample_dropout import dropped_samples
-from pairtrain.methods.r_drop import divergences
+from pairtrain.methods.loss_weights import GradientHarmoniser, focal_weights
+from pairtrain.methods.regularisation import adversarial, divergences, dropped_samples
 
 
 @dataclass(frozen=True)
-class Climb:
+class ForwardPass:
     """A batch on its way through a model, which can be sent through again."""
 
     states: Tensor
@@ -53,21 +50,21 @@ class Objective(nn.Module):
         self._methods, self._competing = methods, competing
         self._harmoniser = GradientHarmoniser() if methods.ghm else None
 
-    def forward(self, climb: Climb, truth: Truth) -> Outcome:
-        methods, states = self._methods, climb.states
+    def forward(self, forward_pass: ForwardPass, truth: Truth) -> Outcome:
+        methods, states = self._methods, forward_pass.states
         if methods.fgm and not states.requires_grad:
             states = states.detach().requires_grad_()
-        first = self._pass(climb, states, truth)
+        first = self._pass(forward_pass, states, truth)
         loss = first.loss
         if methods.r_drop:
-            second = self._pass(climb, states, truth)
+            second = self._pass(forward_pass, states, truth)
             apart = divergences(
                 first.logits.flatten(), second.logits.flatten(), truth.counts, competing=self._competing
             )
             apart = apart if truth.steadied is None else apart * truth.steadied
             loss = (loss + second.loss) / 2 + methods.r_drop * apart.mean()
         if methods.fgm:
-            loss = loss + self._pass(climb, adversarial(states, first.loss, methods.fgm), truth).loss
+            loss = loss + self._pass(forward_pass, adversarial(states, first.loss, methods.fgm), truth).loss
         return first._replace(loss=loss)
 
     def loss_of(self, logits: Tensor, truth: Truth) -> Tensor:
@@ -82,9 +79,9 @@ class Objective(nn.Module):
             weights = weights * self._harmoniser(terms.losses)
         return (weights * terms.losses.lerp(terms.even_losses, methods.smoothing)).sum()
 
-    def _pass(self, climb: Climb, states: Tensor, truth: Truth) -> Outcome:
-        vectors = climb.pool(states)
+    def _pass(self, forward_pass: ForwardPass, states: Tensor, truth: Truth) -> Outcome:
+        vectors = forward_pass.pool(states)
         samples = dropped_samples(vectors) if self._methods.multi_sample_dropout else [vectors]
-        logits = torch.stack([climb.head(sample) for sample in samples])
+        logits = torch.stack([forward_pass.head(sample) for sample in samples])
         loss = torch.stack([self.loss_of(each, truth) for each in logits]).mean()
         return Outcome(loss, vectors, logits.mean(dim=0))

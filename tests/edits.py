@@ -5,8 +5,8 @@ from pathlib import Path
 
 import openpyxl
 
-from paircore.model_folder import ModelFolder
-from rerank.storage import read_training_rows
+from paircascade.storage.save import read_training_rows
+from paircore.store.model_folder import ModelFolder
 
 
 def type_into(path, row_id, column, value, save_as=None):

@@ -7,13 +7,12 @@ from typer import Option
 from labelpair.cli import options
 from labelpair.outputs.rule import file_output
 from labelpair.terminal import TerminalProgress, print_json, say, show_table
-from labelpair.workflows.audit import Audit, audit_labels
-from labelpair.workflows.audit_file import write_audit
-from labelpair.workflows.intake import Sources
-from paircore.config import load_settings
-from paircore.files.columns import Columns
-from paircore.files.prediction_writers import check_format
-from paircore.files.row_writers import label_cell
+from labelpair.workflows.audit import Audit, audit_labels, write_audit
+from labelpair.workflows.loading.training_data import Sources
+from paircore.io.columns.options import Columns
+from paircore.io.write.predictions import check_format
+from paircore.io.write.tables import label_cell
+from paircore.settings.loading import load_settings
 
 _SHOWN = 10
 _CHARACTERS_SHOWN = 40

@@ -7,17 +7,16 @@ from typer import Option
 from labelpair.cli import options
 from labelpair.cli.comparison_view import show_comparison
 from labelpair.cli.metrics_view import show_report, write_report
-from labelpair.cli.precision_option import Precision
-from labelpair.cli.report_option import Report
+from labelpair.cli.options import Precision, Report
 from labelpair.outputs.rule import page_output, table_output
 from labelpair.terminal import TerminalProgress
-from labelpair.workflows.comparison import compare
-from labelpair.workflows.cross_validation import cross_validate
-from labelpair.workflows.intake import Sources, take_in
-from paircore.config import load_settings
+from labelpair.workflows.cv.comparison import compare
+from labelpair.workflows.cv.cross_validation import cross_validate
+from labelpair.workflows.loading.training_data import Sources, load_training_data
 from paircore.errors import SettingsError
-from paircore.files.columns import Columns
-from paircore.files.prediction_writers import write_predictions
+from paircore.io.columns.options import Columns
+from paircore.io.write.predictions import write_predictions
+from paircore.settings.loading import load_settings
 
 
 def cv(
@@ -76,14 +75,14 @@ def cv(
         return
     settings = load(config)
     with table_output(output, sources.files, columns) as table, page_output(report, sources.files) as page:
-        material, settings = take_in(sources, settings, progress)
-        evaluation, predictions = cross_validate(material, settings, folds, device, progress, precision)
+        training_data, settings = load_training_data(sources, settings, progress)
+        evaluation, predictions = cross_validate(training_data, settings, folds, device, progress, precision)
         figures = {"folds": folds, **evaluation.report()}
-        show_report(figures, material.labels, as_json=as_json)
+        show_report(figures, training_data.labels, as_json=as_json)
         if table:
             with table.writing() as draft:
                 write_predictions(
-                    draft, predictions, truths=[record.labels or () for record in material.records]
+                    draft, predictions, truths=[record.labels or () for record in training_data.records]
                 )
         if page:
             title = f"{folds} folds of {', '.join(file.name for file in files)}"

@@ -10,9 +10,9 @@ from labelpair.cli.predict import predict
 from labelpair.cli.train import train
 from labelpair.terminal import say, show_table
 from paircore.extras import require_training
-from paircore.files.reading import read_records
-from paircore.runtime import choose_device
-from pairgen.pair_reader import read_pair_set
+from paircore.io.read.records import read_records
+from paircore.onnx.runtime import choose_device
+from pairgen.io.reader import read_pair_set
 
 SAMPLE = Path(__file__).parent.parent / "sample"
 _SHOWN_CHARACTERS = 18

@@ -5,16 +5,15 @@ from typer import Argument
 
 from labelpair.cli import options
 from labelpair.cli.metrics_view import show_report, write_report
-from labelpair.cli.precision_option import Precision
-from labelpair.cli.report_option import Report
+from labelpair.cli.options import Precision, Report
 from labelpair.outputs.rule import page_output, table_output
 from labelpair.terminal import TerminalProgress
-from labelpair.workflows.evaluation import evaluate_model, labelled_rows
-from labelpair.workflows.recollection import watch_fields
-from paircore.files.columns import Columns
-from paircore.files.prediction_writers import write_predictions
-from paircore.model_folder import ModelFolder
-from rerank.storage import load_cascade
+from labelpair.workflows.evaluate import evaluate_model, labelled_rows
+from labelpair.workflows.loading.input_checks import watch_fields
+from paircascade.storage.load import load_cascade
+from paircore.io.columns.options import Columns
+from paircore.io.write.predictions import write_predictions
+from paircore.store.model_folder import ModelFolder
 
 
 def evaluate(

@@ -5,15 +5,15 @@ from typer import Argument, Option
 
 from labelpair.cli import options
 from labelpair.cli.metrics_view import named, show_levels
-from labelpair.cli.report_option import Report
+from labelpair.cli.options import Report
 from labelpair.outputs.rule import page_output
 from labelpair.reports.examples import shortened
 from labelpair.reports.file_card import FileCard
 from labelpair.reports.model_card import ModelCard
 from labelpair.terminal import TerminalProgress, print_json, say, show_facts, show_table
-from paircore.files.columns import Columns
+from paircore.io.columns.options import Columns
 from paircore.labels import LabelSet
-from paircore.model_folder import ModelFolder
+from paircore.store.model_folder import ModelFolder
 
 _COMMONEST_SHOWN, _RAREST_SHOWN = 15, 5
 _DUPLICATES_SHOWN = 5

@@ -8,15 +8,15 @@ from typer import Argument, Option, Typer
 from labelpair.cli import options
 from labelpair.cli.labels_view import describe_labels, say_what_changed, show_labels
 from labelpair.terminal import TerminalProgress, print_json
-from labelpair.workflows.label_changes import Taxonomy
-from labelpair.workflows.new_labels import with_new_labels
-from labelpair.workflows.relabel import Change, change_labels
+from labelpair.workflows.labels.changes import Taxonomy
+from labelpair.workflows.labels.new_labels import with_new_labels
+from labelpair.workflows.labels.relabel import Change, change_labels
 from paircore.errors import SettingsError
-from paircore.files.columns import Columns
-from paircore.files.label_table import read_label_table, split_keywords
-from paircore.files.rows import clean_text
+from paircore.io.columns.options import Columns
+from paircore.io.read.label_table import read_label_table, split_keywords
+from paircore.io.rows import clean_text
 from paircore.labels import Label
-from paircore.model_folder import ModelFolder
+from paircore.store.model_folder import ModelFolder
 
 labels_app = Typer(no_args_is_help=True, help="List, add, rename, merge and remove a model's labels.")
 
@@ -129,8 +129,8 @@ def remove(
 
 
 def _apply(model: Path, change: Change, output: Path | None, device: str) -> None:
-    earlier, material = change_labels(model, change, output, device, TerminalProgress())
-    say_what_changed(earlier, material, output or model)
+    warm_start, training_data = change_labels(model, change, output, device, TerminalProgress())
+    say_what_changed(warm_start, training_data, output or model)
 
 
 def _tidy(text: str | None) -> str | None:

@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from labelpair.terminal import say, show_table
-from labelpair.workflows.earlier_model import EarlierModel
-from labelpair.workflows.taxonomy import list_labels
-from paircore.model_folder import ModelFolder
-from rerank.material import Material
-from rerank.storage import read_labels
+from labelpair.workflows.loading.warm_start import WarmStart
+from labelpair.workflows.taxonomy.label_set import list_labels
+from paircascade.storage.save import read_labels
+from paircascade.training.data import TrainingData
+from paircore.store.model_folder import ModelFolder
 
 _KEYWORDS_SHOWN = 5
 
@@ -49,12 +49,12 @@ def show_labels(folder: ModelFolder) -> None:
     )
 
 
-def say_what_changed(earlier: EarlierModel, now: Material, path: Path) -> None:
-    before, after = earlier.labels.by_id, now.labels.by_id
+def say_what_changed(warm_start: WarmStart, now: TrainingData, path: Path) -> None:
+    before, after = warm_start.labels.by_id, now.labels.by_id
     for verb, ours, theirs in (("New", after, before), ("Gone", before, after)):
         if ids := [label for label in ours if label not in theirs]:
             say(f"{verb}: {list_labels(ids)}.")
-    more = len(now.records) - len(earlier.rows)
+    more = len(now.records) - len(warm_start.rows)
     difference = f" ({abs(more):,} {'more' if more > 0 else 'fewer'})" if more else ""
     source = f"{len(now.records):,} texts{difference}" if now.records else "their names and descriptions"
     say(f"Wrote {path}: {len(now.labels):,} labels, learnt from {source}.")

@@ -5,15 +5,15 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from paircore import settings
-from paircore.files import columns
-from paircore.runtime import DeviceChoice
+from paircore.io.columns import options as columns
+from paircore.onnx.runtime import DeviceChoice
+from paircore.predictions import check_precision
+from paircore.settings import schema as settings
 
 TrainFiles = Annotated[
     list[Path], Argument(metavar="TRAIN...", help="Labelled CSV, TSV, Excel, JSON, JSON Lines or Parquet.")
 ]
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A folder that `train` wrote.")]
-
 Labels = Annotated[
     Path | None, Option(metavar="FILE", help="A table of labels: id, name, description, keywords, examples.")
 ]
@@ -47,12 +47,10 @@ MaxLoss = Annotated[
         help="The most accuracy to trade for speed. [default: 0.005 if trained with --unlabeled]",
     ),
 ]
-
 Json = Annotated[bool, Option("--json", help="Print the metrics as JSON.")]
 RowsFile = Annotated[
     Path | None, Option("--output", "-o", metavar="ROWS_FILE", help="Write each row's prediction and truth.")
 ]
-
 TextCol = Annotated[
     list[str] | None,
     Option(
@@ -78,9 +76,27 @@ GroupCol = Annotated[
     Option(metavar="NAME", help="Rows that are equal in this column, named or numbered, are never split up."),
 ]
 Encoding = Annotated[
-    str | None, Option(metavar="NAME", help="Of text files, such as cp1252. [default: detected]")
+    str | None, Option(metavar="NAME", help="Of text files, such as big5. [default: detected]")
 ]
 Sheet = Annotated[
     str | None, Option(metavar="NAME", help="A workbook's sheet, by name or number. [default: detected]")
 ]
 LabelLevel = Annotated[columns.LabelLevel | None, Option(help="Cut IPC and CPC codes down to this level.")]
+Report = Annotated[
+    Path | None, Option("--report", metavar="FILE.html", help="Also write a page with plots, for a browser.")
+]
+
+
+def _checked(precision: float | None) -> float | None:
+    check_precision(precision)
+    return precision
+
+
+Precision = Annotated[
+    float | None,
+    Option(
+        metavar="X",
+        callback=_checked,
+        help="Answer only where this share of answers is right, such as 0.9. Mark the other rows for review.",
+    ),
+]

@@ -5,10 +5,10 @@ from typer import Option
 
 from labelpair.cli import options
 from labelpair.terminal import TerminalProgress, say, show_table
-from labelpair.workflows.intake import Sources
+from labelpair.workflows.loading.training_data import Sources
 from labelpair.workflows.pairs import make_pairs
-from paircore.config import load_settings
-from paircore.files.columns import Columns
+from paircore.io.columns.options import Columns
+from paircore.settings.loading import load_settings
 
 
 def pairs(

@@ -5,14 +5,12 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from labelpair.cli import options
-from labelpair.cli.precision_option import Precision
-from labelpair.cli.report_option import Report
+from labelpair.cli.options import Precision, Report
 from labelpair.terminal import TerminalProgress, say
-from labelpair.workflows.prediction import Inputs, Outputs, predict_into
-from paircore.files.columns import Columns
-from rerank.cascade import RerankMode
-from serve.bulk.parts import MALFORMED
-from serve.bulk.scoring import Scoring
+from labelpair.workflows.predict import Inputs, Outputs, predict_into
+from labelpair_serve.batch.parts import MALFORMED, Scoring
+from paircascade.cascade import RerankMode
+from paircore.io.columns.options import Columns
 
 _STAGES = {
     "lexical": "by lexical recall",

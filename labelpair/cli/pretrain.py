@@ -5,10 +5,10 @@ from typer import Argument, Option
 
 from labelpair.cli import options
 from labelpair.terminal import TerminalProgress, print_json, say
-from labelpair.workflows.pretraining import pretrain_into
-from paircore.config import load_settings
-from paircore.files.columns import Columns
-from pairtrain.pretraining_plan import Plan
+from labelpair.workflows.pretrain import pretrain_into
+from paircore.io.columns.options import Columns
+from paircore.settings.loading import load_settings
+from pairtrain.pretraining.plan import Plan
 
 
 def pretrain(

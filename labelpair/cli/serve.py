@@ -5,10 +5,10 @@ from typer import Argument, Option
 
 from labelpair.cli import options
 from labelpair.terminal import TerminalProgress
-from labelpair.workflows.recollection import trained_columns
+from labelpair.workflows.loading.input_checks import trained_columns
 from paircore.errors import SettingsError
 from paircore.extras import require_serving
-from paircore.model_folder import ModelFolder
+from paircore.store.model_folder import ModelFolder
 
 
 def serve(
@@ -31,9 +31,9 @@ def serve(
     if precision and not reranker:
         raise SettingsError("--precision is for --reranker. A model's is set in training, by `export.cpu`.")
     require_serving()
-    from rerank.ready_made import load_ready_made
-    from serve.server import listen, run_server
-    from serve.service import Labeller, Service
+    from labelpair_rerank.pretrained import load_pretrained
+    from labelpair_serve.http.server import listen, run_server
+    from labelpair_serve.http.service import Labeller, Service
 
     progress = TerminalProgress()
     with listen(host, port) as listener:
@@ -42,9 +42,9 @@ def serve(
             folder = ModelFolder(model)
             labeller = Labeller(folder, trained_columns(folder), device)
         if reranker:
-            matcher = load_ready_made(reranker, device, precision, progress)
-        elif labeller and labeller.cascade.second_look:
-            matcher = labeller.cascade.second_look.matcher
+            matcher = load_pretrained(reranker, device, precision, progress)
+        elif labeller and labeller.cascade.rerank_stage:
+            matcher = labeller.cascade.rerank_stage.matcher
         source = Path(reranker or model or "")
         # Clients see the name, and need not know where its folder lies.
         name = source.resolve().name if source.exists() else str(reranker)

@@ -7,15 +7,20 @@ from typer import Argument, Option
 from labelpair.cli import options
 from labelpair.outputs.rule import file_output
 from labelpair.terminal import TerminalProgress, say
-from labelpair.workflows.open_rows import PoolFiles
-from labelpair.workflows.suggestion import Order, suggest_cold, suggest_with_model
-from paircore.config import load_settings
+from labelpair.workflows.suggest.open_rows import PoolFiles
+from labelpair.workflows.suggest.suggestion import SuggestOptions, suggest_cold, suggest_with_model
+from labelpair_recall.active_learning.uncertainty import Strategy
 from paircore.errors import SettingsError
-from paircore.files.answer_rows import NONE_FITS
-from paircore.files.answer_workbook import MAX_CELL_CHARACTERS
-from paircore.files.answer_writers import Batch, check_batch_format, companion, write_batch
-from paircore.files.columns import Columns
-from recall.uncertainty import Strategy
+from paircore.io.annotation.answers import NONE_FITS
+from paircore.io.annotation.writers import (
+    MAX_CELL_CHARACTERS,
+    Batch,
+    check_batch_format,
+    companion,
+    write_batch,
+)
+from paircore.io.columns.options import Columns
+from paircore.settings.loading import load_settings
 
 
 def suggest(
@@ -76,7 +81,7 @@ def suggest(
         sheet=sheet,
         label_level=label_level,
     )
-    order = Order(PoolFiles(pool, columns, ignore_labels), count, strategy, settings.seed, device)
+    order = SuggestOptions(PoolFiles(pool, columns, ignore_labels), count, strategy, settings.seed, device)
     progress = TerminalProgress()
     with ExitStack() as reservations:
         targets = filter(None, (output, companion(output)))

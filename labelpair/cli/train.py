@@ -7,14 +7,13 @@ from typer import Argument, Option
 from labelpair.cli import options
 from labelpair.outputs.models import model_output
 from labelpair.terminal import TerminalProgress, say, show_table
-from labelpair.workflows.earlier_model import EarlierModel
-from labelpair.workflows.intake import Sources
-from labelpair.workflows.pseudo_label_file import write_pseudo_labels
-from labelpair.workflows.train import pseudo_label_output, train_into
-from paircore.config import load_settings
+from labelpair.workflows.loading.training_data import Sources
+from labelpair.workflows.loading.warm_start import WarmStart
+from labelpair.workflows.train import pseudo_label_output, train_into, write_pseudo_labels
+from paircascade.training.pool import PoolReport
 from paircore.errors import SettingsError
-from paircore.files.columns import Columns
-from rerank.pool_training import PoolReport
+from paircore.io.columns.options import Columns
+from paircore.settings.loading import load_settings
 
 
 def train(
@@ -63,20 +62,27 @@ def train(
     sources = Sources(files or None, columns, labels, dev, pairs, unlabeled or None)
     with pseudo_label_output(pseudo_labels, sources) as side_file:
         with model_output(output) as model:
-            earlier = EarlierModel.open(start_from, keep_rows=not replace_rows) if start_from else None
-            base = earlier.settings if earlier else None
+            warm_start = WarmStart.open(start_from, keep_rows=not replace_rows) if start_from else None
+            base = warm_start.settings if warm_start else None
             settings = load_settings(
-                config, preset=preset, backbone=backbone, task=task, seed=seed, earlier=base
+                config, preset=preset, backbone=backbone, task=task, seed=seed, warm_start=base
             )
-            material, report = train_into(
-                model.draft, replace(sources, earlier=earlier), settings, device, TerminalProgress(), model
+            training_data, report = train_into(
+                model.draft,
+                replace(sources, warm_start=warm_start),
+                settings,
+                device,
+                TerminalProgress(),
+                model,
             )
         if side_file:
             write_pseudo_labels(side_file, report)
     if report:
         _show_rounds(report)
-    source = f"{len(material.records):,} texts" if material.records else "their names and descriptions"
-    say(f"Wrote {output}: {len(material.labels):,} labels, learnt from {source}.")
+    source = (
+        f"{len(training_data.records):,} texts" if training_data.records else "their names and descriptions"
+    )
+    say(f"Wrote {output}: {len(training_data.labels):,} labels, learnt from {source}.")
 
 
 def _show_rounds(report: PoolReport) -> None:

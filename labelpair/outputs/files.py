@@ -9,11 +9,11 @@ from typing import Any
 from labelpair.outputs.receipts import state_of
 from labelpair.outputs.tagged_sheets import rows_of, work_in_tagged_sheet
 from paircore.errors import DataError
-from paircore.files import answer_rows
-from paircore.files.answer_rows import MARK, field_columns
-from paircore.files.columns import Columns
-from paircore.files.known_names import CORRECTION, TEXT_ROLES
-from paircore.files.reading import read_records
+from paircore.io.annotation import answers as answer_rows
+from paircore.io.annotation.answers import MARK, field_columns
+from paircore.io.columns.known_names import CORRECTION, TEXT_ROLES
+from paircore.io.columns.options import Columns
+from paircore.io.read.records import read_records
 
 _NOT_OURS = "labelpair did not write it, and what it holds would be lost"
 _EDITED = "it has been changed since labelpair wrote it, and those changes would be lost"

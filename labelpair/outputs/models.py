@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from labelpair.outputs.rule import folder_output, refusal
-from labelpair.workflows.earlier_model import RETIRED, EarlierModel
+from labelpair.workflows.loading.warm_start import RETIRED, WarmStart
 from labelpair.workflows.merging.identity import RowKey, match_rows
-from labelpair.workflows.taxonomy import list_labels
-from paircore.atomic import DRAFT_PREFIX, real_path, writing
+from labelpair.workflows.taxonomy.label_set import list_labels
 from paircore.errors import ModelError
-from paircore.history import HISTORY
 from paircore.labels import LabelSet
-from paircore.model_folder import ModelFolder, model_files, write_manifest
 from paircore.records import Record
 from paircore.splits import text_key
+from paircore.store.atomic import DRAFT_PREFIX, real_path, writing
+from paircore.store.history import HISTORY
+from paircore.store.model_folder import ModelFolder, model_files, write_manifest
 
 _CHECKPOINT = re.compile(rf"[\da-f]{{24}}-|{re.escape(DRAFT_PREFIX)}")
 _PARENT = "parent"
@@ -26,7 +26,7 @@ _REVISIONS = "revisions"
 """Its key for the changes in place that have led to this model, each by a name of its own."""
 
 
-def lineage(parent: EarlierModel | None) -> dict[str, Any]:
+def lineage(parent: WarmStart | None) -> dict[str, Any]:
     """The manifest's entries for a model that is made from `parent`."""
     return {_PARENT: parent.folder.checksum, _REVISIONS: _revisions(parent.folder)} if parent else {}
 
@@ -38,9 +38,9 @@ class ModelOutput:
         self.path, self.draft = path, draft
         self.checkpoints = real_path(path).with_name(f"{real_path(path).name}.checkpoints")
         """Made only by a long tuning. They go once the model is written."""
-        self.old: EarlierModel | None = None
+        self.old: WarmStart | None = None
         with suppress(ModelError):
-            self.old = EarlierModel.open(path)
+            self.old = WarmStart.open(path)
 
     def check(self, labels: LabelSet, rows: Sequence[Record], source: ModelFolder | None) -> None:
         """Refuse a model of these labels and rows, made from `source`, if it lacks the old one's changes."""
@@ -92,7 +92,7 @@ def _revisions(folder: ModelFolder) -> list[str]:
     return list(folder.manifest.get(_REVISIONS, folder.manifest.get(RETIRED, ())))
 
 
-def _losses(old: EarlierModel, labels: LabelSet, rows: Sequence[Record]) -> Iterator[str]:
+def _losses(old: WarmStart, labels: LabelSet, rows: Sequence[Record]) -> Iterator[str]:
     if lacking := [label for label in old.labels.by_id if label not in labels.by_id]:
         yield f"the {list_labels(lacking)}"
     elif undone := [label for label in old.retired if label in labels.by_id]:
@@ -107,7 +107,7 @@ def _losses(old: EarlierModel, labels: LabelSet, rows: Sequence[Record]) -> Iter
         yield f"the labels of {len(lost):,} of its rows, first {lost[0]!r}"
 
 
-def _lost_rows(old: EarlierModel, rows: Sequence[Record]) -> list[str]:
+def _lost_rows(old: WarmStart, rows: Sequence[Record]) -> list[str]:
     """Those that would go, or go back to former labels. A label that a row never had is the user's news."""
     same = {(text_key(row.text), frozenset(row.labels or ())) for row in rows}
     left = [

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from labelpair.outputs.rule import folder_output, refusal
-from paircore.atomic import file_checksum, writing
-from pairgen.pair_files import LABEL_TABLE, MARKER, write_manifest
-from pairgen.pair_writers import WRITERS
+from paircore.store.atomic import file_checksum, writing
+from pairgen.io.pair_sets import LABEL_TABLE, MARKER, write_manifest
+from pairgen.io.writers import WRITERS
 
 _SLACK_SECONDS = 2
 """Copying a folder gives its files slightly different times."""

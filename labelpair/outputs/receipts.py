@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from paircore.atomic import file_checksum, real_path
+from paircore.store.atomic import file_checksum, real_path
 
 FileState = Literal["as written", "edited", "unknown"]
 

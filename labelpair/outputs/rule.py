@@ -6,11 +6,11 @@ from pathlib import Path
 
 from labelpair.outputs import receipts
 from labelpair.outputs.files import work_in_file
-from paircore.atomic import SYSTEM_FILES, Replacement, real_path, replacement, writing
 from paircore.errors import SettingsError, SetupError
-from paircore.files.columns import Columns
-from paircore.files.prediction_writers import check_format
-from paircore.model_folder import model_files
+from paircore.io.columns.options import Columns
+from paircore.io.write.predictions import check_format
+from paircore.store.atomic import SYSTEM_FILES, Replacement, real_path, replacement, writing
+from paircore.store.model_folder import model_files
 
 _NO_OPTIONS = Columns()
 

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 
 from paircore.errors import DataError
-from paircore.files.columns import Columns, expected_names
-from paircore.files.corrections import CONFIRMED, with_guess_spelled_out
-from paircore.files.known_names import CORRECTION
-from paircore.files.rows import Row, joined_text
-from paircore.files.sheet_writers import ADDED, REVIEW
-from paircore.files.tables import read_rows
-from paircore.files.workbook_rows import SheetRow
+from paircore.io.annotation.corrections import CONFIRMED, with_guess_spelled_out
+from paircore.io.columns.known_names import CORRECTION
+from paircore.io.columns.options import Columns, expected_names
+from paircore.io.read.tables import read_rows
+from paircore.io.read.workbook.rows import SheetRow
+from paircore.io.rows import Row, joined_text
+from paircore.io.write.tagged_sheets import ADDED, REVIEW
 
 _NO_OPTIONS = Columns()
 _ROWS_FOR_KEY = 1000

@@ -21,7 +21,7 @@ def shortened(text: str, width: int = _WIDTH) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Example:
+class ShownRow:
     id: str
     title: str
     label: str
@@ -30,23 +30,23 @@ class Example:
     """The true label where `label` is a mistake, and otherwise the runner-up."""
 
     @classmethod
-    def of(cls, record: Record, label: str, score: float, rival: str = "") -> "Example":
+    def of(cls, record: Record, label: str, score: float, rival: str = "") -> "ShownRow":
         return cls(record.id[: 2 * _WIDTH], record.title[: 2 * _WIDTH], label, score, rival)
 
 
 @dataclass
-class Foremost:
+class TopK:
     """The examples of the highest rank, and among equals the first to come."""
 
     room: int
-    _ranked: list[tuple[float, Example]] = field(default_factory=list)
+    _ranked: list[tuple[float, ShownRow]] = field(default_factory=list)
 
-    def offer(self, example: Example, rank: float) -> None:
+    def offer(self, example: ShownRow, rank: float) -> None:
         insort(self._ranked, (-rank, example), key=lambda each: each[0])
         del self._ranked[self.room :]
 
     @property
-    def examples(self) -> list[Example]:
+    def examples(self) -> list[ShownRow]:
         return [example for _, example in self._ranked]
 
 
@@ -54,7 +54,7 @@ class Foremost:
 class LabelPair:
     ways: Counter[tuple[str, str]] = field(default_factory=Counter)
     """Rows by their example's rival and label."""
-    shown: Foremost = field(default_factory=lambda: Foremost(_EXAMPLES_A_PAIR))
+    shown: TopK = field(default_factory=lambda: TopK(_EXAMPLES_A_PAIR))
 
     @property
     def rows(self) -> int:
@@ -67,7 +67,7 @@ class LabelPairs:
     def __init__(self) -> None:
         self._pairs: dict[frozenset[str], LabelPair] = {}
 
-    def add(self, example: Example, rank: float) -> None:
+    def add(self, example: ShownRow, rank: float) -> None:
         pair = self._pairs.setdefault(frozenset((example.label, example.rival)), LabelPair())
         pair.ways[example.rival, example.label] += 1
         pair.shown.offer(example, rank)

@@ -6,17 +6,17 @@ from typing import Any
 
 from labelpair.reports.contents import describe_records
 from labelpair.reports.page import write_page
-from labelpair.workflows.earlier_model import EarlierModel
-from labelpair.workflows.label_resolution import resolve_labels
-from labelpair.workflows.recollection import trained_columns, watch_fields
+from labelpair.workflows.loading.input_checks import trained_columns, watch_fields
+from labelpair.workflows.loading.warm_start import WarmStart
+from labelpair.workflows.taxonomy.resolution import resolve_labels
+from paircascade.storage.save import read_labels
 from paircore.errors import DataError
-from paircore.files.columns import Columns
-from paircore.files.survey import survey
+from paircore.io.columns.options import Columns
+from paircore.io.read.survey import survey
 from paircore.labels import LabelSet
 from paircore.languages import LANGUAGE_NAMES, language_shares
-from paircore.model_folder import ModelFolder
 from paircore.records import Record
-from rerank.storage import read_labels
+from paircore.store.model_folder import ModelFolder
 
 _ROWS_SHOWN = 5
 _COLUMNS_SHOWN = 12
@@ -37,7 +37,7 @@ class FileCard:
             watch_fields(iter(seen.records), model, seen)
         try:
             if model:
-                seen.records = EarlierModel(model).resolved(seen.records, columns.label_sep, seen)
+                seen.records = WarmStart(model).resolved(seen.records, columns.label_sep, seen)
             else:
                 seen.records, _ = resolve_labels(seen.records, [], columns.label_sep, seen)
         except DataError as error:

@@ -9,12 +9,12 @@ import numpy as np
 
 from labelpair.reports.page import write_page
 from labelpair.reports.scorecard import Scorecard
+from labelpair_recall.fusion import Fusion
+from labelpair_recall.shortlist import answers
+from paircascade.scores import label_predictions
+from paircascade.storage.save import HELD_OUT, read_labels, read_training_rows
 from paircore.labels import LabelSet
-from paircore.model_folder import ModelFolder
-from recall.choosing import answers
-from recall.fusion import Fusion
-from rerank.scores import label_predictions
-from rerank.storage import HELD_OUT, read_labels, read_training_rows
+from paircore.store.model_folder import ModelFolder
 
 _MOST_CELLS = 5_000_000
 _HELD_OUT_FIGURES = ("rows", "accuracy", "micro_f1", "macro_f1", "ece", "levels")
@@ -36,12 +36,14 @@ class ModelCard:
         sample = [records[row] for row in rows.tolist()]
         scorecard = Scorecard(labels, folder.manifest["label_counts"])
         if sample:
-            chances = Fusion(**recall["fusion"]).chances(
+            probabilities = Fusion(**recall["fusion"]).probabilities(
                 folder.arrays(HELD_OUT)["recall"][rows].astype(float)
             )
-            answered = answers(chances, recall["threshold"])
-            guesses = label_predictions(labels, sample, chances, answered, answered, ["recall"] * len(sample))
-            for record, guess in zip(sample, guesses, strict=True):
+            answered = answers(probabilities, recall["threshold"])
+            pseudo_labels = label_predictions(
+                labels, sample, probabilities, answered, answered, ["recall"] * len(sample)
+            )
+            for record, guess in zip(sample, pseudo_labels, strict=True):
                 scorecard.add(record, guess)
         return cls(folder, labels, len(records), scorecard)
 
@@ -84,9 +86,10 @@ class ModelCard:
     def facts(self) -> dict[str, str]:
         card = self.found
         levels = f", on {self.labels.depth} levels" if self.labels.depth > 1 else ""
-        bare = sum(not label["training_rows"] for label in card["labels"])
+        zero_shot = sum(not label["training_rows"] for label in card["labels"])
         return {
-            "Labels": f"{len(self.labels):,}{levels}" + f"; {bare:,} without training rows" * bool(bare),
+            "Labels": f"{len(self.labels):,}{levels}"
+            + f"; {zero_shot:,} without training rows" * bool(zero_shot),
             "Task": "one label to a text" if card["task"] == "single" else "any number of labels to a text",
             "Learnt from": (f"{self.rows:,} labelled rows" if self.rows else "the label table alone")
             + ", and unlabelled texts" * card["unlabeled"],

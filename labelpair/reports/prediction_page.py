@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from labelpair.reports.examples import Example, Foremost, LabelPairs
+from labelpair.reports.examples import LabelPairs, ShownRow, TopK
 from labelpair.reports.model_card import ModelCard
 from labelpair.reports.page import write_page
-from paircore.model_folder import ModelFolder
+from paircascade.storage.save import read_labels
 from paircore.predictions import Prediction
 from paircore.records import Record
-from rerank.storage import read_labels
+from paircore.store.model_folder import ModelFolder
 
 _DOUBTFUL_ROWS_SHOWN = 30
 _CLOSE_CALL = 0.5
@@ -25,7 +25,7 @@ class PredictionDigest:
         self._rows_by_label = Counter(dict.fromkeys(self._labels.ids, 0))
         self._rows_by_tenth = [0] * 10
         self._close_calls = LabelPairs()
-        self._doubtful = Foremost(_DOUBTFUL_ROWS_SHOWN)
+        self._doubtful = TopK(_DOUBTFUL_ROWS_SHOWN)
 
     def add(self, prediction: Prediction, record: Record | None = None) -> None:
         """The record, if it is at hand, gives an example its title."""
@@ -41,7 +41,7 @@ class PredictionDigest:
             return
         best, runner_up = rivals
         self._rows_by_tenth[min(int(10 * best.score), 9)] += 1
-        example = Example.of(record or Record(prediction.id, {}), best.label, best.score, runner_up.label)
+        example = ShownRow.of(record or Record(prediction.id, {}), best.label, best.score, runner_up.label)
         self._doubtful.offer(example, rank=-best.score)
         if runner_up.score >= _CLOSE_CALL * best.score and runner_up.label not in prediction.labels:
             self._close_calls.add(example, rank=runner_up.score)

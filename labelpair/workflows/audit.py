@@ -2,66 +2,70 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from labelpair.workflows.intake import Sources, take_in
+from labelpair.workflows.loading.training_data import Sources, load_training_data
+from labelpair_recall.label_issues.confusable_labels import ConfusablePair, find_confusable_pairs
+from labelpair_recall.label_issues.ranking import LabelIssues, find_label_issues
+from labelpair_recall.scorers.base import TrainingSet
+from paircascade.training.data import TrainingData
+from paircascade.training.trainer import cascade_trainer
+from paircore.io.write.tables import write_named_rows
 from paircore.progress import Progress
 from paircore.records import Record
-from paircore.settings import Settings
+from paircore.settings.schema import Settings
 from paircore.splits import text_key
-from recall.doubts import Doubts, find_doubts
-from recall.look_alikes import LookAlikes, find_look_alikes
-from recall.scorer import Lessons
-from rerank.material import Material
-from rerank.training import cascade_trainer
 
 _TEXT_CHARACTERS, _EXAMPLE_CHARACTERS = 1_000, 200
 _MOST_CONFLICTS_A_ROW = 10
-
 Conflict = dict[frozenset[str], list[int]]
 """The rows that have one text, by their labels."""
+_NUMBERS = ("rank", "chance", "likelier_chance")
 
 
 @dataclass(frozen=True)
 class Audit:
-    material: Material
+    training_data: TrainingData
     multi_label: bool
-    doubts: Doubts
+    issues: LabelIssues
     conflicts: list[Conflict]
-    look_alikes: list[LookAlikes]
+    look_alikes: list[ConfusablePair]
 
     def rows(self) -> Iterator[dict[str, Any]]:
         """Every row with its evidence, most doubtful first."""
-        records, ids, doubts = self.material.records, self.material.labels.ids, self.doubts
+        records, ids, issues = self.training_data.records, self.training_data.labels.ids, self.issues
         conflict_of = {row: each for each in self.conflicts for rows in each.values() for row in rows}
         alike: dict[str, list[str]] = {}
         for pair in self.look_alikes:
             alike.setdefault(ids[pair.first], []).append(ids[pair.second])
             alike.setdefault(ids[pair.second], []).append(ids[pair.first])
-        for rank, row in enumerate(doubts.ranking.tolist(), 1):
+        for rank, row in enumerate(issues.ranking.tolist(), 1):
             labels = records[row].labels or ()
-            likelier, likelier_chance = self._likelier(row)
+            likelier, likelier_probability = self._likelier(row)
             rivals = (rows for own, rows in conflict_of.get(row, {}).items() if own != frozenset(labels))
             findings = {
-                "probably wrong" if doubts.probably_wrong[row] else "suspect": doubts.suspects[row],
+                "probably wrong" if issues.probably_wrong[row] else "suspect": issues.suspects[row],
                 "conflict": row in conflict_of,
-                "only example": doubts.alone[row],
+                "only example": issues.alone[row],
             }
             yield {
                 "rank": rank,
                 "id": records[row].id,
                 "findings": [name for name, found in findings.items() if found],
                 "labels": labels,
-                "chance": _rounded(doubts.support[row]),
+                "chance": _rounded(issues.support[row]),
                 "likelier_labels": likelier,
-                "likelier_chance": likelier_chance,
-                **({"doubted_label": ids[doubts.disputed[row]]} if self.multi_label else {}),
+                "likelier_chance": likelier_probability,
+                **({"doubted_label": ids[issues.disputed[row]]} if self.multi_label else {}),
                 "text": _start_of(records[row].text, _TEXT_CHARACTERS),
-                **self._example("example_for", doubts.example_for[row]),
-                **self._example("example_against", doubts.example_against[row] if likelier_chance else -1),
+                **self._example("example_for", issues.example_for[row]),
+                **self._example(
+                    "example_against", issues.example_against[row] if likelier_probability else -1
+                ),
                 "conflicts_with": [
                     records[other].id
                     for other in islice((other for rows in rivals for other in rows), _MOST_CONFLICTS_A_ROW)
@@ -70,11 +74,11 @@ class Audit:
             }
 
     def summary(self) -> dict[str, Any]:
-        records, ids, ranking = self.material.records, self.material.labels.ids, self.doubts.ranking
+        records, ids, ranking = self.training_data.records, self.training_data.labels.ids, self.issues.ranking
         return {
             "rows": len(records),
-            "probably_wrong": [records[row].id for row in ranking[self.doubts.probably_wrong[ranking]]],
-            "suspects": [records[row].id for row in ranking[self.doubts.suspects[ranking]]],
+            "probably_wrong": [records[row].id for row in ranking[self.issues.probably_wrong[ranking]]],
+            "suspects": [records[row].id for row in ranking[self.issues.suspects[ranking]]],
             "conflicts": [
                 {
                     "text": _start_of(records[next(iter(each.values()))[0]].text, _EXAMPLE_CHARACTERS),
@@ -98,39 +102,45 @@ class Audit:
         }
 
     def _likelier(self, row: int) -> tuple[tuple[str, ...] | None, float | None]:
-        """A likelier answer than the row's own, if there is one, and its chance."""
-        ids, doubts = self.material.labels.ids, self.doubts
-        chances, disputed, support = doubts.chances[row], doubts.disputed[row], doubts.support[row]
+        """A likelier answer than the row's own, if there is one, and its probability."""
+        ids, issues = self.training_data.labels.ids, self.issues
+        probabilities, disputed, support = (
+            issues.probabilities[row],
+            issues.disputed[row],
+            issues.support[row],
+        )
         if self.multi_label:
-            labels, chance = [ids[column] for column in np.flatnonzero(chances > 0.5)], 1 - support
+            labels, probability = [ids[column] for column in np.flatnonzero(probabilities > 0.5)], 1 - support
         else:
-            labels, chance = [ids[disputed]], chances[disputed]
-        return (tuple(labels), _rounded(chance)) if chance > support else (None, None)
+            labels, probability = [ids[disputed]], probabilities[disputed]
+        return (tuple(labels), _rounded(probability)) if probability > support else (None, None)
 
     def _example(self, name: str, row: int) -> dict[str, str | None]:
         if row < 0:
             return {f"{name}_id": None, name: None}
-        record = self.material.records[row]
+        record = self.training_data.records[row]
         return {f"{name}_id": record.id, name: _start_of(record.text, _EXAMPLE_CHARACTERS)}
 
 
 def audit_labels(sources: Sources, settings: Settings, device: str, progress: Progress) -> Audit:
     no_reranker = settings.rerank.model_copy(update={"enabled": False})
-    material, settings = take_in(sources, settings.model_copy(update={"rerank": no_reranker}), progress)
+    training_data, settings = load_training_data(
+        sources, settings.model_copy(update={"rerank": no_reranker}), progress
+    )
     multi_label = settings.task == "multi"
-    lessons = Lessons.gather(material.records, material.labels, multi_label=multi_label)
-    with cascade_trainer(material, settings, device, progress, portable=False) as trainer:
-        encoded = trainer.bench.features(lessons.records, progress) if trainer.bench else None
+    training_set = TrainingSet.gather(training_data.records, training_data.labels, multi_label=multi_label)
+    with cascade_trainer(training_data, settings, device, progress, portable=False) as trainer:
+        encoded = trainer.extractor.features(training_set.records, progress) if trainer.extractor else None
     with progress.step("Checking each row against the others"):
-        doubts = find_doubts(lessons, encoded, settings)
-        targets = lessons.targets[: lessons.labelled]
-        look_alikes = find_look_alikes(doubts.chances, targets, multi_label=multi_label)
-    if doubts.alone.any():
+        issues = find_label_issues(training_set, encoded, settings)
+        targets = training_set.targets[: training_set.labelled]
+        look_alikes = find_confusable_pairs(issues.probabilities, targets, multi_label=multi_label)
+    if issues.alone.any():
         progress.warn(
-            f"{doubts.alone.sum():,} of the rows are their label's only example, which no other row can "
+            f"{issues.alone.sum():,} of the rows are their label's only example, which no other row can "
             "bear out. They may rank high though they are right."
         )
-    return Audit(material, multi_label, doubts, _conflicts(material.records), look_alikes)
+    return Audit(training_data, multi_label, issues, _conflicts(training_data.records), look_alikes)
 
 
 def _conflicts(records: Sequence[Record]) -> list[Conflict]:
@@ -142,9 +152,14 @@ def _conflicts(records: Sequence[Record]) -> list[Conflict]:
     return [each for each in by_text.values() if len(each) > 1]
 
 
-def _rounded(chance: float) -> float:
-    return float(f"{chance:.3g}")
+def _rounded(probability: float) -> float:
+    return float(f"{probability:.3g}")
 
 
 def _start_of(text: str, characters: int) -> str:
     return text if len(text) <= characters else text[:characters] + "…"
+
+
+def write_audit(path: Path, rows: Iterator[dict[str, Any]]) -> None:
+    first = next(rows)
+    write_named_rows(path, {name: float if name in _NUMBERS else str for name in first}, chain([first], rows))

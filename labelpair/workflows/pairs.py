@@ -6,13 +6,13 @@ from typing import Literal
 import numpy as np
 
 from labelpair.outputs.pair_sets import pair_set_output
-from labelpair.workflows.intake import Sources, take_in
+from labelpair.workflows.loading.training_data import Sources, load_training_data
+from labelpair_recall.scorers.base import TrainingSet
+from labelpair_recall.scorers.lexical import LexicalScorer
+from paircascade.training.data import TrainingData
 from paircore.progress import Progress
-from paircore.settings import Settings
-from pairgen.pair_files import PairSummary, write_pair_set
-from recall.lexical import LexicalScorer
-from recall.scorer import Lessons
-from rerank.material import Material
+from paircore.settings.schema import Settings
+from pairgen.io.pair_sets import PairSummary, write_pair_set
 
 # Telling which labels are easily confused takes no more rows than this.
 _ROWS_TO_LEARN_FROM = 2_000
@@ -27,14 +27,14 @@ def make_pairs(
     progress: Progress,
 ) -> PairSummary:
     with pair_set_output(folder, sources.labels) as draft:
-        material, settings = take_in(sources, settings, progress)
+        training_data, settings = load_training_data(sources, settings, progress)
         with progress.step("Finding hard negatives"):
-            candidates = _candidates(material, settings) if "hard" in settings.pairs.negatives else None
+            candidates = _candidates(training_data, settings) if "hard" in settings.pairs.negatives else None
         with progress.step("Writing pairs"):
             return write_pair_set(
                 draft,
-                material.records,
-                material.labels,
+                training_data.records,
+                training_data.labels,
                 candidates,
                 settings.profiles,
                 settings.pairs,
@@ -43,17 +43,17 @@ def make_pairs(
             )
 
 
-def _candidates(material: Material, settings: Settings) -> np.ndarray:
+def _candidates(training_data: TrainingData, settings: Settings) -> np.ndarray:
     """Each row's likeliest labels, by a scorer that did not learn from that row."""
-    records, targets = material.records, material.labels.targets(material.records)
+    records, targets = training_data.records, training_data.labels.targets(training_data.records)
     # Rows of rare labels come first, so that a sample has every label.
     commonness = np.where(targets, targets.sum(axis=0), len(records)).min(axis=1)
     order = np.argsort(np.random.default_rng(settings.seed).random(len(records)) * commonness)
     learnt, others = order[:_ROWS_TO_LEARN_FROM], order[_ROWS_TO_LEARN_FROM:]
-    lessons = Lessons.gather(
-        [records[row] for row in learnt], material.labels, multi_label=settings.task == "multi"
+    training_set = TrainingSet.gather(
+        [records[row] for row in learnt], training_data.labels, multi_label=settings.task == "multi"
     )
-    scorer, held_out = LexicalScorer.fit(lessons, settings)
+    scorer, held_out = LexicalScorer.fit(training_set, settings)
     scores = np.zeros(targets.shape, dtype=np.float32)
     scores[learnt] = held_out[: len(learnt)]
     for start in range(0, len(others), _ROWS_AT_ONCE):

@@ -1,5 +1,6 @@
 """Training a model into a folder."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -9,16 +10,22 @@ from typing import Any
 
 from labelpair.outputs.models import ModelOutput, lineage
 from labelpair.outputs.rule import FileOutput, table_output
-from labelpair.workflows.best_preset import without_open_choices
-from labelpair.workflows.earlier_model import CLASSIFIERS_GIVEN, GIVEN_SETTINGS, RETIRED
-from labelpair.workflows.intake import Sources, take_in
-from labelpair.workflows.recollection import columns_to_remember, filled_fields
+from labelpair.workflows.loading.best_preset import without_open_choices
+from labelpair.workflows.loading.input_checks import columns_to_remember, filled_fields
+from labelpair.workflows.loading.training_data import Sources, load_training_data
+from labelpair.workflows.loading.warm_start import CLASSIFIERS_GIVEN, GIVEN_SETTINGS, RETIRED
+from paircascade.training.data import TrainingData
+from paircascade.training.pool import PoolReport
+from paircascade.training.trainer import cascade_trainer
 from paircore.errors import SettingsError
+from paircore.io.write.tables import write_named_rows
+from paircore.predictions import SCORE_DIGITS
 from paircore.progress import Progress
-from paircore.settings import Settings
-from rerank.material import Material
-from rerank.pool_training import PoolReport
-from rerank.training import cascade_trainer
+from paircore.records import Record
+from paircore.settings.schema import Settings
+
+# No column has a name that `train` takes for labels, so a guess can't pass for the user's answer.
+_COLUMNS = {"id": str, "pseudo_labels": str, "score": float, "round": float, "method": str}
 
 
 def train_into(
@@ -28,31 +35,33 @@ def train_into(
     device: str,
     progress: Progress,
     output: ModelOutput | None = None,
-) -> tuple[Material, PoolReport | None]:
+) -> tuple[TrainingData, PoolReport | None]:
     """With an `output`, that is checked before the long work starts, and checkpoints are kept beside it."""
-    material, settled = take_in(sources, settings, progress)
-    earlier = sources.earlier
+    training_data, settled = load_training_data(sources, settings, progress)
+    warm_start = sources.warm_start
     if output:
-        output.check(material.labels, material.records, earlier.folder if earlier else None)
-    material.history.write(folder)
-    with cascade_trainer(material, settled, device, progress) as trainer:
+        output.check(training_data.labels, training_data.records, warm_start.folder if warm_start else None)
+    training_data.history.write(folder)
+    with cascade_trainer(training_data, settled, device, progress) as trainer:
         notes: dict[str, Any] = {
             "labelpair_version": version("labelpair"),
             "columns": asdict(columns_to_remember(sources.data, sources.columns, sources.trained_on)),
-            "fields": filled_fields(material.records),
-            "label_counts": material.label_counts,
+            "fields": filled_fields(training_data.records),
+            "label_counts": training_data.label_counts,
             CLASSIFIERS_GIVEN: "classifiers" in settings.model_fields_set,
-            **lineage(earlier),
+            **lineage(warm_start),
         }
-        if not material.records:
+        if not training_data.records:
             notes[GIVEN_SETTINGS] = without_open_choices(settings)
-        if earlier:
+        if warm_start:
             notes[RETIRED] = {
-                old: new for old, new in earlier.retired.items() if old not in material.labels.by_id
+                old: new for old, new in warm_start.retired.items() if old not in training_data.labels.by_id
             }
-            if trainer.bench and trainer.bench.adopt_features(earlier.folder):
-                progress.note(f"The encoder's features of the texts in {earlier.folder.path} are reused.")
-        return material, trainer.write(folder, material, notes, output.checkpoints if output else None)
+            if trainer.extractor and trainer.extractor.adopt_features(warm_start.folder):
+                progress.note(f"The encoder's features of the texts in {warm_start.folder.path} are reused.")
+        return training_data, trainer.write(
+            folder, training_data, notes, output.checkpoints if output else None
+        )
 
 
 @contextmanager
@@ -61,3 +70,25 @@ def pseudo_label_output(path: Path | None, sources: Sources) -> Iterator[FileOut
         raise SettingsError("Pseudo-labels are made for unlabelled texts. Give those with --unlabeled.")
     with table_output(path, sources.files, sources.columns) as output:
         yield output
+
+
+def write_pseudo_labels(output: FileOutput, report: PoolReport | None) -> None:
+    report = report or PoolReport(0, [], [], [])
+    # A model with no labelled rows has no held-out ones, and so no rounds to report.
+    methods = defaultdict(lambda: "self-training", enumerate(each.method for each in report.rounds))
+    records = [*report.corrections, *(each.record for each in report.pseudo_labels)]
+    rows = [_row(record, None, None, "correction") for record in report.corrections] + [
+        _row(each.record, round(each.score, SCORE_DIGITS), each.round, methods[each.round])
+        for each in report.pseudo_labels
+    ]
+    with output.writing() as draft:
+        write_named_rows(draft, _COLUMNS | dict.fromkeys(map(_column, filled_fields(records)), str), rows)
+
+
+def _row(record: Record, score: float | None, number: int | None, method: str) -> dict[str, Any]:
+    own = dict(zip(_COLUMNS, (record.id, record.labels, score, number, method), strict=True))
+    return own | {_column(field): text for field, text in record.fields.items()}
+
+
+def _column(field: str) -> str:
+    return f"text: {field}" if field in _COLUMNS else field

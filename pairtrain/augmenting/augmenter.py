@@ -6,9 +6,9 @@ import numpy as np
 import torch
 
 from paircore.labels import tail_labels
-from paircore.method_settings import ClassifierSettings, Rows
 from paircore.progress import Progress
-from paircore.settings import Settings
+from paircore.settings.methods import ClassifierSettings, Rows
+from paircore.settings.schema import Settings
 from pairgen.word_edits import WordEditor
 from pairtrain.augmenting.back_translation import BackTranslator
 from pairtrain.augmenting.cbert import Cbert

@@ -6,7 +6,7 @@ The label is shown as words before the text, so the model needs no tuning of its
 import torch
 
 from paircore.errors import SettingsError
-from pairtrain.backbone import load_language_model
+from pairtrain.backbones.loading import load_language_model
 
 _MASKED_SHARE = 0.15
 _BEST_WORDS = 10

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from paircore.settings import Precision
+from paircore.settings.schema import Precision
+from pairtrain.backbones.encoder import Layer
 from pairtrain.classifier.heads import PrototypeHead
 from pairtrain.classifier.top import Top
-from pairtrain.encoder import Layer
-from pairtrain.graphs import EncoderGraph
-from pairtrain.int8 import Calibration
+from pairtrain.export.graphs import EncoderGraph
+from pairtrain.export.int8 import Calibration
 
 
 class ClassifierGraph(EncoderGraph):
@@ -23,10 +23,10 @@ class ClassifierGraph(EncoderGraph):
         self._places = self.integers(stem.places)
         ids, mask = self.input("ids", ["texts", "length"]), self.input("mask", ["texts", "length"])
         states, self._bias, self._shape = self.start(ids, self.integers(0), mask)
-        states, trail = self._climb(stem.encoder.stack[: stem.layers], states)
+        states, trail = self._forward(stem.encoder.stack[: stem.layers], states)
         logits = []
         for top in tops:
-            last, levels = self._climb(top.stack, self._prompted(top, states))
+            last, levels = self._forward(top.stack, self._prompted(top, states))
             if isinstance(top.head, PrototypeHead):
                 read = self.mean_state(self._by_text(last), mask)
             else:
@@ -42,7 +42,7 @@ class ClassifierGraph(EncoderGraph):
             self._constants[key] = super().constant(value)
         return self._constants[key]
 
-    def _climb(self, layers: Sequence[Layer], states: str) -> tuple[str, list[str]]:
+    def _forward(self, layers: Sequence[Layer], states: str) -> tuple[str, list[str]]:
         """The last states, and each layer's at the places as texts × 1 × places × width."""
         read = []
         for layer in layers:

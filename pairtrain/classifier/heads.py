@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pairtrain.graph_builder import GraphBuilder
+from pairtrain.export.graph_builder import GraphBuilder
 
 _INNER_WIDTH = 256
 _KERNEL = 3

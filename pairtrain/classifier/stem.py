@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from paircore.shapes import pad
-from pairtrain.encoder import Encoder
+from paircore.onnx.shapes import pad
+from pairtrain.backbones.encoder import Encoder
 from pairtrain.loop import autocast
 
 _MOST_BYTES_KEPT = 2 * 2**30

@@ -6,10 +6,10 @@ from copy import deepcopy
 import torch
 from torch import Tensor, nn
 
+from pairtrain.backbones.encoder import Layer
 from pairtrain.classifier.heads import Head, LayersHead, PrototypeHead
 from pairtrain.classifier.stem import Stem, Stemmed
-from pairtrain.encoder import Layer
-from pairtrain.objective import Climb
+from pairtrain.objective import ForwardPass
 
 _TOKENS_AT_ONCE = 4096
 _PROMPT_RATE = 20.0
@@ -37,9 +37,11 @@ class Top(nn.Module):
         rates: dict[nn.Module, float] = {self.head: self.head.rate}
         return rates | {self.prompt: _PROMPT_RATE} if self.prompt else rates
 
-    def climb(self, sequences: Sequence[Sequence[int]]) -> Climb:
+    def forward_pass(self, sequences: Sequence[Sequence[int]]) -> ForwardPass:
         stemmed = self.stem(sequences)
-        return Climb(stemmed.states, lambda states: self.head.pool(self._read(stemmed, states)), self.head)
+        return ForwardPass(
+            stemmed.states, lambda states: self.head.pool(self._read(stemmed, states)), self.head
+        )
 
     @torch.no_grad()
     def centre_on(self, sequences: Sequence[Sequence[int]]) -> None:

@@ -10,11 +10,11 @@ from torch.nn import functional
 
 from paircore.errors import SettingsError
 from paircore.labels import LabelSet
-from paircore.tokens import Tokens
-from pairtrain.backbone import Backbone, load_language_model
+from paircore.onnx.tokens import Tokens
+from pairtrain.backbones.encoder import MASKED
+from pairtrain.backbones.loading import Backbone, load_language_model
 from pairtrain.classifier.heads import Head
-from pairtrain.encoder import MASKED
-from pairtrain.graph_builder import GraphBuilder
+from pairtrain.export.graph_builder import GraphBuilder
 
 Words = list[list[list[int]]]
 """For each label, the tokens of each of its words."""

@@ -2,7 +2,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pairtrain.methods.focal import focal_weights
+from pairtrain.methods.loss_weights import focal_weights
 
 _MOMENTUM = 0.9
 _SHARPNESS = 10.0

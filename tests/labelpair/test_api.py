@@ -7,7 +7,7 @@ import pytest
 from sklearn.model_selection import cross_val_score
 
 import labelpair
-from labelpair.workflows.taxonomy import name_from_id
+from labelpair.workflows.taxonomy.label_set import name_from_id
 from tests.tiny import TOPICS, multi_label_rows, single_label_rows
 
 ROWS = single_label_rows(40)
@@ -66,7 +66,7 @@ def test_head_and_tail_go_by_the_training_rows():
     assert report["tail"] == {"labels": 3, "micro_f1": 0, "macro_f1": 0}
 
 
-def test_rerank_gives_independent_chances_best_first(model):
+def test_rerank_gives_independent_probabilities_best_first(model):
     matches = model.rerank("锂极液", list(TOPICS))
     assert [each.score for each in matches] == sorted((each.score for each in matches), reverse=True)
     assert all(
@@ -117,8 +117,8 @@ def test_the_estimator_keeps_the_type_and_order_of_classes():
     estimator = labelpair.Classifier(preset="fast").fit(pd.DataFrame({"text": TEXTS}), numbers)
     assert estimator.classes_.tolist() == [-1, 9, 10, 200]
     assert estimator.predict(TEXTS).tolist() == numbers
-    chances = estimator.predict_proba([TEXTS[0], ""])
-    assert (chances[0].argmax(), chances[1].tolist()) == (2, [0.25] * 4)
+    probabilities = estimator.predict_proba([TEXTS[0], ""])
+    assert (probabilities[0].argmax(), probabilities[1].tolist()) == (2, [0.25] * 4)
 
 
 def test_the_estimator_takes_an_indicator_matrix():

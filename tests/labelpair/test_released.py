@@ -9,7 +9,7 @@ import openpyxl
 import pytest
 
 import labelpair
-from rerank.cascade import Cascade
+from paircascade.cascade import Cascade
 from tests.released.compare import RELEASED, check_predictions, stored
 
 MODELS = ["fast", "multi-label", "zero-shot", "pool", "classifier"]

@@ -5,7 +5,7 @@ import shlex
 import shutil
 from pathlib import Path
 
-from paircore.files.tables import read_rows
+from paircore.io.read.tables import read_rows
 from tests.paircore.sheets import save
 
 ROOT = Path(__file__).parents[2]

@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 
 from paircore.labels import Label, LabelSet
 from paircore.records import Record
-from paircore.settings import ProfileSettings
+from paircore.settings.schema import ProfileSettings
 from pairgen.profiles import Profiles
 
 LABELS = LabelSet([Label("power"), Label("radio")])

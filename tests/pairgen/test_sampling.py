@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from paircore.labels import Label, LabelSet
 from paircore.records import Record
-from paircore.settings import PairSettings, ProfileSettings
+from paircore.settings.schema import PairSettings, ProfileSettings
 from paircore.splits import text_key
 from pairgen.profiles import Profiles
 from pairgen.sampling import sample_pairs

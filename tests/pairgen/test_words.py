@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from paircore.errors import SettingsError
-from paircore.settings import ProfileSettings
+from paircore.settings.schema import ProfileSettings
 from pairgen.words import WordSplitter
 
 
@@ -43,7 +43,7 @@ def test_an_unreadable_file_is_a_settings_error(tmp_path, setting):
 def test_jieba_loads_only_for_chinese_and_leaves_no_trace(tmp_path):
     script = (
         "import sys\n"
-        "from paircore.settings import ProfileSettings\n"
+        "from paircore.settings.schema import ProfileSettings\n"
         "from pairgen.words import WordSplitter\n"
         "splitter = WordSplitter(ProfileSettings())\n"
         "assert splitter.words('solar panel') and 'jieba' not in sys.modules\n"

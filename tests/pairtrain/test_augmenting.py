@@ -3,7 +3,7 @@ from collections import Counter
 import numpy as np
 import torch
 
-from paircore.settings import ProfileSettings
+from paircore.settings.schema import ProfileSettings
 from pairgen.word_edits import WordEditor
 from pairtrain.augmenting.augmenter import copied_rows
 from pairtrain.augmenting.cbert import Cbert

@@ -8,17 +8,13 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from paircore.method_settings import Methods
+from paircore.settings.methods import Methods
 from pairtrain.loop import Trainer
-from pairtrain.methods.class_weights import class_weights
-from pairtrain.methods.ghm import GradientHarmoniser
-from pairtrain.methods.layer_rates import layer_rates
 from pairtrain.methods.lfme import Experts, expert_weight
+from pairtrain.methods.loss_weights import GradientHarmoniser, class_weights
 from pairtrain.methods.memory_bank import MemoryBank
-from pairtrain.methods.mixup import mixed
-from pairtrain.methods.multi_sample_dropout import dropped_samples
-from pairtrain.methods.r_drop import divergences
-from pairtrain.objective import Climb, Objective, Truth
+from pairtrain.methods.regularisation import divergences, dropped_samples, layer_rates, mixed
+from pairtrain.objective import ForwardPass, Objective, Truth
 
 LOGITS = torch.tensor([[0.8, 0.1, 0.1], [0.5, 0.25, 0.25]]).log()
 TRUTH = Truth(torch.tensor([[1, 0, 0], [0, 1, 0]]).bool(), [3, 3])
@@ -83,10 +79,10 @@ def test_r_drop_is_the_mean_of_both_kl_divergences():
 def test_r_drop_adds_the_divergence_of_two_passes_for_the_chosen_rows(steadied):
     passes = iter([LOGITS, LOGITS.flip(0)])
     truth = Truth(TRUTH.targets, [3, 3], steadied=steadied and torch.tensor(steadied))
-    climb = Climb(torch.zeros(1), lambda _: next(passes), nn.Identity())
+    forward_pass = ForwardPass(torch.zeros(1), lambda _: next(passes), nn.Identity())
     kl = (0.3 * log(0.8 / 0.5) + 2 * 0.15 * log(0.25 / 0.1)) / 2
     expected = -log(0.8 * 0.25 * 0.5 * 0.1) / 4 + 3 * kl * np.mean(steadied or [True])
-    found = Objective(Methods(r_drop=3), competing=True)(climb, truth).loss
+    found = Objective(Methods(r_drop=3), competing=True)(forward_pass, truth).loss
     assert found.item() == pytest.approx(expected, rel=1e-5)
 
 
@@ -98,15 +94,17 @@ def test_multi_sample_dropout_has_five_rates_and_averages_their_losses():
     expected = np.mean([loss(sample) for sample in dropped_samples(LOGITS)])
     torch.manual_seed(1)
     objective = Objective(Methods(multi_sample_dropout=True), competing=True)
-    assert objective(Climb(LOGITS, nn.Identity(), nn.Identity()), TRUTH).loss.item() == pytest.approx(
+    assert objective(ForwardPass(LOGITS, nn.Identity(), nn.Identity()), TRUTH).loss.item() == pytest.approx(
         expected
     )
 
 
 def test_fgm_adds_the_loss_of_states_moved_up_the_gradient():
     # The logit 3a + 4b falls by 5 for a step of length 1 against (3, 4).
-    climb = Climb(torch.tensor([[1.0, 0.0]]), nn.Identity(), lambda own: own @ torch.tensor([3.0, 4.0]))
-    found = Objective(Methods(fgm=0.5), competing=False)(climb, Truth(torch.tensor([True]), [1])).loss
+    forward_pass = ForwardPass(
+        torch.tensor([[1.0, 0.0]]), nn.Identity(), lambda own: own @ torch.tensor([3.0, 4.0])
+    )
+    found = Objective(Methods(fgm=0.5), competing=False)(forward_pass, Truth(torch.tensor([True]), [1])).loss
     assert found.item() == pytest.approx(log(1 + math.exp(-3)) + log(1 + math.exp(-0.5)))
 
 

@@ -5,24 +5,27 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
 
 import labelpair
-from paircore.config import load_settings
-from paircore.files.reading import read_records
+from labelpair_recall.model import fit_recall
+from labelpair_recall.scorers.base import TrainingSet
+from labelpair_recall.solvers import DenseRidge, Sample, Sgd, kernel_ridge
+from paircore.io.read.records import read_records
 from paircore.labels import Label, LabelSet
-from recall.descent import Descent
-from recall.model import fit_recall
-from recall.scorer import Lessons
-from recall.solvers import DenseRidge, Sample, kernel_ridge
+from paircore.settings.loading import load_settings
 from tests.tiny import TOPICS, multi_label_rows, single_label_rows
 
 
 def test_held_out_scores_equal_a_refit_without_the_group():
     rng = np.random.default_rng(0)
     points, groups = rng.normal(size=(20, 6)), np.array([0, 0, 0, 1, 1, *range(2, 17)])
-    lessons = Lessons([None] * 20, np.eye(3, dtype=bool)[[0] * 12 + [1] * 5 + [2] * 3], groups, False, 20)
-    _, held_out = kernel_ridge(points @ points.T, lessons, 0.5)
+    training_set = TrainingSet(
+        [None] * 20, np.eye(3, dtype=bool)[[0] * 12 + [1] * 5 + [2] * 3], groups, False, 20
+    )
+    _, held_out = kernel_ridge(points @ points.T, training_set, 0.5)
     for group in set(groups):
         rest = groups != group
-        refit = KernelRidge(alpha=0.5).fit(points[rest], lessons.targets[rest] * 1.0, lessons.weights[rest])
+        refit = KernelRidge(alpha=0.5).fit(
+            points[rest], training_set.targets[rest] * 1.0, training_set.weights[rest]
+        )
         np.testing.assert_allclose(held_out[~rest], refit.predict(points[~rest]), atol=1e-8)
 
 
@@ -38,32 +41,36 @@ def test_both_solvers_learn_what_is_there_and_nothing_else(kernel_rows, shuffled
         rows = [
             row | {"label": other["label"]} for row, other in zip(rows, rng.permutation(rows), strict=True)
         ]
-    lessons = Lessons.gather(list(read_records(rows)), LabelSet(map(Label, TOPICS)), multi_label=False)
-    recall, evidence = fit_recall(lessons, encoded, load_settings({"recall": {"kernel_rows": kernel_rows}}))
-    accuracy = (evidence.argmax(axis=1) == lessons.targets.argmax(axis=1)[:, None]).mean(axis=0)
+    training_set = TrainingSet.gather(
+        list(read_records(rows)), LabelSet(map(Label, TOPICS)), multi_label=False
+    )
+    recall, scores = fit_recall(
+        training_set, encoded, load_settings({"recall": {"kernel_rows": kernel_rows}})
+    )
+    accuracy = (scores.argmax(axis=1) == training_set.targets.argmax(axis=1)[:, None]).mean(axis=0)
     assert (accuracy < 0.35).all() if shuffled else (accuracy > 0.9).all()
-    sureness = recall.fusion.chances(evidence).max(axis=1).mean()
-    assert sureness < 0.5 if shuffled else sureness > 0.9
+    confidence = recall.fusion.probabilities(scores).max(axis=1).mean()
+    assert confidence < 0.5 if shuffled else confidence > 0.9
 
 
 @pytest.mark.parametrize("rows", [single_label_rows, multi_label_rows])
 def test_descent_learns_a_large_set_and_holds_rows_out(rows, monkeypatch):
-    monkeypatch.setattr("recall.lexical._MOST_CELLS_FOR_MARGINS", 0)
-    monkeypatch.setattr("recall.lexical.Margins", None)
+    monkeypatch.setattr("labelpair_recall.scorers.lexical._MOST_CELLS_FOR_MARGINS", 0)
+    monkeypatch.setattr("labelpair_recall.scorers.lexical.LinearSvm", None)
     model = labelpair.train(rows(600), preset="fast", config={"recall": {"kernel_rows": 0}})
     assert model.evaluate(rows(100, seed=1))["macro_f1"] > 0.95
 
     random_labels = np.eye(4, dtype=bool)[np.random.default_rng(0).integers(4, size=200)]
-    solver = Descent(sparse.identity(200, dtype=np.float32, format="csr"), False, 0)
+    solver = Sgd(sparse.identity(200, dtype=np.float32, format="csr"), False, 0)
     (weights, _), held_out = solver.cross_fit(
-        Lessons([None] * 200, random_labels, np.arange(200), False, 200)
+        TrainingSet([None] * 200, random_labels, np.arange(200), False, 200)
     )
     assert (weights.argmax(axis=1) == random_labels.argmax(axis=1)).all()
     assert not held_out.any()
 
 
 def test_dense_ridge_in_blocks_is_ridge(monkeypatch):
-    monkeypatch.setattr("recall.solvers._ROWS_AT_ONCE", 7)
+    monkeypatch.setattr("labelpair_recall.solvers._ROWS_AT_ONCE", 7)
     rng = np.random.default_rng(0)
     features, targets, say = rng.normal(size=(30, 5)), rng.random((30, 3)) < 0.4, rng.random(30)
     weights, bias = DenseRidge(features, 0.5, 0).fit(Sample(np.arange(30), targets, say))

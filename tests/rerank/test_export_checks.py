@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from labelpair_rerank.training.export_checks import check_features, check_logits
 from paircore.errors import ModelError
-from rerank.export_checks import check_features, check_logits
 
 RANDOM = np.random.default_rng(0)
 LOGITS = RANDOM.normal(size=(32, 8)) * 2

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Collection, Sequence
 
-from labelpair.workflows.taxonomy import list_labels
+from labelpair.workflows.taxonomy.label_set import list_labels
 from paircore.errors import DataError
-from paircore.files.corrections import CONFIRMED, CORRECTION
-from paircore.files.origins import Origin
+from paircore.io.annotation.corrections import CONFIRMED, CORRECTION
+from paircore.io.read.origins import Origin
 from paircore.progress import Progress
 from paircore.records import Record
 

@@ -6,21 +6,21 @@ from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
-from labelpair.workflows.earlier_model import EarlierModel
-from labelpair.workflows.label_resolution import resolve_labels
+from labelpair.workflows.loading.input_checks import trained_columns
+from labelpair.workflows.loading.warm_start import WarmStart
 from labelpair.workflows.merging.answer_checks import check_corrections, warn_of_answers
 from labelpair.workflows.merging.rows import TrackedRow
-from labelpair.workflows.recollection import trained_columns
-from labelpair.workflows.taxonomy import with_ids_for_names
+from labelpair.workflows.taxonomy.label_set import with_ids_for_names
+from labelpair.workflows.taxonomy.resolution import resolve_labels
 from paircore.errors import DataError
-from paircore.files.columns import Columns
-from paircore.files.layout import LabelUse
-from paircore.files.origins import Origin, read_with_origins
-from paircore.files.reading import Data
-from paircore.history import Annotation, AnnotationKind, RowHistory
+from paircore.io.columns.layout import LabelUse
+from paircore.io.columns.options import Columns
+from paircore.io.read.origins import Origin, read_with_origins
+from paircore.io.read.records import Data
 from paircore.labels import Label
 from paircore.progress import Progress
 from paircore.records import Record
+from paircore.store.history import Annotation, AnnotationKind, RowHistory
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class AnnotatedFiles:
 def read_annotated(
     data: Data,
     columns: Columns,
-    model: EarlierModel | None,
+    model: WarmStart | None,
     table: Sequence[Label],
     progress: Progress,
     *,

@@ -8,8 +8,8 @@ from difflib import SequenceMatcher
 from itertools import islice
 from typing import NamedTuple
 
-from paircore.files.known_names import TEXT_ROLES
-from paircore.files.markup import strip_markup
+from paircore.io.columns.known_names import TEXT_ROLES
+from paircore.io.read.markup import strip_markup
 from paircore.records import Record
 from paircore.splits import text_key
 

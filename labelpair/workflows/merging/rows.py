@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from labelpair.workflows.merging.identity import RowKey, match_rows, merged_fields
-from paircore.history import Annotation, RowHistory, Successors, successors_of
 from paircore.progress import Progress
 from paircore.records import Record
+from paircore.store.history import Annotation, RowHistory, Successors, successors_of
 
 _IDS_LISTED = 20
 

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
-from labelpair.workflows.hierarchy import ids_by_name
-from paircore.history import Successors
+from labelpair.workflows.taxonomy.hierarchy import ids_by_name
 from paircore.labels import Label, LabelSet
+from paircore.store.history import Successors
 
 
 def merge_table(

@@ -7,7 +7,7 @@ from pathlib import Path
 import openpyxl
 import pytest
 
-from paircore.files.tables import read_rows
+from paircore.io.read.tables import read_rows
 from tests.edits import type_into
 
 WRITERS = [

@@ -12,7 +12,7 @@ import pytest
 
 import labelpair
 from labelpair.workflows import train as training
-from paircore.temporary import temporary_folder
+from paircore.store.temporary import temporary_folder
 from tests.edits import stored_labels, type_into
 
 TRAIN = "train export.csv --labels labels.csv -o m --preset fast"
@@ -100,8 +100,10 @@ def test_python_notices_a_change_between_training_and_saving(m, run):
 
 
 def during_training(monkeypatch, action):
-    take_in = training.take_in
-    monkeypatch.setattr(training, "take_in", lambda *given: (take_in(*given), action())[0])
+    load_training_data = training.load_training_data
+    monkeypatch.setattr(
+        training, "load_training_data", lambda *given: (load_training_data(*given), action())[0]
+    )
 
 
 def test_a_second_writer_is_refused(m, run, cli, monkeypatch):
@@ -153,9 +155,8 @@ def test_the_next_run_clears_what_a_killed_one_left(m, run, before_renaming_to):
 def test_the_temporary_folder_of_a_killed_run_goes_and_a_living_ones_stays(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    code = (
-        "import os, paircore.temporary as s\nwith s.temporary_folder() as f: (f / 't').touch(); os._exit(9)"
-    )
+    code = "import os, paircore.store.temporary as s\n"
+    code += "with s.temporary_folder() as f: (f / 't').touch(); os._exit(9)"
     with temporary_folder() as living:
         subprocess.run([sys.executable, "-c", code], check=False)
         assert len(list(tmp_path.rglob("t"))) == 1

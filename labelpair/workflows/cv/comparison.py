@@ -1,0 +1,163 @@
+"""Cross-validating several settings on the same folds, and weighing their differences."""
+
+import json
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from labelpair.outputs.rule import reserved
+from labelpair.workflows.cv.cross_validation import fold_model, make_folds, without_rows
+from labelpair.workflows.loading.training_data import Sources, load_training_data
+from paircascade.predict import predict_stream
+from paircascade.storage.load import load_cascade
+from paircascade.training.data import TrainingData
+from paircascade.training.fingerprint import fingerprint
+from paircascade.training.trainer import CascadeTrainer, cascade_trainer
+from paircore.bootstrap import paired_intervals
+from paircore.errors import SettingsError
+from paircore.metrics import Tally
+from paircore.onnx.runtime import choose_device
+from paircore.progress import SILENT, Progress
+from paircore.settings.schema import Settings
+from paircore.splits import group_numbers
+from paircore.store.atomic import atomic_file
+
+
+@dataclass(frozen=True)
+class FoldResult:
+    answers: list[list[str]]
+    """For the fold's tested rows, in order."""
+    training_seconds: float
+    predicting_seconds: float
+
+
+class FinishedFolds:
+    def __init__(
+        self,
+        folder: Path,
+        training_data: TrainingData,
+        settings: Settings,
+        fold_of_row: np.ndarray,
+        device: str,
+    ) -> None:
+        self._folder, self._stem = folder, fingerprint(training_data, settings, device, fold_of_row.tolist())
+
+    def read(self, fold: int) -> FoldResult | None:
+        try:
+            return FoldResult(**json.loads(self._path(fold).read_bytes()))
+        except (OSError, ValueError, TypeError):  # A damaged one is simply run again.
+            return None
+
+    def write(self, fold: int, result: FoldResult) -> None:
+        with atomic_file(self._path(fold)) as draft:
+            draft.write_text(json.dumps(asdict(result)), encoding="utf-8")
+
+    def _path(self, fold: int) -> Path:
+        return self._folder / f"{self._stem}-{fold + 1}.json"
+
+
+@dataclass(frozen=True)
+class Variant:
+    name: str
+    training_data: TrainingData
+    settings: Settings
+
+
+def compare(
+    sources: Sources,
+    variants: Mapping[str, Settings],
+    folds: int,
+    work: Path,
+    device: str,
+    progress: Progress,
+) -> dict[str, Any]:
+    """The first of the `variants` is the baseline, and its seed makes the folds."""
+    with reserved(work / "fold.json"):
+        pass  # Only to fail now if the folds could not be kept.
+    loaded = _load_variants(sources, variants, progress)
+    first = loaded[0]
+    runner = _Runner(make_folds(first.training_data, folds, first.settings.seed), work, device, progress)
+    results = [runner.run(variant) for variant in loaded]
+    order = np.argsort(runner.fold_of_row, kind="stable").tolist()
+    truths = [first.training_data.records[row].labels or () for row in order]
+    groups = group_numbers(first.training_data.records)[order]
+    answers = [[answer for fold in own for answer in fold.answers] for own in results]
+    figures = [_figures(truths, *own) for own in zip(answers, results, strict=True)]
+    for own_answers, own in zip(answers[1:], figures[1:], strict=True):
+        own["differences"] = {
+            metric: {"difference": own[metric] - figures[0][metric], "low": low, "high": high}
+            for metric, (low, high) in paired_intervals(truths, answers[0], own_answers, groups).items()
+        }
+    return {"folds": folds, "rows": len(truths), "settings": dict(zip(variants, figures, strict=True))}
+
+
+def _load_variants(sources: Sources, variants: Mapping[str, Settings], progress: Progress) -> list[Variant]:
+    """All are read first, so that a mistake in the last does not wait for hours."""
+    loaded: list[Variant] = []
+    for name, settings in variants.items():
+        variant = Variant(name, *load_training_data(sources, settings, SILENT if loaded else progress))
+        if loaded and _truths(variant) != _truths(loaded[0]):
+            raise SettingsError(
+                f"{name} reads other rows than {loaded[0].name}, so they can't be compared. Its `language` "
+                "may choose a column with blanks; name the text columns with --text-col."
+            )
+        if twin := next((each for each in loaded if each.settings == variant.settings), None):
+            progress.warn(f"{name} has the same settings as {twin.name}. Options override the files.")
+        loaded.append(variant)
+    return loaded
+
+
+def _truths(variant: Variant) -> list[object]:
+    return [(record.id, record.labels) for record in variant.training_data.records]
+
+
+def _figures(
+    truths: Sequence[Sequence[str]], answers: Sequence[Sequence[str]], folds: Sequence[FoldResult]
+) -> dict[str, Any]:
+    return Tally.of(truths, answers).summary() | {
+        "training_seconds": sum(fold.training_seconds for fold in folds) / len(folds),
+        "rows_a_second": len(truths) / sum(fold.predicting_seconds for fold in folds),
+    }
+
+
+class _Runner:
+    def __init__(self, fold_of_row: np.ndarray, work: Path, device: str, progress: Progress) -> None:
+        self.fold_of_row = fold_of_row
+        self._work, self._device, self._progress = work, device, progress
+        self._features: dict[object, dict[str, np.ndarray]] = {}
+
+    def run(self, variant: Variant) -> list[FoldResult]:
+        training_data, settings, count = (
+            variant.training_data,
+            variant.settings,
+            int(self.fold_of_row.max()) + 1,
+        )
+        device = choose_device(self._device) if settings.encoder.enabled or settings.rerank.enabled else "cpu"
+        finished = FinishedFolds(self._work, training_data, settings, self.fold_of_row, device)
+        results = {fold: result for fold in range(count) if (result := finished.read(fold))}
+        if results:
+            self._progress.note(f"{variant.name}: {len(results)} of {count} folds are in {self._work}.")
+        if len(results) < count:
+            with cascade_trainer(
+                training_data, settings, self._device, self._progress, portable=False
+            ) as trainer:
+                if trainer.extractor:
+                    trainer.extractor.share_features(self._features)
+                for fold in sorted(set(range(count)) - results.keys()):
+                    self._progress.note(f"{variant.name}: fold {fold + 1} of {count}")
+                    results[fold] = self._fold(trainer, without_rows(training_data, self.fold_of_row == fold))
+                    finished.write(fold, results[fold])
+        return [results[fold] for fold in range(count)]
+
+    def _fold(self, trainer: CascadeTrainer, part: TrainingData) -> FoldResult:
+        started = time.perf_counter()
+        with fold_model(trainer, part) as model:
+            cascade = replace(load_cascade(model, self._device, bulk=True), hierarchy=False)
+            trained = time.perf_counter()
+            predictions = predict_stream(cascade, iter(part.unseen), "auto", self._progress, len(part.unseen))
+            answers = [each.labels for each in predictions]
+            return FoldResult(answers, trained - started, time.perf_counter() - trained)

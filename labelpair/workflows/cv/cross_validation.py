@@ -1,0 +1,92 @@
+"""Training and testing the whole cascade on each fold."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import compress
+
+import numpy as np
+
+from labelpair.workflows.evaluate import Evaluation, aimed_at
+from paircascade.storage.load import load_cascade
+from paircascade.training.data import TrainingData
+from paircascade.training.trainer import CascadeTrainer, cascade_trainer
+from paircore.errors import DataError
+from paircore.predictions import Prediction
+from paircore.progress import Progress
+from paircore.settings.schema import Settings
+from paircore.splits import assign_folds, group_numbers, text_key
+from paircore.store.model_folder import ModelFolder
+from paircore.store.temporary import temporary_folder
+
+
+def cross_validate(
+    training_data: TrainingData,
+    settings: Settings,
+    folds: int,
+    device: str,
+    progress: Progress,
+    precision: float | None = None,
+) -> tuple[Evaluation, list[Prediction]]:
+    """The evaluation of the pooled out-of-fold predictions, and those in the rows' order."""
+    fold_of_row = make_folds(training_data, folds, settings.seed)
+    if training_data.pairs or any(label.keywords for label in training_data.labels):
+        progress.warn("If the given keywords were learnt from these same rows, the figures will be too high.")
+    evaluation = Evaluation(training_data.label_counts)
+    predictions: dict[int, Prediction] = {}
+    with cascade_trainer(training_data, settings, device, progress, portable=False) as trainer:
+        for fold in range(folds):
+            progress.note(f"Fold {fold + 1} of {folds}")
+            tested = fold_of_row == fold
+            part = without_rows(training_data, tested)
+            with fold_model(trainer, part) as model:
+                cascade = aimed_at(precision, load_cascade(model, device, bulk=True), model, progress)
+                results = evaluation.run(cascade, part.unseen, progress)
+                predictions.update(zip(np.flatnonzero(tested).tolist(), results, strict=True))
+    return evaluation, [predictions[row] for row in range(len(fold_of_row))]
+
+
+@contextmanager
+def fold_model(trainer: CascadeTrainer, part: TrainingData) -> Iterator[ModelFolder]:
+    with temporary_folder() as folder:
+        trainer.write(folder, part, {})
+        yield ModelFolder(folder)
+
+
+def without_rows(training_data: TrainingData, tested: np.ndarray) -> TrainingData:
+    """A label table from `labelpair pairs` quotes training texts, so the tested ones go from there too."""
+    unseen = list(compress(training_data.records, tested))
+    keys = {text_key(record.text) for record in unseen}
+    labels = training_data.labels.with_labels(
+        replace(label, examples=tuple(text for text in label.examples if text_key(text) not in keys))
+        for label in training_data.labels
+    )
+    return replace(
+        training_data, records=list(compress(training_data.records, ~tested)), labels=labels, unseen=unseen
+    )
+
+
+def make_folds(training_data: TrainingData, folds: int, seed: int) -> np.ndarray:
+    """Where it applies, this is scikit-learn's shuffled StratifiedKFold, so that figures can be compared."""
+    from sklearn.model_selection import StratifiedKFold
+
+    targets, groups = (
+        training_data.labels.targets(training_data.records),
+        group_numbers(training_data.records),
+    )
+    group_count = int(groups.max()) + 1
+    if not 2 <= folds <= group_count:
+        raise DataError(
+            f"Can't make {folds} folds from {group_count:,} groups of rows. Ask for fewer, or add rows."
+        )
+    if group_count < len(groups) or (targets.sum(axis=1) != 1).any() or targets.sum(axis=0).max() < folds:
+        return assign_folds(targets, groups, folds, seed)
+    fold_of_row = np.zeros(len(groups), dtype=np.int64)
+    splitter = StratifiedKFold(folds, shuffle=True, random_state=seed)
+    with warnings.catch_warnings(
+        action="ignore", category=UserWarning
+    ):  # Of labels with fewer rows than folds.
+        for fold, (_, tested) in enumerate(splitter.split(groups, targets.argmax(axis=1))):
+            fold_of_row[tested] = fold
+    return fold_of_row

@@ -1,0 +1,164 @@
+"""Measuring a cascade against true labels, stage by stage."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from labelpair.reports.scorecard import GivenAnswers, Scorecard
+from labelpair.workflows.loading.input_checks import trained_columns
+from labelpair.workflows.loading.warm_start import WarmStart
+from labelpair.workflows.taxonomy.label_set import list_labels
+from labelpair_recall.shortlist import answers, ranks
+from paircascade.cascade import Cascade, RerankMode, Scores
+from paircascade.held_out import HeldOut, announced
+from paircascade.predict import score_in_chunks
+from paircore.errors import DataError
+from paircore.io.columns.options import Columns
+from paircore.io.read.records import Data, read_records
+from paircore.metrics import Tally, ratio
+from paircore.predictions import Prediction
+from paircore.progress import Progress
+from paircore.records import Record
+from paircore.store.model_folder import ModelFolder
+
+_DEPTHS = (1, 3, 5, 8, 10)
+
+
+def labelled_rows(data: Data, columns: Columns, folder: ModelFolder, progress: Progress) -> list[Record]:
+    """The rows that can be measured against, checked before any is scored."""
+    model, trained_on = WarmStart(folder), trained_columns(folder)
+    records = list(read_records(data, columns, trained_on=trained_on, progress=progress))
+    records = model.resolved(records, columns.label_sep, progress)
+    labelled = [record for record in records if record.labels is not None]
+    if not labelled:
+        raise DataError(
+            "No row has a label to measure against. Fill them in, or name their column with --label-col."
+        )
+    if len(labelled) < len(records):
+        progress.warn(f"Left out {len(records) - len(labelled):,} of the rows, which have no label.")
+    labelled, known = model.respelled(labelled, progress), model.labels
+    found = {label for record in labelled for label in record.labels or ()}
+    if unknown := sorted(found - set(known.ids)):
+        if len(unknown) == len(found):
+            raise DataError(
+                f"The model knows none of the rows' {list_labels(unknown)}. "
+                f"It has {list_labels(known.ids)}. Check --label-col."
+            )
+        progress.warn(f"The model does not know the {list_labels(unknown)}. Such rows count as wrong.")
+    return labelled
+
+
+def evaluate_model(
+    folder: ModelFolder,
+    cascade: Cascade,
+    records: Sequence[Record],
+    progress: Progress,
+    precision: float | None = None,
+) -> tuple["Evaluation", list[Prediction]]:
+    evaluation = Evaluation(folder.manifest["label_counts"])
+    return evaluation, list(evaluation.run(aimed_at(precision, cascade, folder, progress), records, progress))
+
+
+def aimed_at(precision: float | None, cascade: Cascade, folder: ModelFolder, progress: Progress) -> Cascade:
+    if precision is None:
+        return cascade
+    return announced(HeldOut.read(folder, cascade).aim(cascade, precision, "auto"), progress)
+
+
+class Evaluation:
+    """Pools any number of runs, such as the folds of a cross-validation."""
+
+    scorecard: Scorecard
+    """Of `auto`'s best guess for every row, whatever is declined or left to a parent."""
+    _given: GivenAnswers
+
+    def __init__(self, training_counts: Mapping[str, int]) -> None:
+        self._training_counts = training_counts
+        self._stages: dict[str, Tally] = defaultdict(Tally)
+        self._totals: Counter[str] = Counter()
+        self._found_by_depth: Counter[int] = Counter()
+        self._targets: list[dict[str, Any]] = []
+
+    def run(self, cascade: Cascade, records: Sequence[Record], progress: Progress) -> Iterator[Prediction]:
+        """Yield what `auto` predicts. Every row is reranked, so that one pass measures all the modes."""
+        if not self._stages:
+            self.scorecard = Scorecard(cascade.labels, self._training_counts)
+            self._given = GivenAnswers(cascade.labels)
+        if cascade.thresholds:
+            self._targets.append(cascade.thresholds.summary)
+        mode: RerankMode = "always" if cascade.rerank_stage else "never"
+        ungated, plain = (
+            replace(cascade, exit_margin=None),
+            replace(cascade, thresholds=None, hierarchy=False),
+        )
+        for chunk, always in score_in_chunks(ungated, records, mode, progress, len(records)):
+            lexical_prediction = cascade.recall.predict_lexical(chunk)
+            auto = plain.as_auto(always, lexical_prediction)
+            stages = {"lexical": lexical_prediction, "recall": always.recalled}
+            self._count_answers(
+                cascade,
+                chunk,
+                stages | ({"rerank": cascade.probabilities(always)} if cascade.rerank_stage else {}),
+            )
+            self._count_candidates(cascade, chunk, always)
+            self._totals.update(early=int(auto.early.sum()), reranked=int(auto.asked.any(axis=1).sum()))
+            given = cascade.predictions(
+                chunk, cascade.as_auto(always, lexical_prediction, chunk) if cascade.thresholds else auto
+            )
+            for record, guess, prediction in zip(chunk, plain.predictions(chunk, auto), given, strict=True):
+                self.scorecard.add(record, guess)
+                self._given.add(record, prediction, guess)
+                yield prediction
+
+    def report(self) -> dict[str, Any]:
+        auto, totals = self.scorecard.tally, self._totals
+        report: dict[str, Any] = {"rows": auto.rows, **auto.summary()}
+        if self._targets:
+            report |= {
+                "target_precision": self._targets[0]["target"],
+                "target_supported": all(each["reached"] for each in self._targets),
+                **self._given.at_precision(),
+            }
+        if self.scorecard.labels.branches:
+            report |= {"parent_answers": self._given.of_parents()}
+        return report | {
+            "share_early": ratio(totals["early"], auto.rows),
+            "share_reranked": ratio(totals["reranked"], auto.rows),
+            "stages": {stage: tally.summary() for stage, tally in (self._stages | {"auto": auto}).items()},
+            "recall_at": {
+                str(depth): ratio(self._found_by_depth[depth], auto.true.total()) for depth in _DEPTHS
+            },
+            "candidates": {
+                "mean_count": ratio(totals["candidates"], auto.rows),
+                "recall": ratio(totals["kept"], auto.true.total()),
+            },
+            **self.scorecard.report(),
+        }
+
+    def _count_answers(
+        self, cascade: Cascade, records: Sequence[Record], stages: Mapping[str, np.ndarray]
+    ) -> None:
+        for stage, probabilities in stages.items():
+            for record, answered in zip(
+                records, answers(probabilities, cascade.recall.threshold), strict=True
+            ):
+                answer = list(compress(cascade.labels.ids, answered)) if record.text else []
+                self._stages[stage].add(record.labels or (), answer)
+
+    def _count_candidates(self, cascade: Cascade, records: Sequence[Record], scores: Scores) -> None:
+        truths = np.array(
+            [
+                [bool(record.text) and label in (record.labels or ()) for label in cascade.labels.ids]
+                for record in records
+            ]
+        )
+        places = ranks(scores.recalled)[truths]
+        self._found_by_depth.update({depth: int((places < depth).sum()) for depth in _DEPTHS})
+        self._totals.update(
+            candidates=int(scores.shortlisted.sum()),
+            kept=int((scores.shortlisted & truths).sum()),
+        )

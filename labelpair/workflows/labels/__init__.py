@@ -1,0 +1,1 @@
+"""Changing a model's labels."""

@@ -1,0 +1,115 @@
+"""Adding, renaming, merging and removing labels, as changes to a model's label table and rows."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from labelpair.workflows.merging.rows import TrackedRow, following
+from labelpair.workflows.taxonomy.hierarchy import did_you_mean, ids_by_name
+from labelpair.workflows.taxonomy.label_set import name_from_id, spelling_key
+from paircore.errors import DataError
+from paircore.labels import Label
+
+
+@dataclass(frozen=True)
+class Taxonomy:
+    labels: list[Label]
+    """Headings included."""
+    rows: list[TrackedRow]
+    multi_label: bool
+    successors: dict[str, str | None] = field(default_factory=dict)
+    """What the change has made of an id, where `None` is nothing."""
+
+    def find(self, wanted: str) -> Label:
+        """By its id, or else by its name."""
+        by_id = {label.id: label for label in self.labels}
+        if label := by_id.get(ids_by_name(self.labels).get(wanted, wanted)):
+            return label
+        raise DataError(
+            f"The model has no label {wanted!r}.{did_you_mean(wanted, by_id)} "
+            "`labelpair labels list` shows them all."
+        )
+
+    def adding(self, labels: Sequence[Label]) -> "Taxonomy":
+        for place, label in enumerate(labels):
+            _check_free(label, [*self.labels, *labels[:place]])
+        return replace(self, labels=[*self.labels, *labels])
+
+    def renaming(self, wanted: str, new_id: str | None, name: str | None, parent: str | None) -> "Taxonomy":
+        """A new id by itself changes no score."""
+        old = self.find(wanted)
+        new = replace(
+            old, id=old.id if new_id is None else new_id, parent=old.parent if parent is None else parent
+        )
+        if name is not None:
+            new = replace(new, name=name)
+        elif new.id != old.id and old.name and old.name == name_from_id(old.id):
+            # The name only spelt out the old id. It is no longer shown, but texts are still matched by it.
+            new = replace(new, name="", aliases=(old.name, *old.aliases))
+        if new == old:
+            raise DataError(f"That changes nothing about {old.id!r}. Give a new id, --name or --parent.")
+        _check_free(new, [label for label in self.labels if label is not old], but=(old.id, old.name))
+        return self._replacing([old], new)
+
+    def merging(self, wanted: Sequence[str], into: str, name: str | None) -> "Taxonomy":
+        """`into` is one of the model's labels, or a new id."""
+        known = {label.id for label in self.labels} | ids_by_name(self.labels).keys()
+        parts = list(dict.fromkeys(map(self.find, [into, *wanted] if into in known else wanted)))
+        if len(parts) < 2:
+            raise DataError("A merger takes two labels or more. To give one another id, use `labels rename`.")
+        first, ids = parts[0], {label.id for label in parts}
+        new_id, usual_name = (first.id, first.name) if into in known else (into, name_from_id(into))
+        name = usual_name if name is None else name
+        merged = Label(
+            new_id,
+            name,
+            "; ".join(_distinct(label.description for label in parts)),
+            _distinct(word for label in parts for word in label.keywords),
+            _distinct(text for label in parts for text in label.examples),
+            next((label.parent for label in parts if label.parent not in ids), ""),
+            _distinct(each for label in parts for each in (label.name, *label.aliases) if each != name),
+        )
+        others = [label for label in self.labels if label.id not in ids]
+        _check_free(merged, others, but=(first.id, first.name))
+        return self._replacing(parts, merged)
+
+    def removing(self, wanted: Sequence[str]) -> "Taxonomy":
+        """Their children move up."""
+        labels, gone = self.labels, [self.find(each).id for each in wanted]
+        for label_id in dict.fromkeys(gone):
+            above = next(label.parent for label in labels if label.id == label_id)
+            labels = [_under(label, {label_id: above}) for label in labels if label.id != label_id]
+        successors: dict[str, str | None] = dict.fromkeys(gone)
+        return Taxonomy(
+            labels, following(self.rows, successors, self.multi_label), self.multi_label, successors
+        )
+
+    def _replacing(self, parts: Sequence[Label], new: Label) -> "Taxonomy":
+        """`new` takes the place of the first part."""
+        moved = {label.id: new.id for label in parts if label.id != new.id}
+        labels = [new if each is parts[0] else each for each in self.labels if each not in parts[1:]]
+        successors: dict[str, str | None] = {**moved}
+        rows = following(self.rows, successors, self.multi_label)
+        return Taxonomy([_under(label, moved) for label in labels], rows, self.multi_label, successors)
+
+
+def _check_free(new: Label, others: Sequence[Label], but: Sequence[str] = ()) -> None:
+    """`but` has the id and the name that the label had all along. Cousins may share a name, like "Other"."""
+    if not new.id:
+        raise DataError("A label's id can't be blank.")
+    for what, word in (("id", new.id), ("name", new.name)):
+        for other in others if word else ():
+            rivals = (other.id, other.name if what == "id" or other.parent == new.parent else "")
+            alike = word not in but and spelling_key(word) in map(spelling_key, filter(None, rivals))
+            if alike or new.id == other.id:
+                raise DataError(
+                    f"The {what} {word!r} is taken, by the label {other.id!r}. Choose another. To join two "
+                    "labels, use `labels merge`; to give one more rows, `labels add --examples` with no ID."
+                )
+
+
+def _under(label: Label, parents: dict[str, str]) -> Label:
+    return replace(label, parent=parents.get(label.parent, label.parent))
+
+
+def _distinct(texts: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, texts)))

@@ -1,0 +1,118 @@
+"""Changing a model's labels, whole or not at all."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+from labelpair.outputs.models import lineage, model_output
+from labelpair.workflows.labels.changes import Taxonomy
+from labelpair.workflows.loading.input_checks import filled_fields
+from labelpair.workflows.loading.warm_start import RETIRED, WarmStart
+from labelpair.workflows.taxonomy.hierarchy import arrange
+from labelpair.workflows.taxonomy.label_set import check_size, list_labels
+from paircascade.relabel.relabelling import Relabelling
+from paircascade.storage.save import read_pool
+from paircascade.training.data import TrainingData
+from paircore.errors import DataError
+from paircore.io.labels.cells import PATH_SEPARATOR
+from paircore.labels import LabelSet
+from paircore.progress import Progress
+from paircore.records import Record
+from paircore.settings.schema import Settings
+from paircore.store.atomic import real_path
+from paircore.store.history import History, Successors, successors_of
+from paircore.store.model_folder import ModelFolder, seal
+
+Change = Callable[[Taxonomy, ModelFolder], Taxonomy]
+
+
+def change_labels(
+    model: Path, change: Change, output: Path | None, device: str, progress: Progress
+) -> tuple[WarmStart, TrainingData]:
+    """Into `output`, or else in place. Returns the model as it was, and what it is made of now."""
+    with model_output(output or model) as target:
+        warm_start = WarmStart.open(model)
+        folder, settings = warm_start.folder, _settings(warm_start.folder, progress)
+        taxonomy = Taxonomy(
+            [*warm_start.labels, *warm_start.labels.headings],
+            warm_start.tracked_rows,
+            settings.task == "multi",
+        )
+        changed = change(taxonomy, folder)
+        records = [row.record for row in changed.rows]
+        training_data = TrainingData(
+            records, _label_set(changed, records, warm_start, progress), pool=read_pool(folder)
+        )
+        target.check(training_data.labels, records, folder)
+        History([row.history for row in changed.rows], warm_start.history.table).write(target.draft)
+        relabelling = Relabelling(folder, training_data, changed.successors, settings, device, progress)
+        parts = relabelling.write(target.draft, in_place=real_path(target.path) == real_path(model))
+        retired = {old: changed.successors.get(new or "", new) for old, new in warm_start.retired.items()}
+        retired |= changed.successors | _former_paths(
+            warm_start.labels, training_data.labels, changed.successors
+        )
+        notes = {
+            "fields": filled_fields(records),
+            "label_counts": training_data.label_counts,
+            "settings": _with_new_ids(folder.manifest["settings"], changed.successors),
+            RETIRED: {old: new for old, new in retired.items() if old not in training_data.labels.by_id},
+        }
+        seal(target.draft, folder.manifest | notes | lineage(warm_start) | parts)
+    for old, new in changed.successors.items():
+        if count := folder.manifest["label_counts"].get(old):
+            now = "no longer have it" if new is None else f"now have {new!r}"
+            progress.note(f"The {count:,} rows of {old!r} {now}.")
+    return warm_start, training_data
+
+
+def _former_paths(before: LabelSet, now: LabelSet, successors: Successors) -> dict[str, str | None]:
+    """So that a sheet's `energy##wind` still means the label that has moved to another parent."""
+    paths = {label: before.path(label) for label in before.by_id if before.by_id[label].parent}
+    return {
+        PATH_SEPARATOR.join(path): own
+        for label, path in paths.items()
+        if (own := successors.get(label, label)) in now.by_id
+        and now.path(own) != successors_of(path, successors)
+    }
+
+
+def _with_new_ids(settings: dict[str, Any], successors: dict[str, str | None]) -> dict[str, Any]:
+    """A verbalizer's words follow their label, for the next `train --from`."""
+    settings = deepcopy(settings)
+    for classifier in settings["classifiers"]:
+        given, classifier["verbalizer"] = classifier["verbalizer"], {}
+        for label, words in given.items():
+            if successor := successors.get(label, label):
+                classifier["verbalizer"].setdefault(successor, []).extend(words)
+    return settings
+
+
+def _label_set(
+    changed: Taxonomy, records: list[Record], warm_start: WarmStart, progress: Progress
+) -> LabelSet:
+    with_rows = {label for row in records for label in row.labels or ()}
+    headings = {changed.successors.get(each.id, each.id) or "" for each in warm_start.labels.headings}
+    blank = {label.id for label in changed.labels if not label.says_something}
+    labels = arrange(changed.labels, with_rows, headings | blank)
+    if len(labels) < 2:
+        raise DataError(
+            "That would leave fewer than two labels, and so no choice to make. Add another first."
+        )
+    if emptied := [label.id for label in changed.labels if label.id not in labels.by_id]:
+        progress.warn(f"Removed {list_labels(emptied)} too, with no rows and no labels below any more.")
+    had_rows = warm_start.folder.manifest["label_counts"]
+    if zero_shot := [label for label in labels.ids if had_rows.get(label) and label not in with_rows]:
+        progress.warn(f"That takes all the rows of the {list_labels(zero_shot)}.")
+    check_size(labels, records)
+    return labels
+
+
+def _settings(folder: ModelFolder, progress: Progress) -> Settings:
+    """The word lists only shape keywords, and a model may be far from where it was trained."""
+    settings = Settings.model_validate(folder.manifest["settings"])
+    lists = {name: getattr(settings.profiles, name) for name in ("user_dictionary", "stop_words")}
+    lost = [name for name, path in lists.items() if path and not path.is_file()]
+    for name in lost:
+        progress.warn(f"{lists[name]} is gone, so the keywords are chosen without it.")
+    return settings.model_copy(update={"profiles": settings.profiles.model_copy(update=dict.fromkeys(lost))})

@@ -1,0 +1,96 @@
+"""The unlabelled texts that a user gives to training."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from os import PathLike
+from typing import Any
+
+from labelpair_recall.semi_supervised.pool import domain_similarity, most_rows
+from paircascade.training.data import TrainingData
+from paircore.errors import DataError
+from paircore.io.columns.layout import MissingColumnError
+from paircore.io.columns.options import Columns
+from paircore.io.read.records import Data, read_records
+from paircore.io.read.workbook.sheets import MissingSheetError
+from paircore.progress import Progress
+from paircore.records import Record
+from paircore.settings.schema import Settings
+from paircore.splits import text_key
+
+MAX_POOL_ROWS = 1_000_000
+
+
+def load_pool(
+    data: Data, columns: Columns, training_data: TrainingData, settings: Settings, progress: Progress
+) -> list[Record]:
+    """Its distinct texts. None has a labelled row's text or group, so any of those can be held out."""
+    records = _read(data, replace(columns, language=settings.language), progress)
+    pool = fresh_texts(records, training_data)
+    if not pool:
+        raise DataError(
+            f"None of the {len(records):,} unlabelled rows is new: each is empty, or has the text or the "
+            "group of a labelled row. Give --unlabeled other texts, or leave it out."
+        )
+    progress.note(f"{len(pool):,} unlabelled texts.")
+    if len(pool) < len(records):
+        progress.warn(
+            f"Left out {len(records) - len(pool):,} of the unlabelled rows, which are empty or repeated, "
+            "or have the text or the group of a labelled row."
+        )
+    similarity = domain_similarity(pool, training_data.records, settings)
+    # A few hundred held-out rows would let some rounds with such a pool pass by luck.
+    if similarity is not None and similarity < settings.unlabeled.least_kinship:
+        progress.warn(
+            "The unlabelled texts are not used. They seem to come from another field, or to have other "
+            f"columns: the labelled ones are only {similarity:.0%} as near to them as to each other. "
+            "To use them anyway, set `unlabeled.least_kinship = 0`."
+        )
+        return []
+    if len(pool) > (most := most_rows(len(training_data.records), settings)):
+        progress.note(f"The {most:,} nearest to the labelled ones are used.")
+    return pool
+
+
+def fresh_texts(records: Sequence[Record], training_data: TrainingData) -> list[Record]:
+    labelled = [*training_data.records, *training_data.dev]
+    texts = {text_key(record.text) for record in labelled}
+    texts |= {text_key(text) for label in training_data.labels for text in label.examples}
+    groups = {record.group for record in labelled} - {None}
+    fresh: dict[str, Record] = {}
+    for record in records:
+        if (key := text_key(record.text)) and key not in texts and record.group not in groups:
+            fresh.setdefault(key, record)
+    return list(fresh.values())
+
+
+def _read(data: Data, columns: Columns, progress: Progress) -> list[Record]:
+    """The sheet and columns that were named for the labelled rows serve where these have them."""
+    if isinstance(data, Iterator):  # It may have to be read twice.
+        data = list(islice(data, MAX_POOL_ROWS + 1))
+    records: list[Record] = []
+
+    def read(source: Any, group: str | None, sheet: str | None = columns.sheet) -> list[Record]:
+        own = Columns(group=group, encoding=columns.encoding, sheet=sheet)
+        found = read_records(source, own, labels="ignore", trained_on=columns, progress=progress)
+        try:
+            return list(islice(found, MAX_POOL_ROWS + 1 - len(records)))
+        except MissingSheetError:
+            return read(source, group, None)
+
+    for source in (
+        data if isinstance(data, list) and all(isinstance(each, PathLike) for each in data) else [data]
+    ):
+        try:
+            records += read(source, columns.group)
+        except MissingColumnError:
+            records += read(source, None)
+            progress.warn(
+                f"Some unlabelled rows have no column {columns.group!r}, so any that belong to a labelled "
+                "row's group can't be left out."
+            )
+    if len(records) > MAX_POOL_ROWS:
+        raise DataError(
+            f"There are over {MAX_POOL_ROWS:,} unlabelled rows, which is the limit. Give a sample."
+        )
+    return records

@@ -1,0 +1,158 @@
+"""Labelling files into an output, as a job that can be stopped and taken up again."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from itertools import tee
+from pathlib import Path
+from typing import Any
+
+from labelpair.outputs.rule import file_output, page_output
+from labelpair.reports.prediction_page import PredictionDigest
+from labelpair.workflows.loading.input_checks import trained_columns, watch_fields
+from labelpair_serve.batch.job import BatchJob, Totals
+from labelpair_serve.batch.parts import Scoring
+from labelpair_serve.batch.store import open_job_store
+from labelpair_serve.batch.workers import ThisProcess, Workers
+from paircascade.storage.save import read_labels
+from paircore.errors import DataError, SettingsError
+from paircore.io.annotation.answers import answer_cell
+from paircore.io.annotation.corrections import with_guess_spelled_out
+from paircore.io.columns.options import Columns
+from paircore.io.malformed import MalformedRecord
+from paircore.io.read.records import Reading, readings
+from paircore.io.read.tables import Row, read_rows
+from paircore.io.write.predictions import OutputFormat, Pieces, check_format
+from paircore.io.write.tagged_sheets import SheetFormat
+from paircore.io.write.workbook_copy.source import SourceWorkbook
+from paircore.labels import LabelSet
+from paircore.progress import SILENT, Progress
+from paircore.records import Record
+from paircore.store.model_folder import ModelFolder
+
+_SKIPS_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Inputs:
+    files: list[Path]
+    columns: Columns
+    skip_malformed: bool = False
+
+    def rows(self, folder: ModelFolder, progress: Progress) -> Iterator[Reading]:
+        return readings(
+            self.files,
+            self.columns,
+            labels="ignore",
+            trained_on=trained_columns(folder),
+            keep_malformed=self.skip_malformed,
+            progress=progress,
+        )
+
+
+@dataclass(frozen=True)
+class Outputs:
+    file: Path
+    submission: bool = False
+    keep_columns: bool = False
+    report: Path | None = None
+
+    def check(self) -> None:
+        if self.submission and self.keep_columns:
+            raise SettingsError("--submission writes just id,label. Leave out either it or --keep-columns.")
+        check_format(self.file, submission=self.submission)
+
+    def form(self, labels: LabelSet, scoring: Scoring) -> OutputFormat:
+        paths = bool(labels.branches) and not self.submission  # A scoring program wants no parents.
+        suffix = self.file.suffix.lower()
+        if self.keep_columns:
+            # Spelt as a correction is read, where a semicolon parts two labels.
+            choices = tuple(answer_cell([label], several=True) for label in labels.ids)
+            return SheetFormat(suffix, paths=paths, choices=choices)
+        return OutputFormat(suffix, self.submission, paths, review=scoring.precision is not None)
+
+
+def predict_into(
+    outputs: Outputs,
+    model: Path,
+    inputs: Inputs,
+    scoring: Scoring,
+    progress: Progress,
+    *,
+    ray: str | None = None,
+    restart: bool = False,
+) -> Totals:
+    """The totals are those of the whole job."""
+    outputs.check()
+    with (
+        file_output(outputs.file, inputs.files, inputs.columns, submission=outputs.submission) as output,
+        page_output(outputs.report, inputs.files) as page,
+        ExitStack() as running,
+    ):
+        folder, scoring = ModelFolder(model), replace(scoring, report=outputs.report is not None)
+        for path in inputs.files:
+            if not path.is_file():
+                next(read_rows(path))  # Says what is wrong, now and not after the files before it.
+        digest = PredictionDigest(folder)
+        checkpoint = running.enter_context(open_job_store(outputs.file))
+        workers = running.enter_context(_workers(ray, folder, scoring, progress))
+        if restart:
+            checkpoint.clear()
+        form = outputs.form(read_labels(folder), scoring)
+        job = BatchJob(checkpoint, workers, form, progress)
+        # Only where the model takes far longer than reading is the time left worth a second reading.
+        total = _count(inputs.rows(folder, SILENT), progress) if job.is_slow and ray is None else None
+        rows, kept, write = inputs.rows(folder, progress), iter(list[dict[str, Any]]()), form.write
+        if isinstance(form, SheetFormat):
+            source, (rows, again) = SourceWorkbook(inputs.files, form, progress), tee(rows)
+            kept, write = source.watch(map(_kept_cells, again)), source.write
+        records = _watched((each.record for each in rows), folder, progress)
+
+        def write_output(pieces: Pieces) -> None:
+            with output.writing() as draft:
+                write(draft, pieces, "reason" if inputs.skip_malformed else None)
+
+        totals = job.run(records, kept, total, write=write_output, watch=digest.add)
+        if page:
+            with page.writing() as draft:
+                digest.write(draft, inputs.files, scoring.precision)
+    return totals
+
+
+@contextmanager
+def _workers(ray: str | None, folder: ModelFolder, scoring: Scoring, progress: Progress) -> Iterator[Workers]:
+    if ray is None:
+        yield ThisProcess(folder, scoring, progress)
+        return
+    from labelpair_serve.batch.ray_cluster import LOCAL, connected
+
+    with connected(ray):
+        from labelpair_serve.batch.ray_workers import RayWorkers
+
+        yield RayWorkers(folder, scoring, progress, local=ray == LOCAL)
+
+
+def _kept_cells(reading: Reading) -> tuple[Row | None, dict[str, Any]]:
+    cells = (reading.row.stored or reading.row.cells) if reading.row else reading.record.fields
+    return reading.row, with_guess_spelled_out(cells)
+
+
+def _count(rows: Iterator[object], progress: Progress) -> int:
+    """The rows that the job will get through."""
+    count = 0
+    try:
+        for _ in rows:
+            count += 1
+    except DataError as error:
+        if count:
+            progress.warn(f"The job will label what it can and then stop, because of this: {error}")
+    return count
+
+
+def _watched(records: Iterator[Record], folder: ModelFolder, progress: Progress) -> Iterator[Record]:
+    skipped = 0
+    for record in watch_fields(records, folder, progress):
+        if isinstance(record, MalformedRecord) and (skipped := skipped + 1) <= _SKIPS_SHOWN:
+            more = " Further skipped rows are only counted." if skipped == _SKIPS_SHOWN else ""
+            progress.warn(f"Skipped {record.reason}{more}")
+        yield record

@@ -1,0 +1,1 @@
+"""From label cells and a label table to a label set."""

@@ -1,0 +1,1 @@
+"""The cascade that joins recall to the reranker."""

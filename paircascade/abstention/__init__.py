@@ -1,0 +1,1 @@
+"""Declining answers, so that the others reach a precision."""

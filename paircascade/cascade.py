@@ -1,0 +1,214 @@
+"""The cascade: n-grams, then all of recall, then the reranker, each only while the answer is in doubt."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from labelpair_recall.features.views import View, with_views
+from labelpair_recall.model import Recall
+from labelpair_recall.shortlist import answers, margins
+from labelpair_rerank.candidates import CandidateTexts
+from labelpair_rerank.fusion import RerankFusion
+from labelpair_rerank.matcher import Matcher
+from labelpair_rerank.reranker import PackedReranker, Reranker
+from paircascade.abstention.decisions import Parents, decide
+from paircascade.abstention.thresholds import AbstentionThresholds
+from paircascade.scores import Scores, label_predictions, with_parents, with_review
+from paircore.errors import ModelError, SettingsError
+from paircore.labels import LabelSet
+from paircore.onnx.text_encoder import TextEncoder, TextPass
+from paircore.predictions import Prediction
+from paircore.records import Record
+from pairgen.templates import render
+
+RerankMode = Literal["auto", "always", "never"]
+
+
+@dataclass(frozen=True)
+class RerankStage:
+    reranker: Reranker
+    candidate_texts: CandidateTexts
+    rerank_fusion: RerankFusion
+    document_tokens: int
+    """How much the matcher reads of a document, which may be far longer than a label's candidate."""
+
+    @property
+    def matcher(self) -> Matcher:
+        return Matcher(
+            replace(self.reranker, candidate_tokens=self.document_tokens), self.rerank_fusion.match
+        )
+
+
+@dataclass(frozen=True)
+class Cascade:
+    labels: LabelSet
+    recall: Recall
+    encoder: TextEncoder | None
+    rerank_stage: RerankStage | None
+    exit_margin: float | None = None
+    """As in `Gates`."""
+    thresholds: AbstentionThresholds | None = None
+    """With them, each prediction says whether it needs review."""
+    hierarchy: bool = True
+    """If not, the labels' parents are ignored."""
+    views: Sequence[View] = ()
+
+    @cached_property
+    def parents(self) -> Parents | None:
+        return Parents(self.labels) if self.hierarchy and self.labels.branches else None
+
+    def check_mode(self, mode: str) -> None:
+        if mode not in ("auto", "always", "never"):
+            raise SettingsError(f"Unknown rerank mode {mode!r}. Use auto, always or never.")
+        if mode == "always":
+            self._require_rerank_stage()
+
+    def score(
+        self, records: Sequence[Record], mode: RerankMode, advance: Callable[[int], None] = lambda _: None
+    ) -> Scores:
+        scores = Scores.blank(len(records), len(self.labels))
+        pending = np.flatnonzero([bool(record.text) for record in records])
+        if len(pending) and self.exit_margin is not None and mode != "always":
+            self._exit_early(
+                scores, pending, *self._predict_lexical([records[row] for row in pending.tolist()])
+            )
+            pending = pending[~scores.early[pending]]
+        advance(len(records) - len(pending))
+
+        def fill_in(text_pass: TextPass | None) -> int:
+            rows = pending[text_pass.rows] if text_pass else pending
+            batch = [records[row] for row in rows.tolist()]
+            encoded = with_views(text_pass.features, self.views, batch) if text_pass else None
+            scorer_scores = self.recall.scores(batch, encoded)
+            scores.recalled[rows] = recalled = self.recall.fusion.probabilities(scorer_scores)
+            if self.thresholds and self.thresholds.ood_scorer and encoded is not None:
+                scores.fit[rows] = self.thresholds.ood_scorer(encoded)
+            elif self.thresholds:
+                scores.fit[rows] = self.recall.fusion.ood_score(scorer_scores)
+            scores.shortlisted[rows] = shortlisted = self.recall.shortlist(recalled)
+            scores.asked[rows] = asked = self._asked(recalled, shortlisted, mode)
+            if asked.any():
+                scores.logits[rows] = self._logits(batch, asked, text_pass)
+            return len(rows)
+
+        if self.encoder:
+            sequences = self.encoder.format.sequences([render(records[row]) for row in pending.tolist()])
+            for count in self.encoder.read_and(sequences, fill_in):
+                advance(count)
+        elif len(pending):
+            advance(fill_in(None))
+        return scores
+
+    def as_auto(self, full: Scores, lexical_prediction: np.ndarray, records: Sequence[Record] = ()) -> Scores:
+        """What `auto` gives, from what every stage gave for every row. With bars, it needs the `records`."""
+        return self.gated(
+            full,
+            lexical_prediction,
+            self._predict_lexical(records)[1] if self.thresholds else full.fit,
+            "auto",
+        )
+
+    def gated(
+        self, full: Scores, lexical_prediction: np.ndarray, lexical_ood: np.ndarray, mode: RerankMode
+    ) -> Scores:
+        asked = self._asked(full.recalled, full.shortlisted, mode) & full.asked
+        own = Scores(
+            full.recalled.copy(),
+            full.logits,
+            full.shortlisted.copy(),
+            asked,
+            full.early.copy(),
+            full.fit.copy(),
+        )
+        if mode != "always":
+            rows = np.flatnonzero(full.recalled.any(axis=1))
+            self._exit_early(own, rows, lexical_prediction[rows], lexical_ood[rows])
+        return own
+
+    def probabilities(self, scores: Scores) -> np.ndarray:
+        """Every label's final probability."""
+        probabilities, reranked = scores.recalled.copy(), scores.asked.any(axis=1)
+        if self.rerank_stage:
+            probabilities[reranked] = self.rerank_stage.rerank_fusion.probabilities(
+                probabilities, scores.asked, scores.logits
+            )[reranked]
+        return probabilities
+
+    def predictions(self, records: Sequence[Record], scores: Scores) -> Iterator[Prediction]:
+        probabilities, threshold = self.probabilities(scores), self.recall.threshold
+        answered, decision = answers(probabilities, threshold), None
+        shown = scores.shortlisted | answered
+        if self.thresholds or self.parents:
+            decision = decide(
+                probabilities, scores.fit, threshold, self.parents, self.thresholds or AbstentionThresholds()
+            )
+            answered = decision.labels
+        early = scores.early | (len(self.recall.scorers) == 1)
+        stages = np.where(scores.asked.any(axis=1), "rerank", np.where(early, "lexical", "recall")).tolist()
+        for row, each in enumerate(
+            label_predictions(self.labels, records, probabilities, answered, shown, stages)
+        ):
+            if decision and self.parents:
+                each = with_parents(each, self.labels, decision, row)
+            yield with_review(each, decision, row) if decision and self.thresholds else each
+
+    def match(self, query: str, documents: Sequence[str]) -> np.ndarray:
+        """The probability that each document fits the query. None depends on the others."""
+        return self._require_rerank_stage().matcher.match(query, documents)
+
+    def _require_rerank_stage(self) -> RerankStage:
+        if self.rerank_stage is None:
+            raise ModelError("This model has no reranker. Train one with --preset balanced.")
+        return self.rerank_stage
+
+    def _predict_lexical(self, records: Sequence[Record]) -> tuple[np.ndarray, np.ndarray]:
+        """The probabilities and the fit, by n-grams alone."""
+        scorer_scores, fusion = self.recall.lexical_scores(records), self.recall.lexical_fusion
+        return fusion.probabilities(scorer_scores), fusion.ood_score(scorer_scores)
+
+    def _exit_early(
+        self, scores: Scores, rows: np.ndarray, lexical_prediction: np.ndarray, fit: np.ndarray
+    ) -> None:
+        if self.exit_margin is None:
+            return
+        sure = margins(lexical_prediction, self.recall.threshold) >= self.exit_margin
+        fits = fit >= (self.thresholds or AbstentionThresholds()).lexical_ood
+        if (
+            self.thresholds and self.thresholds.support
+        ):  # No row is declined before the later stages have tried.
+            sure &= fits & self.thresholds.passed(
+                lexical_prediction, answers(lexical_prediction, self.recall.threshold)
+            )
+        rows, lexical_prediction = rows[sure], lexical_prediction[sure]
+        scores.early[rows], scores.asked[rows] = True, False
+        scores.recalled[rows], scores.shortlisted[rows] = (
+            lexical_prediction,
+            self.recall.shortlist(lexical_prediction),
+        )
+        # The n-grams' fit is on a scale of its own, so only its outcome is kept.
+        scores.fit[rows] = np.where(fits[sure], np.inf, -np.inf)
+
+    def _asked(self, recalled: np.ndarray, shortlisted: np.ndarray, mode: RerankMode) -> np.ndarray:
+        if self.rerank_stage is None or mode == "never":
+            return np.zeros_like(shortlisted)
+        if mode == "always":
+            return shortlisted
+        return self.rerank_stage.rerank_fusion.in_doubt(recalled, shortlisted, self.recall.threshold)
+
+    def _logits(self, records: Sequence[Record], asked: np.ndarray, text_pass: TextPass | None) -> np.ndarray:
+        rerank_stage = self._require_rerank_stage()
+        reranker = rerank_stage.reranker
+        candidates = rerank_stage.candidate_texts.of_many(
+            records, [np.flatnonzero(own).tolist() for own in asked]
+        )
+        if text_pass and isinstance(reranker, PackedReranker) and reranker.text_encoder is self.encoder:
+            found = reranker.logits_after(text_pass, candidates)
+        else:
+            rows = np.flatnonzero(asked.any(axis=1)).tolist()
+            found = reranker.logits([render(records[row]) for row in rows], [candidates[row] for row in rows])
+        logits = np.zeros(asked.shape)
+        logits[asked] = np.concatenate([np.zeros(0), *found])
+        return logits

@@ -1,0 +1,78 @@
+"""Why a label was proposed: each stage's score, the keywords that the text has, and the nearest examples."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from labelpair_rerank.candidates import Example, ExampleIndex, gather_examples
+from paircascade.cascade import Cascade, Scores
+from paircore.predictions import SCORE_DIGITS, Prediction
+from paircore.records import Record
+
+_EXAMPLES_SHOWN = 3
+_KEYWORDS_IN_BRIEF = 5
+_TITLE_IN_BRIEF = 80
+_EXAMPLES_SEARCHED = 20_000
+_FEWEST_SEARCHED_A_LABEL = 10
+
+
+class Explainer:
+    def __init__(self, cascade: Cascade, training_rows: Sequence[Record]) -> None:
+        self._cascade = cascade
+        self._ids = [record.id for record in training_rows]
+        labels = cascade.labels
+        most = max(_EXAMPLES_SEARCHED // len(labels), _FEWEST_SEARCHED_A_LABEL)
+        self._index = ExampleIndex(gather_examples(labels, training_rows, range(len(labels)), most, seed=0))
+
+    def evidence(
+        self, record: Record, prediction: Prediction, scores: Scores, row: int
+    ) -> list[dict[str, Any]]:
+        """An entry for each of the prediction's candidates. `row` is the record's place in `scores`."""
+        labels, rerank_stage = self._cascade.labels, self._cascade.rerank_stage
+        named = [candidate.label for candidate in prediction.candidates]
+        columns = [self._column(label, scores.recalled[row]) for label in named]
+        nearest = self._index.nearest(record, columns, _EXAMPLES_SHOWN)
+        matches = rerank_stage.matcher.probabilities(scores.logits[row]).tolist() if rerank_stage else []
+        return [
+            {
+                "label": label,
+                "name": labels.name_of(label),
+                "recall_score": round(float(scores.recalled[row, column]), SCORE_DIGITS),
+                "rerank_score": matches[column] if scores.asked[row, column] else None,
+                "keywords": self._keywords(record, column),
+                "examples": [self._cite(example, cosine) for example, cosine in nearest[column] if cosine],
+            }
+            for label, column in zip(named, columns, strict=True)
+        ]
+
+    def in_brief(
+        self, records: Sequence[Record], predictions: Sequence[Prediction], scores: Scores
+    ) -> Iterator[str]:
+        """For each row's best candidate: its keywords that the text has, and its nearest example."""
+        rows = zip(records, predictions, scores.recalled, self._index.cosines(records), strict=True)
+        for record, prediction, recalled, cosines in rows:
+            said = []
+            for best in prediction.candidates[:1]:
+                column = self._column(best.label, recalled)
+                if keywords := self._keywords(record, column)[:_KEYWORDS_IN_BRIEF]:
+                    said.append(f"Keywords: {', '.join(keywords)}.")
+                for example, cosine in self._index.best(cosines, column, 1):
+                    row_id = f" {self._ids[example.row]}" if example.row >= 0 else ""
+                    said += [f"Like example{row_id}: {example.title[:_TITLE_IN_BRIEF]}"] * (cosine > 0)
+            yield " ".join(said)
+
+    def _column(self, label: str, recalled: np.ndarray) -> int:
+        """A heading has no evidence but that of the likeliest label below it."""
+        labels = self._cascade.labels
+        return (
+            labels.column[label] if label in labels.column else max(labels.branches[label], key=recalled.item)
+        )
+
+    def _keywords(self, record: Record, column: int) -> list[str]:
+        text = record.text.casefold()
+        return [word for word in self._cascade.labels[column].keywords if word.casefold() in text]
+
+    def _cite(self, example: Example, cosine: float) -> dict[str, Any]:
+        row_id = self._ids[example.row] if example.row >= 0 else None
+        return {"id": row_id, "title": example.title, "similarity": round(cosine, 3)}

@@ -1,0 +1,1 @@
+"""Changing a trained cascade's labels."""

@@ -1,0 +1,87 @@
+"""What the cascade's stages make of some rows, and the predictions that this comes to."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+
+import numpy as np
+
+from paircascade.abstention.decisions import Decision
+from paircore.labels import LabelSet
+from paircore.predictions import SCORE_DIGITS, Candidate, Doubt, Prediction, Stage
+from paircore.records import Record
+
+_FEWEST_CANDIDATES_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Arrays of rows × labels. They are all 0 for a row with no text."""
+
+    recalled: np.ndarray
+    logits: np.ndarray
+    shortlisted: np.ndarray
+    asked: np.ndarray
+    """The candidates that the reranker judged, which are the only ones with `logits`."""
+    early: np.ndarray
+    """A mask of the rows that n-grams alone decided, and whose `recalled` comes from those."""
+    fit: np.ndarray
+    """Each row's out-of-distribution score, which is low for an outlier. Infinite where it is not known."""
+
+    @classmethod
+    def blank(cls, rows: int, labels: int) -> "Scores":
+        (recalled, logits), (shortlisted, asked) = (
+            np.zeros((2, rows, labels), kind) for kind in (float, bool)
+        )
+        return cls(recalled, logits, shortlisted, asked, np.zeros(rows, dtype=bool), np.full(rows, np.inf))
+
+
+def label_predictions(
+    labels: LabelSet,
+    records: Sequence[Record],
+    probabilities: np.ndarray,
+    answered: np.ndarray,
+    shown: np.ndarray,
+    stages: Sequence[Stage],
+) -> Iterator[Prediction]:
+    """`answered` and `shown` mask each row's labels and its candidates."""
+    counts = np.maximum(shown.sum(axis=1), _FEWEST_CANDIDATES_SHOWN)
+    order = np.argsort(-probabilities, axis=1, kind="stable")[:, : counts.max(initial=0)]
+    columns, best_probabilities, best_answered = (
+        each.tolist()
+        for each in (order, *(np.take_along_axis(own, order, 1) for own in (probabilities, answered)))
+    )
+    for row, (record, count) in enumerate(zip(records, counts.tolist(), strict=True)):
+        if not record.text:
+            yield Prediction(record.id, [], [], "skipped")
+            continue
+        ids = [labels.ids[column] for column in columns[row][:count]]
+        candidates = map(
+            Candidate, ids, (round(probability, SCORE_DIGITS) for probability in best_probabilities[row])
+        )
+        yield Prediction(record.id, list(compress(ids, best_answered[row])), list(candidates), stages[row])
+
+
+def with_parents(prediction: Prediction, labels: LabelSet, decision: Decision, row: int) -> Prediction:
+    """A parent that is given joins the candidates, with the probability of its whole branch."""
+    answer, candidates = prediction.labels, prediction.candidates
+    if decision.parents[row].any():
+        probabilities = zip(labels.branches, decision.parent_probabilities[row].tolist(), strict=True)
+        given = dict(compress(probabilities, decision.parents[row]))
+        candidates = sorted(
+            [Candidate(parent, round(probability, SCORE_DIGITS)) for parent, probability in given.items()]
+            + [each for each in candidates if each.label not in given],
+            key=lambda each: -each.score,
+        )
+        answer = [each.label for each in candidates if each.label in given or each.label in answer]
+    paths = [list(labels.path(label)) for label in answer]
+    return replace(prediction, labels=answer, candidates=candidates, paths=paths)
+
+
+def with_review(prediction: Prediction, decision: Decision, row: int) -> Prediction:
+    doubt: Doubt | None = None
+    if prediction.stage == "skipped":
+        doubt = "no_text"
+    elif decision.review[row]:
+        doubt = "no_fit" if decision.no_fit[row] else "unsure"
+    return replace(prediction, review=doubt is not None, doubt=doubt)

@@ -1,0 +1,1 @@
+"""A cascade in a model folder."""

@@ -1,0 +1,90 @@
+"""Refusing a classifier that can't be trained, before any long step."""
+
+from collections.abc import Iterable
+from itertools import compress
+
+import numpy as np
+
+from paircascade.training.data import TrainingData
+from paircore.errors import DataError, SettingsError
+from paircore.labels import LabelSet, tail_labels
+from paircore.onnx.text_encoder import TextFormat
+from paircore.progress import Progress
+from paircore.settings.methods import ClassifierSettings
+from paircore.settings.schema import Precision
+from paircore.splits import group_numbers
+from pairtrain.backbones.loading import Backbone
+from pairtrain.classifier.verbalizer import Words
+
+_MOST_GRAPH_BYTES = 1.9e9
+"""An ONNX file ends at 2 GB."""
+_BYTES_A_WEIGHT = {"int8": 1, "int8-blocks": 1, "float16": 2, "float32": 4}
+_LABELS_NAMED = 5
+
+
+def check_reading(
+    own: ClassifierSettings, backbone: Backbone, text_format: TextFormat, precisions: Iterable[Precision]
+) -> None:
+    if own.has_verbalizer and not text_format.mask_positions:
+        raise SettingsError(
+            f"The head {own.head} reads the [MASK]s of a `prompt`. Give it a prompt with one."
+        )
+    if own.p_tuning and not text_format.prompt:
+        raise SettingsError(
+            "`p_tuning` learns the vectors of a `prompt`. Give the classifier one to start from."
+        )
+    encoder = backbone.encoder
+    layer = sum(weight.numel() for weight in encoder.stack[0].parameters())
+    layers = encoder.shape.layers + (own.folds - 1) * min(own.tuned_layers, encoder.shape.layers)
+    size = max(_BYTES_A_WEIGHT[each] for each in precisions)
+    if (total := size * layers * layer + max(size, 2) * encoder.words.weight.numel()) > _MOST_GRAPH_BYTES:
+        raise SettingsError(
+            f"This classifier's graph would take {total / 1e9:.1f} GB, and {_MOST_GRAPH_BYTES / 1e9} GB is "
+            "the most. Lower its `folds` or its `tuned_layers`."
+        )
+
+
+def check_rows(
+    own: ClassifierSettings, training_data: TrainingData, multi_label: bool, progress: Progress
+) -> None:
+    targets, groups = (
+        training_data.labels.targets(training_data.records),
+        group_numbers(training_data.records),
+    )
+    if (count := len(np.unique(groups))) < own.folds:
+        raise DataError(
+            f"A classifier with {own.folds} folds needs as many groups of labelled rows, and there are "
+            f"{count}. Label more rows, or take it out of the settings."
+        )
+    sizes, tail = np.array([len(np.unique(groups[carries])) for carries in targets.T]), tail_labels(targets)
+    if own.lfme and multi_label:
+        raise SettingsError("`lfme` needs one label to a text, and the task is multi. Use `class_weights`.")
+    if own.lfme and min((sizes[tail] > 1).sum(), (sizes[~tail] > 1).sum()) < 2:
+        raise DataError(
+            "`lfme` needs two labels that are smaller than the mean and two that are not, each with two rows "
+            "or more. Label more rows, or turn it off."
+        )
+    if small := list(compress(training_data.labels.ids, sizes < 2)):
+        progress.warn(
+            f"A classifier needs two rows of a label to learn and test it. These have fewer: {_named(small)}."
+        )
+    for_the_tail = {
+        "mixup": own.mixup and own.mixup_rows,
+        "r_drop": own.r_drop and own.r_drop_rows,
+        "augment": own.augment and own.augment_rows,
+    }
+    for name, rows in for_the_tail.items():
+        if rows == "tail" and not targets[:, tail].any():
+            progress.warn(f'No label is rare, so `{name}` does nothing. Set `{name}_rows = "all"`.')
+
+
+def check_words(words: Words, labels: LabelSet, progress: Progress) -> None:
+    if alike := [label for label, own in zip(labels.ids, words, strict=True) if words.count(own) > 1]:
+        progress.warn(
+            f"The classifier can't tell apart labels that have the same words, or none: {_named(alike)}. "
+            "Give them words of their own in `verbalizer`."
+        )
+
+
+def _named(labels: list[str]) -> str:
+    return ", ".join(labels[:_LABELS_NAMED]) + " and others" * (len(labels) > _LABELS_NAMED)

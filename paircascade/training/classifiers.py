@@ -1,0 +1,233 @@
+"""Fine-tuning classifiers on folds, and adding them to a fitted recall."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+from pathlib import Path
+
+import numpy as np
+
+from labelpair_recall.features.views import View, mean_of_windows
+from labelpair_recall.model import assemble_recall
+from labelpair_recall.scorers.base import TrainingSet
+from labelpair_recall.scorers.classifier import ClassifierScorer, as_scores, probabilities_of
+from labelpair_recall.storage import CLASSIFIER
+from labelpair_rerank.training.export import export_classifier_graphs
+from paircascade.training.classifier_checks import check_reading, check_rows, check_words
+from paircascade.training.data import TrainingData
+from paircascade.training.feature_cache import sample_texts, view_format
+from paircascade.training.feature_extractor import FeatureExtractor
+from paircascade.training.pool import RecallStage, Teacher
+from paircore.labels import LabelSet, tail_labels
+from paircore.onnx.runtime import Graph
+from paircore.onnx.text_encoder import TextEncoder
+from paircore.progress import Progress
+from paircore.records import Record
+from paircore.settings.methods import ClassifierSettings
+from paircore.splits import assign_folds
+from paircore.store.graphs import write_text_format
+from pairgen.placeholders import fill
+from pairgen.profiles import Profiles
+from pairtrain.augmenting.augmenter import Augmenter, copied_rows
+from pairtrain.checkpoint import Checkpoint
+from pairtrain.classifier.fitting import ClassifierDataset, fit_top
+from pairtrain.classifier.heads import FRESH_HEADS, Head
+from pairtrain.classifier.stem import Stem
+from pairtrain.classifier.top import Top
+from pairtrain.classifier.verbalizer import VerbalizerHead, Vocabulary
+
+
+@dataclass(frozen=True)
+class Copies:
+    texts: list[str]
+    sources: np.ndarray
+    """The labelled row that each was made of, whose fold it shares."""
+
+
+class ClassifierTrainer:
+    """It can train many times, and its stem reads each text once for them all."""
+
+    def __init__(
+        self, extractor: FeatureExtractor, own: ClassifierSettings, samples: Sequence[Record]
+    ) -> None:
+        self.own, self._settings = own, extractor.settings
+        backbone = extractor.backbone(own.backbone)
+        self.format = view_format(own, backbone, extractor.settings.encoder, samples)
+        self._vocabulary = Vocabulary.of(backbone) if own.has_verbalizer else None
+        check_reading(own, backbone, self.format, extractor.precisions)
+        frozen = 0 if own.p_tuning else max(backbone.encoder.shape.layers - own.tuned_layers, 0)
+        self.stem = Stem(
+            backbone.encoder, frozen, self.format.mask_positions or [0], extractor.training_device
+        )
+        self._augmenter = Augmenter(own, backbone.name, extractor.settings, extractor.training_device)
+
+    def check(self, training_data: TrainingData, progress: Progress) -> None:
+        check_rows(self.own, training_data, self._settings.task == "multi", progress)
+        if self._vocabulary:
+            self._vocabulary.check(self.own.verbalizer, training_data.labels)
+            profiled = self._profiled(training_data.records, training_data.labels)
+            words = self._vocabulary.words(self.own.verbalizer, profiled, many=self.own.head == "kpt")
+            check_words(words, training_data.labels, progress)
+
+    def fit(
+        self,
+        training_data: TrainingData,
+        teacher: Teacher | None,
+        checkpoint: Checkpoint | None,
+        progress: Progress,
+        title: str = "Tuning the classifier",
+    ) -> tuple[list[Top], np.ndarray]:
+        """The tops, and the labelled rows' held-out evidence."""
+        own, seed, training_set = self.own, self._settings.seed, training_data.training_set(self._settings)
+        targets, groups = (
+            training_set.targets[: training_set.labelled],
+            training_set.groups[: training_set.labelled],
+        )
+        fold_of_row = assign_folds(targets, groups, own.folds, seed)
+        copies = self._copies(training_data, fold_of_row, progress)
+        tops, scores = [], np.zeros(targets.shape)
+        for fold in np.unique(fold_of_row).tolist():
+            held = fold_of_row == fold
+            seen = ~np.isin(training_set.groups, groups[held])
+            dataset = self._dataset(
+                training_set, seen, copies, teacher(held) if teacher else [], training_data.labels
+            )
+            new_top = self._top_maker(list(compress(training_data.records, ~held)), training_data.labels)
+            part, name = checkpoint and checkpoint.part(str(fold)), f"{title}, fold {fold + 1} of {own.folds}"
+            tops.append(fit_top(new_top, dataset, own, seed + fold, part, progress, name))
+            scores[held] = self.scores(tops[-1:], list(compress(training_data.records, held)), training_data)
+        return tops, scores
+
+    def scores(
+        self, tops: Sequence[Top], records: Sequence[Record], training_data: TrainingData
+    ) -> np.ndarray:
+        """What the exported scorer will give."""
+        if not records:
+            return np.zeros((0, len(tops[0].head.bias)))
+        multi_label = self._settings.task == "multi"
+        sequences, owners = self.format.windows(self.texts(records), self.own.windows)
+        probabilities = [probabilities_of(top.logits(sequences).cpu().numpy(), multi_label) for top in tops]
+        means = mean_of_windows(np.mean(probabilities, axis=0), owners)
+        return as_scores(means, multi_label, np.flatnonzero(training_data.zero_shot).tolist())
+
+    def texts(self, records: Sequence[Record]) -> list[str]:
+        return [fill(self.own.template, record) for record in records]
+
+    def _copies(self, training_data: TrainingData, fold_of_row: np.ndarray, progress: Progress) -> Copies:
+        own, records = self.own, training_data.records
+        if not own.augment:
+            return Copies([], np.zeros(0, dtype=int))
+        sources = copied_rows(training_data.labels.targets(records), own.augment_rows, self._settings.seed)
+        texts, said = self.texts(records), [""] * len(records)
+        # A copy is learnt by all the other folds, so its label's keywords may come only from its own.
+        for fold in np.unique(fold_of_row) if "cbert" in own.augment else ():
+            labels = self._profiled(list(compress(records, fold_of_row == fold)), training_data.labels)
+            words = {label.id: label.wording or " ".join(label.keywords[:3]) for label in labels}
+            for row in np.flatnonzero(fold_of_row == fold).tolist():
+                said[row] = " ".join(words[label] for label in records[row].labels or ())
+        read = [self.format.tokens.head(texts[row], own.max_tokens * own.windows) for row in sources.tolist()]
+        return Copies(
+            self._augmenter.rewrite(read, [said[row] for row in sources.tolist()], progress), sources
+        )
+
+    def _profiled(self, records: Sequence[Record], labels: LabelSet) -> LabelSet:
+        return Profiles(records, labels, self._settings.profiles, self._settings.seed).labels
+
+    def _dataset(
+        self,
+        training_set: TrainingSet,
+        seen: np.ndarray,
+        copies: Copies,
+        pseudo_labelled: list[Record],
+        labels: LabelSet,
+    ) -> ClassifierDataset:
+        """Each window of a text is a row of its own."""
+        rows, kept = training_set.records[: training_set.labelled], seen[copies.sources]
+        # What the label table says has none of a template's fields, so it is read as it is.
+        texts = [
+            *self.texts(rows),
+            *(record.text for record in training_set.records[training_set.labelled :]),
+        ]
+        texts = [*compress(texts, seen), *compress(copies.texts, kept), *self.texts(pseudo_labelled)]
+        targets = [
+            training_set.targets[seen],
+            training_set.targets[copies.sources[kept]],
+            labels.targets(pseudo_labelled),
+        ]
+        weights = np.ones(len(texts))
+        weights[len(texts) - len(pseudo_labelled) :] /= self._settings.unlabeled.true_weight
+        sequences, owners = self.format.windows(texts, self.own.windows)
+        tail = tail_labels(training_set.targets[: training_set.labelled])
+        return ClassifierDataset(
+            sequences, np.concatenate(targets)[owners], weights[owners], training_set.multi_label, tail
+        )
+
+    def _top_maker(self, records: Sequence[Record], labels: LabelSet) -> Callable[[], Top]:
+        """A verbalizer's keywords come from the fold's own rows."""
+        own, places = self.own, len(self.stem.places)
+        if vocabulary := self._vocabulary:
+            words = vocabulary.words(own.verbalizer, self._profiled(records, labels), many=own.head == "kpt")
+
+        def new_head() -> Head:
+            if vocabulary:
+                return VerbalizerHead(vocabulary, words, places, knowledgeable=own.head == "kpt")
+            return FRESH_HEADS[own.head](len(labels), self.stem.encoder.shape.width, places)
+
+        return lambda: Top(self.stem, own.tuned_layers, new_head(), len(self.format.lead) * own.p_tuning)
+
+
+def with_classifiers(
+    stage: RecallStage,
+    trainers: Sequence[ClassifierTrainer],
+    training_data: TrainingData,
+    extractor: FeatureExtractor,
+    folder: Path,
+    checkpoint: Checkpoint | None,
+    progress: Progress,
+) -> RecallStage:
+    """Their graphs go into `folder`. They are fused with the other scorers on held-out scores."""
+    scorers, scores, training_set = (
+        [*stage.recall.scorers],
+        [stage.scores],
+        training_data.training_set(extractor.settings),
+    )
+    for number, trainer in enumerate(trainers, 1):
+        part, own = f"{CLASSIFIER}-{number}", trainer.own
+        title = f"Tuning classifier {number}" if len(trainers) > 1 else "Tuning the classifier"
+        tops, held_out = trainer.fit(
+            training_data, stage.teacher, checkpoint and checkpoint.part(part), progress, title
+        )
+        scores.append(
+            np.concatenate([held_out, trainer.scores(tops, stage.pseudo_labelled, training_data)])[..., None]
+        )
+        with progress.step("Exporting the classifier"):
+            texts = sample_texts(own, training_data.records)
+            export_classifier_graphs(
+                extractor.exporter,
+                folder,
+                part,
+                tops,
+                trainer.format,
+                texts,
+                competing=not training_set.multi_label,
+            )
+            write_text_format(folder, part, trainer.format)
+        graph = Graph(extractor.exporter.graph(part).path, extractor.device, bulk=True)
+        view = View(part, own.template, own.windows, TextEncoder(trainer.format, graph))
+        scorers.append(
+            ClassifierScorer(
+                view, len(tops), training_set.multi_label, np.flatnonzero(training_data.zero_shot).tolist()
+            )
+        )
+    joined = np.concatenate(scores, axis=-1)
+    held_out = joined[: training_set.labelled]
+    recall = assemble_recall(
+        scorers, held_out, training_set, extractor.settings, balanced=bool(training_data.pool)
+    )
+    return replace(
+        stage,
+        recall=replace(recall, student=stage.recall.student, lexical_fusion=stage.recall.lexical_fusion),
+        held_out=stage.held_out | {"recall": held_out},
+        scores=joined,
+        teacher=None,
+    )

@@ -1,0 +1,226 @@
+"""The backbones of a training run and their frozen text graphs. Folds share one workbench."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from labelpair_recall.features.views import View
+from labelpair_rerank.training.export import export_text_graphs
+from paircascade.storage.features import FEATURE_SOURCES, FeatureSource, reusable_features
+from paircascade.training.feature_cache import TextCache, ViewCache, sample_texts, view_format
+from paircore.errors import SettingsError
+from paircore.onnx.runtime import Device, Graph, choose_device
+from paircore.onnx.text_encoder import TextEncoder, TextFormat
+from paircore.progress import Progress
+from paircore.records import Record
+from paircore.settings.backbones import BACKBONES
+from paircore.settings.methods import ViewSettings
+from paircore.settings.schema import Precision, Settings
+from paircore.store.graphs import ENCODER_TEXT, PRECISIONS, RERANKER_TEXT, VIEW, write_text_format
+from paircore.store.model_folder import ModelFolder
+from pairgen.templates import default_prompt, render
+from pairtrain.backbones.loading import Backbone, load_backbone
+from pairtrain.export.exporter import Exporter
+from pairtrain.loop import training_device
+
+_SPECIAL_TOKENS_AND_PADDING = 8
+_MOST_DOCUMENT_TOKENS = 256
+
+
+class Reader:
+    """A backbone and the way it reads a text. `cache` is set if its text side runs as a graph."""
+
+    def __init__(self, part: str, backbone: Backbone, prompt: str, settings: Settings) -> None:
+        room = (
+            backbone.encoder.shape.positions - settings.rerank.candidate_tokens - _SPECIAL_TOKENS_AND_PADDING
+        )
+        self.part = part
+        self.backbone = backbone
+        self.format = TextFormat(backbone.tokens, prompt, min(settings.encoder.max_tokens, room))
+        self.document_tokens = min(
+            _MOST_DOCUMENT_TOKENS, room + settings.rerank.candidate_tokens - self.format.max_tokens
+        )
+        self.cache: TextCache | None = None
+        if self.format.max_tokens < len(self.format.lead) + 4:
+            raise SettingsError(
+                f"No room is left for the text in {backbone.name}. Shorten `encoder.prompt`, lower "
+                "`rerank.candidate_tokens` or raise `encoder.max_tokens`."
+            )
+
+
+class FeatureExtractor:
+    def __init__(
+        self,
+        folder: Path,
+        records: Sequence[Record],
+        settings: Settings,
+        device: str,
+        progress: Progress,
+        *,
+        portable: bool,
+    ) -> None:
+        """A `portable` model gets graphs for both devices; any other, only for the one at hand."""
+        self.folder = folder
+        self.device: Device = choose_device(device)
+        self.training_device = training_device(device)
+        main = settings.export.gpu if self.device == "cuda" else settings.export.cpu
+        devices: dict[Precision, Device] = {main: self.device}
+        if portable:
+            devices.setdefault(settings.export.cpu, "cpu")
+            devices.setdefault(settings.export.gpu, self.device)
+        self.exporter = Exporter(devices, progress)
+        self.encoder: Reader | None = None
+        self.reranker: Reader | None = None
+        self._backbones: dict[str, Backbone] = {}
+        with progress.step("Loading the backbone"):
+            self.settings = self._load(records, settings)
+        packed = self.reranker if self.settings.rerank.layout == "packed" else None
+        for reader in _distinct(self.encoder, packed):
+            with progress.step("Exporting the encoder"):
+                self._export(reader, [render(record) for record in records], with_memory=reader is packed)
+        self.views: list[ViewCache] = []
+        for number, view in enumerate(settings.views, 1):
+            with progress.step(f"Exporting view {number}"):
+                self.views.append(self._view(f"{VIEW}-{number}", view, records))
+
+    @property
+    def precisions(self) -> list[Precision]:
+        return self.exporter.requested
+
+    def backbone(self, name: str | None) -> Backbone:
+        """By default the encoder's."""
+        name = name or str(self.settings.encoder.backbone)
+        if name not in self._backbones:
+            self._backbones[name] = load_backbone(name)
+        return self._backbones[name]
+
+    def features(
+        self, records: Sequence[Record], progress: Progress, remembered: int | None = None
+    ) -> np.ndarray | None:
+        """The reranker may go on to read the first `remembered` records, which by default is all."""
+        if self.encoder is None or self.encoder.cache is None:
+            return None
+        texts = [render(record) for record in records]
+        first, others = texts[:remembered], texts[len(texts) if remembered is None else remembered :]
+        with progress.step("Reading the texts", len(records)) as advance:
+            parts = [(first, True), (others, False)]
+            own = np.concatenate(
+                [self.encoder.cache.features(some, advance, remember=keep) for some, keep in parts if some]
+            )
+        views = [
+            view.features(records, progress, f"Reading the texts, view {number}")
+            for number, view in enumerate(self.views, 1)
+        ]
+        return np.hstack([own, *views]) if views else own
+
+    def adopt_features(self, earlier: ModelFolder) -> bool:
+        """Take over the features that this bench would make just as that model did. Says if there are any."""
+        caches = self._feature_caches()
+        reusable = reusable_features(earlier, [source for source, _ in caches])
+        for source, cache in caches:
+            cache.known = reusable.get(source, {}) | cache.known
+        return bool(reusable)
+
+    def share_features(self, shelf: dict[object, dict[str, np.ndarray]]) -> None:
+        """With the other benches of one run whose encoder reads texts in the same way."""
+        for source, cache in self._feature_caches():
+            cache.known = shelf.setdefault(source, cache.known)
+
+    def copy_into(self, model: Path) -> None:
+        readers = _distinct(self.encoder, self.reranker)
+        views = [cache.view for cache in self.views if cache.view.part != ENCODER_TEXT]
+        for reader in readers:
+            write_text_format(model, reader.part, reader.format)
+        for view in views:
+            write_text_format(model, view.part, view.encoder.format)
+        for part in [*(reader.part for reader in readers if reader.cache), *(view.part for view in views)]:
+            for requested in self.precisions:
+                path = self.exporter.graph(part, requested).path
+                shutil.copyfile(path, model / path.name)
+
+    def manifest_entries(self, model: Path) -> dict[str, Any]:
+        """For a folder that has all its graphs."""
+        entries = {
+            PRECISIONS: self.exporter.precisions_in(model),
+            FEATURE_SOURCES: [asdict(source) for source, _ in self._feature_caches()],
+        }
+        return entries | {"views": [cache.view.entry for cache in self.views]} if self.views else entries
+
+    def _feature_caches(self) -> list[tuple[FeatureSource, TextCache | ViewCache]]:
+        """The encoder's and then each view's."""
+        if not (self.encoder and self.encoder.cache):
+            return []
+
+        def source(backbone: Backbone, text_format: TextFormat, view: View | None) -> FeatureSource:
+            return FeatureSource(
+                backbone.checksum,
+                self.exporter.graph(view.part if view else ENCODER_TEXT).precision,
+                text_format.prompt,
+                text_format.max_tokens,
+                template=view.template if view else None,
+                windows=view.windows if view else 1,
+                width=backbone.encoder.shape.width * (1 + len(text_format.mask_positions)),
+            )
+
+        return [
+            (source(self.encoder.backbone, self.encoder.format, None), self.encoder.cache),
+            *((source(each.backbone, each.view.encoder.format, each.view), each) for each in self.views),
+        ]
+
+    def _load(self, records: Sequence[Record], settings: Settings) -> Settings:
+        """Returns the settings with the choices that were made here."""
+        language = settings.language or "other"
+        encoder, rerank = settings.encoder, settings.rerank
+        torch.manual_seed(settings.seed)  # A checkpoint may lack the head.
+        if encoder.enabled:
+            backbone = self.backbone(encoder.backbone or BACKBONES[language].recall)
+            prompt = encoder.prompt
+            if prompt is None:
+                prompt = default_prompt(records, language) if backbone.fills_masks else ""
+            self.encoder = Reader(ENCODER_TEXT, backbone, prompt, settings)
+            encoder = encoder.model_copy(update={"backbone": backbone.name, "prompt": prompt})
+        if rerank.enabled:
+            name = rerank.backbone or settings.encoder.backbone or BACKBONES[language].reranker
+            shared = self.encoder if self.encoder and self.encoder.backbone.name == name else None
+            backbone = self.backbone(name)
+            layout = rerank.layout or ("packed" if backbone.can_be_split else "pairs")
+            if layout == "packed" and not backbone.can_be_split:
+                raise SettingsError(
+                    f'{name} has relative positions and can\'t be packed. Set `rerank.layout = "pairs"`.'
+                )
+            self.reranker = (
+                shared if shared and layout == "packed" else Reader(RERANKER_TEXT, backbone, "", settings)
+            )
+            rerank = rerank.model_copy(update={"backbone": name, "layout": layout})
+        return settings.model_copy(update={"encoder": encoder, "rerank": rerank})
+
+    def _view(self, part: str, view: ViewSettings, records: Sequence[Record]) -> ViewCache:
+        assert self.encoder and self.encoder.cache
+        backbone = self.backbone(view.backbone)
+        text_format = view_format(view, backbone, self.settings.encoder, records)
+        if backbone is self.encoder.backbone and text_format.prompt == self.encoder.format.prompt:
+            part, graph = ENCODER_TEXT, self.encoder.cache.encoder.graph
+        else:
+            texts = sample_texts(view, records)
+            export_text_graphs(
+                self.exporter, self.folder, part, backbone.encoder, text_format, texts, with_memory=False
+            )
+            graph = Graph(self.exporter.graph(part).path, self.device, bulk=True)
+        return ViewCache(View(part, view.template, view.windows, TextEncoder(text_format, graph)), backbone)
+
+    def _export(self, reader: Reader, texts: Sequence[str], *, with_memory: bool) -> None:
+        part, encoder = reader.part, reader.backbone.encoder
+        export_text_graphs(
+            self.exporter, self.folder, part, encoder, reader.format, texts, with_memory=with_memory
+        )
+        graph = Graph(self.exporter.graph(part).path, self.device, bulk=reader is self.encoder)
+        reader.cache = TextCache(TextEncoder(reader.format, graph), self.folder / f"{reader.part}.spill")
+
+
+def _distinct(*readers: Reader | None) -> list[Reader]:
+    return [reader for reader in dict.fromkeys(readers) if reader]

@@ -1,0 +1,56 @@
+"""A digest of all that a training depends on, to name its kept work by. Stale work is then never found."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from paircascade.training.data import TrainingData
+from paircore.settings.schema import Settings
+
+_ONLY_BEST_CHOOSES = {"unlabeled": ["prevalence"], "rerank": ["warm_up", "folds"]}
+"""Left open under another preset, they change nothing. The names of users' checkpoints leave them out."""
+
+
+def fingerprint(training_data: TrainingData, settings: Settings, *others: object) -> str:
+    digest = hashlib.sha256()
+    for part in (version("labelpair"), *others, *_inputs(training_data, settings)):
+        digest.update(repr(part).encode())
+    return digest.hexdigest()[:24]
+
+
+def _inputs(training_data: TrainingData, settings: Settings) -> Iterator[object]:
+    yield _settings_text(settings)
+    pairs = (training_data.pairs.train, training_data.pairs.dev) if training_data.pairs else ()
+    parts: tuple[Iterable[object], ...] = (
+        training_data.records,
+        training_data.dev,
+        training_data.pool,
+        *pairs,
+    )
+    for part in (*parts, training_data.labels.by_id.values()):
+        yield from part
+        yield None
+    names: list[str | Path | None] = [settings.profiles.user_dictionary, settings.profiles.stop_words]
+    names += [settings.encoder.backbone, settings.rerank.backbone]
+    names += [view.backbone for view in settings.views]
+    for own in settings.classifiers:
+        names += [own.backbone, own.synonyms, *own.translators]
+    for path in [Path(name) for name in names if name]:
+        files = sorted(path.iterdir()) if path.is_dir() else [path]
+        yield [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()]
+
+
+def _settings_text(settings: Settings) -> str:
+    idle: dict[str, Any] = {
+        section: {key for key in keys if getattr(getattr(settings, section), key) is None}
+        for section, keys in _ONLY_BEST_CHOOSES.items()
+        if settings.preset != "best"
+    }
+    idle["classifiers"] = {
+        at: {"translator_prompts"}
+        for at, own in enumerate(settings.classifiers)
+        if not own.translator_prompts
+    }
+    return settings.model_dump_json(exclude=idle)

@@ -1,0 +1,95 @@
+"""Fitting recall on whatever there is: labelled rows, unlabelled texts, or only the labels' names."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from labelpair_recall.model import fit_recall
+from labelpair_recall.rescaling import Rescaling, rare_label_rescaling, with_rescaling
+from labelpair_recall.scorers.base import TrainingSet
+from labelpair_recall.semi_supervised.pool import working_set
+from labelpair_recall.zero_shot import zero_shot_recall
+from paircascade.training.data import TrainingData
+from paircascade.training.pool import FeatureProvider, PoolReport, PseudoLabel, RecallStage, learn_with_pool
+from paircore.progress import Progress
+from paircore.records import Record
+from paircore.settings.schema import Settings
+
+
+def fit_first_stage(
+    training_data: TrainingData,
+    held: np.ndarray,
+    settings: Settings,
+    source: FeatureProvider | None,
+    progress: Progress,
+) -> RecallStage:
+    training_set = training_data.training_set(settings)
+    if not training_data.records:
+        return _from_names(training_data, training_set, settings, source, progress)
+    if training_data.pool:
+        stage = learn_with_pool(training_data, training_set, held, settings, source, progress)
+    else:
+        encoded = source.features(training_set.records, progress) if source else None
+        with progress.step("Fitting recall"):
+            recall, scores = fit_recall(training_set, encoded, settings)
+        stage = RecallStage(recall, {"recall": scores}, [], scores)
+    if training_set.multi_label and settings.recall.rare_boost:
+        stage = _with_rare_labels_rescaled(stage, training_set, settings)
+    return rescaled(stage, training_data.labels.targets(training_data.records), training_data.zero_shot)
+
+
+def used_pool(training_data: TrainingData, settings: Settings) -> list[Record]:
+    """The unlabelled texts that recall learns from, in the order in which they were given."""
+    if not training_data.pool:
+        return []
+    guides = training_data.records or training_data.training_set(settings).records
+    used = {id(record) for record in working_set(training_data.pool, guides, settings)}
+    return [record for record in training_data.pool if id(record) in used]
+
+
+def rescaled(stage: RecallStage, targets: np.ndarray, zero_shot: np.ndarray) -> RecallStage:
+    """With the scores of the labels in the mask `zero_shot` brought up to those of the others."""
+    if not zero_shot.any():
+        return stage
+    recall, held_out = stage.recall, dict(stage.held_out)
+    rescaling = Rescaling.fit(held_out["recall"], targets, zero_shot, recall.fusion, recall.threshold)
+    held_out["recall"] = rescaling(held_out["recall"])
+    recall = replace(
+        recall, scorers=[rescaling.built_into(each, at) for at, each in enumerate(recall.scorers)]
+    )
+    return replace(stage, recall=recall, held_out=held_out, scores=rescaling(stage.scores))
+
+
+def _with_rare_labels_rescaled(
+    stage: RecallStage, training_set: TrainingSet, settings: Settings
+) -> RecallStage:
+    rescaling, held_out = (
+        rare_label_rescaling(training_set, len(stage.recall.scorers), settings.recall.rare_boost),
+        stage.held_out,
+    )
+    return replace(
+        stage,
+        recall=with_rescaling(stage.recall, rescaling, held_out["recall"], training_set, settings),
+        held_out=held_out | {"recall": rescaling(held_out["recall"])},
+        scores=rescaling(stage.scores),
+    )
+
+
+def _from_names(
+    training_data: TrainingData,
+    training_set: TrainingSet,
+    settings: Settings,
+    source: FeatureProvider | None,
+    progress: Progress,
+) -> RecallStage:
+    pool, ids = used_pool(training_data, settings), training_data.labels.ids
+    encoded = source.features([*training_set.records, *pool], progress, 0) if source else None
+    with progress.step("Fitting recall"):
+        recall, pseudo_targets, probabilities = zero_shot_recall(training_set, pool, encoded, settings)
+    pseudo_labels = [
+        PseudoLabel(replace(pool[row], labels=(ids[column],)), float(probabilities[row, column]), 1)
+        for row, column in np.argwhere(pseudo_targets).tolist()
+    ]
+    report = PoolReport(len(pool), [], sorted(pseudo_labels, key=lambda each: -each.score), [])
+    nothing = np.zeros((0, len(ids), len(recall.scorers)))
+    return RecallStage(recall, {"recall": nothing}, [], nothing, report if pool else None)

@@ -1,0 +1,178 @@
+"""Fine-tuning the cross-encoder within a budget of tokens."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from labelpair_rerank.packing import Candidates, candidate_sequences
+from labelpair_rerank.training.cross_encoder import CrossEncoder, Memory
+from labelpair_rerank.training.groups import TrainingGroup
+from paircascade.training.feature_extractor import FeatureExtractor, Reader
+from paircore.progress import Progress
+from pairtrain.checkpoint import Checkpoint
+from pairtrain.loop import Trainer, autocast
+from pairtrain.methods.regularisation import layer_rates
+from pairtrain.objective import ForwardPass, Objective, Truth
+
+_TOKENS_A_STEP = 450
+_PAIRS_A_STEP = 16
+_MOST_TOKENS_KEPT = 200_000
+_WARM_UP_SHARE = 0.25
+
+
+class Tuner:
+    def __init__(
+        self, extractor: FeatureExtractor, reader: Reader, checkpoint: Checkpoint | None, title: str
+    ) -> None:
+        self._checkpoint, self._title = checkpoint, title
+        self._extractor = extractor
+        self._reader = reader
+        self._settings = extractor.settings.rerank
+        torch.manual_seed(extractor.settings.seed)
+        self.model = CrossEncoder(reader.backbone, self._settings.tuned_layers)
+        self._objective = Objective(self._settings, competing=self._settings.loss == "softmax")
+        self._frozen_states: dict[TrainingGroup, Tensor] = {}
+        self._tokens_kept = 0
+
+    def tune(
+        self,
+        training_groups: Sequence[TrainingGroup],
+        held: Sequence[TrainingGroup],
+        validation: Sequence[TrainingGroup],
+        budget: int,
+        progress: Progress,
+        *,
+        keep: bool = False,
+    ) -> np.ndarray:
+        """The logits of `validation`, from before the model learnt `held`. `keep` checkpoints the end.
+
+        With few examples a label, the held-out ones are too precious to go without. So if the budget lasts
+        that long, the exam comes before the last epoch, which takes in `held` twice to make up for lost time.
+        """
+        random, epochs = np.random.default_rng(self._extractor.settings.seed), self._settings.epochs
+
+        def shuffled(some: Sequence[TrainingGroup]) -> Iterator[TrainingGroup]:
+            return (some[index] for index in random.permutation(len(some)))
+
+        early_epochs = epochs - 1 if epochs > 1 else epochs
+        before, training_groups = self._warm_up(training_groups, early_epochs, budget)
+        early = (each for _ in range(early_epochs) for each in shuffled(training_groups))
+        before += self._batches(early, budget)
+        budget_lasted = epochs > 1 and next(early, None) is None
+        after = list(self._batches(shuffled([*training_groups, *held, *held]))) if budget_lasted else []
+        if not held:
+            before, after = before + after, []
+        steps = len(before) + len(after)
+        trainer = Trainer(
+            nn.ModuleList([self.model, self._objective]),
+            self._extractor.training_device,
+            steps,
+            self._settings.learning_rate,
+            rates=layer_rates(self.model.encoder.stack, self._settings.layer_decay),
+            checkpoint=self._checkpoint,
+        )
+        with progress.step(self._title, steps) as advance:
+            trainer.run(before, self._loss, advance)
+            if "exam" not in trainer.notes:
+                trainer.notes["exam"] = self.logits(validation)
+            trainer.run(after, self._loss, advance)
+        if keep:
+            trainer.save(finished=True)
+        return trainer.notes["exam"].double().numpy()
+
+    def logits(self, training_groups: Sequence[TrainingGroup]) -> Tensor:
+        """One for each candidate, by the model as it now is."""
+        device = self._extractor.training_device
+        self.model.to(device).eval()
+        with torch.no_grad(), autocast(device):
+            batches = self._batches(each for each in training_groups if each.candidates)
+            return torch.cat([torch.zeros(0), *(self._forward(batch).logits().cpu() for batch in batches)])
+
+    def _warm_up(
+        self, training_groups: Sequence[TrainingGroup], epochs: int, budget: int
+    ) -> tuple[list[list[TrainingGroup]], Sequence[TrainingGroup]]:
+        """Batches of guesses to start with, and the questions that are left for the epochs.
+
+        Guesses only repeat what recall knows, so they must not cost the true labels an epoch. Where the
+        budget would not last anyway, the two are mixed.
+        """
+        true, pseudo_labelled = (
+            [each for each in training_groups if each.pseudo_labelled is kind] for kind in (False, True)
+        )
+        if pseudo_labelled and true and 0 < epochs * sum(map(self._tokens, true)) < budget:
+            wanted = pseudo_labelled if self._extractor.settings.warms_up else []
+            return list(self._batches(wanted, _WARM_UP_SHARE * budget)), true
+        return [], training_groups
+
+    def _batches(
+        self, training_groups: Iterable[TrainingGroup], budget: float = math.inf
+    ) -> Iterator[list[TrainingGroup]]:
+        """Until the questions or the budget of tokens run out."""
+        batch: list[TrainingGroup] = []
+        spent = tokens = pairs = 0
+        for group in training_groups:
+            batch.append(group)
+            tokens += self._tokens(group)
+            pairs += len(group.candidates)
+            if tokens >= _TOKENS_A_STEP and pairs >= _PAIRS_A_STEP:
+                yield batch
+                if (spent := spent + tokens) >= budget:
+                    return
+                batch, tokens, pairs = [], 0, 0
+        if batch:
+            yield batch
+
+    def _tokens(self, group: TrainingGroup) -> int:
+        tokens = sum(map(len, self._candidates(group)))
+        if self._reader.cache is None:
+            tokens += len(group.candidates) * len(self._reader.format.sequences([group.text])[0])
+        return tokens
+
+    def _candidates(self, group: TrainingGroup) -> list[list[int]]:
+        return candidate_sequences(self.model.tokens, group.candidates, self._settings.candidate_tokens)
+
+    def _loss(self, batch: Sequence[TrainingGroup]) -> Tensor:
+        matches = [match for each in batch for match in each.matches]
+        targets = torch.tensor(matches, device=self._extractor.training_device)
+        return self._objective(
+            self._forward(batch), Truth(targets, [len(each.matches) for each in batch])
+        ).loss
+
+    def _forward(self, batch: Sequence[TrainingGroup]) -> ForwardPass:
+        texts, candidates = [each.text for each in batch], [self._candidates(each) for each in batch]
+        if self._reader.cache is None:
+            return self.model.pairs(self._reader.format.sequences(texts), candidates)
+        memories = self._reader.cache.memories(texts)
+        memory, lengths = _padded(memories), [each.shape[3] for each in memories]
+        return self.model.packed(
+            memory, lengths, candidates, self._frozen(batch, memory, lengths, candidates)
+        )
+
+    def _frozen(
+        self, batch: Sequence[TrainingGroup], memory: Memory, lengths: list[int], candidates: Candidates
+    ) -> Tensor:
+        if all(group in self._frozen_states for group in batch):
+            return torch.cat([self._frozen_states[group] for group in batch])
+        states = self.model.frozen_states(memory, lengths, candidates)
+        if self._tokens_kept < _MOST_TOKENS_KEPT:
+            self._tokens_kept += len(states)
+            self._frozen_states.update(
+                zip(batch, states.split([sum(map(len, own)) for own in candidates]), strict=True)
+            )
+        return states
+
+
+def _padded(memories: Sequence[np.ndarray]) -> Memory:
+    _, sides, heads, _, width = memories[0].shape
+
+    def of_layer(number: int) -> Tensor:
+        padded = torch.empty(sides, len(memories), heads, max(each.shape[3] for each in memories), width)
+        for row, memory in enumerate(memories):
+            padded[:, row, :, : memory.shape[3]] = torch.from_numpy(memory[number])
+            padded[:, row, :, memory.shape[3] :] = 0
+        return padded
+
+    return of_layer

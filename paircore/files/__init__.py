@@ -1,1 +1,0 @@
-"""Reading records and label tables, and writing predictions."""

@@ -1,0 +1,1 @@
+"""Files that go out for annotation or correction, and come back."""

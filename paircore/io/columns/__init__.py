@@ -1,0 +1,1 @@
+"""Which column holds the id, the texts and the group."""

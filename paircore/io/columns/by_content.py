@@ -1,0 +1,148 @@
+"""Choosing the texts and the id by what the columns hold, where their names say nothing."""
+
+from collections.abc import Collection
+from statistics import fmean
+
+from paircore.io.columns.cell_kinds import (
+    is_identifier,
+    is_prose,
+    is_publication_number,
+    list_items,
+    word_count,
+)
+from paircore.io.columns.header import UNNAMED, Header, mostly
+from paircore.io.columns.known_names import (
+    BIBLIOGRAPHIC,
+    DATABASE_CLASSES,
+    ID_HINT,
+    LABEL_HINT,
+    NOTES,
+    TEXT_ROLES,
+    TITLE_HINT,
+)
+from paircore.io.rows import cell_list
+from paircore.languages import language_shares
+
+_MOST_TEXTS = 3
+_LEAST_VARIETY = 0.7
+"""Of a further text, as a share of the distinct values of the main one. Labels repeat more than that."""
+_LEAST_WORDS_OF_ABSTRACT = 10
+_MOST_WORDS_OF_LABEL = 4
+_LEAST_UNIQUE = 0.9
+
+
+def prose_columns(header: Header, taken: Collection[str | None]) -> list[str]:
+    """The column with the most prose, and those that vary like it in the same language, shortest first."""
+    free = [
+        name for name in header.unknown(taken) if _could_be_text(header, name) and not _is_label(header, name)
+    ]
+    prose = [name for name in free if mostly(is_prose, header.sample(name), 0.5)]
+    if not prose and (notes := _prose_of_any_name(header, taken)):
+        return notes[:1]
+    # Short titles or queries are still the text, where nothing else has as many words.
+    found = prose or [name for name in free if _words(header, name) > 1]
+    if not found:
+        # Single words are the text only where they are alone, or beside their labels.
+        worded = [name for name in free if mostly(lambda text: word_count(text) > 0, header.sample(name))]
+        worded = [name for name in worded if not mostly(is_identifier, header.sample(name))]
+        return worded if len(worded) == 1 and len(header.names) <= 2 else []
+    found.sort(key=lambda name: -sum(map(word_count, set(header.sample(name)))))
+    main, *others = found
+    chosen = [main, *(name for name in others if name in prose and _goes_with(header, name, main))]
+    return sorted(chosen[:_MOST_TEXTS], key=lambda name: _words(header, name))
+
+
+def unnamed_title(header: Header, abstract: str, taken: Collection[str | None]) -> list[str]:
+    """The column, if there is just one, whose name and content make it the title of that abstract."""
+    found = [
+        name
+        for name in header.unknown(taken)
+        if TITLE_HINT.search(header.keys[name])
+        and _could_be_text(header, name)
+        and mostly(is_prose, header.sample(name), 0.5)
+        and _goes_with(header, name, abstract)
+    ]
+    return found if len(found) == 1 else []
+
+
+def unnamed_abstract(header: Header, title: str, taken: Collection[str | None]) -> list[str]:
+    """The first column, if any, whose prose is far longer than that title."""
+    least = max(_LEAST_WORDS_OF_ABSTRACT, 1.5 * _words(header, title))
+    return [
+        name
+        for name in header.unknown(taken)
+        if _could_be_text(header, name)
+        and _words(header, name) >= least
+        and mostly(is_prose, header.sample(name))
+        and _goes_with(header, name, title)
+    ][:1]
+
+
+def text_fields(header: Header, names: list[str], learnt: Collection[str]) -> dict[str, list[str]]:
+    """A column is a field under its own name, by which a new model finds it again, unless it has none."""
+    if len(names) == 2 and {"title", "abstract"} <= set(learnt):
+        title, abstract = names
+        return {"title": [title], "abstract": [abstract]}
+    has_roles = bool(learnt) and set(learnt) <= set(TEXT_ROLES)
+    fields: dict[str, list[str]] = {}
+    for name in names:
+        fields.setdefault("text" if has_roles or UNNAMED.fullmatch(name) else name, []).append(name)
+    return fields
+
+
+def unique_columns(header: Header, taken: Collection[str | None], *, only_patents: bool) -> list[str]:
+    """Those that could be the id: publication numbers first, then by their names, then from the left."""
+    ranks = {}
+    for name in header.unknown(taken):
+        key, values = header.keys[name], header.sample(name)
+        if BIBLIOGRAPHIC.search(key) or LABEL_HINT.search(key) or not mostly(is_identifier, values):
+            continue
+        is_patent, is_named = mostly(is_publication_number, values), bool(ID_HINT.search(key))
+        # Amounts and postcodes are numbers too, and may all differ by chance.
+        if not is_named and name != next(iter(header.names)) and all(map(str.isdigit, values)):
+            continue
+        is_unique = len(set(values)) >= _LEAST_UNIQUE * header.sample_size
+        if is_unique and (is_patent or not only_patents):
+            ranks[name] = (not is_patent, not is_named)
+    return sorted(ranks, key=ranks.__getitem__)
+
+
+def _prose_of_any_name(header: Header, taken: Collection[str | None]) -> list[str]:
+    """A column such as `Comments` is the text where there is no other."""
+    found = [name for name in header.unknown(taken) if not _is_label(header, name)]
+    found = [
+        name for name in found if mostly(is_prose, header.sample(name)) and header.share_filled(name) > 0.5
+    ]
+    return sorted(found, key=lambda name: -_words(header, name))
+
+
+def _could_be_text(header: Header, name: str) -> bool:
+    key = header.keys[name]
+    return not any(pattern.search(key) for pattern in (NOTES, BIBLIOGRAPHIC, DATABASE_CLASSES))
+
+
+def _is_label(header: Header, name: str) -> bool:
+    """Labels may be phrases too, but they are short, and they repeat or are named as labels."""
+    values, words = header.sample(name), _words(header, name)
+    items = [item for value in values for item in cell_list(value) or list_items(value)]
+    if len(items) > 1.2 * len(values) and len(set(items)) < min(len(set(values)), len(items) / 4):
+        return True
+    if LABEL_HINT.search(header.keys[name]):
+        return words < _LEAST_WORDS_OF_ABSTRACT
+    return words < _MOST_WORDS_OF_LABEL and 2 * len(set(values)) < len(values)
+
+
+def _words(header: Header, name: str) -> float:
+    return fmean(map(word_count, header.sample(name) or [""]))
+
+
+def _goes_with(header: Header, name: str, main: str) -> bool:
+    ours, theirs = header.sample(name), header.sample(main)
+    if LABEL_HINT.search(header.keys[name]) or header.share_filled(name) < header.share_filled(main) / 2:
+        return False
+    return len(set(ours)) >= _LEAST_VARIETY * len(set(theirs)) and _is_unspaced(ours) == _is_unspaced(theirs)
+
+
+def _is_unspaced(texts: list[str]) -> bool:
+    """A title is too short to tell more than whether it is Chinese or Japanese."""
+    return next(iter(language_shares(texts)), None) in ("zh", "ja")

@@ -1,0 +1,94 @@
+"""Telling the user what was taken from a table, where there was a choice."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from paircore.errors import DataError
+from paircore.io.annotation.corrections import Corrections
+from paircore.io.columns.header import Header
+from paircore.io.columns.known_names import GUESS, TEXT_ROLES
+from paircore.io.columns.layout import Layout
+from paircore.io.labels.columns import LabelColumns
+from paircore.io.labels.marks import count_marks
+from paircore.io.read.workbook.rows import SheetRow
+from paircore.progress import Progress
+
+_NAMES_SHOWN = 12
+
+
+def tell_choices(header: Header, layout: Layout, progress: Progress) -> None:
+    first = header.rows[0]
+    if isinstance(first, SheetRow) and first.other_sheets:
+        progress.note(
+            f"{header.source}: reading the sheet {first.sheet!r}, not {_listed(first.other_sheets)}."
+        )
+    if layout.passed_over or layout.by_content or header.is_export:
+        parts = [f"id from {layout.id!r}"] if layout.id else []
+        parts += [_source_of(field, layout) for field in layout.fields]
+        spares = {name for names in layout.spares.values() for name in names}
+        unread = [name for name in layout.passed_over if name not in spares]
+        rest = f" Passed over {_listed(unread)}; --text-col and --id-col choose others." if unread else ""
+        if layout.by_content:
+            rest = f" Chose {_listed(layout.by_content)} by content." + (
+                rest or " --text-col and --id-col choose others."
+            )
+        progress.note(f"{header.source}: {', '.join(parts)}.{rest}")
+    if layout.labels:
+        _tell_labels(header, layout.labels, layout.corrections, progress)
+        if layout.labels.form == "marks":
+            _warn_of_noes(header, layout.labels, progress)
+
+
+def _tell_labels(
+    header: Header, labels: LabelColumns, corrections: Corrections | None, progress: Progress
+) -> None:
+    names = _listed(labels.names)
+    if GUESS in labels.names:
+        progress.warn(
+            f"{header.source}: {GUESS} holds a model's own guesses, which now count as true labels."
+        )
+    elif corrections:
+        otherwise = f", or else from {names}" if names else ""
+        progress.note(
+            f"{header.source}: labels from {corrections.column!r}{otherwise}. "
+            "The model's guesses are not labels until a correction accepts them."
+        )
+    elif labels.is_inferred and not labels.level and labels.names[0] in header.known_as("codes", ()):
+        progress.warn(
+            f"{header.source}: the labels are the whole codes in {names}. Cut them with --label-level, "
+            "or name a column of your own labels with --label-col."
+        )
+    elif labels.form == "levels":
+        path = " under ".join(map(repr, reversed(labels.names)))
+        progress.note(f"{header.source}: labels from {path}. --label-col chooses others.")
+    elif labels.form == "marks" and labels.is_inferred:
+        others = [name for name in header.unknown(labels.names) if count_marks(header, name)]
+        rest = f", but not {_listed(others)}" if others else ""
+        progress.note(
+            f"{header.source}: one column for each label: {names}{rest}. --label-col chooses others."
+        )
+    elif labels.is_inferred or labels.is_own:
+        progress.note(f"{header.source}: labels from {names}. --label-col chooses others.")
+
+
+def _warn_of_noes(header: Header, labels: LabelColumns, progress: Progress) -> None:
+    """Zeros or empty checkboxes may have been filled in all the way down, ahead of the labelling."""
+    with suppress(DataError):  # That is for the row to report.
+        if noes := sum(labels.read(row.cells) == () for row in header.rows):
+            progress.warn(
+                f'{header.source}: {noes:,} of the rows say no to every label, which counts as "none fits". '
+                "If they are just not labelled yet, clear those cells."
+            )
+
+
+def _source_of(field: str, layout: Layout) -> str:
+    spares = layout.spares.get(field)
+    role = "text" if [field] == layout.fields[field] and field not in TEXT_ROLES else field
+    return f"{role} from {_listed(layout.fields[field])}" + (
+        f" (if blank, {_listed(spares)})" if spares else ""
+    )
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(map(repr, names[:_NAMES_SHOWN])) + more

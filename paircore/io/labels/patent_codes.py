@@ -1,0 +1,47 @@
+"""IPC and CPC codes, as patent databases spell and join them."""
+
+import re
+import unicodedata
+from typing import Literal
+
+from paircore.io.columns.options import LabelLevel
+
+_LENGTHS: dict[LabelLevel, int] = {"section": 1, "class": 3, "subclass": 4}
+_CODE = re.compile(
+    r"""(?P<code>[A-HY](?:\d\d(?:[A-Z](?:
+        \d{6,10}  # Derwent pads the groups with zeros.
+        |[\ -]*\d{1,4}(?:\ */\ *\d{1,6}(?::\d{1,4})?
+            # Japan's FI adds a number and a letter, as in G06F3/041,512@A.
+            (?:[,\ ]\d{3}(?!\d))?(?:@[A-Z]|(?<=\d)[A-Z])?
+        )?
+    )?)?)?)\*?
+    # A version or the offices that gave the code, as in (2006.01)I, 20060101 or (EP,US).
+    (?:\ *[(\[](?:[\d.]{4,10}|[A-Z]{2}(?:,\ ?[A-Z]{2})*)[)\]][IN]?|\ +\d{4}\.?\d\d(?:\d\d)?)*
+    (?:[\s;,|、]+|$)""",
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+def split_codes(text: str) -> list[str] | None:
+    """The codes that a text joins, as it spells them, or `None` if it holds anything else."""
+    text = unicodedata.normalize("NFKC", text).strip(" \n;,|、")
+    codes, place = [], 0
+    while place < len(text):
+        if not (match := _CODE.match(text, place)):
+            return None
+        codes.append(match["code"])
+        place = match.end()
+    return codes or None
+
+
+def code_level(label: str) -> LabelLevel | Literal["group"] | None:
+    """`None` for a label that is no code."""
+    if len(codes := split_codes(label) or []) != 1:
+        return None
+    return next((level for level, length in _LENGTHS.items() if len(codes[0]) == length), "group")
+
+
+def cut_code(label: str, level: LabelLevel) -> str:
+    """`H04W 72/04` is in the section H, the class H04 and the subclass H04W. Other labels stay whole."""
+    codes = split_codes(label) or []
+    return codes[0][: _LENGTHS[level]].upper() if len(codes) == 1 else label

@@ -1,0 +1,1 @@
+"""Records and label tables from files, DataFrames and lists."""

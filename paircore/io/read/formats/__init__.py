@@ -1,0 +1,1 @@
+"""Rows from each text format and from Parquet."""

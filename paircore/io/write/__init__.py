@@ -1,0 +1,1 @@
+"""Predictions and other results as files."""

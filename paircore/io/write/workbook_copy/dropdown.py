@@ -1,0 +1,69 @@
+"""The list that a correction's cell offers, and the hidden sheet that holds it."""
+
+import re
+from collections.abc import Sequence
+from itertools import count
+
+from paircore.io.annotation.corrections import CONFIRMED
+from paircore.io.write.tagged_sheets import CHOICES_SHEET
+from paircore.io.write.workbook_copy.areas import LAST_ROW, Area
+from paircore.io.write.workbook_copy.book import Book
+from paircore.io.write.workbook_copy.cells import RowStream, cell_at, cells_of, set_value, stored_values
+from paircore.io.write.workbook_copy.elements import Element, add, recount, section
+from paircore.io.write.workbook_copy.outline import SheetOutline
+
+_NAME = "labelpair_choices"
+_OWN_NAMES = re.compile(rf"{CHOICES_SHEET}|{_NAME}\d*")
+
+
+def offer_choices(book: Book, sheet: SheetOutline, column: int, labels: Sequence[str]) -> None:
+    choices = (CONFIRMED, *labels)
+    name = _store(book, choices)
+    source = f"{name}!{Area(1, 1, 1, len(choices)).reference('$')}"
+    area, has_list = Area(column, sheet.header_line + 1, column, LAST_ROW), False
+    # Excel moves a list that refers to another sheet into an extension, where its range is an element.
+    for rule in sheet.root.iter("{*}dataValidation"):
+        ranges = rule.get("sqref") or rule.findtext("{*}sqref") or ""
+        has_list |= any(area.overlaps(Area.of(each)) for each in ranges.split())
+        for formula in rule.iter("{*}formula1", "{*}f"):
+            if re.fullmatch(rf"'?{name}'?!\$A\$1:\$A\$\d+", formula.text or ""):
+                formula.text = source
+    # A cell can have only one rule. This one shows no error, so several labels or a new one can be typed.
+    if not has_list:
+        rules = section(sheet.root, "dataValidations")
+        rule = add(rules, "dataValidation", type="list", allowBlank=1, sqref=area.reference())
+        add(rule, "formula1").text = source
+        recount(rules)
+
+
+def _store(book: Book, choices: Sequence[str]) -> str:
+    """Write the list over that of an earlier run, or into a new sheet. Return the sheet's name."""
+    root = _listing(book, choices)
+    for name in filter(_OWN_NAMES.fullmatch, book.sheet_names):
+        if (part := book.sheet_part(name)) and _holds_only_choices(book, part):
+            book.package.replace(part, root)
+            return name
+    taken = {name.casefold() for name in book.sheet_names}
+    name = next(name for number in count(1) if (name := _NAME + str(number) * (number > 1)) not in taken)
+    book.add_hidden_sheet(name, root)
+    return name
+
+
+def _holds_only_choices(book: Book, part: str) -> bool:
+    first: dict[int, str | int] = {}
+    with book.package.open(part) as file:
+        for line, row in RowStream(file):
+            if (values := stored_values(cells_of(row))).keys() - {1}:
+                return False
+            if line == 1:
+                first = values
+    return book.texts(first) == {1: CONFIRMED}
+
+
+def _listing(book: Book, choices: Sequence[str]) -> Element:
+    root = book.new_root("worksheet")
+    add(root, "dimension", ref=Area(1, 1, 1, len(choices)).reference())
+    rows = add(root, "sheetData")
+    for line, choice in enumerate(choices, 1):
+        set_value(cell_at(add(rows, "row", r=line), {}, line, 1), choice)
+    return root

@@ -1,0 +1,1 @@
+"""Running graphs with ONNX Runtime, from tokens to features."""

@@ -1,0 +1,1 @@
+"""Every setting: the schema, the presets, and loading them."""

@@ -1,0 +1,1 @@
+"""Pretrained transformers in torch."""

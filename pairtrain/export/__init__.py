@@ -1,0 +1,1 @@
+"""Writing ONNX graphs, quantising them and checking them."""

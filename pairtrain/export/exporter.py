@@ -1,0 +1,97 @@
+"""Giving each part of a model a graph for each device, in the first precision that passes its check."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from paircore.errors import LabelpairError, ModelError
+from paircore.onnx.runtime import Device
+from paircore.progress import Progress
+from paircore.settings.schema import Precision
+from paircore.store.graphs import graph_name
+
+_FALLBACKS: dict[Precision, tuple[Precision, ...]] = {
+    # float16 comes last for a graph that would pass ONNX's 2 GB in float32.
+    "int8": ("int8-blocks", "float32", "float16"),
+    "int8-blocks": ("float32", "float16"),
+    "float16": ("float32",),
+    "float32": (),
+}
+
+
+@dataclass(frozen=True)
+class GraphTarget:
+    """A graph to write, and the device to check it on."""
+
+    path: Path
+    precision: Precision
+    requested: Precision
+    """What the settings ask for. The graphs of one requested precision run together."""
+    device: Device
+
+
+class Exporter:
+    """Keeps track of the precision that each part really has."""
+
+    def __init__(self, devices: Mapping[Precision, Device], progress: Progress) -> None:
+        """`devices` has the requested precisions and where to check each. Training runs on the first."""
+        self._devices, self._progress = dict(devices), progress
+        self.main = next(iter(devices))
+        self._graphs: dict[Precision, dict[str, GraphTarget]] = {each: {} for each in devices}
+
+    @property
+    def requested(self) -> list[Precision]:
+        return list(self._graphs)
+
+    def graph(self, part: str, requested: Precision | None = None) -> GraphTarget:
+        return self._graphs[requested or self.main][part]
+
+    def precisions_in(self, folder: Path) -> dict[Precision, dict[str, Precision]]:
+        """For the manifest: under each requested precision, the real one of each part in the folder."""
+        return {
+            requested: {
+                part: each.precision for part, each in own.items() if (folder / each.path.name).exists()
+            }
+            for requested, own in self._graphs.items()
+        }
+
+    def export(self, folder: Path, part: str, write_and_check: Callable[[GraphTarget], None]) -> None:
+        """`write_and_check` raises for a graph that is not good enough."""
+        for requested in self.requested:
+            try:
+                self._graphs[requested][part] = self._first_to_pass(folder, part, requested, write_and_check)
+            except ModelError as error:
+                if requested == self.main:
+                    raise
+                # All parts change over, since a packed reranker takes its text graph's keys and values.
+                for graph in self._graphs.pop(requested).values():
+                    graph.path.unlink(missing_ok=True)
+                self._progress.warn(
+                    f"{error}\nThe model has no {requested} graphs, and uses its {self.main} ones on every "
+                    "device, which may be slower."
+                )
+
+    def _first_to_pass(
+        self, folder: Path, part: str, requested: Precision, write_and_check: Callable[[GraphTarget], None]
+    ) -> GraphTarget:
+        failures: list[str] = []
+        for precision in (requested, *_FALLBACKS[requested]):
+            path = folder / graph_name(part, requested, precision)
+            target = GraphTarget(path, precision, requested, self._devices[requested])
+            try:
+                with np.errstate(all="ignore"):  # An overflow shows in the check.
+                    write_and_check(target)
+            except (LabelpairError, MemoryError) as error:
+                path.unlink(missing_ok=True)
+                cause = str(error).partition("\n")[0].partition(". ")[0].rstrip(".") or "out of memory"
+                failures.append(f"In {precision}: {cause}.")
+            else:
+                if failures:
+                    self._progress.note(f"The {part} graph falls back to {precision}. {' '.join(failures)}")
+                return target
+        raise ModelError(
+            f"No export of the {part} graph works. {' '.join(failures)} "
+            "Upgrade ONNX Runtime, or use another backbone."
+        )

@@ -1,0 +1,175 @@
+"""Writing ONNX nodes for torch modules, in float32, float16 or int8.
+
+The graphs are written from the weights rather than traced. That takes seconds, gives every precision
+one structure, and leaves no optimiser pass that could silently miss.
+"""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+from torch import Tensor, nn
+
+from paircore.errors import ModelError
+from paircore.settings.schema import Precision
+from pairtrain.export.int8 import (
+    BLOCK,
+    LEVELS,
+    MIDDLE,
+    Calibration,
+    bias_correction,
+    evening_factors,
+    round_rows,
+    round_rows_in_pairs,
+)
+
+Dimensions = Sequence[int | str]
+_Rounded = tuple[str, np.ndarray]
+"""A product in 8 bits, and the weights that it in effect multiplies by."""
+
+_MOST_WEIGHT_BYTES = 2**31 - 2**22
+"""Protobuf's limit, less room for the nodes."""
+
+
+def float_type_of(precision: Precision) -> int:
+    """The ONNX type of the values that pass between a graph's nodes."""
+    return int(TensorProto.FLOAT16 if precision == "float16" else TensorProto.FLOAT)
+
+
+class GraphBuilder:
+    def __init__(self, precision: Precision, calibration: Calibration) -> None:
+        self._calibration = calibration
+        self.precision = precision
+        self.float_type = float_type_of(precision)
+        self.float = helper.tensor_dtype_to_np_dtype(self.float_type)
+        opsets = [helper.make_opsetid("", 20), helper.make_opsetid("com.microsoft", 1)]
+        graph = helper.make_graph([], "labelpair", [], [])
+        self._model = helper.make_model(graph, opset_imports=opsets, ir_version=10, producer_name="labelpair")
+        self._graph = self._model.graph
+        self._weight_bytes = 0
+
+    def input(self, name: str, dimensions: Dimensions, kind: int = TensorProto.INT64) -> str:
+        self._graph.input.append(helper.make_tensor_value_info(name, kind, dimensions))
+        return name
+
+    def output(self, name: str, value: str, dimensions: Dimensions, kind: int = TensorProto.FLOAT) -> None:
+        self._graph.node.append(helper.make_node("Cast", [value], [name], to=kind))
+        self._graph.output.append(helper.make_tensor_value_info(name, kind, dimensions))
+
+    def op(self, kind: str, *inputs: str, output: int = 0, **attributes: Any) -> str:
+        """`output` says which of the node's outputs is wanted."""
+        name = f"{kind}_{len(self._graph.node)}"
+        outputs = [*[""] * output, name]
+        self._graph.node.append(helper.make_node(kind, inputs, outputs, name=name, **attributes))
+        return name
+
+    def constant(self, value: np.ndarray) -> str:
+        name = f"constant_{len(self._graph.initializer)}"
+        self._weight_bytes += value.nbytes
+        self._graph.initializer.append(numpy_helper.from_array(value, name))
+        return name
+
+    def integers(self, value: Any) -> str:
+        return self.constant(np.array(value, dtype=np.int64))
+
+    def floats(self, value: Any) -> str:
+        return self.constant(
+            np.array(_array(value) if isinstance(value, Tensor) else value, dtype=self.float)
+        )
+
+    def reshape(self, value: str, *dimensions: int) -> str:
+        """As in ONNX, 0 keeps a dimension and -1 takes what is left."""
+        return self.op("Reshape", value, self.integers(dimensions))
+
+    def transpose(self, value: str, *order: int) -> str:
+        return self.op("Transpose", value, perm=order)
+
+    def split(self, value: str, lengths: str) -> list[str]:
+        """In two, along the last axis."""
+        names = [f"Split_{len(self._graph.node)}_{part}" for part in range(2)]
+        self._graph.node.append(helper.make_node("Split", [value, lengths], names, axis=-1))
+        return names
+
+    def lookup(self, table: nn.Embedding, ids: str) -> str:
+        stored = _array(table.weight).astype(np.float32 if self.precision == "float32" else np.float16)
+        return self.op("Cast", self.op("Gather", self.constant(stored), ids), to=self.float_type)
+
+    def norm(self, norm: nn.LayerNorm, value: str) -> str:
+        scale, shift = self.floats(norm.weight), self.floats(norm.bias)
+        return self.op("LayerNormalization", value, scale, shift, epsilon=norm.eps)
+
+    def linear(self, linear: nn.Linear, value: str) -> str:
+        """Apply a dense layer to a tokens × width matrix."""
+        return self.linears({linear: 1.0}, value)[0]
+
+    def exact_linear(self, value: str, weight: Tensor, bias: Tensor) -> str:
+        """Never in int8, for a layer too small to gain by it."""
+        return self.op("Add", self.op("MatMul", value, self.floats(weight.T)), self.floats(bias))
+
+    def linears(self, scales: Mapping[nn.Linear, float], value: str) -> list[str]:
+        """Apply several, each times its scale. Their input is rounded once for all."""
+        weights = [_array(linear.weight) * scale for linear, scale in scales.items()]
+        biases = [_array(linear.bias) * scale for linear, scale in scales.items()]
+        if self.precision in ("float16", "float32"):
+            products = [self.op("MatMul", value, self.floats(weight.T)) for weight in weights]
+        else:
+            inputs = [self._calibration[linear] for linear in scales]
+            if self.precision == "int8":
+                sizes = np.max([each.size for each in inputs], axis=0)
+                evening = evening_factors(sizes, np.concatenate([_array(each.weight) for each in scales]))
+                rounded = self._multiply_by_rows(value, weights, evening)
+            else:
+                rounded = [self._multiply_by_blocks(value, weight) for weight in weights]
+            products = [product for product, _ in rounded]
+            for bias, own, weight, (_, used) in zip(biases, inputs, weights, rounded, strict=True):
+                bias += bias_correction(own.mean, weight, used)
+        return [self.op("Add", each, self.floats(bias)) for each, bias in zip(products, biases, strict=True)]
+
+    def _multiply_by_rows(
+        self, value: str, weights: Sequence[np.ndarray], evening: np.ndarray
+    ) -> list[_Rounded]:
+        """Each token is rounded on a scale of its own, so no token's result depends on another's."""
+        value, across = self.op("Mul", value, self.floats(1 / evening)), self.integers([1])
+        highest, lowest = self.op("ReduceMax", value, across), self.op("ReduceMin", value, across)
+        largest = self.op("Max", highest, self.op("Neg", lowest), self.floats(1e-12))
+        token_steps = self.op("Div", largest, self.floats(LEVELS))
+        flat_steps = self.reshape(token_steps, -1)
+        middle = self.constant(np.array(MIDDLE, dtype=np.uint8))
+        middles = self.op("Expand", middle, self.op("Shape", flat_steps))
+        rounded = self.op("QuantizeLinear", value, flat_steps, middles, axis=0)
+        products = []
+        for weight in weights:
+            levels, steps = round_rows_in_pairs(weight * evening)
+            operands = rounded, self.constant(levels.T), self.floats(1), self.floats(steps), middle
+            product = self.op("MatMulIntegerToFloat", *operands, domain="com.microsoft")
+            products.append((self.op("Mul", product, token_steps), levels * steps[:, None] / evening))
+        return products
+
+    def _multiply_by_blocks(self, value: str, weight: np.ndarray) -> _Rounded:
+        padded = np.pad(weight, [(0, 0), (0, -weight.shape[1] % BLOCK)])
+        levels, steps = round_rows(padded.reshape(len(weight), -1, BLOCK))
+        product = self.op(
+            "MatMulNBits",
+            *(value, self.constant((levels.astype(np.int16) + MIDDLE).astype(np.uint8)), self.floats(steps)),
+            domain="com.microsoft",
+            N=weight.shape[0],
+            K=weight.shape[1],
+            bits=8,
+            block_size=BLOCK,
+            accuracy_level=4,  # Round the activations too, block by block.
+        )
+        return product, (levels * steps[..., None]).reshape(padded.shape)[:, : weight.shape[1]]
+
+    def save(self, path: Path) -> None:
+        if self._weight_bytes > _MOST_WEIGHT_BYTES:
+            raise ModelError(
+                f"it would take {self._weight_bytes / 1e9:.1f} GB, and an ONNX file ends at 2 GB"
+            )
+        onnx.save(self._model, path)
+
+
+def _array(tensor: Tensor) -> np.ndarray:
+    return tensor.detach().float().cpu().numpy()

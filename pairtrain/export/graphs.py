@@ -1,0 +1,203 @@
+"""The three ONNX graphs: a text, a text's candidates, and ordinary pairs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from paircore.settings.schema import Precision
+from pairtrain.backbones.encoder import MASKED, Encoder, Layer, MatchHead
+from pairtrain.export.graph_builder import GraphBuilder, float_type_of
+from pairtrain.export.int8 import Calibration
+
+
+@dataclass(frozen=True)
+class AttentionLayout:
+    """Where the packed tokens lie for attention. Gathering by head spares each layer four transposes."""
+
+    queries: str
+    """texts × heads × candidates × length: rows of a (tokens × heads) × head width matrix."""
+    keys: str
+    """The same, padded to the length that `seen` has."""
+    tokens: str
+    """The way back: for each token and head, its row among the queries."""
+    bias: str
+    lengths: str
+    """How many of a query's keys are the text's, and how many its own."""
+
+
+class EncoderGraph(GraphBuilder):
+    def __init__(self, precision: Precision, encoder: Encoder, calibration: Calibration) -> None:
+        super().__init__(precision, calibration)
+        self.encoder = encoder
+        self.heads, self.head_width = encoder.shape.heads, encoder.shape.width // encoder.shape.heads
+        self.keys_shape: list[int | str] = ["texts", self.heads, self.head_width, "length"]
+        self.values_shape: list[int | str] = ["texts", self.heads, "length", self.head_width]
+
+    def embed(self, ids: str, positions: str, types: str) -> str:
+        encoder = self.encoder
+        summed = self.op("Add", self.lookup(encoder.words, ids), self.lookup(encoder.positions, positions))
+        return self.norm(encoder.embedding_norm, self.op("Add", summed, self.lookup(encoder.types, types)))
+
+    def bias(self, mask: str, new_axes: list[int]) -> str:
+        hidden = self.op("Cast", self.op("Sub", self.integers(1), mask), to=self.float_type)
+        return self.op("Unsqueeze", self.op("Mul", hidden, self.floats(MASKED)), self.integers(new_axes))
+
+    def start(self, ids: str, types: str, mask: str) -> tuple[str, str, str]:
+        """Whole sequences' embeddings as one flat list, their attention bias, and the batch's shape."""
+        shape = self.op("Shape", ids)
+        length = self.op("Gather", shape, self.integers(1))
+        positions = self.op("Range", self.integers(0), length, self.integers(1))
+        bias = self.bias(mask, [1, 2])
+        if self.encoder.distance_bias is not None:
+            distances = self.op("Sub", self.reshape(positions, 1, -1), self.reshape(positions, -1, 1))
+            distances = self.op("Add", distances, self.integers(self.encoder.shape.positions - 1))
+            table = self.floats(self.encoder.distance_bias)
+            bias = self.op("Add", bias, self.op("Gather", table, distances, axis=1))
+        return self.reshape(self.embed(ids, positions, types), -1, self.encoder.shape.width), bias, shape
+
+    def unflatten(self, states: str, shape: str, *widths: int) -> str:
+        return self.op("Reshape", states, self.op("Concat", shape, self.integers(widths), axis=0))
+
+    def mean_state(self, states: str, mask: str) -> str:
+        """From texts × tokens × width to texts × 1 × width."""
+        weights = self.op("Cast", self.reshape(mask, 0, 1, -1), to=self.float_type)
+        weights = self.op("Div", weights, self.op("ReduceSum", weights, self.integers([-1])))
+        return self.op("MatMul", weights, states)
+
+    def project(self, layer: Layer, states: str) -> list[str]:
+        return self.linears({layer.query: self.head_width**-0.5, layer.key: 1, layer.value: 1}, states)
+
+    def whole_layer(self, layer: Layer, states: str, bias: str, shape: str) -> tuple[str, str, str]:
+        queries, keys, values = (
+            self.unflatten(part, shape, self.heads, self.head_width) for part in self.project(layer, states)
+        )
+        keys, values = self.transpose(keys, 0, 2, 3, 1), self.transpose(values, 0, 2, 1, 3)
+        scores = self.op("Add", self.op("MatMul", self.transpose(queries, 0, 2, 1, 3), keys), bias)
+        read = self.op("MatMul", self.op("Softmax", scores), values)
+        read = self.reshape(self.transpose(read, 0, 2, 1, 3), -1, self.encoder.shape.width)
+        return self.digest(layer, states, read), keys, values
+
+    def layout(self, grid: str, cells: str, seen: str, text_keys: str) -> AttentionLayout:
+        heads, each_head = self.integers(self.heads), np.arange(self.heads)
+
+        def by_head(tokens: str) -> str:
+            firsts = self.op("Unsqueeze", self.op("Mul", tokens, heads), self.integers([1]))
+            return self.op("Add", firsts, self.integers(each_head[:, None, None]))
+
+        text_length, length = self.op("Shape", text_keys, start=3), self.op("Shape", grid, start=2)
+        key_length = self.op("Sub", self.op("Shape", seen, start=2), text_length)
+        padding = self.op("Concat", self.integers([0] * 5), self.op("Sub", key_length, length), axis=0)
+        cells_a_text = self.op("Mul", self.op("Shape", grid, start=1, end=2), length)
+        cells = self.reshape(cells, -1, 1)
+        blocks = self.op("Mul", self.op("Div", cells, cells_a_text), heads)
+        firsts = self.op("Mul", self.op("Add", blocks, self.integers(each_head)), cells_a_text)
+        return AttentionLayout(
+            queries=by_head(grid),
+            keys=by_head(self.op("Pad", grid, padding)),
+            tokens=self.op("Add", firsts, self.op("Mod", cells, cells_a_text)),
+            bias=self.bias(seen, [1, 3]),
+            lengths=self.op("Concat", text_length, key_length, axis=0),
+        )
+
+    def packed_attention(
+        self, layer: Layer, states: str, layout: AttentionLayout, memory: Sequence[str]
+    ) -> str:
+        """What each token reads from its text and its candidate."""
+        text_keys, text_values = memory
+        queries, keys, values = (
+            self.op("Gather", self.reshape(part, -1, self.head_width), places)
+            for part, places in zip(
+                self.project(layer, states), (layout.queries, layout.keys, layout.keys), strict=True
+            )
+        )
+        cells_shape = self.op("Concat", self.op("Shape", layout.queries), self.integers([-1]), axis=0)
+        on_text = self.op("MatMul", self.reshape(queries, 0, 0, -1, self.head_width), text_keys)
+        on_itself = self.op("MatMul", queries, self.transpose(keys, 0, 1, 2, 4, 3))
+        scores = self.op("Concat", self.op("Reshape", on_text, cells_shape), on_itself, axis=-1)
+        on_text, on_itself = self.split(
+            self.op("Softmax", self.op("Add", scores, layout.bias)), layout.lengths
+        )
+        rows_shape = self.op(
+            "Concat", self.integers([0, 0, -1]), self.op("Shape", text_keys, start=3), axis=0
+        )
+        from_text = self.op("MatMul", self.op("Reshape", on_text, rows_shape), text_values)
+        read = self.op(
+            "Add", self.op("Reshape", from_text, cells_shape), self.op("MatMul", on_itself, values)
+        )
+        read = self.op("Gather", self.reshape(read, -1, self.head_width), layout.tokens)
+        return self.reshape(read, -1, self.encoder.shape.width)
+
+    def digest(self, layer: Layer, states: str, read: str) -> str:
+        states = self.norm(layer.attention_norm, self.op("Add", states, self.linear(layer.merge, read)))
+        inner = self.op(self.encoder.shape.activation.capitalize(), self.linear(layer.widen, states))
+        return self.norm(layer.output_norm, self.op("Add", states, self.linear(layer.narrow, inner)))
+
+    def finish(self, head: MatchHead, states: str) -> None:
+        pooled = self.op("Tanh", self.linear(head.pool, states))
+        score = self.op(
+            "ReduceSum", self.op("Mul", pooled, self.floats(head.score.weight)), self.integers([1])
+        )
+        self.output(
+            "logits", self.reshape(self.op("Add", score, self.floats(head.score.bias)), -1), ["pairs"]
+        )
+
+
+def build_text_graph(graph: EncoderGraph, mask_positions: Sequence[int], *, with_memory: bool) -> None:
+    """ids, mask → features (the mean state, then the state at each mask) and each layer's keys and values."""
+    encoder = graph.encoder
+    ids, mask = graph.input("ids", ["texts", "length"]), graph.input("mask", ["texts", "length"])
+    states, bias, shape = graph.start(ids, graph.integers(0), mask)
+    for number, layer in enumerate(encoder.stack):
+        states, keys, values = graph.whole_layer(layer, states, bias, shape)
+        if with_memory:
+            graph.output(f"keys_{number}", keys, graph.keys_shape, graph.float_type)
+            graph.output(f"values_{number}", values, graph.values_shape, graph.float_type)
+    states = graph.unflatten(states, shape, encoder.shape.width)
+    pooled = [graph.mean_state(states, mask)]
+    if mask_positions:
+        pooled.append(graph.op("Gather", states, graph.integers(mask_positions), axis=1))
+    features = graph.reshape(graph.op("Concat", *pooled, axis=1), 0, -1)
+    graph.output("features", features, ["texts", encoder.shape.width * (1 + len(mask_positions))])
+
+
+def build_pair_graph(graph: EncoderGraph, head: MatchHead) -> None:
+    """ids, types, mask → a logit for each ordinary pair."""
+    encoder = graph.encoder
+    ids, types, mask = (graph.input(name, ["pairs", "length"]) for name in ("ids", "types", "mask"))
+    states, bias, shape = graph.start(ids, types, mask)
+    for layer in encoder.stack:
+        states, _, _ = graph.whole_layer(layer, states, bias, shape)
+    states = graph.unflatten(states, shape, encoder.shape.width)
+    graph.finish(head, graph.op("Gather", states, graph.integers(0), axis=1))
+
+
+def build_candidate_graph(graph: EncoderGraph, head: MatchHead, text_precision: Precision) -> None:
+    """Packed candidates and their texts' keys and values → a logit for each candidate.
+
+    The tokens lie in one flat list, so padding costs nothing in the dense layers. For attention alone they
+    are laid out on a texts × candidates × length grid, where a candidate sees its text and itself.
+    """
+    encoder = graph.encoder
+    ids, positions, types, cells = (
+        graph.input(name, ["tokens"]) for name in ("ids", "positions", "types", "cells")
+    )
+    grid = graph.input("grid", ["asked", "candidates", "candidate_length"])
+    seen = graph.input("seen", ["asked", "candidates", "both_lengths"])
+    text_rows, starts = graph.input("text_rows", ["asked"]), graph.input("starts", ["pairs"])
+    layout = graph.layout(grid, cells, seen, "keys_0")
+    states = graph.embed(ids, positions, types)
+    for number, layer in enumerate(encoder.stack):
+        inputs = [
+            graph.input(f"{name}_{number}", shape, float_type_of(text_precision))
+            for name, shape in (("keys", graph.keys_shape), ("values", graph.values_shape))
+        ]
+        # The two types differ only after a fallback. ONNX Runtime drops a cast that changes nothing.
+        memory = [
+            graph.op("Cast", graph.op("Gather", each, text_rows), to=graph.float_type) for each in inputs
+        ]
+        read = graph.packed_attention(layer, states, layout, memory)
+        if number == encoder.shape.layers - 1:  # From here on only the [CLS] tokens are read.
+            states, read = graph.op("Gather", states, starts), graph.op("Gather", read, starts)
+        states = graph.digest(layer, states, read)
+    graph.finish(head, states)

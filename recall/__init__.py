@@ -1,1 +1,0 @@
-"""Scorers that rate every label in one pass, their fusion, and the choice of candidates."""

@@ -1,0 +1,1 @@
+"""Recall: scorers that rate every label in one pass, their fusion, and the choice of candidates."""

@@ -1,0 +1,1 @@
+"""Choosing the texts to label next, for `suggest`."""

@@ -1,0 +1,1 @@
+"""What scorers compute from a text."""

@@ -1,0 +1,1 @@
+"""Finding wrong labels, for `audit`."""

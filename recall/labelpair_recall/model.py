@@ -1,0 +1,132 @@
+"""Recall: the scorers, their fusion and the choice of candidates, fitted together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from labelpair_recall.features.neighbourhood import Neighbourhood
+from labelpair_recall.fusion import Fusion
+from labelpair_recall.scorers.base import Scorer, TrainingSet, label_balance
+from labelpair_recall.scorers.encoder import EncoderScorer
+from labelpair_recall.scorers.lexical import LexicalScorer
+from labelpair_recall.shortlist import Shortlist, fit_threshold
+from paircore.records import Record
+from paircore.settings.schema import Settings
+
+_USUAL_TOTAL_WEIGHT = 15.0
+_MOST_CELLS_TO_CALIBRATE = 3_000_000
+
+
+@dataclass(frozen=True)
+class Recall:
+    scorers: list[Scorer]
+    """The lexical one comes first."""
+    fusion: Fusion
+    lexical_fusion: Fusion
+    """For the lexical scorer by itself."""
+    shortlist: Shortlist
+    threshold: float | None
+    """What a label's probability must reach. `None` where a text has exactly one label."""
+    student: Scorer | None = None
+    """Has learnt to answer like all the scorers together, and stands in for the lexical one by itself."""
+
+    def scores(self, records: Sequence[Record], encoded: np.ndarray | None) -> np.ndarray:
+        """Rows × labels × scorers."""
+        return np.stack([each.score(records, encoded) for each in self.scorers], axis=-1)
+
+    def lexical_scores(self, records: Sequence[Record]) -> np.ndarray:
+        """Rows × labels × 1."""
+        return (self.student or self.scorers[0]).score(records, None)[..., None]
+
+    def predict_lexical(self, records: Sequence[Record]) -> np.ndarray:
+        """Every label's probability, from n-grams alone."""
+        return self.lexical_fusion.probabilities(self.lexical_scores(records))
+
+    def probabilities(self, records: Sequence[Record], encoded: np.ndarray | None) -> np.ndarray:
+        return self.fusion.probabilities(self.scores(records, encoded))
+
+
+def fit_recall(
+    training_set: TrainingSet, encoded: np.ndarray | None, settings: Settings
+) -> tuple[Recall, np.ndarray]:
+    """Recall, and the held-out scores of the labelled rows: rows × labels × scorers."""
+    scorers, scores = fit_scorers(training_set, encoded, settings)
+    return assemble_recall(scorers, scores, training_set, settings), scores
+
+
+def fit_scorers(
+    training_set: TrainingSet,
+    encoded: np.ndarray | None,
+    settings: Settings,
+    neighbourhood: Neighbourhood | None = None,
+) -> tuple[list[Scorer], np.ndarray]:
+    fitted: list[tuple[Scorer, np.ndarray]] = [LexicalScorer.fit(training_set, settings)]
+    if encoded is not None:
+        fitted.append(EncoderScorer.fit(training_set, encoded, settings, neighbourhood))
+    scores = np.stack([held_out[: training_set.labelled] for _, held_out in fitted], axis=-1)
+    return [scorer for scorer, _ in fitted], scores.astype(np.float64)
+
+
+def assemble_recall(
+    scorers: list[Scorer],
+    scores: np.ndarray,
+    training_set: TrainingSet,
+    settings: Settings,
+    *,
+    balanced: bool = False,
+) -> Recall:
+    """Fit all that joins the scorers, on their held-out `scores`."""
+    fair, multi_label = fair_rows(training_set), training_set.multi_label
+    scores, targets = scores[fair], training_set.targets[: training_set.labelled][fair]
+    fusion, threshold = calibrate(scores, targets, multi_label, settings, balanced=balanced)
+    lexical = calibrate(scores[..., :1], targets, multi_label, settings)[0] if len(scorers) > 1 else fusion
+    if not multi_label:  # Only now, so that the many fusions of self-training stay quick to fit.
+        fusion, lexical = (
+            fusion.with_calibration_curve(scores, targets),
+            lexical.with_calibration_curve(scores[..., :1], targets),
+        )
+    return Recall(
+        scorers,
+        fusion,
+        lexical,
+        Shortlist.fit(fusion.probabilities(scores), targets, settings.recall, multi_label=multi_label),
+        threshold,
+    )
+
+
+def calibrate(
+    scores: np.ndarray,
+    targets: np.ndarray,
+    multi_label: bool,
+    settings: Settings,
+    *,
+    balanced: bool = False,
+) -> tuple[Fusion, float | None]:
+    """The scorers' fusion, and the threshold where labels are judged by themselves.
+
+    If `balanced`, every label has the same say in the scorers' shares. The lexical one would otherwise get
+    too much, for its lean to common labels.
+    """
+    expected = [_USUAL_TOTAL_WEIGHT / scores.shape[-1]] * scores.shape[-1]
+    if balanced and not multi_label and len(expected) > 1:
+        even = Fusion.fit(scores, targets, expected, multi_label=False, row_weights=label_balance(targets))
+        shares = np.array(even.weights)
+        (sharpness,) = Fusion.fit(scores @ shares[:, None], targets, [1.0], multi_label=False).weights
+        return Fusion((sharpness * shares).tolist(), 0.0, False), None
+    fusion = Fusion.fit(scores, targets, expected, multi_label=multi_label, even_at=0.5)
+    if not multi_label:
+        return fusion, None
+    fusion = fusion.with_calibration_curve(scores, targets)
+    return fusion, settings.threshold or fit_threshold(fusion.probabilities(scores), targets)
+
+
+def fair_rows(training_set: TrainingSet) -> np.ndarray:
+    """The labelled rows to calibrate on: all, or enough of a very large set.
+
+    Holding out a label's only group leaves nothing to learn it from, which says nothing about a scorer.
+    """
+    in_one_group = [len(np.unique(training_set.groups[carries])) == 1 for carries in training_set.targets.T]
+    rows = np.flatnonzero(~training_set.targets[: training_set.labelled, in_one_group].any(axis=1))
+    sample = np.random.default_rng(0).permutation(rows)[: _MOST_CELLS_TO_CALIBRATE // len(in_one_group)]
+    return np.sort(sample)

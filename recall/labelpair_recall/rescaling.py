@@ -1,0 +1,97 @@
+"""Rescaling the scores of zero-shot and rare labels, which a scorer shrinks towards 0.
+
+One name teaches a scorer far less than a few texts do, so a zero-shot label's scores are stretched, as far as
+the other labels' held-out rows allow. Where each label is judged by itself, a rare one may rank its texts
+well and still never reach the threshold that all labels share.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from labelpair_recall.fusion import Fusion
+from labelpair_recall.model import Recall, assemble_recall
+from labelpair_recall.scorers.base import TrainingSet
+from labelpair_recall.shortlist import answers
+from paircore.settings.schema import Settings
+
+_LEAST_GAIN, _MOST_GAIN = 4.0, 8.0
+_FEWEST_SCORES = 30
+_MOST_LOST = 0.03
+_STEPS = np.linspace(1, 0, 11)
+_MOST_CELLS = 1_000_000
+_LEAST_EXAMPLES = 3
+"""Added to each count, so that the noise of a single example is not stretched without bound."""
+
+
+@dataclass(frozen=True)
+class Rescaling:
+    gains: np.ndarray
+    shifts: np.ndarray
+    """Both are labels × scorers."""
+
+    @classmethod
+    def fit(
+        cls,
+        scorer_scores: np.ndarray,
+        targets: np.ndarray,
+        zero_shot: np.ndarray,
+        fusion: Fusion,
+        threshold: float | None,
+    ) -> "Rescaling":
+        """From held-out rows. `zero_shot` masks the labels with no examples.
+
+        Hundreds of them would take too many of the other labels' texts by chance, so then the lift is less.
+        """
+        step = -(-targets.size // _MOST_CELLS)
+        scorer_scores, targets = scorer_scores[::step], targets[::step]
+        # A label with no rival that has rows takes all that the texts have in common for its own.
+        gain = np.full(scorer_scores.shape[-1], _MOST_GAIN if (~zero_shot).sum() == 1 else _LEAST_GAIN)
+        shift = np.zeros(scorer_scores.shape[1:])
+        own, usual = scorer_scores[:, zero_shot], scorer_scores[~targets & ~zero_shot]
+        if min(len(usual), own[..., 0].size) >= _FEWEST_SCORES:
+            # On texts that lack it, such a label should score about as any other does.
+            parity = usual.std(axis=0) / np.maximum(own.std(axis=(0, 1)), 1e-9)
+            gain = np.clip(parity, _LEAST_GAIN, _MOST_GAIN)
+            shift += usual.mean(axis=0) - gain * own.mean(axis=(0, 1))
+
+        def f1(scores: np.ndarray) -> float:
+            answered = answers(fusion.probabilities(scores), threshold)
+            return 2 * (answered & targets).sum() / max(answered.sum() + targets.sum(), 1)
+
+        least = (1 - _MOST_LOST) * f1(scorer_scores)
+        rescalings = (
+            cls(1 + part * np.outer(zero_shot, gain - 1), part * zero_shot[:, None] * shift)
+            for part in _STEPS
+        )
+        return next(rescaling for rescaling in rescalings if f1(rescaling(scorer_scores)) >= least)
+
+    def __call__(self, scorer_scores: np.ndarray) -> np.ndarray:
+        return scorer_scores * self.gains + self.shifts
+
+    def built_into(self, scorer: Any, place: int) -> Any:
+        """For any scorer that ends in weights and a bias. `place` is its own among the scorers."""
+        gains, shifts = self.gains[:, place], self.shifts[:, place]
+        weights = scorer.weights * gains.astype(scorer.weights.dtype)
+        return replace(scorer, weights=weights, bias=scorer.bias * gains + shifts)
+
+
+def rare_label_rescaling(training_set: TrainingSet, scorers: int, boost: float) -> Rescaling:
+    """The commonest label stays as it is, and so does one that has only words."""
+    gains = 1 + boost / (training_set.targets.sum(axis=0) + _LEAST_EXAMPLES)
+    gains /= gains.min()
+    if training_set.zero_shot is not None:
+        gains[training_set.zero_shot] = 1
+    return Rescaling(np.outer(gains, np.ones(scorers)), np.zeros((len(gains), scorers)))
+
+
+def with_rescaling(
+    recall: Recall, rescaling: Rescaling, held_out: np.ndarray, training_set: TrainingSet, settings: Settings
+) -> Recall:
+    """The fusion, the threshold and the shortlist are fitted again. A student stays as it is."""
+    scorers = [rescaling.built_into(each, at) for at, each in enumerate(recall.scorers)]
+    rescaled = assemble_recall(scorers, rescaling(held_out), training_set, settings)
+    if recall.student:
+        return replace(rescaled, student=recall.student, lexical_fusion=recall.lexical_fusion)
+    return rescaled

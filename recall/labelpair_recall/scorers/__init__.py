@@ -1,0 +1,1 @@
+"""The scorers, a file for each."""

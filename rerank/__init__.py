@@ -1,1 +1,0 @@
-"""The cross-encoder, and the cascade that joins it to recall."""

@@ -1,0 +1,99 @@
+"""Weighing the reranker's logits against recall's probabilities, and knowing when recall is enough."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import logit
+
+from labelpair_recall.fusion import Fusion
+from labelpair_recall.shortlist import log_odds
+from paircore.settings.schema import RerankSettings
+
+_EXPECTED_WEIGHTS = (0.6, 0.5)
+_CAUTIOUS_WEIGHTS = (1.0, 0.25)
+_FEWEST_ROWS_FOR_WEIGHTS = 10
+
+
+@dataclass(frozen=True)
+class RerankFusion:
+    fusion: Fusion
+    fused: bool
+    """If not, the reranker alone decides among the candidates."""
+    match: Fusion
+    """From one logit to the probability that the pair matches, with no help from recall."""
+    rerank_margin: float | None
+    """How far, in log odds, the reranker is worth asking to move a candidate. `None` is any distance."""
+    logit_adjustment: list[float] | float = 0.0
+    """The part of each label's logit that only says how common the label is."""
+
+    def state(self) -> dict[str, Any]:
+        fusions = {"fusion": asdict(self.fusion), "fused": self.fused, "match": asdict(self.match)}
+        return fusions | {"reach": self.rerank_margin, "leans": self.logit_adjustment}
+
+    @classmethod
+    def restore(cls, values: dict[str, Any]) -> "RerankFusion":
+        fusion, match = Fusion(**values["fusion"]), Fusion(**values["match"])
+        return cls(fusion, values["fused"], match, values["reach"], values["leans"])
+
+    def probabilities(self, recalled: np.ndarray, asked: np.ndarray, logits: np.ndarray) -> np.ndarray:
+        """Every label's final probability. `logits` matter only where `asked`."""
+        multi_label = self.fusion.multi_label
+        probabilities = self.fusion.probabilities(
+            _stacked(recalled, logits - self.logit_adjustment, multi_label), asked
+        )
+        if not self.fused:
+            return np.where(asked, probabilities, 0)
+        if not multi_label:
+            probabilities *= (recalled * asked).sum(axis=1, keepdims=True)
+        return np.where(asked, probabilities, recalled)
+
+    def in_doubt(self, recalled: np.ndarray, shortlisted: np.ndarray, threshold: float | None) -> np.ndarray:
+        """The candidates that `auto` reranks: those within reach of the threshold, or of the best one."""
+        if self.rerank_margin is None:
+            return shortlisted
+        odds = log_odds(recalled, threshold is not None)
+        if threshold is not None:
+            return shortlisted & (np.abs(odds - logit(threshold)) <= self.rerank_margin)
+        close = shortlisted & (odds.max(axis=1, keepdims=True) - odds <= self.rerank_margin)
+        return close & (close.sum(axis=1, keepdims=True) > 1)
+
+
+def fit_rerank_fusion(
+    recalled: np.ndarray,
+    shortlisted: np.ndarray,
+    logits: np.ndarray,
+    targets: np.ndarray,
+    label_counts: np.ndarray,
+    threshold: float | None,
+    settings: RerankSettings,
+) -> RerankFusion:
+    """From rows that neither recall nor the reranker had learnt from when they were scored."""
+    multi_label = threshold is not None
+    if not settings.fuse:
+        return RerankFusion(Fusion([0.0, 1.0], 0.0, multi_label), False, Fusion([1.0], 0.0, True), None)
+    if len(targets) < _FEWEST_ROWS_FOR_WEIGHTS:
+        return RerankFusion(
+            Fusion([*_CAUTIOUS_WEIGHTS], 0.0, multi_label), True, Fusion([1.0], 0.0, True), None
+        )
+    logit_adjustment = (
+        np.zeros(len(label_counts)) if multi_label else _logit_adjustment(logits, shortlisted, label_counts)
+    )
+    scores = _stacked(recalled, logits - logit_adjustment, multi_label)
+    fusion = Fusion.fit(scores, targets, _EXPECTED_WEIGHTS, multi_label=multi_label, among=shortlisted)
+    match = Fusion.fit(logits[..., None], targets, [1.0], multi_label=True, among=shortlisted)
+    return RerankFusion(fusion, True, match, None, logit_adjustment.tolist())
+
+
+def _logit_adjustment(logits: np.ndarray, shortlisted: np.ndarray, label_counts: np.ndarray) -> np.ndarray:
+    """Recall gives every label the same say, and a reranker that favours the common ones would undo that."""
+    sizes = np.log1p(label_counts)
+    row_means = (sizes * shortlisted).sum(axis=1) / np.maximum(shortlisted.sum(axis=1), 1)
+    above_rivals = (sizes - row_means[:, None])[shortlisted]
+    slope = above_rivals @ logits[shortlisted] / (above_rivals @ above_rivals + 1)
+    # A slope of 1 is the whole of the labels' prior.
+    return np.clip(slope, 0, 1) * (sizes - sizes.mean())
+
+
+def _stacked(recalled: np.ndarray, logits: np.ndarray, multi_label: bool) -> np.ndarray:
+    return np.stack([log_odds(recalled, multi_label), logits], axis=-1)

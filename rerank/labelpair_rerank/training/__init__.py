@@ -1,0 +1,1 @@
+"""The cross-encoder in torch, and its export."""

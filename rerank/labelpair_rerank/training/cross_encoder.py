@@ -1,0 +1,108 @@
+"""The cross-encoder in torch, for tuning it and for checking its exports."""
+
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from labelpair_rerank.packing import Candidates, join, pack, pad_pairs
+from pairtrain.backbones.encoder import MASKED
+from pairtrain.backbones.loading import Backbone
+from pairtrain.objective import ForwardPass
+
+Memory = Callable[[int], Tensor]
+"""Gives a layer's keys and values for a batch of texts: 2 × texts × heads × longest length × head width."""
+
+
+class CrossEncoder(nn.Module):
+    """A copy of the backbone whose top layers and head can be tuned."""
+
+    def __init__(self, backbone: Backbone, tuned_layers: int) -> None:
+        super().__init__()
+        self.tokens = backbone.tokens
+        self._frozen_layers = max(len(backbone.encoder.stack) - tuned_layers, 0)
+        self.encoder = backbone.encoder.tunable_copy(tuned_layers)
+        self.head = deepcopy(backbone.head).requires_grad_(True)
+
+    def tuned_weights(self) -> dict[str, np.ndarray]:
+        return {name: w.detach().cpu().numpy() for name, w in self.named_parameters() if w.requires_grad}
+
+    def set_tuned_weights(self, weights: Mapping[str, np.ndarray]) -> None:
+        self.load_state_dict(self._tensors(weights), strict=False)
+
+    def _tensors(self, arrays: Mapping[str, np.ndarray]) -> dict[str, Tensor]:
+        device = self.head.score.weight.device
+        return {name: torch.from_numpy(array).to(device) for name, array in arrays.items()}
+
+    def pairs(self, texts: Sequence[list[int]], candidates: Candidates) -> ForwardPass:
+        """Ordinary pairs, in which the text and the candidate each read the other."""
+        pairs = [
+            join(self.tokens, text, each) for text, own in zip(texts, candidates, strict=True) for each in own
+        ]
+        inputs = self._tensors(pad_pairs(pairs))
+        bias = self.encoder.attention_bias(inputs["mask"])
+
+        def pool(states: Tensor) -> Tensor:
+            for layer in self.encoder.stack[self._frozen_layers :]:
+                states = layer(states, bias)
+            return states[:, 0]
+
+        return ForwardPass(self.encoder(**inputs, layers=self._frozen_layers)[-1], pool, self.head)
+
+    def packed(
+        self, memory: Memory, lengths: Sequence[int], candidates: Candidates, frozen: Tensor | None = None
+    ) -> ForwardPass:
+        """Each candidate reads its text's keys and values, and itself. `frozen` is from `frozen_states`."""
+        packed = self._tensors(pack(candidates, lengths, max(lengths), align=1))
+        tuned = range(self._frozen_layers, len(self.encoder.layers))
+        return ForwardPass(
+            self.frozen_states(memory, lengths, candidates) if frozen is None else frozen,
+            lambda states: self._forward(states, tuned, memory, packed)[packed["starts"]],
+            self.head,
+        )
+
+    @torch.no_grad()
+    def frozen_states(self, memory: Memory, lengths: Sequence[int], candidates: Candidates) -> Tensor:
+        """The candidates' tokens as they leave the frozen layers, which is the same in every epoch."""
+        packed = self._tensors(pack(candidates, lengths, max(lengths), align=1))
+        states = self.encoder.embed(packed["ids"], packed["positions"], packed["types"])
+        return self._forward(states, range(self._frozen_layers), memory, packed)
+
+    def _forward(
+        self, states: Tensor, numbers: range, memory: Memory, packed: Mapping[str, Tensor]
+    ) -> Tensor:
+        bias = (1 - packed["seen"][:, None, :, None]) * MASKED
+        for number in numbers:
+            layer = self.encoder.stack[number]
+            queries, keys, values = (
+                functional.embedding(packed["grid"], part(states).float())
+                .unflatten(-1, (layer.heads, -1))
+                .movedim(3, 1)
+                for part in (layer.query, layer.key, layer.value)
+            )
+            text_keys, text_values = memory(number).to(keys)
+            read = _attend(queries, keys, values, text_keys, text_values, bias)
+            read = read.movedim(1, 3).flatten(3).flatten(0, 2).index_select(0, packed["cells"])
+            if number < len(self.encoder.layers) - 1:
+                states = layer.digest(states, read)
+            else:  # Only the [CLS] tokens are read from the top layer.
+                starts = packed["starts"]
+                states = states.index_copy(0, starts, layer.digest(states[starts], read[starts]))
+        return states
+
+
+def _attend(
+    queries: Tensor, keys: Tensor, values: Tensor, text_keys: Tensor, text_values: Tensor, bias: Tensor
+) -> Tensor:
+    """The candidates' tensors are texts × heads × candidates × length × head width."""
+    cells = queries.shape[2:4]
+    # These products are so small that lower precision only slows them down.
+    with torch.autocast(queries.device.type, enabled=False):
+        queries = queries * queries.shape[-1] ** -0.5
+        on_text = (queries.flatten(2, 3) @ text_keys.mT).unflatten(2, cells)
+        shares = (torch.cat([on_text, queries @ keys.mT], dim=-1) + bias).softmax(dim=-1)
+        on_text, on_itself = shares.split([text_keys.shape[2], cells[1]], dim=-1)
+        return (on_text.flatten(2, 3) @ text_values).unflatten(2, cells) + on_itself @ values

@@ -1,1 +1,0 @@
-"""Running a cascade over many rows."""

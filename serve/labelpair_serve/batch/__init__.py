@@ -1,0 +1,1 @@
+"""Labelling files as a job that can be resumed."""

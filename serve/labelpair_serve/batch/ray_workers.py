@@ -1,0 +1,121 @@
+"""Labelling on a Ray Data actor pool. The driver reads the input and keeps the parts."""
+
+import logging
+import pickle
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import Any
+
+import ray
+from ray.data import ActorPoolStrategy, DataContext
+from ray.data.exceptions import ExecutionTimeoutError, SystemException
+from ray.exceptions import RayError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from labelpair_serve.batch.part_maker import load_for
+from labelpair_serve.batch.parts import Chunk, Scoring, has_encoder
+from labelpair_serve.batch.ray_actors import Feed, RayLabeller, Tickets
+from labelpair_serve.batch.workers import Advance, Save
+from paircore.errors import DataError, LabelpairError, SetupError
+from paircore.io.write.predictions import OutputFormat
+from paircore.progress import Progress
+from paircore.store.model_folder import ModelFolder
+
+_CHUNKS_AHEAD_A_WORKER = 4
+
+
+@dataclass(frozen=True)
+class WorkerPool:
+    size: int
+    cpus: int
+    gpus: int
+
+    @classmethod
+    def filling(cls, nodes: list[dict[str, float]], device: str, *, encoder: bool) -> "WorkerPool":
+        """As many workers as fit nodes with these resources."""
+        cpus = [int(node.get("CPU", 0)) for node in nodes]
+        if device == "cuda":
+            pool = cls(sum(int(node.get("GPU", 0)) for node in nodes), cpus=0, gpus=1)
+        elif encoder:
+            # An encoder spreads over all its machine's cores by itself, so there is one for each node.
+            smallest = min(filter(None, cpus), default=0)
+            pool = cls(sum(count > 0 for count in cpus), cpus=smallest, gpus=0)
+        else:
+            pool = cls(sum(cpus), cpus=1, gpus=0)
+        if not pool.size:
+            lacking, other = ("GPU", "cpu") if device == "cuda" else ("CPU", "cuda")
+            raise SetupError(
+                f"The Ray cluster has no {lacking}. Add a node with one, or use --device {other}."
+            )
+        return pool
+
+
+class RayWorkers:
+    def __init__(self, folder: ModelFolder, scoring: Scoring, progress: Progress, *, local: bool) -> None:
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        self.folder, self._progress = folder, progress
+        self.scoring = scoring.settled(folder, None if local else any(node.get("GPU") for node in nodes))
+        self._pool = WorkerPool.filling(nodes, self.scoring.device, encoder=has_encoder(folder))
+        progress.note(f"Ray workers: {self._pool.size}, on {self.scoring.device}.")
+
+    def label(self, chunks: Iterator[Chunk], form: OutputFormat, save: Save, advance: Advance) -> None:
+        if self.scoring.precision is not None:  # The workers can't tell the user what it comes to.
+            load_for(self.folder, replace(self.scoring, device="cpu"), form, self._progress)
+        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+        feed: Any = ray.remote(Feed).options(num_cpus=0, scheduling_strategy=here).remote()
+        waiting: set[int] = set()
+
+        def collect(most_waiting: int) -> None:
+            while len(waiting) > most_waiting:
+                row = next(rows)
+                if isinstance(outcome := pickle.loads(row["outcome"]), LabelpairError):
+                    raise type(outcome)(f"On a Ray worker: {outcome}")
+                if row["ticket"] in waiting:
+                    save(outcome)
+                    advance(outcome.rows)
+                    waiting.remove(row["ticket"])
+                    feed.drop.remote(row["ticket"])
+
+        try:
+            with closing(self._rows(feed, form)) as rows:
+                bad_input = None
+                try:
+                    for ticket, chunk in enumerate(chunks):
+                        ray.get(feed.put.remote(ticket, pickle.dumps(chunk)))
+                        waiting.add(ticket)
+                        collect(_CHUNKS_AHEAD_A_WORKER * self._pool.size)
+                except DataError as error:
+                    bad_input = error
+                feed.close.remote()
+                collect(0)
+                if bad_input:
+                    raise bad_input
+        except (RayError, SystemException, ExecutionTimeoutError) as error:
+            raise SetupError(
+                f"Ray failed: {error}\nCheck that the cluster is up, and that every node has this labelpair."
+            ) from error
+        finally:
+            ray.kill(feed)
+
+    def _rows(self, feed: Any, form: OutputFormat) -> Generator[dict[str, Any], None, None]:
+        """Each ticket with its outcome, as they come. The pool starts when the first is asked for."""
+        logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+        context = DataContext.get_current()
+        context.enable_progress_bars = context.print_on_execution_start = False
+        # Or Ray would hold tickets and parts back until they filled a block.
+        context.target_max_block_size = context.target_min_block_size = 1
+        model = ray.put(self.folder.contents())
+        # The reader holds no CPU, so the pool may have them all.
+        tickets = ray.data.read_datasource(Tickets(feed), num_cpus=0, override_num_blocks=1)
+        outcomes = tickets.map_batches(
+            RayLabeller,
+            fn_constructor_args=(feed, model, self.scoring, form),
+            batch_size=None,
+            batch_format="pyarrow",
+            compute=ActorPoolStrategy(size=self._pool.size, max_tasks_in_flight_per_actor=2),
+            num_cpus=self._pool.cpus,
+            num_gpus=self._pool.gpus,
+        )
+        for batch in outcomes.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
+            yield from batch.to_pylist()

@@ -1,0 +1,76 @@
+"""Reading a request's JSON, within the limits."""
+
+import asyncio
+import codecs
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from starlette.requests import Request
+
+from labelpair_serve.http.replies import Problem, RefusalError
+
+MAX_BODY_BYTES = 16 * 2**20
+MAX_BODY_SECONDS = 60
+MAX_ITEMS = 4096
+"""Documents, texts or inputs."""
+MAX_BRACKETS = 500_000
+"""Opening ones, in texts too. Each list or object takes far more time and memory than its bytes."""
+MAX_RANK_FIELDS = 64
+MAX_NESTING = 200
+"""This is the JSON parser's own."""
+
+
+class Body(BaseModel):
+    """Real clients send fields that we don't know, so those are ignored."""
+
+    model_config = ConfigDict(strict=True)
+
+
+Shape = TypeVar("Shape", bound=Body)
+
+
+async def read_body(request: Request) -> bytearray:
+    too_large = RefusalError(413, f"The body is over {MAX_BODY_BYTES // 2**20} MB. Send it in parts.")
+    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+        raise too_large
+    body = bytearray()
+    try:
+        async with asyncio.timeout(MAX_BODY_SECONDS):
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > MAX_BODY_BYTES:
+                    raise too_large
+    except TimeoutError:
+        message = f"The body took over {MAX_BODY_SECONDS} seconds to arrive. Send it in parts."
+        raise RefusalError(408, message, {"Connection": "close"}) from None
+    return body
+
+
+def parse(body: bytearray, shape: type[Shape]) -> Shape:
+    """pydantic's own parser is quicker than FastAPI's, and refuses lone surrogates and deep nesting."""
+    if len(body) > MAX_BRACKETS and body.count(b"[") + body.count(b"{") > MAX_BRACKETS:
+        raise RefusalError(413, f"The body has over {MAX_BRACKETS:,} opening brackets. Send it in parts.")
+    try:
+        return shape.model_validate_json(body.removeprefix(codecs.BOM_UTF8))
+    except ValidationError as error:
+        problem = error.errors(include_input=False, include_url=False)[0]
+    if problem["type"] == "json_invalid":
+        raise RefusalError(
+            400,
+            f"{problem['msg']}. Send UTF-8 JSON with no lone surrogate, nested {MAX_NESTING} deep at most.",
+        )
+    field, *inside = problem["loc"] or ["The body"]
+    place = f"{field}[{inside[0]}]" if inside and isinstance(inside[0], int) else field
+    raise RefusalError(413 if problem["type"] == "too_long" else 422, f"{place}: {problem['msg']}.")
+
+
+def described(shape: type[Body], reply: Any, problem: type[Problem] = Problem) -> dict[str, Any]:
+    """A route's options for OpenAPI, since FastAPI does not see a body that we parse."""
+    content = {"application/json": {"schema": shape.model_json_schema()}}
+    return {
+        "openapi_extra": {"requestBody": {"required": True, "content": content}},
+        "responses": {
+            200: {"model": reply},
+            "4XX": {"model": problem, "description": "Refused. After 429, wait as long as Retry-After says."},
+        },
+    }

@@ -1,0 +1,113 @@
+"""The two kinds of work that a server schedules."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import product
+from typing import Any, Self
+
+from labelpair_rerank.matcher import Matcher, Matching
+from labelpair_serve.http.scheduler import Job
+from labelpair_serve.http.service import Labeller, Service
+from paircascade.abstention.thresholds import AbstentionThresholds
+from paircascade.cascade import RerankMode
+from paircore.io.rows import clean_text
+from paircore.records import Record
+
+
+class RerankJob(Job):
+    kind = "rerank"
+
+    def __init__(
+        self, matcher: Matcher, query: str, documents: Sequence[str], document_tokens: int | None = None
+    ) -> None:
+        super().__init__()
+        self.matcher = matcher
+        self._asked = query, documents, document_tokens
+
+    @cached_property
+    def matching(self) -> Matching:
+        """First read by the worker, so that tokenising stays off the event loop."""
+        query, documents, document_tokens = self._asked
+        return self.matcher.begin(
+            clean_text(query), [clean_text(each) for each in documents], document_tokens
+        )
+
+    def next_tokens(self) -> int:
+        return self.matcher.next_step(self.matching)[1]
+
+    def finished(self) -> bool:
+        return not self.matching.waiting
+
+    def advance(self, batch: Sequence[Self]) -> None:
+        self.matcher.advance([job.matching for job in batch])
+
+
+class ClassifyJob(Job):
+    def __init__(
+        self,
+        labeller: Labeller,
+        inputs: Sequence[str | dict[str, Any]],
+        mode: RerankMode,
+        *,
+        evidence: bool,
+        precision: float | None = None,
+    ) -> None:
+        super().__init__()
+        self.kind = "classify", mode, precision
+        self.results: list[dict[str, Any]] = []
+        self.thresholds: AbstentionThresholds | None = None
+        self._labeller = labeller
+        self._inputs = inputs
+        self._records: list[Record] = []
+        self._mode = mode
+        self._evidence = evidence
+        self._precision = precision
+
+    def next_tokens(self) -> int:
+        return self._next_step()[1]
+
+    def finished(self) -> bool:
+        return len(self.results) == len(self._inputs)
+
+    def advance(self, batch: Sequence[Self]) -> None:
+        cascade, explainer = self._labeller.cascade, self._labeller.explainer
+        if self._precision is not None:
+            cascade = self._labeller.aimed_at(self._precision, self._mode)
+        owned = [(job, record) for job in batch for record in job._next_step()[0]]
+        records = [record for _, record in owned]
+        scores = cascade.score(records, self._mode)
+        results = []
+        for row, prediction in enumerate(cascade.predictions(records, scores)):
+            results.append(prediction.to_dict())
+            if owned[row][0]._evidence:
+                results[-1]["evidence"] = explainer.evidence(records[row], prediction, scores, row)
+        for job in batch:
+            job.thresholds = cascade.thresholds
+        for (job, _), result in zip(owned, results, strict=True):
+            job.results.append(result)
+
+    def _next_step(self) -> tuple[list[Record], int]:
+        step: list[Record] = []
+        tokens = 0
+        while tokens < self._labeller.batch_tokens and len(self.results) + len(step) < len(self._inputs):
+            step.append(self._record(len(self.results) + len(step)))
+            tokens += self._labeller.expected_tokens(step[-1], self._mode)
+        return step, tokens
+
+    def _record(self, index: int) -> Record:
+        if index == len(self._records):
+            self._records.append(self._labeller.read(self._inputs[index], index))
+        return self._records[index]
+
+
+def warm_up_jobs(service: Service) -> Iterator[Job]:
+    """So that every graph has run and every index is built. A GPU also meets its commonest shapes."""
+    matcher, labeller = service.matcher, service.labeller
+    fixed = matcher and matcher.reranker.graph.shapes.fixed
+    for text in ("a " * length for length in ((1, 40, 128) if fixed else (1, 128))):
+        for count, length in product((1, 4, 8, 16, 32), (4, 12, 24)) if fixed else [(4, 8)]:
+            if matcher:
+                yield RerankJob(matcher, text, ["a " * length] * count)
+        if labeller:
+            mode: RerankMode = "always" if labeller.cascade.rerank_stage else "auto"
+            yield ClassifyJob(labeller, [text], mode, evidence=True)

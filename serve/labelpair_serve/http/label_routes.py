@@ -1,0 +1,115 @@
+"""The routes that need a trained model: labelling, and the labels."""
+
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel, Field
+
+from labelpair_serve.http.bodies import MAX_ITEMS, Body, described, parse, read_body
+from labelpair_serve.http.jobs import ClassifyJob
+from labelpair_serve.http.replies import Problem, RefusalError, json_reply
+from labelpair_serve.http.scheduler import Scheduler
+from labelpair_serve.http.service import Labeller
+from labelpair_serve.http.waiting import finish
+from paircascade.cascade import RerankMode
+from paircore.predictions import Candidate, Doubt, Stage
+
+
+class Classify(Body):
+    inputs: list[str | dict[str, Any]] = Field(
+        max_length=MAX_ITEMS,
+        fail_fast=True,
+        examples=[["一种耐高温的锂电池隔膜", {"id": "CN1", "title": "玉米播种机"}]],
+    )
+    rerank: RerankMode | None = None
+    evidence: bool | None = None
+    precision: float | None = Field(
+        None, gt=0, le=1, description="Answer only where this share of answers is right, such as 0.9."
+    )
+
+
+class NearExample(BaseModel):
+    id: str | None
+    title: str
+    similarity: float
+
+
+class Evidence(BaseModel):
+    label: str
+    name: str
+    recall_score: float
+    rerank_score: float | None
+    keywords: list[str]
+    examples: list[NearExample]
+
+
+class LabelledInput(BaseModel):
+    id: str
+    labels: list[str]
+    candidates: list[Candidate]
+    stage: Stage
+    paths: list[list[str]] | None = None
+    review: bool | None = None
+    doubt: Doubt | None = None
+    evidence: list[Evidence] | None = None
+
+
+class PrecisionSupport(BaseModel):
+    target: float
+    reached: bool
+    held_out_rows: int
+    held_out_precision: float | None
+    held_out_coverage: float
+    message: str
+
+
+class Classified(BaseModel):
+    results: list[LabelledInput]
+    precision: PrecisionSupport | None = None
+
+
+class LabelEntry(BaseModel):
+    id: str
+    name: str
+    description: str
+    keywords: list[str]
+    text: str = Field(description="What represents the label, as a document for a rerank route.")
+
+
+class Labels(BaseModel):
+    labels: list[LabelEntry]
+
+
+class LabelRoutes:
+    def __init__(self, labeller: Labeller | None, scheduler: Scheduler) -> None:
+        self._labeller = labeller
+        self._scheduler = scheduler
+
+    def add_to(self, router: APIRouter) -> None:
+        router.post("/v1/classify", summary="Label texts", **described(Classify, Classified))(self.classify)
+        replies: dict[int | str, dict[str, Any]] = {200: {"model": Labels}, "4XX": {"model": Problem}}
+        router.get("/v1/labels", summary="List the labels", responses=replies)(self.labels)
+
+    async def classify(self, request: Request) -> Response:
+        asked, labeller = parse(await read_body(request), Classify), self._require_labeller()
+        if asked.rerank == "always" and labeller.cascade.rerank_stage is None:
+            raise RefusalError(400, "This model has no reranker. Train one with --preset balanced.")
+        mode, evidence = asked.rerank or "auto", bool(asked.evidence)
+        job = ClassifyJob(labeller, asked.inputs, mode, evidence=evidence, precision=asked.precision)
+        headers = await finish(job, self._scheduler, request)
+        support = (
+            {"precision": job.thresholds.summary | {"message": job.thresholds.message}}
+            if job.thresholds
+            else {}
+        )
+        return json_reply({"results": job.results} | support, headers=headers)
+
+    async def labels(self) -> Response:
+        return json_reply({"labels": self._require_labeller().labels})
+
+    def _require_labeller(self) -> Labeller:
+        if self._labeller is None:
+            raise RefusalError(
+                400, "This server has no labels. Start it with a model: labelpair serve MODEL."
+            )
+        return self._labeller

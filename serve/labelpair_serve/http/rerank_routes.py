@@ -1,0 +1,134 @@
+"""The rerank routes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+from fastapi import APIRouter, Request, Response
+
+from labelpair_serve.http.bodies import described, parse, read_body
+from labelpair_serve.http.jobs import RerankJob
+from labelpair_serve.http.replies import RefusalError, TeiProblem, json_reply
+from labelpair_serve.http.rerank_shapes import (
+    Document,
+    Rerank,
+    Reranked,
+    RerankEither,
+    RerankOptions,
+    RerankTei,
+    TeiResult,
+)
+from labelpair_serve.http.scheduler import Scheduler
+from labelpair_serve.http.service import Service
+from labelpair_serve.http.waiting import finish
+from paircore.io.rows import clean_text
+
+NO_RERANKER = (
+    "This model has no reranker. Train one with `labelpair train --preset balanced`, "
+    "or serve a ready-made one with `labelpair serve --reranker NAME`."
+)
+
+
+@dataclass(frozen=True)
+class _Ranking:
+    order: list[int]
+    scores: list[float]
+    logits: list[float]
+    tokens: int
+    headers: dict[str, str]
+
+
+class RerankRoutes:
+    def __init__(self, service: Service, scheduler: Scheduler) -> None:
+        self._service = service
+        self._scheduler = scheduler
+
+    def add_to(self, router: APIRouter) -> None:
+        router.post(
+            "/v1/rerank", summary="Rerank, as Cohere v1, Jina and vLLM", **described(Rerank, Reranked)
+        )(self.v1)
+        router.post("/v2/rerank", summary="Rerank, as Cohere v2", **described(Rerank, Reranked))(self.v2)
+        router.post("/rerank", summary="Rerank, as TEI", **described(RerankTei, list[TeiResult], TeiProblem))(
+            self.tei
+        )
+
+    async def v1(self, request: Request) -> Response:
+        asked = parse(await read_body(request), Rerank)
+        return await self._cohere(request, asked, asked.documents, "1")
+
+    async def v2(self, request: Request) -> Response:
+        asked = parse(await read_body(request), Rerank)
+        return await self._cohere(request, asked, asked.documents, "2")
+
+    async def tei(self, request: Request) -> Response:
+        asked = parse(await read_body(request), RerankEither)
+        if asked.texts is None:
+            if asked.documents is None:
+                raise RefusalError(422, "texts: Field required.")
+            return await self._cohere(request, asked, asked.documents, "1")
+        ranking = await self._rank(request, asked.query, asked.texts)
+        scores = ranking.logits if asked.raw_scores else ranking.scores
+        results = [
+            {"index": index, "score": scores[index]}
+            | ({"text": asked.texts[index]} if asked.return_text else {})
+            for index in ranking.order
+        ]
+        return json_reply(results, headers=ranking.headers)
+
+    async def _cohere(
+        self, request: Request, asked: RerankOptions, documents: Sequence[Document], version: str
+    ) -> Response:
+        fields = list(dict.fromkeys(asked.rank_fields or ["text"]))
+        texts = [_text_of(document, index, fields) for index, document in enumerate(documents)]
+        ranking = await self._rank(request, asked.query, texts, asked.max_tokens_per_doc)
+        # Dify reads v1's documents without asking for them.
+        returned = version == "1" if asked.return_documents is None else asked.return_documents
+        results = [
+            {"index": index, "relevance_score": ranking.scores[index]}
+            | ({"document": _as_returned(documents[index], texts[index])} if returned else {})
+            for index in ranking.order[: asked.top_n or None]
+        ]
+        reply = {
+            "id": str(uuid4()),
+            "model": self._service.name,
+            "results": results,
+            "usage": {"total_tokens": ranking.tokens},
+            "meta": {"api_version": {"version": version}},
+        }
+        return json_reply(reply, headers=ranking.headers)
+
+    async def _rank(
+        self, request: Request, query: str, documents: Sequence[str], document_tokens: int | None = None
+    ) -> _Ranking:
+        if (matcher := self._service.matcher) is None:
+            raise RefusalError(400, NO_RERANKER)
+        if not clean_text(query):
+            raise RefusalError(422, "The query is empty. Give the text that the documents should fit.")
+        job = RerankJob(matcher, query, documents, document_tokens)
+        headers = await finish(job, self._scheduler, request)
+        logits = job.matching.logits
+        order = np.argsort(-logits, kind="stable").tolist()
+        return _Ranking(
+            order, matcher.probabilities(logits).tolist(), logits.tolist(), job.matching.tokens, headers
+        )
+
+
+def _text_of(document: Document, index: int, fields: Sequence[str]) -> str:
+    if isinstance(document, str):
+        return document
+    values = [document[field] for field in fields if document.get(field) is not None]
+    if not values:
+        raise RefusalError(
+            422, f"documents[{index}] has no {fields[0][:40]!r}. Name its text's keys in rank_fields."
+        )
+    lists = [value if isinstance(value, list) else [value] for value in values]
+    if not all(isinstance(item, str) for items in lists for item in items):
+        raise RefusalError(422, f"documents[{index}]: a text must be a string or a list of strings.")
+    return "\n".join(map("; ".join, lists))
+
+
+def _as_returned(document: Document, text: str) -> dict[str, Any]:
+    own = document if isinstance(document, dict) else {}
+    return own if isinstance(own.get("text"), str) else own | {"text": text}

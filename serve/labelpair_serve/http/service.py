@@ -1,0 +1,101 @@
+"""What a server offers: a model that labels, a matcher that reranks, or both."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any
+
+from labelpair_rerank.candidates import CandidateTexts
+from labelpair_rerank.matcher import Matcher
+from paircascade.cascade import Cascade, RerankMode
+from paircascade.explanations import Explainer
+from paircascade.held_out import HeldOut
+from paircascade.storage.load import load_cascade
+from paircascade.storage.save import read_training_rows
+from paircore.errors import DataError
+from paircore.io.columns.layout import RivalColumnsError
+from paircore.io.columns.options import Columns, split_role
+from paircore.io.read.records import read_input
+from paircore.records import Record
+from paircore.store.model_folder import ModelFolder
+
+_LEXICAL_BATCH_TOKENS = 16_384
+_LEXICAL_TEXT_TOKENS = 256
+_PROMPT_TOKENS = 16
+_PRECISIONS_REMEMBERED = 64
+_USUAL_SHARE_IN_DOUBT = 0.25
+
+
+class Labeller:
+    def __init__(self, folder: ModelFolder, columns: Columns, device: str) -> None:
+        self.cascade: Cascade = load_cascade(folder, device)
+        self.columns = columns
+        self.input_fields: list[str] = [split_role(each)[1] for each in columns.text] or folder.manifest[
+            "fields"
+        ]
+        rows, rerank_stage = read_training_rows(folder), self.cascade.rerank_stage
+        self.explainer = Explainer(self.cascade, rows)
+        # Read now, since the folder may be replaced while the server runs.
+        held_out = HeldOut.read(folder, self.cascade, rows)
+        self.aimed_at = lru_cache(_PRECISIONS_REMEMBERED)(partial(held_out.aim, self.cascade))
+        texts = (
+            rerank_stage.candidate_texts
+            if rerank_stage
+            else CandidateTexts.gather(self.cascade.labels, rows, 0)
+        )
+        self.labels: list[dict[str, Any]] = [
+            {
+                "id": label.id,
+                "name": label.name,
+                "description": label.description,
+                "keywords": label.keywords,
+                "text": self._as_judged(texts.typical(column)),
+            }
+            for column, label in enumerate(self.cascade.labels)
+        ]
+        encoder = self.cascade.encoder
+        graph = rerank_stage.reranker.graph if rerank_stage else encoder.graph if encoder else None
+        self.batch_tokens = graph.shapes.batch_tokens if graph else _LEXICAL_BATCH_TOKENS
+
+    def read(self, item: str | dict[str, Any], index: int) -> Record:
+        try:
+            record = read_input(item, index + 1, self.columns)
+        except RivalColumnsError:
+            raise DataError(f"inputs[{index}] has two keys that name one field. Send only one.") from None
+        if record is None:
+            keys = ", ".join(dict.fromkeys([*self.input_fields, "text"]))
+            raise DataError(f"inputs[{index}] has no text. Send a string, or an object with any of: {keys}.")
+        return record
+
+    def expected_tokens(self, record: Record, mode: RerankMode) -> int:
+        """A rough measure of the work on a record, known before any of it is done."""
+        encoder, rerank_stage = self.cascade.encoder, self.cascade.rerank_stage
+        most = encoder.format.max_tokens if encoder else _LEXICAL_TEXT_TOKENS
+        tokens = min(len(record.text) + _PROMPT_TOKENS, most)
+        if rerank_stage is None or mode == "never":
+            return tokens
+        reranker = rerank_stage.reranker
+        each = reranker.candidate_tokens + (0 if reranker.reads_text_once else tokens)
+        candidates = min(self.cascade.recall.shortlist.most, len(self.labels))
+        return tokens + math.ceil(each * candidates * (1 if mode == "always" else _USUAL_SHARE_IN_DOUBT))
+
+    def _as_judged(self, text: str) -> str:
+        """The rerank routes read more of a document than the cascade reads of a candidate."""
+        if self.cascade.rerank_stage is None:
+            return text
+        reranker = self.cascade.rerank_stage.reranker
+        return reranker.text_format.tokens.head(text, reranker.candidate_tokens)
+
+
+@dataclass(frozen=True)
+class Service:
+    name: str
+    labeller: Labeller | None
+    matcher: Matcher | None
+
+    @property
+    def batch_tokens(self) -> int:
+        if self.matcher:
+            return self.matcher.reranker.graph.shapes.batch_tokens
+        assert self.labeller
+        return self.labeller.batch_tokens

@@ -1,0 +1,197 @@
+import json
+
+import numpy as np
+import pytest
+
+import labelpair
+from paircascade.storage.load import load_cascade
+from paircascade.training import feature_cache as text_cache
+from paircascade.training import rerank_stage as rerank_stage
+from paircore.io.read.records import read_records
+from paircore.io.read.tables import read_rows
+from paircore.store.model_folder import ModelFolder
+from tests.tiny import multi_label_rows, single_label_rows, wordy_rows
+
+NO_RERANKER = {"rerank": {"enabled": False}}
+
+
+@pytest.mark.parametrize("multi", [False, True])
+@pytest.mark.parametrize("method", ["self-training", "propagation", "enlarge"])
+def test_a_pool_makes_a_model_better_on_new_rows(method, multi):
+    rows, pool, test = (wordy_rows(n, seed, multi) for seed, n in enumerate((80 if multi else 40, 600, 400)))
+    # The boost by itself would leave the pool too little to gain.
+    config = {"unlabeled": {"methods": [method]}, "recall": {"rare_boost": 0}}
+    without, with_pool = (
+        labelpair.train(rows, unlabeled=own, preset="fast", config=config)
+        for own in (None, [row["text"] for row in pool])
+    )
+    assert with_pool.evaluate(test)["macro_f1"] > without.evaluate(test)["macro_f1"] + 0.02
+
+
+def test_the_rounds_are_shown_and_exported_and_a_guess_is_no_answer(cli, write_rows, tmp_path):
+    pool, export = wordy_rows(600, 1), tmp_path / "guesses.csv"
+    wrong_labels = write_rows([row | {"label": "ignored"} for row in pool], "pool.jsonl")
+    options = ["--preset", "fast", "--unlabeled", wrong_labels, "--pseudo-labels", export]
+    outcome = cli("train", write_rows(wordy_rows(40, 0)), "-o", tmp_path / "model", *options)
+    guesses, truth = [row.cells for row in read_rows(export)], {row["id"]: row["label"] for row in pool}
+    rounds = ModelFolder(tmp_path / "model").manifest["rounds"]
+    assert len(guesses) == [each for each in rounds if each["kept"]][-1]["pseudo_labels"] > 50
+    assert f"{len(guesses)} of 600 unlabelled texts" in outcome.out
+    assert all(rounds[int(each["round"])]["kept"] for each in guesses)
+    assert np.mean([each["pseudo_labels"] == truth[each["id"]] for each in guesses]) > 0.9
+    assert "no label column" in cli("train", export, "-o", tmp_path / "other", "--preset", "fast").err
+
+
+@pytest.mark.parametrize(("least_kinship", "warning"), [(0.75, "another field"), (0, "No round")])
+def test_a_foreign_pool_changes_nothing_and_is_warned_of(least_kinship, warning):
+    rows, test = single_label_rows(120, noise=0.5), single_label_rows(50, seed=1, noise=0.5)
+    config = {"unlabeled": {"least_kinship": least_kinship}}
+    with pytest.warns(UserWarning, match=warning):
+        model = labelpair.train(rows, unlabeled=wordy_rows(200, 1), preset="fast", config=config)
+    assert model.predict(test) == labelpair.train(rows, preset="fast").predict(test)
+
+
+def test_pool_rows_that_repeat_a_labelled_row_or_its_group_are_left_out(cli, write_rows, tmp_path):
+    rows = [row | {"family": row["id"]} for row in wordy_rows(40, 0)]
+    fresh = [row | {"family": row["id"]} for row in wordy_rows(30, 1)]
+    copies = [{"text": f" {row['text']} "} for row in rows[:5]]
+    relatives = [{"text": f"{row['text']}的", "family": row["id"]} for row in rows[:3]]
+    pool = write_rows([*fresh, *fresh[:2], *copies, *relatives, {"text": ""}], "pool.jsonl")
+    options = ["--preset", "fast", "--group-col", "family", "--json"]
+    outcome = cli("cv", write_rows(rows), "--unlabeled", pool, *options)
+    assert ("30 unlabelled texts" in outcome.err, "Left out 11 " in outcome.err) == (True, True)
+    assert json.loads(outcome.out)["rows"] == 40
+
+
+@pytest.mark.parametrize(
+    ("pool", "options", "message"),
+    [
+        ([], [], "has no rows"),
+        (wordy_rows(40, 0), [], "None of the 40 unlabelled rows is new"),
+        ([{"notes": "锂"}], [], "no text column"),
+        (wordy_rows(9, 1), ["--pseudo-labels", "pool.jsonl"], "also an input"),
+        (wordy_rows(9, 1), ["--pseudo-labels", "model/guesses.csv"], "in the model's folder"),
+    ],
+)
+def test_a_bad_pool_gets_a_message(cli, write_rows, tmp_path, monkeypatch, pool, options, message):
+    monkeypatch.chdir(tmp_path)
+    rows, pool = write_rows(wordy_rows(40, 0)), write_rows(pool, "pool.jsonl")
+    outcome = cli("train", rows, "-o", "model", "--preset", "fast", "--unlabeled", pool, *options)
+    assert (outcome.status, message in outcome.err, (tmp_path / "model").exists()) == (2, True, False)
+
+
+@pytest.mark.filterwarnings("ignore:No round")
+@pytest.mark.parametrize("methods", [["neighbourhood", "propagation", "self-training", "enlarge"], []])
+@pytest.mark.parametrize("kernel_rows", [0, 1000])
+def test_two_rows_and_a_pool_of_one_are_enough(backbone, methods, kernel_rows):
+    config = NO_RERANKER | {"unlabeled": {"methods": methods}, "recall": {"kernel_rows": kernel_rows}}
+    rows = single_label_rows(2)
+    model = labelpair.train(rows, unlabeled=["锂极液"], backbone=backbone, config=config)
+    assert [each.labels for each in model.predict(rows)] == [["电池"], ["通信"]]
+
+
+@pytest.fixture(scope="module", params=[single_label_rows, multi_label_rows])
+def trained(request, backbone, tmp_path_factory):
+    """Every round is kept, so that all parts are stored. Also gives what was encoded and asked."""
+    folder, encoded, asked = tmp_path_factory.mktemp("pooled") / "model", [], []
+    encode, tune = text_cache.TextCache._encode, rerank_stage.Tuner.tune
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("labelpair_recall.semi_supervised.folds.OutOfFoldEvaluation.beats", lambda *_: True)
+        patch.setattr("paircascade.training.pool._ROWS_FOR_LATER_STAGES", 100)
+        patch.setattr(
+            text_cache.TextCache, "_encode", lambda *a, **k: (encoded.extend(a[1]), encode(*a, **k))[1]
+        )
+        patch.setattr(rerank_stage.Tuner, "tune", lambda *a: (asked.extend(a[1]), tune(*a))[1])
+        noise = {"noise": 0.6} if request.param is single_label_rows else {}
+        rows, pool, test = (request.param(count, seed, **noise) for seed, count in enumerate((100, 300, 200)))
+        labelpair.train(rows, unlabeled=pool, backbone=backbone, device="cpu").save(folder)
+    return folder, pool, test, encoded, asked
+
+
+def test_each_text_is_encoded_once_and_the_reranker_learns_from_pool_texts(trained):
+    folder, pool, _, encoded, asked = trained
+    texts = {row["text"] for row in pool}
+    assert len(encoded) == len(set(encoded)) > 380
+    assert 20 < len(texts & {question.text for question in asked}) <= 100
+    examples = {text for label in ModelFolder(folder).json("profiles.json") for text in label["examples"]}
+    assert examples and not examples & texts
+
+
+@pytest.mark.parametrize(("budget", "warms_up"), [(None, True), (1000, False)])
+def test_guesses_come_first_where_the_budget_lasts_for_the_true_labels(
+    backbone, monkeypatch, budget, warms_up
+):
+    guessed, loss = [], rerank_stage.Tuner._loss
+    monkeypatch.setattr("labelpair_recall.semi_supervised.folds.OutOfFoldEvaluation.beats", lambda *_: True)
+    monkeypatch.setattr(
+        rerank_stage.Tuner, "_loss", lambda *a: (guessed.extend(each.guessed for each in a[1]), loss(*a))[1]
+    )
+    rows, pool = single_label_rows(60), single_label_rows(150, 1)
+    labelpair.train(rows, unlabeled=pool, backbone=backbone, config={"rerank": {"token_budget": budget}})
+    assert any(guessed)
+    assert (guessed == sorted(guessed, reverse=True)) == warms_up
+    assert (guessed.count(False) == 3 * 48 + 2 * 12) == warms_up
+
+
+@pytest.mark.parametrize(
+    "config", [{"preset": "best", "rerank": {"folds": 1}}, {"rerank": {"warm_up": False}}]
+)
+def test_with_no_warm_up_the_reranker_learns_from_the_true_labels_alone(backbone, monkeypatch, config):
+    guessed, loss = [], rerank_stage.Tuner._loss
+    monkeypatch.setattr("labelpair_recall.semi_supervised.folds.OutOfFoldEvaluation.beats", lambda *_: True)
+    monkeypatch.setattr(
+        rerank_stage.Tuner, "_loss", lambda *a: (guessed.extend(each.guessed for each in a[1]), loss(*a))[1]
+    )
+    labelpair.train(
+        single_label_rows(60), unlabeled=single_label_rows(150, 1), backbone=backbone, config=config
+    )
+    assert guessed == [False] * (3 * 48 + 2 * 12)
+
+
+def test_a_row_is_scored_alike_alone_and_in_a_batch(trained):
+    model, test = labelpair.load(trained[0], device="cpu"), trained[2][:12]
+    for mode in ("auto", "always"):
+        assert model.predict(test, rerank=mode) == [model.predict([row], rerank=mode)[0] for row in test]
+
+
+def test_a_higher_loss_lets_more_rows_exit_early_and_those_meet_no_encoder(trained, monkeypatch):
+    folder, records = ModelFolder(trained[0]), list(read_records(trained[2]))
+    shares = {}
+    for max_loss in (0, 0.005, None, 1):
+        cascade, read = load_cascade(folder, "cpu", max_loss=max_loss), []
+        read_and = cascade.encoder.read_and
+        monkeypatch.setattr(
+            cascade.encoder, "read_and", lambda s, t, r=read, f=read_and: (r.extend(s), f(s, t))[1]
+        )
+        stages = [each.stage for each in cascade.predictions(records, cascade.score(records, "auto"))]
+        assert len(read) == len(records) - stages.count("lexical")
+        shares[max_loss] = stages.count("lexical") / len(records)
+        assert not cascade.score(records, "always").early.any()
+    assert 0 == shares[0] < shares[0.005] == shares[None] <= shares[1] == 1
+    assert shares[None] > 0.3
+
+
+def test_the_report_measures_what_predict_answers(trained):
+    model, test = labelpair.load(trained[0], device="cpu"), trained[2]
+    report, predictions = model.evaluate(test), model.predict(test)
+    truths = [record.labels for record in read_records(test)]
+    right = [set(each.labels) == set(truth) for each, truth in zip(predictions, truths, strict=True)]
+    assert report["accuracy"] == np.mean(right) > report["stages"]["rerank"]["accuracy"] - 0.04
+    assert report["share_early"] == np.mean([each.stage == "lexical" for each in predictions])
+
+
+@pytest.mark.filterwarnings("ignore:No round", "ignore:Some unlabelled", "error::RuntimeWarning")
+def test_each_source_is_read_whole_and_with_its_own_groups(cli, write_rows, tmp_path):
+    rows, pool = [row | {"family": "one"} for row in wordy_rows(40, 0)], wordy_rows(30, 1)
+    relatives = write_rows([row | {"family": "one"} for row in wordy_rows(7, 2)], "relatives.jsonl")
+    options = [
+        "--group-col",
+        "family",
+        "--unlabeled",
+        write_rows(pool, "pool.jsonl"),
+        "--unlabeled",
+        relatives,
+    ]
+    outcome = cli("train", write_rows(rows), "-o", tmp_path / "model", "--preset", "fast", *options)
+    assert all(part in outcome.err for part in ("30 unlabelled texts", "Left out 7 ", "no column 'family'"))
+    assert len(labelpair.train(rows, unlabeled=iter(pool), group_col="family", preset="fast").labels) == 4

@@ -1,0 +1,135 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.special import expit, softmax
+
+from labelpair_recall.fusion import Fusion
+from labelpair_recall.model import Recall
+from labelpair_recall.shortlist import Shortlist, answers, margins
+from labelpair_rerank.fusion import fit_rerank_fusion
+from paircascade.gates import Gates, fit_gates
+from paircore.settings.schema import RerankSettings
+
+HELD, ROWS = slice(1000), 20_000
+
+
+def two_scorers(threshold=None):
+    multi = threshold is not None
+    return Recall(
+        [None, None], Fusion([1, 1], 0, multi), Fusion([1], 0, multi), Shortlist(0, 2, 6), threshold
+    )
+
+
+def draw(threshold=None, useful=True):
+    """What the first stage knows, what only the next one does, and the truth."""
+    rng = np.random.default_rng(0)
+    known, hidden = rng.normal(size=(2, ROWS, 6)) * [[[3]], [[1]]]
+    odds = known + hidden * useful
+    if threshold:
+        return known, hidden, rng.random(odds.shape) < expit(odds)
+    return known, hidden, rng.multinomial(1, softmax(odds, axis=1)).astype(bool)
+
+
+def test_a_margin_is_the_way_to_another_answer():
+    probabilities = np.array([[0.6, 0.3, 0.1], [0.2, 0.4, 0.4]])
+    assert margins(probabilities, None) == pytest.approx([np.log(2), 0])
+    assert margins(probabilities, 0.5) == pytest.approx([np.log(1.5), np.log(1.5)])
+
+
+@pytest.mark.parametrize("threshold", [None, 0.5])
+@pytest.mark.parametrize("max_loss", [0.002, 0.01, 0.03])
+def test_the_early_exit_spends_its_loss_and_no_more_on_new_rows(threshold, max_loss):
+    known, hidden, targets = draw(threshold)
+    recall, scorer_scores = two_scorers(threshold), np.stack([known, hidden], axis=-1)
+    gates = fit_gates(
+        {"recall": scorer_scores[:4000]}, targets[:4000], recall, None, max_loss, early_exit=True
+    )
+    lexical_prediction, full = (
+        recall.lexical_fusion.probabilities(known[..., None]),
+        recall.fusion.probabilities(scorer_scores),
+    )
+    gated = np.where(
+        margins(lexical_prediction, threshold)[:, None] >= gates.exit_margin, lexical_prediction, full
+    )
+
+    def micro_f1(probabilities):
+        answered = answers(probabilities, threshold)
+        return 2 * (answered & targets).sum() / (answered.sum() + targets.sum())
+
+    assert micro_f1(full) - micro_f1(gated) == pytest.approx(max_loss, abs=0.002, rel=0.25)
+
+
+def test_there_is_no_gate_unasked_or_on_too_few_rows():
+    *scores, targets = draw()
+    for rows, asked_for in ((ROWS, False), (29, True)):
+        held = {"recall": np.stack(scores, axis=-1)[:rows]}
+        assert fit_gates(held, targets[:rows], two_scorers(), None, 0.1, early_exit=asked_for) == Gates(
+            None, None
+        )
+
+
+@pytest.mark.parametrize("threshold", [None, 0.5])
+def test_a_student_that_knows_other_things_than_recall_is_charged_only_where_it_is_likely_wrong(threshold):
+    one, other = 2 * np.random.default_rng(1).normal(size=(2, ROWS, 6))
+    truth = expit(one + other) if threshold else softmax(one + other, axis=1)
+    rng = np.random.default_rng(2)
+    targets = rng.random(truth.shape) < truth if threshold else rng.multinomial(1, truth).astype(bool)
+    held = {"recall": np.stack([one, 0 * one], axis=-1), "student": other[..., None]}
+    recall = two_scorers(threshold)
+    gates = fit_gates(held, targets, recall, None, 0.01, early_exit=True)
+    recalled, lexical_prediction = (
+        recall.fusion.probabilities(held["recall"]),
+        recall.lexical_fusion.probabilities(held["student"]),
+    )
+    lost = (
+        (truth - (threshold or 0))
+        * (1.0 * answers(recalled, threshold) - answers(lexical_prediction, threshold))
+    ).sum(axis=1)
+    stopped = margins(lexical_prediction, threshold) >= gates.exit_margin
+    assert lost[stopped].clip(min=0).sum() / targets.sum() == pytest.approx(0.01, abs=0.002)
+
+
+@pytest.mark.parametrize("useful", [True, False])
+def test_the_rerankers_gate_skips_what_it_can_and_loses_little_on_new_rows(useful):
+    known, hidden, targets = draw(useful=useful)
+    recalled, shortlisted = softmax(known, axis=1), np.ones(known.shape, dtype=bool)
+    held = {"recalled": recalled, "shortlisted": shortlisted, "logits": hidden, "targets": targets}
+    held = {name: array[HELD] for name, array in held.items()}
+    rerank_fusion = fit_rerank_fusion(
+        **held, label_counts=np.ones(6), threshold=None, settings=RerankSettings()
+    )
+    stored = {f"rerank_{name}": array for name, array in held.items()} | {"rerank_glanced": recalled[HELD]}
+    gates = fit_gates(stored, targets[HELD], two_scorers(), rerank_fusion, 0.0005, early_exit=False)
+    asked = replace(rerank_fusion, rerank_margin=gates.rerank_margin).in_doubt(recalled, shortlisted, None)
+    auto, always = (
+        targets[answers(rerank_fusion.probabilities(recalled, mask, hidden), None)].mean()
+        for mask in (asked, shortlisted)
+    )
+    assert always - auto < 0.005
+    assert 0.4 < asked.any(axis=1).mean() < 0.85 if useful else asked.any(axis=1).mean() < 0.25
+
+
+@pytest.mark.parametrize("max_loss", [0, 0.005, 0.03])
+def test_an_early_exit_pays_for_the_reranker_that_it_skips(max_loss):
+    """Here the n-grams copy recall exactly, so all that an exit loses is the reranker's."""
+    known, hidden, targets = draw()
+    recalled, shortlisted = softmax(known, axis=1), np.ones(known.shape, dtype=bool)
+    held = {"recalled": recalled, "shortlisted": shortlisted, "logits": hidden, "targets": targets}
+    held = {name: array[HELD] for name, array in held.items()}
+    rerank_fusion = fit_rerank_fusion(
+        **held, label_counts=np.ones(6), threshold=None, settings=RerankSettings()
+    )
+    stored = {f"rerank_{name}": array for name, array in held.items()}
+    stored["rerank_glanced"] = recalled[HELD]
+    stored["recall"] = np.stack([known, 0 * known], axis=-1)[-3000:]
+    gates = fit_gates(stored, targets[-3000:], two_scorers(), rerank_fusion, max_loss, early_exit=True)
+    asked = replace(rerank_fusion, rerank_margin=gates.rerank_margin).in_doubt(recalled, shortlisted, None)
+    asked[margins(recalled, None) >= (np.inf if gates.exit_margin is None else gates.exit_margin)] = False
+    auto, always = (
+        targets[answers(rerank_fusion.probabilities(recalled, mask, hidden), None)].mean()
+        for mask in (asked, shortlisted)
+    )
+    assert always - auto < max_loss * 1.25 + 0.002
+    assert (gates.exit_margin is None) == (max_loss == 0)
+    assert max_loss or asked.all()
