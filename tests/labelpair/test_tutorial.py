@@ -21,7 +21,7 @@ def rows_of(table):
 def test_the_tutorial_does_what_it_says(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(ROOT / "examples/tutorial", tmp_path / "tutorial"))
     checked, said = 0, ""
-    for command, table in STEPS.findall((ROOT / "docs/tutorial.md").read_text(encoding="utf-8")):
+    for command, table in STEPS.findall((ROOT / "docs/start/tutorial.md").read_text(encoding="utf-8")):
         if command:
             words = shlex.split(command)[1:]
             outcome = cli(*words)
