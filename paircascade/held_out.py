@@ -120,6 +120,6 @@ def _joined(parts: Sequence[HeldOut], rows: np.ndarray | slice) -> HeldOut:
 
     full = Scores(*(join([each.full for each in parts], field.name) for field in fields(Scores)))
     lexical_prediction, lexical_ood, targets = (
-        join(parts, name) for name in ("glanced", "lexical_fit", "targets")
+        join(parts, name) for name in ("lexical_prediction", "lexical_ood", "targets")
     )
     return HeldOut(full, lexical_prediction, lexical_ood, targets, parts[0].ood_scorer)

@@ -1,6 +1,7 @@
 """The graphs of a model folder, and how each reads a text."""
 
 from pathlib import Path
+from typing import Final
 
 from paircore.onnx.text_encoder import TextFormat
 from paircore.onnx.tokens import Tokens
@@ -11,7 +12,7 @@ ENCODER_TEXT = "text"
 RERANKER_TEXT = "reranker-text"
 RERANKER = "reranker"
 VIEW = "view"
-PRECISIONS = "precisions"
+PRECISIONS: Final = "precisions"
 """The manifest's key for what each part's graph really is, under each precision that the settings ask for."""
 
 

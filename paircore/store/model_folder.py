@@ -1,24 +1,25 @@
-"""The files of a model folder, and the manifest that vouches for them."""
+"""The files of a model folder, and the manifest with their checksums."""
 
 import hashlib
 import json
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 from safetensors.numpy import load, load_file, save
 
 from paircore.errors import ModelError
 from paircore.store.atomic import file_checksum, real_path, replacement, work_folder, writing
+from paircore.store.manifest import Manifest
 
 MANIFEST = "manifest.json"
 FORMAT = "labelpair-model"
 FORMAT_VERSION = 1
 
-_OWN_CHECKSUM = "manifest_checksum"
+_OWN_CHECKSUM: Final = "manifest_checksum"
 _RESTORE = "Restore the folder from a copy, or train the model again."
 
 
@@ -35,7 +36,7 @@ def write_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
     path.write_bytes(save({name: np.ascontiguousarray(array) for name, array in arrays.items()}))
 
 
-def seal(folder: Path, contents: dict[str, Any]) -> None:
+def seal(folder: Path, contents: Mapping[str, Any]) -> None:
     """Write the manifest, with a checksum of every file that is now in the folder."""
     checksums = {path.name: file_checksum(path) for path in sorted(folder.iterdir()) if path.name != MANIFEST}
     write_manifest(
@@ -43,8 +44,8 @@ def seal(folder: Path, contents: dict[str, Any]) -> None:
     )
 
 
-def write_manifest(folder: Path, manifest: dict[str, Any]) -> None:
-    write_json(folder / MANIFEST, manifest | {_OWN_CHECKSUM: _manifest_checksum(manifest)})
+def write_manifest(folder: Path, manifest: Mapping[str, Any]) -> None:
+    write_json(folder / MANIFEST, {**manifest, _OWN_CHECKSUM: _manifest_checksum(manifest)})
 
 
 @contextmanager
@@ -81,7 +82,7 @@ class ModelFolder:
                 f"{path} is not a model folder: {cause}. Give the folder that `labelpair train` wrote."
             )
         try:
-            self.manifest: dict[str, Any] = json.loads((path / MANIFEST).read_bytes())
+            self.manifest: Manifest = json.loads((path / MANIFEST).read_bytes())
             version = int(self.manifest["format_version"])
         except (OSError, ValueError, LookupError, TypeError) as error:
             raise self.damaged(f"{MANIFEST} can't be read") from error
@@ -97,7 +98,7 @@ class ModelFolder:
     @property
     def checksum(self) -> str:
         """It covers every file."""
-        return str(self.manifest[_OWN_CHECKSUM])
+        return self.manifest[_OWN_CHECKSUM]
 
     def file(self, name: str) -> Path:
         try:
@@ -142,6 +143,6 @@ class ModelFolder:
         )
 
 
-def _manifest_checksum(manifest: dict[str, Any]) -> str:
-    vouched_for = {key: value for key, value in manifest.items() if key != _OWN_CHECKSUM}
-    return hashlib.sha256(json.dumps(vouched_for, sort_keys=True).encode()).hexdigest()
+def _manifest_checksum(manifest: Mapping[str, Any]) -> str:
+    covered = {key: value for key, value in manifest.items() if key != _OWN_CHECKSUM}
+    return hashlib.sha256(json.dumps(covered, sort_keys=True).encode()).hexdigest()
