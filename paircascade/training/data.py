@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from labelpair_recall.scorers.base import TrainingSet
+from labelpair_recall.semi_supervised.pool import most_rows
 from paircore.labels import LabelSet
 from paircore.records import Record
 from paircore.settings.schema import Settings
@@ -15,11 +16,12 @@ from pairgen.io.reader import PairSet
 MOST_HELD_OUT = 1200
 
 _WORDS_A_SAMPLE = 8
-_FOLDS_OF_BEST = 3
 
 
 @dataclass(frozen=True)
 class TrainingData:
+    """The labelled rows, the labels, and whatever else a training is given."""
+
     records: list[Record]
     """Labelled, and each with some text. There are none in a model from names alone."""
     labels: LabelSet
@@ -53,24 +55,23 @@ class TrainingData:
     def training_set(self, settings: Settings) -> TrainingSet:
         return TrainingSet.gather(self.records, self.labels, multi_label=settings.task == "multi")
 
+    def with_preset_choices(self, settings: Settings) -> Settings:
+        """The settings, with what their preset chooses from these data."""
+        uses_whole_pool = len(self.pool) <= most_rows(len(self.records), settings)
+        return settings.preset_rules.choose(settings, self.records, self.labels, self.pool, uses_whole_pool)
+
     def rerank_folds(self, settings: Settings) -> list[np.ndarray]:
         """Masks of the rows that each of several tunings goes without. Empty if there is just one tuning."""
-        count = settings.rerank.folds or (_FOLDS_OF_BEST if self._is_worth_folds(settings) else 1)
+        needs_held_out = settings.rerank.fuse and not (self.dev or self.pairs)
+        preferred = settings.preset_rules.rerank_folds(self.records, self.labels)
+        count = settings.rerank.folds or (
+            preferred if needs_held_out and len(self.records) <= MOST_HELD_OUT else 1
+        )
         if count == 1 or not (self.records and settings.rerank.enabled):
             return []
         targets, groups = self.labels.targets(self.records), group_numbers(self.records)
         fold_of_row = assign_folds(targets, groups, count, settings.seed)
         return [fold_of_row == fold for fold in np.unique(fold_of_row)] if fold_of_row.any() else []
-
-    def _is_worth_folds(self, settings: Settings) -> bool:
-        """A share of few rows is too small to weigh a reranker on, and it does most for labels with names."""
-        return (
-            settings.preset == "best"
-            and settings.rerank.fuse
-            and not (self.dev or self.pairs)
-            and _FOLDS_OF_BEST * len(self.labels) <= len(self.records) <= MOST_HELD_OUT
-            and all(label.wording for label in self.labels)
-        )
 
     def held_rows(self, settings: Settings) -> np.ndarray:
         """The rows to weigh a reranker on: none beside dev rows, else all folds, dev pairs or a share."""

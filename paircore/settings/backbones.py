@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from paircore.settings.schema import Language
-
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _LARGER_MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
 
 
 class Backbones(NamedTuple):
+    """The default backbones of one language."""
+
     recall: str
     reranker: str
     second: str | None = None
@@ -17,7 +17,7 @@ class Backbones(NamedTuple):
     """Likewise, for texts without a title."""
 
 
-BACKBONES: dict[Language, Backbones] = {
+BACKBONES: dict[str, Backbones] = {
     "zh": Backbones(
         "google-bert/bert-base-chinese", "google-bert/bert-base-chinese", MULTILINGUAL, _LARGER_MULTILINGUAL
     ),

@@ -12,13 +12,12 @@ from pydantic import ValidationError
 
 from paircore.errors import SettingsError
 from paircore.settings.methods import ClassifierSettings, ViewSettings
+from paircore.settings.presets import PRESETS, BalancedPreset
 from paircore.settings.schema import Settings
 
 Config = str | PathLike[str] | Mapping[str, Any]
 
-_PRESETS: dict[str, dict[str, Any]] = {"fast": {"encoder": {"enabled": False}, "rerank": {"enabled": False}}}
-_FOLLOWING = {
-    "preset": ("encoder.enabled", "rerank.enabled", "views", "classifiers"),
+_DERIVED = {
     "task": ("rerank.loss",),
     "language": ("encoder.backbone", "encoder.prompt", "rerank.backbone", "rerank.layout"),
     "encoder.backbone": ("encoder.prompt", "rerank.backbone", "rerank.layout"),
@@ -41,7 +40,7 @@ def load_settings(
     values |= {key: value for key, value in options.items() if value is not None}
     if backbone is not None:
         values = _merged(values, {"encoder": {"backbone": str(backbone)}})
-    values = _merged(_PRESETS.get(str(values.get("preset")), {}), values)
+    values = _merged(_preset_of(values).defaults, values)
     try:
         return Settings.model_validate(
             _merged(_still_valid(warm_start, values), values) if warm_start else values
@@ -50,16 +49,18 @@ def load_settings(
         raise SettingsError("\n".join(map(_explain, error.errors()))) from None
 
 
+def _preset_of(values: Mapping[str, Any]) -> BalancedPreset:
+    """Validation comes later, and reports an unknown name."""
+    return PRESETS.get(str(values.get("preset")), PRESETS["balanced"])
+
+
 def _still_valid(warm_start: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
     """Less what followed from a setting that now has another value."""
     kept, before, now = deepcopy(dict(warm_start)), _by_name(warm_start), _by_name(values)
-    for cause, effects in _FOLLOWING.items():
+    for cause, effects in (_DERIVED | {"preset": _preset_of(warm_start).derived}).items():
         if before.get(cause) is not None and now.get(cause, before[cause]) != before[cause]:
             for section, _, key in (effect.rpartition(".") for effect in effects):
                 (kept.get(section, {}) if section else kept).pop(key, None)
-    # Under any other preset, only the user can have set it.
-    if before.get("preset") == "best" and now.get("preset", "best") != "best":
-        kept.get("unlabeled", {}).pop("prevalence", None)
     return kept
 
 
@@ -121,5 +122,5 @@ def _cause(problem: Any) -> str:
     close = [each for each in known if each.endswith(f".{problem['loc'][-1]}")]
     close = [each for each in close if not each.startswith(("views.", "classifiers."))] or close
     close = close or get_close_matches(name, known, n=1)
-    fix = f"Did you mean `{'` or `'.join(close)}`?" if close else "docs/settings.md lists them all."
+    fix = f"Did you mean `{'` or `'.join(close)}`?" if close else "The settings reference lists them all."
     return f"Unknown setting `{name}`. {fix}"

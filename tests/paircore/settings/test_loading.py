@@ -1,9 +1,11 @@
-from pathlib import Path
-
 import pytest
 
 from paircore.errors import SettingsError
-from paircore.settings.loading import load_settings, setting_names
+from paircore.settings.loading import load_settings
+from paircore.settings.methods import ClassifierSettings, Section
+from paircore.settings.schema import Settings
+
+SECTIONS = [ClassifierSettings, *(type(each) for _, each in Settings() if isinstance(each, Section))]
 
 
 def test_options_beat_the_file_and_the_file_beats_the_preset(tmp_path):
@@ -36,9 +38,11 @@ def test_malformed_toml_gives_its_line(tmp_path):
         load_settings(tmp_path / "bad.toml")
 
 
-def test_the_manual_lists_every_setting():
-    manual = (Path(__file__).parents[3] / "docs/settings.md").read_text(encoding="utf-8")
-    assert [name for name in setting_names() if f"`{name}`" not in manual] == []
+@pytest.mark.parametrize("section", [Settings, *SECTIONS], ids=lambda section: section.__name__)
+def test_every_setting_has_a_description_that_says_what_unset_means(section):
+    for name, field in section.model_fields.items():
+        assert field.description, name
+        assert ("Unset, " in field.description) == (field.default is None), name
 
 
 def test_the_token_budget_grows_with_the_rows_unless_it_is_set():

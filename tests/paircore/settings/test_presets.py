@@ -5,12 +5,6 @@ from dataclasses import replace
 import pytest
 
 import labelpair
-from labelpair.workflows.loading.best_preset import (
-    with_best_classifier,
-    with_best_length,
-    with_best_prevalence,
-    with_best_views,
-)
 from paircascade.storage.load import load_cascade
 from paircascade.training.data import TrainingData
 from paircore.labels import Label, LabelSet
@@ -28,6 +22,10 @@ THIRD = ("{text}", BACKBONES["zh"].third)
 def patents(count, seed=0):
     rows = zip(single_label_rows(count, seed), single_label_rows(count, seed + 1, noise=0.8), strict=True)
     return [{"title": one["text"], "abstract": other["text"], "label": one["label"]} for one, other in rows]
+
+
+def chosen(settings, records, pool=()):
+    return TrainingData(records, LabelSet([Label("a"), Label("b")]), pool=pool).with_preset_choices(settings)
 
 
 def views_in(folder):
@@ -62,7 +60,7 @@ def second(backbone, tmp_path, monkeypatch):
     ],
 )
 def test_views_follow_from_the_texts_unless_the_settings_say_otherwise(config, records, views):
-    settings = with_best_views(load_settings({"preset": "best", "language": "zh"} | config), records)
+    settings = chosen(load_settings({"preset": "best", "language": "zh"} | config), records)
     assert [(view.template, view.backbone) for view in settings.views] == views
 
 
@@ -79,7 +77,7 @@ def test_views_follow_from_the_texts_unless_the_settings_say_otherwise(config, r
     ],
 )
 def test_more_is_read_of_texts_without_a_title_unless_a_length_is_given(config, records, tokens):
-    settings = with_best_length(load_settings({"preset": "best"} | config), records)
+    settings = chosen(load_settings({"preset": "best"} | config), records)
     assert settings.encoder.max_tokens == tokens
 
 
@@ -104,7 +102,7 @@ def test_the_pool_tells_how_common_labels_are_if_their_rows_were_picked_evenly(
 ):
     records = [replace(PLAIN, labels=(str(at),)) for at, count in enumerate(counts) for _ in range(count)]
     training_data = TrainingData(records, LabelSet([Label(str(at)) for at in range(len(counts))]), pool=pool)
-    settings = with_best_prevalence(load_settings({"preset": "best"} | config), training_data)
+    settings = training_data.with_preset_choices(load_settings({"preset": "best"} | config))
     assert settings.unlabeled.prevalence is prevalence
 
 
@@ -180,9 +178,7 @@ def test_rows_without_titles_get_the_length_and_the_third_view_even_after_names_
 def test_a_few_short_english_texts_get_a_classifier(config, rows, words, pool, heads):
     records = [Record(str(row), {"text": "word " * words}, ("ab"[row % 2],)) for row in range(rows)]
     settings = load_settings({"preset": "best", "language": "en", "task": "single"} | config)
-    settings = with_best_classifier(
-        settings, TrainingData(records, LabelSet([Label("a"), Label("b")]), pool=pool)
-    )
+    settings = chosen(settings, records, pool)
     assert [own.head for own in settings.classifiers] == heads
 
 
