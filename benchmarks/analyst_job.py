@@ -15,14 +15,6 @@ _USUAL_ROWS, _ROWS_A_TAG = 10_000, 100
 _FIELDS = ("title", "assignee", "abstract")
 
 
-def whole_batch(data: Path, work: Path) -> Figures:
-    """The default preset, trained on the patents with no pool, labels all of the batch."""
-    model = work / "whole-batch"
-    training = labelpair("train", data / "patents/train.json", "-o", model)
-    labelling = labelpair("predict", model, data / _BATCH, "-o", work / "whole-batch.jsonl")
-    return {"train": training.cost, "predict": labelling.cost, "summary": labelling.output.strip()}
-
-
 def ten_times_sheet(data: Path, work: Path) -> Figures:
     once, tenfold = (_loop(data, work / f"sheet-{rows}", rows) for rows in (_USUAL_ROWS, 10 * _USUAL_ROWS))
     return {

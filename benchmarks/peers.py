@@ -4,28 +4,18 @@ import json
 import time
 from collections.abc import Callable
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 
 from benchmarks import peer_methods
 from benchmarks.accuracy import Figures
 from benchmarks.peer_methods import Predictor
-from benchmarks.speed import spread_sample
 from paircore.io.read.records import read_records
 
 _FOLDS = 5
-_SETFIT_ROWS = 400
-_BERT_ROWS = 100
 
 
 def svm(data: Path, work: Path) -> Figures:
     return _cross_validated(peer_methods.svm, data)
-
-
-def setfit(data: Path, work: Path) -> Figures:
-    if not find_spec("setfit"):
-        raise SystemExit("This benchmark needs SetFit. Run: pip install setfit")
-    return _cross_validated(partial(peer_methods.setfit, work / "setfit"), data)
 
 
 def plain_loop(data: Path, work: Path) -> Figures:
@@ -36,21 +26,6 @@ def plain_loop(data: Path, work: Path) -> Figures:
     return _cross_validated(partial(peer_methods.linear_head, features), data)
 
 
-def bert(data: Path, work: Path) -> Figures:
-    from benchmarks.plain_bert import PlainBert
-
-    return _cross_validated(lambda texts, labels: PlainBert(labels).fit(texts, labels), data)
-
-
-def bert_speed(data: Path, work: Path) -> Figures:
-    """Tuning changes no shape, so a model that has had none is as fast."""
-    from benchmarks.plain_bert import PlainBert
-    from benchmarks.plain_loop import PlainLoop
-
-    sample = spread_sample(data, work, _BERT_ROWS)
-    return {"times_the_plain_loop": _rate(PlainBert(_labelled(data)[1]), sample) / _rate(PlainLoop(), sample)}
-
-
 def comparison(data: Path, work: Path) -> Figures:
     """Our rates include start-up and files, and the peers' do not. Also draws the plot, into `work`."""
 
@@ -59,15 +34,11 @@ def comparison(data: Path, work: Path) -> Figures:
 
     ours = result("early-exit")["batch"]
     svm_rate = _rate(peer_methods.svm(*_labelled(data)), data / "patents/batch.jsonl.gz")
-    setfit_rate = _rate(peer_methods.saved_setfit(work / "setfit"), spread_sample(data, work, _SETFIT_ROWS))
-    bert_rate = result("peer-bert-speed")["times_the_plain_loop"] * ours["plain_loop_rows_a_second"]
     points = {
         name: (rate, result(accuracy)["macro_f1"])
         for name, rate, accuracy in (
             ("TF-IDF and an SVM", svm_rate, "peer-svm"),
-            (f"SetFit, {peer_methods.SETFIT_STEPS} steps", setfit_rate, "peer-setfit"),
-            (f"Fine-tuned BERT, {peer_methods.BERT_TOKENS} tokens", bert_rate, "peer-bert"),
-            ("The plain loop", ours["plain_loop_rows_a_second"], "peer-plain-loop"),
+            ("Frozen BERT-base", ours["plain_loop_rows_a_second"], "peer-plain-loop"),
             ("labelpair fast", ours["fast"]["rows_a_second"], "unlabeled-fast"),
             ("labelpair balanced", ours["balanced"]["rows_a_second"], "unlabeled-patents"),
         )
