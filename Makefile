@@ -4,13 +4,16 @@ VENV ?= .venv
 RUNTIME ?= cpu
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-wheel lint benchmarks
+.PHONY: demo test test-slow test-wheel lint benchmarks
 
 demo: $(VENV)/.installed
 	$(BIN)/labelpair demo
 
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q -n 2 -m "not slow"
+
+test-slow: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest -q -m slow
 
 test-wheel:
 	PYTHON=$(PYTHON) .ci/test-wheel
@@ -23,7 +26,6 @@ lint: $(VENV)/.installed-dev
 
 benchmarks: $(VENV)/.installed-dev
 	$(if $(DATA),,$(error Give the folder of data sets, as in: make benchmarks DATA=data))
-	$(BIN)/pip install -q -c constraints.txt setfit
 	$(BIN)/python -m benchmarks $(DATA) $(ONLY)
 
 $(VENV)/.installed: pyproject.toml constraints.txt

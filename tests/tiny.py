@@ -3,9 +3,6 @@
 import random
 import string
 
-import torch
-import transformers
-
 TOPICS = {
     "电池": "锂极液充放芯膜钠硅碳",
     "通信": "频波站号线网射码信道",
@@ -20,39 +17,42 @@ _SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "
 
 ARCHITECTURES = {
     # bert-base-chinese, RoBERTa-wwm and MacBERT
-    "bert": (transformers.BertForPreTraining, transformers.BertConfig, {}),
+    "bert": ("BertForPreTraining", "BertConfig", {}),
     # BGE's embedding models
-    "bert-encoder": (transformers.BertModel, transformers.BertConfig, {}),
-    "bert-cross": (transformers.BertForSequenceClassification, transformers.BertConfig, {"num_labels": 1}),
+    "bert-encoder": ("BertModel", "BertConfig", {}),
+    "bert-cross": ("BertForSequenceClassification", "BertConfig", {"num_labels": 1}),
     "ernie": (
-        transformers.ErnieForMaskedLM,
-        transformers.ErnieConfig,
+        "ErnieForMaskedLM",
+        "ErnieConfig",
         {"use_task_id": True, "type_vocab_size": 4, "hidden_act": "relu"},
     ),
-    "roberta": (transformers.RobertaForMaskedLM, transformers.RobertaConfig, {"type_vocab_size": 1}),
+    "roberta": ("RobertaForMaskedLM", "RobertaConfig", {"type_vocab_size": 1}),
     # BGE's rerankers
     "xlm-roberta-cross": (
-        transformers.XLMRobertaForSequenceClassification,
-        transformers.XLMRobertaConfig,
+        "XLMRobertaForSequenceClassification",
+        "XLMRobertaConfig",
         {"num_labels": 1, "type_vocab_size": 1},
     ),
     "longformer": (
-        transformers.LongformerForMaskedLM,
-        transformers.LongformerConfig,
+        "LongformerForMaskedLM",
+        "LongformerConfig",
         {"attention_window": 8},
     ),
-    "mpnet": (transformers.MPNetModel, transformers.MPNetConfig, {}),
+    "mpnet": ("MPNetModel", "MPNetConfig", {}),
 }
 
 
 def save_backbone(folder, architecture="bert", spread=0.1):
     """The weights are larger than a fresh model's, so that a wrong mask or position shows in the output."""
+    import torch
+    import transformers
+
     words = ["[UNK]", "[PAD]", "[CLS]", "[SEP]", "[MASK]", *dict.fromkeys(_CHARACTERS)]
     vocabulary = {word: number for number, word in enumerate(words)}
     transformers.BertTokenizer(vocab=vocabulary, do_lower_case=False).save_pretrained(folder)
     model_class, config_class, options = ARCHITECTURES[architecture]
     torch.manual_seed(0)
-    config = config_class(
+    config = getattr(transformers, config_class)(
         vocab_size=len(words),
         pad_token_id=1,
         max_position_embeddings=200,
@@ -60,7 +60,7 @@ def save_backbone(folder, architecture="bert", spread=0.1):
         **_SIZES,
         **options,
     )
-    model = model_class(config)
+    model = getattr(transformers, model_class)(config)
     for name, weight in model.named_parameters():
         if name.endswith("bias"):
             torch.nn.init.normal_(weight, std=spread / 2)
