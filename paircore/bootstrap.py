@@ -1,4 +1,4 @@
-"""How far a difference between two sets of answers could be luck of the rows."""
+"""The paired bootstrap: confidence intervals for the difference between two sets of answers."""
 
 from collections.abc import Collection, Sequence
 
@@ -35,7 +35,7 @@ class _Counts:
     """What a `Tally` counts, kept by row."""
 
     def __init__(self, truths: Answers, answers: Answers, labels: Sequence[str]) -> None:
-        true, answered = _marks(truths, labels), _marks(answers, labels)
+        true, answered = _indicator_matrix(truths, labels), _indicator_matrix(answers, labels)
         self._right, self._met = true.multiply(answered), true + answered
         self._exact = np.array([set(one) == set(other) for one, other in zip(truths, answers, strict=True)])
 
@@ -50,7 +50,7 @@ class _Counts:
         }
 
 
-def _marks(answers: Answers, labels: Sequence[str]) -> sparse.csr_array:
+def _indicator_matrix(answers: Answers, labels: Sequence[str]) -> sparse.csr_array:
     column = {label: place for place, label in enumerate(labels)}
     places = [column[label] for own in answers for label in own]
     starts = np.cumsum([0, *map(len, answers)])

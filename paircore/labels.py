@@ -11,6 +11,8 @@ from paircore.records import Record
 
 @dataclass(frozen=True, slots=True)
 class Label:
+    """A label's id and its representatives: name, description, keywords and examples."""
+
     id: str
     name: str = ""
     """Empty for a label known only by a code, such as `17` or `DV3`."""

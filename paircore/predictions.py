@@ -13,6 +13,8 @@ SCORE_DIGITS = 6
 
 @dataclass(frozen=True, slots=True)
 class Candidate:
+    """A label that was considered for a text, with its score."""
+
     label: str
     score: float
     """The calibrated probability that the label fits."""
@@ -20,6 +22,8 @@ class Candidate:
 
 @dataclass(frozen=True, slots=True)
 class Prediction:
+    """The labels that a model gives one text, and the candidates that it chose them from."""
+
     id: str
     labels: list[str]
     """The answer. Empty if no label fits, the row had no text, or it is declined for a precision."""

@@ -1,12 +1,12 @@
 """How long work reports on itself."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 
 class Progress:
-    """Says nothing. The command line has one that draws bars."""
+    """Receives notes, warnings and steps, and shows none. The command line's subclass draws progress bars."""
 
     def note(self, message: str) -> None:
         pass
@@ -27,3 +27,8 @@ class _WarningsOnly(Progress):
 
 SILENT = Progress()
 WARNINGS_ONLY = _WarningsOnly()
+
+
+def first_few(items: Sequence[str], most: int) -> str:
+    """For a message, as in "a, b and 3 more"."""
+    return ", ".join(items[:most]) + f" and {len(items) - most:,} more" * (len(items) > most)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Record:
+    """One row of an input: its texts by field and, if it is labelled, its labels."""
+
     id: str
     fields: dict[str, str]
     """Texts by role, in reading order: title, assignee, abstract, text, then any other columns."""

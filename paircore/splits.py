@@ -1,4 +1,4 @@
-"""Groups of records, and splits that never part one."""
+"""Groups of records, and splits that never divide one."""
 
 from collections.abc import Sequence
 

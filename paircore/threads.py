@@ -12,7 +12,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MAX_THREADS = 8
-"""Each lane holds a batch in memory."""
+"""Each worker thread holds a batch in memory."""
 
 
 def cores() -> int:
@@ -25,7 +25,7 @@ def map_in_threads(work: Callable[[Item], Result], items: Iterable[Item], thread
         yield from map(work, items)
         return
     ahead: deque[Future[Result]] = deque()
-    # NumPy's own threads would spin on the lanes' cores.
+    # NumPy's own threads would spin on the workers' cores.
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
         for item in items:
             ahead.append(pool.submit(work, item))

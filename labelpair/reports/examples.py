@@ -22,6 +22,8 @@ def shortened(text: str, width: int = _WIDTH) -> str:
 
 @dataclass(frozen=True, slots=True)
 class ShownRow:
+    """A row that a page quotes, with its predicted label."""
+
     id: str
     title: str
     label: str
@@ -38,12 +40,12 @@ class ShownRow:
 class TopK:
     """The examples of the highest rank, and among equals the first to come."""
 
-    room: int
+    k: int
     _ranked: list[tuple[float, ShownRow]] = field(default_factory=list)
 
     def offer(self, example: ShownRow, rank: float) -> None:
         insort(self._ranked, (-rank, example), key=lambda each: each[0])
-        del self._ranked[self.room :]
+        del self._ranked[self.k :]
 
     @property
     def examples(self) -> list[ShownRow]:
@@ -52,6 +54,8 @@ class TopK:
 
 @dataclass
 class LabelPair:
+    """Two labels that are confused: how often each way, and a few of the rows."""
+
     ways: Counter[tuple[str, str]] = field(default_factory=Counter)
     """Rows by their example's rival and label."""
     shown: TopK = field(default_factory=lambda: TopK(_EXAMPLES_A_PAIR))

@@ -1,10 +1,14 @@
 """What would be read from a file, and what it holds."""
 
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from labelpair.reports.contents import describe_records
+import numpy as np
+
+from labelpair.reports.examples import shortened
 from labelpair.reports.page import write_page
 from labelpair.workflows.loading.input_checks import trained_columns, watch_fields
 from labelpair.workflows.loading.warm_start import WarmStart
@@ -15,15 +19,21 @@ from paircore.io.columns.options import Columns
 from paircore.io.read.survey import survey
 from paircore.labels import LabelSet
 from paircore.languages import LANGUAGE_NAMES, language_shares
+from paircore.progress import first_few
 from paircore.records import Record
+from paircore.splits import text_key
 from paircore.store.model_folder import ModelFolder
 
+_GROUPS_SHOWN = 20
+_IDS_SHOWN = 10
 _ROWS_SHOWN = 5
 _COLUMNS_SHOWN = 12
 
 
 @dataclass(frozen=True)
 class FileCard:
+    """What `inspect` reports of a file: its columns, labels, lengths and duplicates."""
+
     path: Path
     records: list[Record]
     labels: LabelSet
@@ -41,7 +51,7 @@ class FileCard:
             else:
                 seen.records, _ = resolve_labels(seen.records, [], columns.label_sep, seen)
         except DataError as error:
-            # Doubt about the labels stops training, but the texts could still be labelled.
+            # Ambiguous labels stop training, but the texts could still be labelled.
             seen.warn(str(error))
         found = {
             "kind": "file",
@@ -56,7 +66,7 @@ class FileCard:
             "sheet": seen.sheet,
             "other_sheets": seen.other_sheets,
             "languages": language_shares(record.text for record in seen.records),
-            **describe_records(seen.records),
+            **_describe_records(seen.records),
             "notes": [note.removeprefix(f"{path}: ") for note in seen.notes],
             "warnings": [warning.removeprefix(f"{path}: ") for warning in seen.warnings],
         }
@@ -68,15 +78,16 @@ class FileCard:
         facts = {
             "Rows": _counted(found["rows"], {"without text": found["rows_without_text"]}),
             "Sheet": found["sheet"],
-            "Other sheets": _listed(found["other_sheets"]),
+            "Other sheets": first_few(found["other_sheets"], _COLUMNS_SHOWN),
             "Id column": found["id_column"] or "no column, so the row's number",
             **{
                 field[:1].upper() + field[1:] + " column": ", ".join(names)
                 for field, names in found["fields"].items()
             },
-            "Label column": _listed(found["label_columns"]) or "none; --label-col names one",
+            "Label column": first_few(found["label_columns"], _COLUMNS_SHOWN)
+            or "none; --label-col names one",
             "Group column": found["group_column"],
-            "Not read": _listed([name for name in found["columns"] if name not in used]),
+            "Not read": first_few([name for name in found["columns"] if name not in used], _COLUMNS_SHOWN),
             "Language": _languages(found["languages"]),
         }
         if found["label_column"]:
@@ -124,6 +135,57 @@ def _languages(shares: dict[str, float]) -> str:
     return ", ".join(f"{name} {share:.0%}" if len(common) > 1 else name for name, share in common.items())
 
 
-def _listed(names: list[str]) -> str:
-    more = len(names) - _COLUMNS_SHOWN
-    return ", ".join(names[:_COLUMNS_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
+def _describe_records(records: Sequence[Record]) -> dict[str, Any]:
+    labelled = [record.labels for record in records if record.labels is not None]
+    fields = dict.fromkeys(field for record in records for field in record.fields)
+    return {
+        "rows_without_text": sum(not record.text for record in records),
+        "labelled_rows": len(labelled),
+        "rows_with_several_labels": sum(len(labels) > 1 for labels in labelled),
+        "rows_where_none_fits": sum(not labels for labels in labelled),
+        "label_counts": dict(Counter(label for labels in labelled for label in labels).most_common()),
+        "lengths": {
+            field: _lengths([len(record.fields.get(field, "")) for record in records]) for field in fields
+        },
+        "duplicates": _duplicates(records),
+    }
+
+
+def _lengths(lengths: Sequence[int]) -> dict[str, int]:
+    """In characters, among the cells that are filled."""
+    filled = [length for length in lengths if length]
+    marks = np.quantile(filled or [0], [0, 0.5, 0.95, 1], method="inverted_cdf").tolist()
+    return {"empty": len(lengths) - len(filled)} | dict(
+        zip(("min", "median", "p95", "max"), marks, strict=True)
+    )
+
+
+def _duplicates(records: Sequence[Record]) -> dict[str, Any]:
+    same_text = _repeats([record for record in records if record.text], lambda record: text_key(record.text))
+    same_text.sort(key=lambda group: (not _conflict(group), -len(group)))
+    return {
+        "texts": sum(len(group) - 1 for group in same_text),
+        "ids": sum(len(group) - 1 for group in _repeats(records, lambda record: record.id)),
+        "conflicts": sum(map(_conflict, same_text)),
+        "examples": [
+            {
+                "title": shortened(group[0].title),
+                "rows": len(group),
+                "ids": [shortened(record.id) for record in group[:_IDS_SHOWN]],
+                "labels": list(dict.fromkeys(label for record in group for label in record.labels or ())),
+                "conflict": _conflict(group),
+            }
+            for group in same_text[:_GROUPS_SHOWN]
+        ],
+    }
+
+
+def _repeats(records: Sequence[Record], key: Callable[[Record], str]) -> list[list[Record]]:
+    groups = defaultdict(list)
+    for record in records:
+        groups[key(record)].append(record)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def _conflict(group: Sequence[Record]) -> bool:
+    return len({frozenset(record.labels) for record in group if record.labels is not None}) > 1

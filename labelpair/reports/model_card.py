@@ -22,6 +22,8 @@ _HELD_OUT_FIGURES = ("rows", "accuracy", "micro_f1", "macro_f1", "ece", "levels"
 
 @dataclass(frozen=True)
 class ModelCard:
+    """What `inspect` reports of a model: how it was made, and its held-out metrics."""
+
     folder: ModelFolder
     labels: LabelSet
     rows: int
@@ -40,11 +42,11 @@ class ModelCard:
                 folder.arrays(HELD_OUT)["recall"][rows].astype(float)
             )
             answered = answers(probabilities, recall["threshold"])
-            pseudo_labels = label_predictions(
+            predictions = label_predictions(
                 labels, sample, probabilities, answered, answered, ["recall"] * len(sample)
             )
-            for record, guess in zip(sample, pseudo_labels, strict=True):
-                scorecard.add(record, guess)
+            for record, prediction in zip(sample, predictions, strict=True):
+                scorecard.add(record, prediction)
         return cls(folder, labels, len(records), scorecard)
 
     @cached_property

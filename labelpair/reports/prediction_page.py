@@ -12,12 +12,14 @@ from paircore.predictions import Prediction
 from paircore.records import Record
 from paircore.store.model_folder import ModelFolder
 
-_DOUBTFUL_ROWS_SHOWN = 30
+_UNCERTAIN_ROWS_SHOWN = 30
 _CLOSE_CALL = 0.5
 """The share of the best label's score that the runner-up must have."""
 
 
 class PredictionDigest:
+    """A summary of a job's predictions: counts, scores, close calls and the least confident rows."""
+
     def __init__(self, folder: ModelFolder) -> None:
         self._folder = folder
         self._labels = read_labels(folder)
@@ -25,7 +27,7 @@ class PredictionDigest:
         self._rows_by_label = Counter(dict.fromkeys(self._labels.ids, 0))
         self._rows_by_tenth = [0] * 10
         self._close_calls = LabelPairs()
-        self._doubtful = TopK(_DOUBTFUL_ROWS_SHOWN)
+        self._uncertain = TopK(_UNCERTAIN_ROWS_SHOWN)
 
     def add(self, prediction: Prediction, record: Record | None = None) -> None:
         """The record, if it is at hand, gives an example its title."""
@@ -42,7 +44,7 @@ class PredictionDigest:
         best, runner_up = rivals
         self._rows_by_tenth[min(int(10 * best.score), 9)] += 1
         example = ShownRow.of(record or Record(prediction.id, {}), best.label, best.score, runner_up.label)
-        self._doubtful.offer(example, rank=-best.score)
+        self._uncertain.offer(example, rank=-best.score)
         if runner_up.score >= _CLOSE_CALL * best.score and runner_up.label not in prediction.labels:
             self._close_calls.add(example, rank=runner_up.score)
 
@@ -62,5 +64,5 @@ class PredictionDigest:
             scorecard=card.scorecard,
             report=card.report,
             close_calls=self._close_calls.commonest(),
-            doubtful=self._doubtful.examples,
+            uncertain=self._uncertain.examples,
         )

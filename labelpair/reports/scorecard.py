@@ -6,14 +6,15 @@ from itertools import product
 from typing import Any
 
 from labelpair.reports.examples import LabelPairs, ShownRow
-from paircore.calibration import Reliability
 from paircore.labels import LabelSet
-from paircore.metrics import Tally, ratio
+from paircore.metrics import Reliability, Tally, ratio
 from paircore.predictions import Prediction
 from paircore.records import Record
 
 
 class Scorecard:
+    """Predictions against the truth, gathered a row at a time into an evaluation report."""
+
     def __init__(self, labels: LabelSet, training_counts: Mapping[str, int]) -> None:
         self.labels = labels
         self.tally = Tally()
@@ -67,15 +68,17 @@ class Scorecard:
 
 
 class GivenAnswers:
+    """The precision and coverage of the answers that are left after abstention."""
+
     def __init__(self, labels: LabelSet) -> None:
         self._labels = labels
         self._totals: Counter[str] = Counter()
 
-    def add(self, record: Record, given: Prediction, best_guess: Prediction) -> None:
+    def add(self, record: Record, given: Prediction, best: Prediction) -> None:
         """A parent is right if a true label lies below it."""
         totals, truth = self._totals, record.labels or ()
         above_truth = {ancestor for label in truth for ancestor in self._labels.path(label)}
-        parents = (self._labels.branches.keys() & given.labels) - set(best_guess.labels)
+        parents = (self._labels.branches.keys() & given.labels) - set(best.labels)
         totals["rows"] += 1
         totals["answered"] += not given.review
         totals["no_fit"] += given.doubt == "no_fit"

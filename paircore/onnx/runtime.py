@@ -22,7 +22,7 @@ DeviceChoice = Literal["auto", "cpu", "cuda"]
 # A CPU is quickest while a batch fits its cache; a GPU needs far more to keep it busy.
 _SHAPES = {"cpu": Shapes(batch_tokens=512), "cuda": Shapes(batch_tokens=16_384, fixed=True)}
 _GPU_THREADS = 3
-"""While one lane's batch is on the device, the others prepare theirs."""
+"""While one thread's batch is on the device, the others prepare theirs."""
 _CUDA = "CUDAExecutionProvider"
 _CPU = "CPUExecutionProvider"
 # Two one-node graphs for probing the machine, as bytes because predicting does not need the onnx package.

@@ -25,6 +25,8 @@ def pad(sequences: Sequence[Sequence[int]], length: int = 0) -> tuple[np.ndarray
 
 @dataclass(frozen=True)
 class Shapes:
+    """The batch size and padding that suit a device."""
+
     batch_tokens: int
     fixed: bool = False
     """Whether sizes are rounded up to powers of two. A GPU plans kernels and memory for every new shape."""

@@ -49,7 +49,7 @@ class TextFormat:
 
 @dataclass(frozen=True, eq=False)
 class TextPass:
-    """What the encoder made of one batch."""
+    """The encoder's outputs for one batch."""
 
     rows: np.ndarray
     """Which of the texts these are."""
@@ -61,6 +61,8 @@ class TextPass:
 
 
 class TextEncoder:
+    """An encoder's graph with its tokenisation. It encodes texts in batches of equal length."""
+
     def __init__(self, text_format: TextFormat, graph: Graph) -> None:
         self.format = text_format
         self.graph = graph
@@ -74,7 +76,7 @@ class TextEncoder:
     def read_and(
         self, sequences: Sequence[list[int]], then: Callable[[TextPass], Result]
     ) -> Iterator[Result]:
-        """What `then` makes of each pass. It runs in the pass's lane."""
+        """What `then` makes of each pass. It runs in the pass's worker thread."""
         shapes = self.graph.shapes
 
         def run(batch: tuple[np.ndarray, int]) -> Result:

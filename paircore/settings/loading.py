@@ -55,7 +55,7 @@ def _preset_of(values: Mapping[str, Any]) -> BalancedPreset:
 
 
 def _still_valid(warm_start: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
-    """Less what followed from a setting that now has another value."""
+    """Without what was derived from a setting that now has another value."""
     kept, before, now = deepcopy(dict(warm_start)), _by_name(warm_start), _by_name(values)
     for cause, effects in (_DERIVED | {"preset": _preset_of(warm_start).derived}).items():
         if before.get(cause) is not None and now.get(cause, before[cause]) != before[cause]:

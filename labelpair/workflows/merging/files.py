@@ -1,18 +1,19 @@
 """The labelled rows of a user's files, each with its tag and its correction in the model's own spelling."""
 
 import hashlib
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
 from labelpair.workflows.loading.input_checks import trained_columns
 from labelpair.workflows.loading.warm_start import WarmStart
-from labelpair.workflows.merging.answer_checks import check_corrections, warn_of_answers
 from labelpair.workflows.merging.rows import TrackedRow
-from labelpair.workflows.taxonomy.label_set import with_ids_for_names
+from labelpair.workflows.taxonomy.label_set import list_labels, with_ids_for_names
 from labelpair.workflows.taxonomy.resolution import resolve_labels
 from paircore.errors import DataError
+from paircore.io.annotation.corrections import CONFIRMED, CORRECTION
 from paircore.io.columns.layout import LabelUse
 from paircore.io.columns.options import Columns
 from paircore.io.read.origins import Origin, read_with_origins
@@ -72,10 +73,10 @@ def read_annotated(
         retired=model.retired if model else None,
     )
     resolved = [(cell, origin) for cell, (_, origin) in zip(cells, rows, strict=False)]
-    warn_of_answers(resolved, progress)
+    _warn_of_answers(resolved, progress)
     if labels == "required":
         known = {word for each in (*own, *table) for word in (each.id, each.name)}
-        check_corrections(resolved, known.union(model.retired if model else ()), progress)
+        _check_corrections(resolved, known.union(model.retired if model else ()), progress)
     cells = with_ids_for_names(model.respelled(cells, progress, table) if model else cells, table)
     tags, names = iter(cells[len(rows) :]), _source_names(data)
     files: dict[int, list[TrackedRow]] = {}
@@ -110,3 +111,54 @@ def _source_names(data: Data) -> list[str]:
     if not isinstance(data, str) and not all(isinstance(each, PathLike) for each in paths):
         return []
     return [hashlib.sha256(bytes(Path(Path(each).name))).hexdigest()[:12] for each in paths]
+
+
+def _warn_of_answers(rows: Sequence[tuple[Record, Origin]], progress: Progress) -> None:
+    """Of slips in what people have typed after `suggest`."""
+    if disputed := [record.id for record, origin in rows if origin.disputed]:
+        progress.warn(
+            f"The annotations of {len(disputed):,} of the tasks disagree, first at the id {disputed[0]!r}. "
+            "The commonest answer is used, or else the last."
+        )
+    # A slip of the keyboard would otherwise become a label unseen.
+    first_source: dict[str, Origin] = {}
+    for record, origin in rows:
+        for label in record.labels or ():
+            first_source.setdefault(label, origin)
+    oldest = min((origin.source for origin in first_source.values()), default=0)
+    padded = {label.lstrip("0") or "0": label for label in first_source if re.fullmatch(r"0\d+", label)}
+    if unpadded := [label for label in first_source if label in padded]:
+        progress.warn(
+            f"{unpadded[0]!r} and {padded[unpadded[0]]!r} count as two labels. A spreadsheet program "
+            "drops such zeros when it saves a CSV file; put them back, or work in .xlsx."
+        )
+    if new := [
+        label for label, origin in first_source.items() if origin.suggested and origin.source > oldest
+    ]:
+        progress.warn(f"The answers bring the new {list_labels(new)}. Check the spelling.")
+
+
+def _check_corrections(
+    rows: Sequence[tuple[Record, Origin]], known: Collection[str], progress: Progress
+) -> None:
+    predicted = {label for labels in {origin.guessed for _, origin in rows} for label in labels}
+    if predicted and all(record.labels is None for record, _ in rows):
+        raise DataError(
+            "The sheet holds only a model's guesses, which are not learnt from. In the column "
+            f"{CORRECTION}, type the right label, or {CONFIRMED} to accept the guess. If another column "
+            "has your own labels, name it with --label-col."
+        )
+    corrected = [record for record, origin in rows if origin.corrected]
+    if corrected:
+        progress.note(f"{len(corrected):,} of the rows have a correction.")
+    if typed := [record.id for record, origin in rows if origin.typed_over]:
+        progress.note(
+            f"In {len(typed):,} of them, first {typed[0]!r}, it is typed over the model's answer. "
+            f"The usual place is {CORRECTION}."
+        )
+    seen = predicted.union(known, *(record.labels or () for record, origin in rows if not origin.corrected))
+    if new := sorted({label for record in corrected for label in record.labels or ()} - seen):
+        progress.warn(
+            f"Only the corrections have the {list_labels(new)}. Check the spelling. "
+            f"To accept a guess, type {CONFIRMED}."
+        )

@@ -1,4 +1,4 @@
-"""Which row is which."""
+"""Record linkage: which rows of two files are the same document."""
 
 import re
 from collections import defaultdict

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from labelpair.workflows.merging.identity import RowKey, match_rows, merged_fields
-from paircore.progress import Progress
+from paircore.progress import Progress, first_few
 from paircore.records import Record
 from paircore.store.history import Annotation, RowHistory, Successors, successors_of
 
@@ -38,7 +38,7 @@ def merge_rows(
 
     With `gaining`, a file's labels join a row's own. With `forced`, none of them counts as stale.
     """
-    rows, report = list(stored), _Report()
+    rows, report = list(stored), _MergeReport()
     for file in files:
         matches = match_rows([row.key for row in rows], [row.key for row in file]) if rows else []
         taken, ids = {place for own in matches for place in own}, {row.key.id for row in rows}
@@ -47,24 +47,24 @@ def merge_rows(
             olds = [rows[place] for place in matches[number]] if rows else []
             if not olds:
                 merged.append(new)
-                report.strangers += [new.record.id] * bool(rows and new.key.id and new.key.id in ids)
+                report.reused_ids += [new.record.id] * bool(rows and new.key.id and new.key.id in ids)
             for copy, old in enumerate(olds):
                 row = old if copy else _with_text(old, new, report)
                 merged.append(_annotated(row, new, gaining, forced, report))
         rows = merged
-    report.tell(progress)
+    report.show(progress)
     return rows
 
 
 def report_changes(stored: Sequence[TrackedRow], rows: Sequence[TrackedRow], progress: Progress) -> None:
     """For `rows` that take the place of the `stored` ones."""
-    report = _Report()
+    report = _MergeReport()
     for row, places in zip(
         rows, match_rows(*([each.key for each in own] for own in (stored, rows))), strict=True
     ):
         for place in places:
             report.count_change(stored[place].record, row.record.labels or ())
-    report.tell(progress)
+    report.show(progress)
 
 
 def following(rows: Sequence[TrackedRow], successors: Successors, multi_label: bool) -> list[TrackedRow]:
@@ -105,7 +105,7 @@ def _from_same_cell(new: Annotation, seen: Sequence[Annotation]) -> Annotation |
     return next((each for each in seen[::-1] if (each.source, each.beside) == (new.source, new.beside)), None)
 
 
-def _with_text(old: TrackedRow, new: TrackedRow, report: "_Report") -> TrackedRow:
+def _with_text(old: TrackedRow, new: TrackedRow, report: "_MergeReport") -> TrackedRow:
     record = replace(merged_fields(old.record, new.record), labels=old.record.labels)
     record = record if new.history.has_id or not old.history.has_id else replace(record, id=old.record.id)
     row = TrackedRow(record, replace(old.history, has_id=old.history.has_id or new.history.has_id))
@@ -115,7 +115,7 @@ def _with_text(old: TrackedRow, new: TrackedRow, report: "_Report") -> TrackedRo
 
 
 def _annotated(
-    row: TrackedRow, new: TrackedRow, gaining: bool, forced: bool, report: "_Report"
+    row: TrackedRow, new: TrackedRow, gaining: bool, forced: bool, report: "_MergeReport"
 ) -> TrackedRow:
     labels, seen = row.record.labels or (), row.history.annotations
     for annotation in new.history.annotations:
@@ -124,19 +124,19 @@ def _annotated(
             labels, seen = tuple(dict.fromkeys((*kept, *annotation.labels))), (*seen, annotation)
         elif not ((own := _from_same_cell(annotation, seen)) and annotation.repeats(own)):
             seen = (*seen, replace(annotation, applied=False))
-    said = set(new.record.labels or ())
+    given = set(new.record.labels or ())
     if not report.count_change(row.record, labels) and not (
-        said <= set(labels) if gaining else said == set(labels)
+        given <= set(labels) if gaining else given == set(labels)
     ):
         report.stale[new.history.annotations[-1].kind == "correction"].append(row.record.id)
     return TrackedRow(replace(row.record, labels=labels), replace(row.history, annotations=seen))
 
 
 @dataclass
-class _Report:
+class _MergeReport:
     matched: int = 0
     edited: list[str] = field(default_factory=list)
-    strangers: list[str] = field(default_factory=list)
+    reused_ids: list[str] = field(default_factory=list)
     changes: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     stale: dict[bool, list[str]] = field(default_factory=lambda: defaultdict(list))
     """By whether it is a correction."""
@@ -146,7 +146,7 @@ class _Report:
             self.changes[f"from {_spelled(old.labels or ())} to {_spelled(labels)}"].append(old.id)
         return changed
 
-    def tell(self, progress: Progress) -> None:
+    def show(self, progress: Progress) -> None:
         if self.matched:
             progress.note(f"{self.matched:,} of the rows were given before, and count once.")
         for change, ids in self.changes.items():
@@ -160,9 +160,9 @@ class _Report:
             )
         if self.edited:
             progress.warn(f"A later file changes the text of {_listed(self.edited)}. The later text is used.")
-        if self.strangers:
+        if self.reused_ids:
             progress.warn(
-                f"Files have different texts under {_listed(self.strangers)}. Both are kept, as two rows."
+                f"Files have different texts under {_listed(self.reused_ids)}. Both are kept, as two rows."
             )
 
 
@@ -171,5 +171,4 @@ def _spelled(labels: Sequence[str]) -> str:
 
 
 def _listed(ids: Sequence[str], most: int = 1) -> str:
-    more = f" and {len(ids) - most:,} more" * (len(ids) > most)
-    return f"the id{'s' * (min(len(ids), most) > 1)} {', '.join(map(repr, ids[:most]))}{more}"
+    return f"the id{'s' * (min(len(ids), most) > 1)} {first_few(list(map(repr, ids)), most)}"

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
-from labelpair.workflows.taxonomy.hierarchy import ids_by_name
+from labelpair.workflows.taxonomy.hierarchy import with_parent_ids
 from paircore.labels import Label, LabelSet
 from paircore.store.history import Successors
 
@@ -12,9 +12,9 @@ def merge_table(
     given: Sequence[Label], seen: Sequence[Label], own: LabelSet, retired: Successors
 ) -> list[Label]:
     """The given labels as the model has them now, with the user's edits, and then those added beside them."""
-    before = {label.id: label for label in _with_parent_ids(seen)}
+    before = {label.id: label for label in with_parent_ids(seen)}
     merged: dict[str, Label] = {}
-    for label in _with_parent_ids(given):
+    for label in with_parent_ids(given):
         old = before.get(label.id)
         if (label_id := retired.get(label.id, label.id)) is None and old == label:
             continue
@@ -36,11 +36,6 @@ def with_needed_labels(table: Sequence[Label], own: LabelSet, used: Iterable[str
     lacking = {*used, *(label.parent for label in table)} - listed
     needed = {ancestor for label in lacking for ancestor in own.path(label)} - listed
     return [*table, *(label for label in own.by_id.values() if label.id in needed)]
-
-
-def _with_parent_ids(table: Sequence[Label]) -> list[Label]:
-    ids = ids_by_name(table)
-    return [replace(label, parent=ids.get(label.parent, label.parent)) for label in table]
 
 
 def _as_far_as_given(current: Label, given: Label) -> Label:

@@ -17,7 +17,7 @@ _LEVEL_ABOVE: dict[str | None, LabelLevel] = {"group": "subclass", "subclass": "
 
 def arrange(labels: Sequence[Label], with_rows: Collection[str], headings: Collection[str] = ()) -> LabelSet:
     """A parent with no examples of its own becomes a heading. Any of `headings` with nothing below goes."""
-    tree = LabelSet(_with_parents_as_ids(labels))
+    tree = LabelSet(with_parent_ids(labels))
     parents = _check_tree(tree)
     empty = {label.id for label in tree if label.id not in with_rows and not label.examples}
     columns = [label for label in tree if label.id not in empty & {*parents, *headings}]
@@ -67,7 +67,8 @@ def ids_by_name(labels: Sequence[Label]) -> dict[str, str]:
     return {each.name: each.id for each in labels if each.name not in {"", *ids} and counts[each.name] == 1}
 
 
-def _with_parents_as_ids(labels: Sequence[Label]) -> list[Label]:
+def with_parent_ids(labels: Sequence[Label]) -> list[Label]:
+    """A table may give a parent by its name."""
     id_of = ids_by_name(labels)
     return [replace(label, parent=id_of.get(label.parent, label.parent)) for label in labels]
 

@@ -159,7 +159,7 @@ def _with_new_labels(
     marks = [mark for mark in _LIST_SEPARATORS if mark in in_use or mark in RARE_IN_NAMES]
     cut = {cell: parts for cell in cells if len(parts := _cut(cell, marks)) > 1}
     cells_with = Counter(part for parts in cut.values() for part in set(parts))
-    splits, doubtful = {}, []
+    splits, ambiguous = {}, []
     for cell in cells:
         if parts := cut.get(cell, ()):
             separator = next(mark for mark in marks if mark in cell.translate(_ASCII_FORM))
@@ -169,21 +169,21 @@ def _with_new_labels(
             elif has_label or all(cells_with[part] > 1 for part in parts):
                 raise DataError(_ambiguity(cell, separator, keys))
             elif separator in RARE_IN_NAMES:
-                doubtful.append((cell, separator))
+                ambiguous.append((cell, separator))
             continue
         for separator in (",", "、", "#", *sorted({"/", "+", "&"}.intersection(in_use))):
             if len(parts := _cut(cell, [separator])) > 1 and any(label_key(part) in keys for part in parts):
                 if separator in in_use and not may_be_missing(cell):
                     raise DataError(_ambiguity(cell, separator, keys))
-                doubtful.append((cell, separator))
+                ambiguous.append((cell, separator))
     if new := [
         (part, cell) for cell, parts in splits.items() for part in parts if label_key(part) not in keys
     ]:
         progress.warn(
             f"{new[0][0]!r} is never alone in a cell, but counts as a label in {new[0][1]!r}. {_KEEP_WHOLE}"
         )
-    if doubtful:
-        cell, separator = doubtful[0]
+    if ambiguous:
+        cell, separator = ambiguous[0]
         progress.warn(f"{cell[:80]!r} counts as one label. If it is several, add {_option(separator)}.")
     return splits
 

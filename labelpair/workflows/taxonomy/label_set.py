@@ -11,7 +11,7 @@ from paircore.errors import DataError
 from paircore.io.columns.options import Columns
 from paircore.io.labels.patent_codes import code_level
 from paircore.labels import Label, LabelSet
-from paircore.progress import Progress
+from paircore.progress import Progress, first_few
 from paircore.records import Record
 from paircore.splits import text_key
 
@@ -125,5 +125,4 @@ def name_from_id(label_id: str) -> str:
 
 
 def list_labels(label_ids: Sequence[str]) -> str:
-    more = f" and {len(label_ids) - 3:,} more" if len(label_ids) > 3 else ""
-    return f"label{'s' * (len(label_ids) > 1)} {', '.join(map(repr, label_ids[:3]))}{more}"
+    return f"label{'s' * (len(label_ids) > 1)} {first_few(list(map(repr, label_ids)), 3)}"

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from labelpair.workflows.taxonomy.hierarchy import MAX_LEVELS, ids_by_name
+from labelpair.workflows.taxonomy.hierarchy import MAX_LEVELS, with_parent_ids
 from labelpair.workflows.taxonomy.joined import LIST_MARKS, RARE_IN_NAMES, joined_parts
 from labelpair.workflows.taxonomy.label_set import name_from_id
 from paircore.errors import DataError
@@ -143,8 +143,7 @@ class PathTree:
         self._retired, self._progress = retired, progress
         self._model_parent = {label.id: label.parent for label in model}
         known = list({label.id: label for label in (*model, *table)}.values())
-        id_of = ids_by_name(known)
-        self._known = LabelSet(replace(each, parent=id_of.get(each.parent, each.parent)) for each in known)
+        self._known = LabelSet(with_parent_ids(known))
         self._called: dict[str, list[Label]] = defaultdict(list)
         for label in self._known:
             for word in {label.id, label.id.split(PATH_SEPARATOR)[-1], label.name, *label.aliases} - {""}:

@@ -11,7 +11,7 @@ from paircore.errors import DataError
 from paircore.io.labels.cells import PATH_SEPARATOR, ExactLabel, ListedLabel
 from paircore.io.labels.spelling import is_missing, may_be_missing, simplified, usual_spellings, visible
 from paircore.labels import Label
-from paircore.progress import Progress
+from paircore.progress import Progress, first_few
 from paircore.records import Record
 
 MAX_CELL_CHARACTERS = 20_000
@@ -128,11 +128,11 @@ def _respelled(
             f"Label cells count as blank if they hold {', '.join(map(repr, shown))}. "
             "To learn such a label, list it in --labels."
         )
-    if doubtful := [
+    if ambiguous := [
         name for name in names if may_be_missing(name) and usual[name] not in words and name not in missing
     ]:
         progress.warn(
-            f"The rows have the {list_labels(doubtful)}. If that means unlabelled, clear those cells; if it "
+            f"The rows have the {list_labels(ambiguous)}. If that means unlabelled, clear those cells; if it "
             "means that no label fits, write []."
         )
     pairs = [
@@ -141,9 +141,8 @@ def _respelled(
         if old != new and simplified(old) == simplified(new)
     ]
     if pairs:
-        more = f", and {len(pairs) - _PAIRS_SHOWN:,} more" * (len(pairs) > _PAIRS_SHOWN)
         progress.note(
-            f"Traditional and simplified spellings are one label: {', '.join(pairs[:_PAIRS_SHOWN])}{more}."
+            f"Traditional and simplified spellings are one label: {first_few(pairs, _PAIRS_SHOWN)}."
         )
     return {
         cell: [kept for path in own if (kept := tuple(usual[name] for name in path if name not in missing))]
