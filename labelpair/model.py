@@ -2,14 +2,15 @@
 
 import os
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
+from labelpair.options import ColumnOptions, PathName, TrainingOptions, columns_from, split_options
 from labelpair.outputs.models import is_derived, model_output
 from labelpair.workflows.evaluate import Evaluation, labelled_rows
 from labelpair.workflows.loading.input_checks import trained_columns, watch_fields
@@ -22,21 +23,15 @@ from paircascade.predict import predict_stream
 from paircascade.storage.load import load_cascade
 from paircascade.storage.save import HEADINGS, HELD_OUT
 from paircore.errors import DataError, SettingsError, SetupError
-from paircore.io.columns.options import Columns, LabelLevel
+from paircore.io.read.label_table import LabelTable
 from paircore.io.read.records import Data, read_records
 from paircore.io.rows import clean_text
 from paircore.onnx.runtime import DeviceChoice
 from paircore.predictions import Prediction
 from paircore.progress import SILENT, WARNINGS_ONLY
-from paircore.settings.loading import Config, load_settings
-from paircore.settings.schema import Preset, Task
 from paircore.store.history import HISTORY
 from paircore.store.model_folder import ModelFolder
 from paircore.store.temporary import temporary_folder
-
-PathName = str | PathLike[str]
-Column = str | int
-"""Its name, or its number from 1."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,10 +62,7 @@ class Model:
         *,
         rerank: RerankMode = "auto",
         precision: float | None = None,
-        text_col: Column | Sequence[Column] = (),
-        id_col: Column | None = None,
-        encoding: str | None = None,
-        sheet: str | None = None,
+        **columns: Unpack[ColumnOptions],
     ) -> list[Prediction]:
         """A prediction for each row, in order. One text goes in a list, since a bare string is a path.
 
@@ -78,8 +70,7 @@ class Model:
         """
         if isinstance(rows, str) and not os.path.exists(rows):  # noqa: PTH110 (Path fails on a long text)
             raise DataError(f"There is no file {rows[:200]!r}. To label one text, pass it in a list.")
-        columns = Columns(_several(text_col), id=_one(id_col), encoding=encoding, sheet=sheet)
-        records = read_records(rows, columns, labels="ignore", trained_on=self._columns)
+        records = read_records(rows, columns_from(columns), labels="ignore", trained_on=self._columns)
         records = watch_fields(records, self._folder, WARNINGS_ONLY)
         return list(predict_stream(self._aimed_at(precision, rerank), records, rerank, SILENT, None))
 
@@ -101,27 +92,12 @@ class Model:
         rows: Data,
         *,
         precision: float | None = None,
-        text_col: Column | Sequence[Column] = (),
-        label_col: Column | None = None,
-        label_sep: str | None = None,
-        encoding: str | None = None,
-        sheet: str | None = None,
-        label_level: LabelLevel | None = None,
+        **columns: Unpack[ColumnOptions],
     ) -> dict[str, Any]:
         """What `labelpair evaluate --json` prints."""
-        columns = Columns(
-            _several(text_col),
-            _one(label_col),
-            label_sep,
-            encoding=encoding,
-            sheet=sheet,
-            label_level=label_level,
-        )
-        records = labelled_rows(rows, columns, self._folder, WARNINGS_ONLY)
-        watch_fields(iter(records), self._folder, WARNINGS_ONLY)
+        records = labelled_rows(rows, columns_from(columns), self._folder, WARNINGS_ONLY)
         evaluation = Evaluation(self._folder.manifest["label_counts"])
-        for _ in evaluation.run(self._aimed_at(precision, "auto"), records, SILENT):
-            pass
+        evaluation.add(self._aimed_at(precision, "auto"), records, SILENT)
         return evaluation.report()
 
     def save(self, path: PathName) -> None:
@@ -157,28 +133,16 @@ def load(path: PathName, *, device: DeviceChoice = "auto", max_loss: float | Non
 def train(
     data: Data | None = None,
     *,
-    labels: PathName | None = None,
+    labels: LabelTable | None = None,
     dev: Data | None = None,
     unlabeled: Data | None = None,
     pseudo_labels: PathName | None = None,
     pairs: PathName | None = None,
     start_from: PathName | None = None,
     replace_rows: bool = False,
-    preset: Preset | None = None,
-    config: Config | None = None,
-    backbone: PathName | None = None,
-    task: Task | None = None,
-    seed: int | None = None,
     device: DeviceChoice = "auto",
-    text_col: Column | Sequence[Column] = (),
-    label_col: Column | None = None,
-    label_sep: str | None = None,
-    id_col: Column | None = None,
-    group_col: Column | None = None,
-    encoding: str | None = None,
-    sheet: str | None = None,
-    label_level: LabelLevel | None = None,
     verbose: bool = False,
+    **options: Unpack[TrainingOptions],
 ) -> Model:
     """Train on a path, a DataFrame or a list of dicts, or on the table of `labels` alone.
 
@@ -190,21 +154,8 @@ def train(
         raise SettingsError("`replace_rows` needs `start_from`, and data with the rows to use instead.")
     before = _path("start_from", start_from)
     warm_start = WarmStart.open(before, keep_rows=not replace_rows) if before else None
-    base = warm_start.settings if warm_start else None
-    settings = load_settings(config, preset=preset, backbone=backbone, task=task, seed=seed, warm_start=base)
-    columns = Columns(
-        _several(text_col),
-        _one(label_col),
-        label_sep,
-        _one(id_col),
-        _one(group_col),
-        encoding,
-        sheet,
-        label_level,
-    )
-    sources = Sources(
-        data, columns, _path("labels", labels), dev, _path("pairs", pairs), unlabeled, warm_start
-    )
+    columns, settings = split_options(options)
+    sources = Sources(data, columns, labels, dev, _path("pairs", pairs), unlabeled, warm_start)
     progress = TerminalProgress() if verbose else WARNINGS_ONLY
 
     def fill(folder: Path) -> None:
@@ -237,14 +188,6 @@ def _unsaved_model(
         model = Model(folder, device, max_loss)
         weakref.finalize(model, cleanup.pop_all().close)
     return model
-
-
-def _several(names: Column | Sequence[Column]) -> tuple[str, ...]:
-    return tuple(map(str, [names] if isinstance(names, str | int) else names))
-
-
-def _one(name: Column | None) -> str | None:
-    return None if name is None else str(name)
 
 
 def _path(argument: str, value: PathName | None) -> Path | None:

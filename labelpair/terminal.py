@@ -65,6 +65,8 @@ def show_facts(facts: Mapping[str, str]) -> None:
 
 
 class TerminalProgress(Progress):
+    """Notes, warnings and progress bars on stderr."""
+
     def note(self, message: str) -> None:
         say(message, stderr=True)
 

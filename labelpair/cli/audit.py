@@ -8,8 +8,7 @@ from labelpair.cli import options
 from labelpair.outputs.rule import file_output
 from labelpair.terminal import TerminalProgress, print_json, say, show_table
 from labelpair.workflows.audit import Audit, audit_labels, write_audit
-from labelpair.workflows.loading.training_data import Sources
-from paircore.io.columns.options import Columns
+from labelpair.workflows.loading.training_data import Sources, paths_in
 from paircore.io.write.predictions import check_format
 from paircore.io.write.tables import label_cell
 from paircore.settings.loading import load_settings
@@ -18,6 +17,7 @@ _SHOWN = 10
 _CHARACTERS_SHOWN = 40
 
 
+@options.with_groups
 def audit(
     files: options.TrainFiles,
     output: Annotated[
@@ -26,29 +26,17 @@ def audit(
     ],
     as_json: Annotated[bool, Option("--json", help="Print all the findings as JSON.")] = False,
     labels: options.Labels = None,
-    preset: options.Preset = None,
-    config: options.Config = None,
-    backbone: options.Backbone = None,
-    task: options.Task = None,
-    seed: options.Seed = None,
+    *,
+    settings: options.AllSettings,
     device: options.Device = "auto",
-    text_col: options.TextCol = None,
-    label_col: options.LabelCol = None,
-    label_sep: options.LabelSep = None,
-    id_col: options.IdCol = None,
-    group_col: options.GroupCol = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    label_level: options.LabelLevel = None,
+    columns: options.AllColumns,
 ) -> None:
     """Rank labelled texts by how likely their labels are to be wrong."""
-    settings = load_settings(config, preset=preset, backbone=backbone, task=task, seed=seed)
+    loaded = load_settings(**settings)
     check_format(output)
-    columns = Columns(
-        tuple(text_col or ()), label_col, label_sep, id_col, group_col, encoding, sheet, label_level
-    )
-    with file_output(output, [*files, labels, config], columns) as ranking:
-        result = audit_labels(Sources(files, columns, labels), settings, device, TerminalProgress())
+    sources = Sources(files, columns, labels)
+    with file_output(output, paths_in(*sources.files, settings["config"]), columns) as ranking:
+        result = audit_labels(sources, loaded, device, TerminalProgress())
         with ranking.writing() as draft:
             write_audit(draft, result.rows())
     summary = result.summary()

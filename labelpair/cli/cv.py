@@ -1,24 +1,22 @@
-from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from labelpair.cli import options
-from labelpair.cli.comparison_view import show_comparison
-from labelpair.cli.metrics_view import show_report, write_report
-from labelpair.cli.options import Precision, Report
+from labelpair.cli.metrics_view import show_report, write_report, write_rows
 from labelpair.outputs.rule import page_output, table_output
-from labelpair.terminal import TerminalProgress
+from labelpair.terminal import TerminalProgress, print_json, say, show_table
 from labelpair.workflows.cv.comparison import compare
-from labelpair.workflows.cv.cross_validation import cross_validate
-from labelpair.workflows.loading.training_data import Sources, load_training_data
+from labelpair.workflows.cv.cross_validation import run_folds
+from labelpair.workflows.loading.training_data import Sources
 from paircore.errors import SettingsError
-from paircore.io.columns.options import Columns
-from paircore.io.write.predictions import write_predictions
 from paircore.settings.loading import load_settings
 
+_METRICS = {"macro_f1": "macro-F1", "micro_f1": "micro-F1", "accuracy": "accuracy"}
 
+
+@options.with_groups
 def cv(
     files: options.TrainFiles,
     folds: Annotated[int, Option(min=2, metavar="N", help="How many folds.")] = 5,
@@ -31,26 +29,16 @@ def cv(
     ),
     as_json: options.Json = False,
     output: options.RowsFile = None,
-    report: Report = None,
-    precision: Precision = None,
+    report: options.Report = None,
+    precision: options.Precision = None,
     labels: options.Labels = None,
     dev: options.Dev = None,
     unlabeled: options.Unlabeled = None,
     pairs: options.Pairs = None,
-    preset: options.Preset = None,
-    config: options.Config = None,
-    backbone: options.Backbone = None,
-    task: options.Task = None,
-    seed: options.Seed = None,
+    *,
+    settings: options.AllSettings,
     device: options.Device = "auto",
-    text_col: options.TextCol = None,
-    label_col: options.LabelCol = None,
-    label_sep: options.LabelSep = None,
-    id_col: options.IdCol = None,
-    group_col: options.GroupCol = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    label_level: options.LabelLevel = None,
+    columns: options.AllColumns,
 ) -> None:
     """Estimate how well a model would do, by cross-validation."""
     progress = TerminalProgress()
@@ -60,30 +48,19 @@ def cv(
         comparing,
         files,
         configs,
-        {"--config": config, "-o": output, "--report": report, "--precision": precision},
-    )
-    load = partial(load_settings, preset=preset, backbone=backbone, task=task, seed=seed)
-    columns = Columns(
-        tuple(text_col or ()), label_col, label_sep, id_col, group_col, encoding, sheet, label_level
+        {"--config": settings["config"], "-o": output, "--report": report, "--precision": precision},
     )
     sources = Sources(files, columns, labels, dev, pairs, unlabeled or None)
     if comparing:
-        variants = {str(file): load(file) for file in configs}
-        if len(variants) == 1:
-            variants = {"the defaults": load(None), **variants}
-        show_comparison(compare(sources, variants, folds, work, device, progress), as_json=as_json)
+        variants = {str(file): file for file in configs}
+        _show_comparison(compare(sources, variants, settings, folds, work, device, progress), as_json=as_json)
         return
-    settings = load(config)
+    loaded = load_settings(**settings)
     with table_output(output, sources.files, columns) as table, page_output(report, sources.files) as page:
-        training_data, settings = load_training_data(sources, settings, progress)
-        evaluation, predictions = cross_validate(training_data, settings, folds, device, progress, precision)
+        evaluation, label_set = run_folds(sources, loaded, folds, device, progress, precision)
         figures = {"folds": folds, **evaluation.report()}
-        show_report(figures, training_data.labels, as_json=as_json)
-        if table:
-            with table.writing() as draft:
-                write_predictions(
-                    draft, predictions, truths=[record.labels or () for record in training_data.records]
-                )
+        show_report(figures, label_set, as_json=as_json)
+        write_rows(table, evaluation)
         if page:
             title = f"{folds} folds of {', '.join(file.name for file in files)}"
             write_report(page, title, figures, evaluation.scorecard)
@@ -100,3 +77,32 @@ def _check_comparison(
         )
     if comparing and (idle := [option for option, value in for_one_run.items() if value is not None]):
         raise SettingsError(f"{idle[0]} is for a single run, and does not go with --compare. Leave one out.")
+
+
+def _show_comparison(report: dict[str, Any], *, as_json: bool) -> None:
+    if as_json:
+        print_json(report)
+        return
+    figures = report["settings"]
+    show_table(
+        ["settings", *_METRICS.values(), "training, s", "rows a second"],
+        [
+            [name, *map(own.get, _METRICS), round(own["training_seconds"]), round(own["rows_a_second"])]
+            for name, own in figures.items()
+        ],
+    )
+    baseline, *rivals = figures
+    show_table(
+        ["settings", "metric", "difference", "95% interval", "verdict"],
+        [
+            [name, shown, *_difference(**figures[name]["differences"][metric])]
+            for name in rivals
+            for metric, shown in _METRICS.items()
+        ],
+    )
+    say(f"Differences are from {baseline}, on the same {report['folds']} folds of {report['rows']:,} rows.")
+
+
+def _difference(difference: float, low: float, high: float) -> list[str]:
+    verdict = "better" if low > 0 else "worse" if high < 0 else "the same" if low == high else "can't tell"
+    return [f"{difference:+.3f}", f"{low:+.3f} to {high:+.3f}", verdict]

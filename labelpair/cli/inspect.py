@@ -5,13 +5,11 @@ from typer import Argument, Option
 
 from labelpair.cli import options
 from labelpair.cli.metrics_view import named, show_levels
-from labelpair.cli.options import Report
 from labelpair.outputs.rule import page_output
 from labelpair.reports.examples import shortened
 from labelpair.reports.file_card import FileCard
 from labelpair.reports.model_card import ModelCard
 from labelpair.terminal import TerminalProgress, print_json, say, show_facts, show_table
-from paircore.io.columns.options import Columns
 from paircore.labels import LabelSet
 from paircore.store.model_folder import ModelFolder
 
@@ -19,21 +17,16 @@ _COMMONEST_SHOWN, _RAREST_SHOWN = 15, 5
 _DUPLICATES_SHOWN = 5
 
 
+@options.with_groups
 def inspect(
     path: Annotated[Path, Argument(metavar="FILE|MODEL", help="A file of texts, or a model's folder.")],
     as_json: Annotated[bool, Option("--json", help="Print it all as JSON.")] = False,
-    report: Report = None,
+    report: options.Report = None,
     model: Annotated[
         Path | None, Option("--model", metavar="MODEL", help="Read the file as this model would.")
     ] = None,
-    text_col: options.TextCol = None,
-    label_col: options.LabelCol = None,
-    label_sep: options.LabelSep = None,
-    id_col: options.IdCol = None,
-    group_col: options.GroupCol = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    label_level: options.LabelLevel = None,
+    *,
+    columns: options.AllColumns,
 ) -> None:
     """Show what would be read from a file, or a model's card."""
     with page_output(report, [path]) as page:
@@ -41,9 +34,6 @@ def inspect(
         if path.is_dir():
             card = ModelCard.read(ModelFolder(path))
         else:
-            columns = Columns(
-                tuple(text_col or ()), label_col, label_sep, id_col, group_col, encoding, sheet, label_level
-            )
             card = FileCard.read(path, columns, ModelFolder(model) if model else None)
             for warning in card.found["warnings"]:
                 TerminalProgress().warn(warning)

@@ -1,22 +1,22 @@
 """The commands that show and change a model's labels."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
 from labelpair.cli import options
-from labelpair.cli.labels_view import describe_labels, say_what_changed, show_labels
-from labelpair.terminal import TerminalProgress, print_json
-from labelpair.workflows.labels.changes import Taxonomy
-from labelpair.workflows.labels.new_labels import with_new_labels
-from labelpair.workflows.labels.relabel import Change, change_labels
+from labelpair.outputs.models import model_output
+from labelpair.terminal import TerminalProgress, print_json, say, show_table
+from labelpair.workflows.labels.changes import Change, describe_labels
+from labelpair.workflows.labels.new_labels import adding_label, adding_labels, new_label
+from labelpair.workflows.labels.relabel import relabel_into
+from labelpair.workflows.loading.warm_start import WarmStart
+from labelpair.workflows.taxonomy.label_set import list_labels
 from paircore.errors import SettingsError
-from paircore.io.columns.options import Columns
-from paircore.io.read.label_table import read_label_table, split_keywords
-from paircore.io.rows import clean_text
-from paircore.labels import Label
 from paircore.store.model_folder import ModelFolder
+
+_KEYWORDS_SHOWN = 5
 
 labels_app = Typer(no_args_is_help=True, help="List, add, rename, merge and remove a model's labels.")
 
@@ -29,19 +29,29 @@ Parent = Annotated[str | None, Option(metavar="ID", help="The broader label that
 
 
 @labels_app.command("list")
-def list_labels(
+def show_labels(
     model: options.ModelPath,
     as_json: Annotated[bool, Option("--json", help="Print them as JSON.")] = False,
 ) -> None:
     """Show each label's name, rows and keywords."""
-    folder = ModelFolder(model)
+    labels = describe_labels(ModelFolder(model))
     if as_json:
-        print_json(describe_labels(folder))
+        print_json(labels)
     else:
-        show_labels(folder)
+        show_table(["id", "name", "rows", "keywords"], map(_label_row, labels))
+
+
+def _label_row(label: dict[str, Any]) -> list[Any]:
+    return [
+        "· " * (label["level"] - 1) + label["id"],
+        " ".join([label["name"], *(f"({alias})" for alias in label["aliases"])]).strip(),
+        "" if label["heading"] else label["rows"],
+        ", ".join(label["keywords"][:_KEYWORDS_SHOWN]),
+    ]
 
 
 @labels_app.command()
+@options.with_groups
 def add(
     model: options.ModelPath,
     label_id: Annotated[str | None, Argument(metavar="[ID]", help="The new label, if it is one.")] = None,
@@ -55,36 +65,20 @@ def add(
     labels: options.Labels = None,
     output: Output = None,
     device: options.Device = "auto",
-    text_col: options.TextCol = None,
-    label_col: options.LabelCol = None,
-    label_sep: options.LabelSep = None,
-    id_col: options.IdCol = None,
-    group_col: options.GroupCol = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    label_level: options.LabelLevel = None,
+    *,
+    columns: options.AllColumns,
 ) -> None:
     """Add one label, or all those in --examples or --labels."""
     if label_id is None and (name or description or keywords or parent or not (examples or labels)):
         raise SettingsError("Give the new label's ID or, for many labels, only --examples or --labels.")
     if label_id is not None and labels:
         raise SettingsError("--labels describes many labels. Leave out the ID.")
-    columns = Columns(
-        tuple(text_col or ()), label_col, label_sep, id_col, group_col, encoding, sheet, label_level
-    )
-    described: Label | list[Label] = []
-    if labels:
-        described = read_label_table(labels, encoding, None if examples else sheet)
-    if label_id is not None:
-        words = tuple(word for each in keywords or () for word in split_keywords(each))
-        label_id, name, description, parent = (
-            _tidy(each) or "" for each in (label_id, name, description, parent)
-        )
-        described = Label(label_id, name, description, words, parent=parent)
-
-    def change(taxonomy: Taxonomy, folder: ModelFolder) -> Taxonomy:
-        return with_new_labels(taxonomy, folder, described, examples or [], columns, TerminalProgress())
-
+    progress = TerminalProgress()
+    if label_id is None:
+        change = adding_labels(labels, examples or None, columns, progress)
+    else:
+        label = new_label(label_id, name, description, keywords or (), parent)
+        change = adding_label(label, examples or None, columns, progress)
     _apply(model, change, output, device)
 
 
@@ -99,9 +93,7 @@ def rename(
     device: options.Device = "auto",
 ) -> None:
     """Give a label another id, name or parent."""
-    _apply(
-        model, lambda each, _: each.renaming(label_id, *map(_tidy, (new_id, name, parent))), output, device
-    )
+    _apply(model, lambda each, _: each.renaming(label_id, new_id, name, parent), output, device)
 
 
 @labels_app.command()
@@ -116,8 +108,7 @@ def merge(
     device: options.Device = "auto",
 ) -> None:
     """Make one label of several."""
-    target = clean_text(ids[-1] if into is None else into)
-    _apply(model, lambda each, _: each.merging(ids, target, _tidy(name)), output, device)
+    _apply(model, lambda each, _: each.merging(ids, into, name), output, device)
 
 
 @labels_app.command()
@@ -129,9 +120,15 @@ def remove(
 
 
 def _apply(model: Path, change: Change, output: Path | None, device: str) -> None:
-    warm_start, training_data = change_labels(model, change, output, device, TerminalProgress())
-    say_what_changed(warm_start, training_data, output or model)
-
-
-def _tidy(text: str | None) -> str | None:
-    return None if text is None else clean_text(text)
+    progress = TerminalProgress()
+    with model_output(output or model) as target:
+        old = WarmStart.open(model)
+        new = relabel_into(target.draft, old, change, device, progress, target)
+    before, after = old.labels.by_id, new.labels.by_id
+    for verb, ours, theirs in (("New", after, before), ("Gone", before, after)):
+        if ids := [label for label in ours if label not in theirs]:
+            say(f"{verb}: {list_labels(ids)}.")
+    more = len(new.records) - len(old.rows)
+    difference = f" ({abs(more):,} {'more' if more > 0 else 'fewer'})" if more else ""
+    source = f"{len(new.records):,} texts{difference}" if new.records else "their names and descriptions"
+    say(f"Wrote {target.path}: {len(new.labels):,} labels, learnt from {source}.")

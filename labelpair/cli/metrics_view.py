@@ -7,6 +7,8 @@ from labelpair.reports.examples import shortened
 from labelpair.reports.page import write_page
 from labelpair.reports.scorecard import Scorecard
 from labelpair.terminal import print_json, say, show_table
+from labelpair.workflows.evaluate import Evaluation
+from paircore.io.write.predictions import write_predictions
 from paircore.labels import LabelSet
 
 _STAGES = {
@@ -49,6 +51,13 @@ def show_report(report: dict[str, Any], labels: LabelSet, *, as_json: bool) -> N
     )
     for sentence in _of_given_answers(report):
         say(sentence)
+
+
+def write_rows(table: FileOutput | None, evaluation: Evaluation) -> None:
+    if table:
+        predictions, truths = zip(*evaluation.results, strict=True)
+        with table.writing() as draft:
+            write_predictions(draft, predictions, truths=truths)
 
 
 def write_report(page: FileOutput, title: str, report: dict[str, Any], scorecard: Scorecard) -> None:

@@ -4,13 +4,14 @@ from typing import Annotated, Literal
 from typer import Option
 
 from labelpair.cli import options
+from labelpair.options import SettingsOptions
 from labelpair.terminal import TerminalProgress, say, show_table
 from labelpair.workflows.loading.training_data import Sources
-from labelpair.workflows.pairs import make_pairs
-from paircore.io.columns.options import Columns
+from labelpair.workflows.pairs import write_pairs
 from paircore.settings.loading import load_settings
 
 
+@options.with_groups
 def pairs(
     files: options.TrainFiles,
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write.")],
@@ -18,28 +19,13 @@ def pairs(
     file_format: Annotated[
         Literal["jsonl", "tsv", "parquet"], Option("--format", help="Of the pair files.")
     ] = "jsonl",
-    config: options.Config = None,
-    seed: options.Seed = None,
-    text_col: options.TextCol = None,
-    label_col: options.LabelCol = None,
-    label_sep: options.LabelSep = None,
-    id_col: options.IdCol = None,
-    group_col: options.GroupCol = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    label_level: options.LabelLevel = None,
+    *,
+    settings: Annotated[SettingsOptions, options.SETTINGS.only("config", "seed")],
+    columns: options.AllColumns,
 ) -> None:
     """Pair labelled texts with labels' names, examples and keywords."""
-    columns = Columns(
-        tuple(text_col or ()), label_col, label_sep, id_col, group_col, encoding, sheet, label_level
-    )
-    summary = make_pairs(
-        output,
-        Sources(files, columns, labels),
-        load_settings(config, seed=seed),
-        file_format,
-        TerminalProgress(),
-    )
+    sources = Sources(files, columns, labels)
+    summary = write_pairs(output, sources, load_settings(**settings), file_format, TerminalProgress())
     show_table(
         ["split", "texts", "pairs", "share positive", *summary.train.kinds],
         [

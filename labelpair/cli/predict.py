@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from labelpair.cli import options
-from labelpair.cli.options import Precision, Report
 from labelpair.terminal import TerminalProgress, say
 from labelpair.workflows.predict import Inputs, Outputs, predict_into
 from labelpair_serve.batch.parts import MALFORMED, Scoring
@@ -22,6 +21,7 @@ _STAGES = {
 _DOUBTS = {"unsure": "unsure", "no_fit": "that fit no label", "no_text": "with no text"}
 
 
+@options.with_groups
 def predict(
     model: options.ModelPath,
     files: Annotated[list[Path], Argument(metavar="INPUT...", help="The texts to label.")],
@@ -34,18 +34,16 @@ def predict(
             "--keep-columns", help="Write the input's own columns, with results and room for corrections."
         ),
     ] = False,
-    precision: Precision = None,
-    report: Report = None,
+    precision: options.Precision = None,
+    report: options.Report = None,
     rerank: Annotated[RerankMode, Option(help="auto takes a row only as far as it is in doubt.")] = "auto",
     max_loss: options.MaxLoss = None,
     submission: Annotated[
         bool, Option("--submission", help="Write just id,label, as competitions want.")
     ] = False,
     device: options.Device = "auto",
-    text_col: options.TextCol = None,
-    id_col: options.IdCol = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
+    *,
+    columns: Annotated[Columns, options.COLUMNS.only("text_col", "id_col", "encoding", "sheet")],
     on_error: Annotated[
         Literal["stop", "skip"], Option(help="skip writes a malformed row as skipped, with the reason.")
     ] = "stop",
@@ -62,11 +60,7 @@ def predict(
     totals = predict_into(
         Outputs(output, submission, keep_columns, report),
         model,
-        Inputs(
-            files,
-            Columns(tuple(text_col or ()), id=id_col, encoding=encoding, sheet=sheet),
-            on_error == "skip",
-        ),
+        Inputs(files, columns, on_error == "skip"),
         Scoring(rerank=rerank, device=device, max_loss=max_loss, precision=precision),
         TerminalProgress(),
         ray=ray,

@@ -11,6 +11,7 @@ from paircore.settings.loading import load_settings
 from pairtrain.pretraining.plan import Plan
 
 
+@options.with_groups
 def pretrain(
     files: Annotated[
         list[Path], Argument(metavar="TEXTS...", help="Texts of your field. Labels are ignored.")
@@ -32,14 +33,11 @@ def pretrain(
     seed: options.Seed = None,
     device: options.Device = "auto",
     as_json: options.Json = False,
-    text_col: options.TextCol = None,
-    group_col: options.GroupCol = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
+    *,
+    columns: Annotated[Columns, options.COLUMNS.only("text_col", "group_col", "encoding", "sheet")],
 ) -> None:
     """Adapt a backbone to unlabelled texts. The same command resumes a stopped run."""
     plan = Plan(steps, minutes, simcse, batch_size, learning_rate, load_settings(seed=seed).seed)
-    columns = Columns(tuple(text_col or ()), group=group_col, encoding=encoding, sheet=sheet)
     report = pretrain_into(output, files, columns, backbone, plan, device, TerminalProgress())
     if as_json:
         print_json(report, indent=None)

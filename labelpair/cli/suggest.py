@@ -7,8 +7,8 @@ from typer import Argument, Option
 from labelpair.cli import options
 from labelpair.outputs.rule import file_output
 from labelpair.terminal import TerminalProgress, say
-from labelpair.workflows.suggest.open_rows import PoolFiles
-from labelpair.workflows.suggest.suggestion import SuggestOptions, suggest_cold, suggest_with_model
+from labelpair.workflows.suggest.open_rows import SuggestRequest
+from labelpair.workflows.suggest.suggestion import choose_batch
 from labelpair_recall.active_learning.uncertainty import Strategy
 from paircore.errors import SettingsError
 from paircore.io.annotation.answers import NONE_FITS
@@ -20,9 +20,10 @@ from paircore.io.annotation.writers import (
     write_batch,
 )
 from paircore.io.columns.options import Columns
-from paircore.settings.loading import load_settings
+from paircore.store.model_folder import ModelFolder
 
 
+@options.with_groups
 def suggest(
     paths: Annotated[
         list[Path],
@@ -42,19 +43,10 @@ def suggest(
         bool, Option("--ignore-labels", help="Pick also from pool rows that carry a label.")
     ] = False,
     labels: options.Labels = None,
-    preset: options.Preset = None,
-    config: options.Config = None,
-    backbone: options.Backbone = None,
-    task: options.Task = None,
-    seed: options.Seed = None,
+    *,
+    settings: options.AllSettings,
     device: options.Device = "auto",
-    text_col: options.TextCol = None,
-    label_col: options.LabelCol = None,
-    id_col: options.IdCol = None,
-    group_col: options.GroupCol = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    label_level: options.LabelLevel = None,
+    columns: Annotated[Columns, options.COLUMNS.without("label_sep")],
 ) -> None:
     """Pick the texts that are most worth labelling next.
 
@@ -65,32 +57,13 @@ def suggest(
         raise SettingsError(
             f"{model} is a folder, and no pool follows it. Name the file of texts to pick from."
         )
-    cold_only = {"labels": labels, "preset": preset, "config": config, "backbone": backbone, "task": task}
-    if model and (given := [name for name, value in cold_only.items() if value]):
-        raise SettingsError(
-            f"--{given[0]} is for a start with no model, and {model} has its own. Leave one out."
-        )
     check_batch_format(output)
-    settings = load_settings(config, preset=preset, backbone=backbone, task=task, seed=seed)
-    columns = Columns(
-        tuple(text_col or ()),
-        label_col,
-        id=id_col,
-        group=group_col,
-        encoding=encoding,
-        sheet=sheet,
-        label_level=label_level,
-    )
-    order = SuggestOptions(PoolFiles(pool, columns, ignore_labels), count, strategy, settings.seed, device)
+    request = SuggestRequest(pool, columns, ignore_labels, count, strategy, device)
     progress = TerminalProgress()
     with ExitStack() as reservations:
         targets = filter(None, (output, companion(output)))
         files = [reservations.enter_context(file_output(each, [*pool, labels], columns)) for each in targets]
-        batch = (
-            suggest_with_model(model, order, progress)
-            if model
-            else suggest_cold(labels, settings, order, progress)
-        )
+        batch = choose_batch(request, ModelFolder(model) if model else None, labels, settings, progress)
         write_batch(batch, *(reservations.enter_context(each.writing()) for each in files))
     longest = (max(map(len, pick.record.fields.values())) for pick in batch.picks)
     if output.suffix.lower() == ".xlsx" and (cut := sum(each > MAX_CELL_CHARACTERS for each in longest)):

@@ -12,10 +12,9 @@ from labelpair.workflows.loading.warm_start import WarmStart
 from labelpair.workflows.train import pseudo_label_output, train_into, write_pseudo_labels
 from paircascade.training.pool import PoolReport
 from paircore.errors import SettingsError
-from paircore.io.columns.options import Columns
-from paircore.settings.loading import load_settings
 
 
+@options.with_groups
 def train(
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The folder to write.")],
     files: Annotated[
@@ -36,44 +35,23 @@ def train(
         Path | None, Option(metavar="FILE", help="Write the labels that were guessed for --unlabeled.")
     ] = None,
     pairs: options.Pairs = None,
-    preset: options.Preset = None,
-    config: options.Config = None,
-    backbone: options.Backbone = None,
-    task: options.Task = None,
-    seed: options.Seed = None,
+    *,
+    settings: options.AllSettings,
     device: options.Device = "auto",
-    text_col: options.TextCol = None,
-    label_col: options.LabelCol = None,
-    label_sep: options.LabelSep = None,
-    id_col: options.IdCol = None,
-    group_col: options.GroupCol = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    label_level: options.LabelLevel = None,
+    columns: options.AllColumns,
 ) -> None:
     """Train a model on labelled texts, or on the names in --labels alone."""
     if replace_rows and not (start_from and files):
         raise SettingsError("--replace-rows needs --from, and a training file with the rows to use instead.")
     if pseudo_labels and pseudo_labels.resolve().is_relative_to(output.resolve()):
         raise SettingsError(f"{pseudo_labels} lies in the model's folder. Put it elsewhere.")
-    columns = Columns(
-        tuple(text_col or ()), label_col, label_sep, id_col, group_col, encoding, sheet, label_level
-    )
     sources = Sources(files or None, columns, labels, dev, pairs, unlabeled or None)
     with pseudo_label_output(pseudo_labels, sources) as side_file:
         with model_output(output) as model:
             warm_start = WarmStart.open(start_from, keep_rows=not replace_rows) if start_from else None
-            base = warm_start.settings if warm_start else None
-            settings = load_settings(
-                config, preset=preset, backbone=backbone, task=task, seed=seed, warm_start=base
-            )
+            sources = replace(sources, warm_start=warm_start)
             training_data, report = train_into(
-                model.draft,
-                replace(sources, warm_start=warm_start),
-                settings,
-                device,
-                TerminalProgress(),
-                model,
+                model.draft, sources, settings, device, TerminalProgress(), model
             )
         if side_file:
             write_pseudo_labels(side_file, report)

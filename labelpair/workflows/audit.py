@@ -29,6 +29,8 @@ _NUMBERS = ("rank", "chance", "likelier_chance")
 
 @dataclass(frozen=True)
 class Audit:
+    """The label issues of a training set: doubtful rows, conflicting duplicates and confusable labels."""
+
     training_data: TrainingData
     multi_label: bool
     issues: LabelIssues
@@ -36,7 +38,7 @@ class Audit:
     look_alikes: list[ConfusablePair]
 
     def rows(self) -> Iterator[dict[str, Any]]:
-        """Every row with its evidence, most doubtful first."""
+        """Every row with its findings, most doubtful first."""
         records, ids, issues = self.training_data.records, self.training_data.labels.ids, self.issues
         conflict_of = {row: each for each in self.conflicts for rows in each.values() for row in rows}
         alike: dict[str, list[str]] = {}
@@ -104,15 +106,11 @@ class Audit:
     def _likelier(self, row: int) -> tuple[tuple[str, ...] | None, float | None]:
         """A likelier answer than the row's own, if there is one, and its probability."""
         ids, issues = self.training_data.labels.ids, self.issues
-        probabilities, disputed, support = (
-            issues.probabilities[row],
-            issues.disputed[row],
-            issues.support[row],
-        )
+        probabilities, support = issues.probabilities[row], issues.support[row]
         if self.multi_label:
             labels, probability = [ids[column] for column in np.flatnonzero(probabilities > 0.5)], 1 - support
         else:
-            labels, probability = [ids[disputed]], probabilities[disputed]
+            labels, probability = [ids[issues.disputed[row]]], probabilities[issues.disputed[row]]
         return (tuple(labels), _rounded(probability)) if probability > support else (None, None)
 
     def _example(self, name: str, row: int) -> dict[str, str | None]:
@@ -146,9 +144,8 @@ def audit_labels(sources: Sources, settings: Settings, device: str, progress: Pr
 def _conflicts(records: Sequence[Record]) -> list[Conflict]:
     by_text: dict[str, Conflict] = {}
     for row, record in enumerate(records):
-        by_text.setdefault(text_key(record.text), {}).setdefault(frozenset(record.labels or ()), []).append(
-            row
-        )
+        versions = by_text.setdefault(text_key(record.text), {})
+        versions.setdefault(frozenset(record.labels or ()), []).append(row)
     return [each for each in by_text.values() if len(each) > 1]
 
 

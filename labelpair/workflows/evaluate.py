@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from labelpair.reports.scorecard import GivenAnswers, Scorecard
-from labelpair.workflows.loading.input_checks import trained_columns
+from labelpair.workflows.loading.input_checks import trained_columns, watch_fields
 from labelpair.workflows.loading.warm_start import WarmStart
 from labelpair.workflows.taxonomy.label_set import list_labels
 from labelpair_recall.shortlist import answers, ranks
@@ -49,18 +49,8 @@ def labelled_rows(data: Data, columns: Columns, folder: ModelFolder, progress: P
                 f"It has {list_labels(known.ids)}. Check --label-col."
             )
         progress.warn(f"The model does not know the {list_labels(unknown)}. Such rows count as wrong.")
+    watch_fields(iter(labelled), folder, progress)
     return labelled
-
-
-def evaluate_model(
-    folder: ModelFolder,
-    cascade: Cascade,
-    records: Sequence[Record],
-    progress: Progress,
-    precision: float | None = None,
-) -> tuple["Evaluation", list[Prediction]]:
-    evaluation = Evaluation(folder.manifest["label_counts"])
-    return evaluation, list(evaluation.run(aimed_at(precision, cascade, folder, progress), records, progress))
 
 
 def aimed_at(precision: float | None, cascade: Cascade, folder: ModelFolder, progress: Progress) -> Cascade:
@@ -70,7 +60,7 @@ def aimed_at(precision: float | None, cascade: Cascade, folder: ModelFolder, pro
 
 
 class Evaluation:
-    """Pools any number of runs, such as the folds of a cross-validation."""
+    """Metrics and predictions, pooled over any number of runs, such as the folds of a cross-validation."""
 
     scorecard: Scorecard
     """Of `auto`'s best guess for every row, whatever is declined or left to a parent."""
@@ -82,6 +72,12 @@ class Evaluation:
         self._totals: Counter[str] = Counter()
         self._found_by_depth: Counter[int] = Counter()
         self._targets: list[dict[str, Any]] = []
+        self.results: list[tuple[Prediction, Sequence[str]]] = []
+
+    def add(self, cascade: Cascade, records: Sequence[Record], progress: Progress) -> None:
+        """Run, and keep each prediction with its true labels in `results`."""
+        truths = (record.labels or () for record in records)
+        self.results += zip(self.run(cascade, records, progress), truths, strict=True)
 
     def run(self, cascade: Cascade, records: Sequence[Record], progress: Progress) -> Iterator[Prediction]:
         """Yield what `auto` predicts. Every row is reranked, so that one pass measures all the modes."""

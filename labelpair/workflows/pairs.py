@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from labelpair.outputs.pair_sets import pair_set_output
-from labelpair.workflows.loading.training_data import Sources, load_training_data
+from labelpair.workflows.loading.training_data import Sources, load_training_data, paths_in
 from labelpair_recall.scorers.base import TrainingSet
 from labelpair_recall.scorers.lexical import LexicalScorer
 from paircascade.training.data import TrainingData
@@ -19,14 +19,14 @@ _ROWS_TO_LEARN_FROM = 2_000
 _ROWS_AT_ONCE = 2_000
 
 
-def make_pairs(
+def write_pairs(
     folder: Path,
     sources: Sources,
     settings: Settings,
     file_format: Literal["jsonl", "tsv", "parquet"],
     progress: Progress,
 ) -> PairSummary:
-    with pair_set_output(folder, sources.labels) as draft:
+    with pair_set_output(folder, next(iter(paths_in(sources.labels)), None)) as draft:
         training_data, settings = load_training_data(sources, settings, progress)
         with progress.step("Finding hard negatives"):
             candidates = _candidates(training_data, settings) if "hard" in settings.pairs.negatives else None

@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from labelpair.options import SettingsOptions
 from labelpair.outputs.models import ModelOutput, lineage
 from labelpair.outputs.rule import FileOutput, table_output
 from labelpair.workflows.loading.best_preset import without_open_choices
@@ -22,23 +23,24 @@ from paircore.io.write.tables import write_named_rows
 from paircore.predictions import SCORE_DIGITS
 from paircore.progress import Progress
 from paircore.records import Record
-from paircore.settings.schema import Settings
+from paircore.settings.loading import load_settings
 
-# No column has a name that `train` takes for labels, so a guess can't pass for the user's answer.
+# No column has a name that `train` takes for labels, so a pseudo-label can't pass for the user's answer.
 _COLUMNS = {"id": str, "pseudo_labels": str, "score": float, "round": float, "method": str}
 
 
 def train_into(
     folder: Path,
     sources: Sources,
-    settings: Settings,
+    options: SettingsOptions,
     device: str,
     progress: Progress,
     output: ModelOutput | None = None,
 ) -> tuple[TrainingData, PoolReport | None]:
     """With an `output`, that is checked before the long work starts, and checkpoints are kept beside it."""
-    training_data, settled = load_training_data(sources, settings, progress)
     warm_start = sources.warm_start
+    settings = load_settings(**options, warm_start=warm_start.settings if warm_start else None)
+    training_data, settled = load_training_data(sources, settings, progress)
     if output:
         output.check(training_data.labels, training_data.records, warm_start.folder if warm_start else None)
     training_data.history.write(folder)

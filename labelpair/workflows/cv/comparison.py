@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from labelpair.options import SettingsOptions
 from labelpair.outputs.rule import reserved
 from labelpair.workflows.cv.cross_validation import fold_model, make_folds, without_rows
 from labelpair.workflows.loading.training_data import Sources, load_training_data
@@ -22,6 +23,7 @@ from paircore.errors import SettingsError
 from paircore.metrics import Tally
 from paircore.onnx.runtime import choose_device
 from paircore.progress import SILENT, Progress
+from paircore.settings.loading import Config, load_settings
 from paircore.settings.schema import Settings
 from paircore.splits import group_numbers
 from paircore.store.atomic import atomic_file
@@ -29,6 +31,8 @@ from paircore.store.atomic import atomic_file
 
 @dataclass(frozen=True)
 class FoldResult:
+    """What one fold's model predicted, and how long that took."""
+
     answers: list[list[str]]
     """For the fold's tested rows, in order."""
     training_seconds: float
@@ -36,15 +40,10 @@ class FoldResult:
 
 
 class FinishedFolds:
-    def __init__(
-        self,
-        folder: Path,
-        training_data: TrainingData,
-        settings: Settings,
-        fold_of_row: np.ndarray,
-        device: str,
-    ) -> None:
-        self._folder, self._stem = folder, fingerprint(training_data, settings, device, fold_of_row.tolist())
+    """The results on disk for these very rows, settings and folds, so that a stopped run can resume."""
+
+    def __init__(self, folder: Path, stem: str) -> None:
+        self._folder, self._stem = folder, stem
 
     def read(self, fold: int) -> FoldResult | None:
         try:
@@ -62,6 +61,8 @@ class FinishedFolds:
 
 @dataclass(frozen=True)
 class Variant:
+    """One of the settings to compare, with the rows as it reads them."""
+
     name: str
     training_data: TrainingData
     settings: Settings
@@ -69,13 +70,17 @@ class Variant:
 
 def compare(
     sources: Sources,
-    variants: Mapping[str, Settings],
+    configs: Mapping[str, Config | None],
+    options: SettingsOptions,
     folds: int,
     work: Path,
     device: str,
     progress: Progress,
 ) -> dict[str, Any]:
-    """The first of the `variants` is the baseline, and its seed makes the folds."""
+    """The first of the `configs` is the baseline, and its seed makes the folds. `options` override all."""
+    if len(configs) == 1:
+        configs = {"the defaults": None, **configs}
+    variants = {name: load_settings(**options | {"config": config}) for name, config in configs.items()}
     with reserved(work / "fold.json"):
         pass  # Only to fail now if the folds could not be kept.
     loaded = _load_variants(sources, variants, progress)
@@ -131,13 +136,12 @@ class _Runner:
         self._features: dict[object, dict[str, np.ndarray]] = {}
 
     def run(self, variant: Variant) -> list[FoldResult]:
-        training_data, settings, count = (
-            variant.training_data,
-            variant.settings,
-            int(self.fold_of_row.max()) + 1,
-        )
+        training_data, settings = variant.training_data, variant.settings
+        count = int(self.fold_of_row.max()) + 1
         device = choose_device(self._device) if settings.encoder.enabled or settings.rerank.enabled else "cpu"
-        finished = FinishedFolds(self._work, training_data, settings, self.fold_of_row, device)
+        finished = FinishedFolds(
+            self._work, fingerprint(training_data, settings, device, self.fold_of_row.tolist())
+        )
         results = {fold: result for fold in range(count) if (result := finished.read(fold))}
         if results:
             self._progress.note(f"{variant.name}: {len(results)} of {count} folds are in {self._work}.")

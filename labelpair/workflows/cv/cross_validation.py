@@ -9,11 +9,12 @@ from itertools import compress
 import numpy as np
 
 from labelpair.workflows.evaluate import Evaluation, aimed_at
+from labelpair.workflows.loading.training_data import Sources, load_training_data
 from paircascade.storage.load import load_cascade
 from paircascade.training.data import TrainingData
 from paircascade.training.trainer import CascadeTrainer, cascade_trainer
 from paircore.errors import DataError
-from paircore.predictions import Prediction
+from paircore.labels import LabelSet
 from paircore.progress import Progress
 from paircore.settings.schema import Settings
 from paircore.splits import assign_folds, group_numbers, text_key
@@ -21,30 +22,25 @@ from paircore.store.model_folder import ModelFolder
 from paircore.store.temporary import temporary_folder
 
 
-def cross_validate(
-    training_data: TrainingData,
-    settings: Settings,
-    folds: int,
-    device: str,
-    progress: Progress,
-    precision: float | None = None,
-) -> tuple[Evaluation, list[Prediction]]:
-    """The evaluation of the pooled out-of-fold predictions, and those in the rows' order."""
+def run_folds(
+    sources: Sources, settings: Settings, folds: int, device: str, progress: Progress, precision: float | None
+) -> tuple[Evaluation, LabelSet]:
+    """The evaluation of the pooled out-of-fold predictions, which it has in the rows' order."""
+    training_data, settings = load_training_data(sources, settings, progress)
     fold_of_row = make_folds(training_data, folds, settings.seed)
     if training_data.pairs or any(label.keywords for label in training_data.labels):
         progress.warn("If the given keywords were learnt from these same rows, the figures will be too high.")
     evaluation = Evaluation(training_data.label_counts)
-    predictions: dict[int, Prediction] = {}
     with cascade_trainer(training_data, settings, device, progress, portable=False) as trainer:
         for fold in range(folds):
             progress.note(f"Fold {fold + 1} of {folds}")
-            tested = fold_of_row == fold
-            part = without_rows(training_data, tested)
+            part = without_rows(training_data, fold_of_row == fold)
             with fold_model(trainer, part) as model:
                 cascade = aimed_at(precision, load_cascade(model, device, bulk=True), model, progress)
-                results = evaluation.run(cascade, part.unseen, progress)
-                predictions.update(zip(np.flatnonzero(tested).tolist(), results, strict=True))
-    return evaluation, [predictions[row] for row in range(len(fold_of_row))]
+                evaluation.add(cascade, part.unseen, progress)
+    place_of_row = np.argsort(np.argsort(fold_of_row, kind="stable"))
+    evaluation.results = [evaluation.results[place] for place in place_of_row]
+    return evaluation, training_data.labels
 
 
 @contextmanager
@@ -71,10 +67,8 @@ def make_folds(training_data: TrainingData, folds: int, seed: int) -> np.ndarray
     """Where it applies, this is scikit-learn's shuffled StratifiedKFold, so that figures can be compared."""
     from sklearn.model_selection import StratifiedKFold
 
-    targets, groups = (
-        training_data.labels.targets(training_data.records),
-        group_numbers(training_data.records),
-    )
+    records = training_data.records
+    targets, groups = training_data.labels.targets(records), group_numbers(records)
     group_count = int(groups.max()) + 1
     if not 2 <= folds <= group_count:
         raise DataError(
@@ -84,9 +78,8 @@ def make_folds(training_data: TrainingData, folds: int, seed: int) -> np.ndarray
         return assign_folds(targets, groups, folds, seed)
     fold_of_row = np.zeros(len(groups), dtype=np.int64)
     splitter = StratifiedKFold(folds, shuffle=True, random_state=seed)
-    with warnings.catch_warnings(
-        action="ignore", category=UserWarning
-    ):  # Of labels with fewer rows than folds.
+    # It warns of labels with fewer rows than folds.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
         for fold, (_, tested) in enumerate(splitter.split(groups, targets.argmax(axis=1))):
             fold_of_row[tested] = fold
     return fold_of_row

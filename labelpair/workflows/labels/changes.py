@@ -1,17 +1,23 @@
-"""Adding, renaming, merging and removing labels, as changes to a model's label table and rows."""
+"""Listing, adding, renaming, merging and removing labels, in a model's label table and rows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from labelpair.workflows.merging.rows import TrackedRow, following
 from labelpair.workflows.taxonomy.hierarchy import did_you_mean, ids_by_name
 from labelpair.workflows.taxonomy.label_set import name_from_id, spelling_key
+from paircascade.storage.save import read_labels
 from paircore.errors import DataError
+from paircore.io.rows import cell_text
 from paircore.labels import Label
+from paircore.store.model_folder import ModelFolder
 
 
 @dataclass(frozen=True)
 class Taxonomy:
+    """A model's labels and training rows. Each change gives a new one."""
+
     labels: list[Label]
     """Headings included."""
     rows: list[TrackedRow]
@@ -21,7 +27,7 @@ class Taxonomy:
 
     def find(self, wanted: str) -> Label:
         """By its id, or else by its name."""
-        by_id = {label.id: label for label in self.labels}
+        by_id, wanted = {label.id: label for label in self.labels}, cell_text(wanted)
         if label := by_id.get(ids_by_name(self.labels).get(wanted, wanted)):
             return label
         raise DataError(
@@ -37,12 +43,10 @@ class Taxonomy:
     def renaming(self, wanted: str, new_id: str | None, name: str | None, parent: str | None) -> "Taxonomy":
         """A new id by itself changes no score."""
         old = self.find(wanted)
-        new = replace(
-            old, id=old.id if new_id is None else new_id, parent=old.parent if parent is None else parent
-        )
-        if name is not None:
-            new = replace(new, name=name)
-        elif new.id != old.id and old.name and old.name == name_from_id(old.id):
+        given = {"id": new_id, "name": name, "parent": parent}
+        texts: dict[str, Any] = {part: cell_text(text) for part, text in given.items() if text is not None}
+        new = replace(old, **texts)
+        if name is None and new.id != old.id and old.name and old.name == name_from_id(old.id):
             # The name only spelt out the old id. It is no longer shown, but texts are still matched by it.
             new = replace(new, name="", aliases=(old.name, *old.aliases))
         if new == old:
@@ -50,15 +54,16 @@ class Taxonomy:
         _check_free(new, [label for label in self.labels if label is not old], but=(old.id, old.name))
         return self._replacing([old], new)
 
-    def merging(self, wanted: Sequence[str], into: str, name: str | None) -> "Taxonomy":
-        """`into` is one of the model's labels, or a new id."""
+    def merging(self, wanted: Sequence[str], into: str | None, name: str | None) -> "Taxonomy":
+        """`into` is one of the model's labels, or a new id. By default it is the last of `wanted`."""
+        into = cell_text(wanted[-1] if into is None and wanted else into)
         known = {label.id for label in self.labels} | ids_by_name(self.labels).keys()
         parts = list(dict.fromkeys(map(self.find, [into, *wanted] if into in known else wanted)))
         if len(parts) < 2:
             raise DataError("A merger takes two labels or more. To give one another id, use `labels rename`.")
         first, ids = parts[0], {label.id for label in parts}
         new_id, usual_name = (first.id, first.name) if into in known else (into, name_from_id(into))
-        name = usual_name if name is None else name
+        name = usual_name if name is None else cell_text(name)
         merged = Label(
             new_id,
             name,
@@ -90,6 +95,30 @@ class Taxonomy:
         successors: dict[str, str | None] = {**moved}
         rows = following(self.rows, successors, self.multi_label)
         return Taxonomy([_under(label, moved) for label in labels], rows, self.multi_label, successors)
+
+
+Change = Callable[[Taxonomy, ModelFolder], Taxonomy]
+
+
+def describe_labels(folder: ModelFolder) -> list[dict[str, Any]]:
+    """Each parent comes just before its children."""
+    labels, counts = read_labels(folder, profiled=True), folder.manifest["label_counts"]
+    place = {label_id: at for at, label_id in enumerate(labels.by_id)}
+    in_order = sorted(labels.by_id, key=lambda own: [place.get(each, -1) for each in labels.path(own)])
+    return [
+        {
+            "id": label.id,
+            "name": label.name,
+            "aliases": label.aliases,
+            "description": label.description,
+            "keywords": label.keywords,
+            "parent": label.parent or None,
+            "level": len(labels.path(label.id)),
+            "heading": label.id not in labels.column,
+            "rows": counts.get(label.id, 0),
+        }
+        for label in map(labels.by_id.__getitem__, in_order)
+    ]
 
 
 def _check_free(new: Label, others: Sequence[Label], but: Sequence[str] = ()) -> None:

@@ -1,11 +1,13 @@
 """The labels and examples that a user adds to a model, from options and files."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
+from os import PathLike
 
-from labelpair.workflows.labels.changes import Taxonomy
+from labelpair.workflows.labels.changes import Change, Taxonomy
 from labelpair.workflows.loading.input_checks import trained_columns, watch_fields
+from labelpair.workflows.loading.training_data import each_input
 from labelpair.workflows.loading.warm_start import WarmStart
 from labelpair.workflows.merging.files import read_annotated
 from labelpair.workflows.merging.rows import TrackedRow, merge_rows
@@ -13,17 +15,41 @@ from labelpair.workflows.taxonomy.hierarchy import with_code_parents, with_path_
 from labelpair.workflows.taxonomy.label_set import list_labels, named
 from paircore.errors import DataError
 from paircore.io.columns.options import Columns, remembered
+from paircore.io.read.label_table import LabelTable, read_label_table, split_keywords
+from paircore.io.read.records import Data
+from paircore.io.rows import cell_text
 from paircore.labels import Label
 from paircore.progress import Progress
 from paircore.store.history import Annotation
 from paircore.store.model_folder import ModelFolder
 
 
-def with_new_labels(
+def new_label(
+    label_id: str, name: str | None, description: str | None, keywords: Iterable[str], parent: str | None
+) -> Label:
+    words = tuple(word for each in keywords for word in split_keywords(each))
+    return Label(
+        cell_text(label_id), cell_text(name), cell_text(description), words, parent=cell_text(parent)
+    )
+
+
+def adding_label(label: Label, examples: Data | None, columns: Columns, progress: Progress) -> Change:
+    return partial(_with_new_labels, described=label, data=examples, columns=columns, progress=progress)
+
+
+def adding_labels(
+    table: LabelTable | None, examples: Data | None, columns: Columns, progress: Progress
+) -> Change:
+    sheet = columns.sheet if examples is None else None
+    labels = [] if table is None else read_label_table(table, columns.encoding, sheet)
+    return partial(_with_new_labels, described=labels, data=examples, columns=columns, progress=progress)
+
+
+def _with_new_labels(
     taxonomy: Taxonomy,
     folder: ModelFolder,
     described: Label | Sequence[Label],
-    files: list[Path],
+    data: Data | None,
     columns: Columns,
     progress: Progress,
 ) -> Taxonomy:
@@ -33,11 +59,11 @@ def with_new_labels(
     taxonomy.adding(labels)  # So that a name that is taken fails before any file is read.
     given: list[list[TrackedRow]] = []
     from_paths: list[Label] = []
-    for file in files if isinstance(described, Label) else ():
+    for file in each_input(data) if data is not None and isinstance(described, Label) else ():
         own, brought = _examples_of(labels[0], file, columns, model, progress)
         given, from_paths = [*given, own], from_paths + brought
-    if files and not isinstance(described, Label):
-        read = read_annotated(files, columns, model, labels, progress, tags_are="example")
+    if data is not None and not isinstance(described, Label):
+        read = read_annotated(data, columns, model, labels, progress, tags_are="example")
         given, from_paths = read.usable("example", progress), read.from_paths
     examples = [row.record for file in given for row in file]
     watch_fields(iter(examples), folder, progress)
@@ -72,10 +98,11 @@ def with_new_labels(
 
 
 def _examples_of(
-    label: Label, file: Path, columns: Columns, model: WarmStart, progress: Progress
+    label: Label, data: Data, columns: Columns, model: WarmStart, progress: Progress
 ) -> tuple[list[TrackedRow], list[Label]]:
     """The rows that carry the label, and what their paths bring. If none does, the whole file is about it."""
-    read = read_annotated(file, columns, model, [label], progress, labels="optional", tags_are="example")
+    file = data if isinstance(data, str | PathLike) else "`examples`"
+    read = read_annotated(data, columns, model, [label], progress, labels="optional", tags_are="example")
     if not (rows := [row for own in read.files for row in own if row.record.text]):
         raise DataError(f"No row of {file} has a text. Name the right column with --text-col.")
     if not (carrying := [row for row in rows if label.id in (row.record.labels or ())]):

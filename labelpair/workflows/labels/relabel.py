@@ -1,12 +1,11 @@
-"""Changing a model's labels, whole or not at all."""
+"""Writing a model with changed labels."""
 
-from collections.abc import Callable
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-from labelpair.outputs.models import lineage, model_output
-from labelpair.workflows.labels.changes import Taxonomy
+from labelpair.outputs.models import ModelOutput, lineage
+from labelpair.workflows.labels.changes import Change, Taxonomy
 from labelpair.workflows.loading.input_checks import filled_fields
 from labelpair.workflows.loading.warm_start import RETIRED, WarmStart
 from labelpair.workflows.taxonomy.hierarchy import arrange
@@ -24,46 +23,45 @@ from paircore.store.atomic import real_path
 from paircore.store.history import History, Successors, successors_of
 from paircore.store.model_folder import ModelFolder, seal
 
-Change = Callable[[Taxonomy, ModelFolder], Taxonomy]
 
-
-def change_labels(
-    model: Path, change: Change, output: Path | None, device: str, progress: Progress
-) -> tuple[WarmStart, TrainingData]:
-    """Into `output`, or else in place. Returns the model as it was, and what it is made of now."""
-    with model_output(output or model) as target:
-        warm_start = WarmStart.open(model)
-        folder, settings = warm_start.folder, _settings(warm_start.folder, progress)
-        taxonomy = Taxonomy(
-            [*warm_start.labels, *warm_start.labels.headings],
-            warm_start.tracked_rows,
-            settings.task == "multi",
-        )
-        changed = change(taxonomy, folder)
-        records = [row.record for row in changed.rows]
-        training_data = TrainingData(
-            records, _label_set(changed, records, warm_start, progress), pool=read_pool(folder)
-        )
-        target.check(training_data.labels, records, folder)
-        History([row.history for row in changed.rows], warm_start.history.table).write(target.draft)
-        relabelling = Relabelling(folder, training_data, changed.successors, settings, device, progress)
-        parts = relabelling.write(target.draft, in_place=real_path(target.path) == real_path(model))
-        retired = {old: changed.successors.get(new or "", new) for old, new in warm_start.retired.items()}
-        retired |= changed.successors | _former_paths(
-            warm_start.labels, training_data.labels, changed.successors
-        )
-        notes = {
-            "fields": filled_fields(records),
-            "label_counts": training_data.label_counts,
-            "settings": _with_new_ids(folder.manifest["settings"], changed.successors),
-            RETIRED: {old: new for old, new in retired.items() if old not in training_data.labels.by_id},
-        }
-        seal(target.draft, folder.manifest | notes | lineage(warm_start) | parts)
+def relabel_into(
+    draft: Path,
+    warm_start: WarmStart,
+    change: Change,
+    device: str,
+    progress: Progress,
+    output: ModelOutput | None = None,
+) -> TrainingData:
+    """Write the changed model into an empty folder. An `output` is checked before the long work starts."""
+    folder, settings = warm_start.folder, _settings(warm_start.folder, progress)
+    taxonomy = Taxonomy(
+        [*warm_start.labels, *warm_start.labels.headings], warm_start.tracked_rows, settings.task == "multi"
+    )
+    changed = change(taxonomy, folder)
+    records = [row.record for row in changed.rows]
+    training_data = TrainingData(
+        records, _label_set(changed, records, warm_start, progress), pool=read_pool(folder)
+    )
+    if output:
+        output.check(training_data.labels, records, folder)
+    History([row.history for row in changed.rows], warm_start.history.table).write(draft)
+    relabelling = Relabelling(folder, training_data, changed.successors, settings, device, progress)
+    in_place = output is not None and real_path(output.path) == real_path(folder.path)
+    parts = relabelling.write(draft, in_place=in_place)
+    retired = {old: changed.successors.get(new or "", new) for old, new in warm_start.retired.items()}
+    retired |= changed.successors | _former_paths(warm_start.labels, training_data.labels, changed.successors)
+    notes = {
+        "fields": filled_fields(records),
+        "label_counts": training_data.label_counts,
+        "settings": _with_new_ids(folder.manifest["settings"], changed.successors),
+        RETIRED: {old: new for old, new in retired.items() if old not in training_data.labels.by_id},
+    }
+    seal(draft, folder.manifest | notes | lineage(warm_start) | parts)
     for old, new in changed.successors.items():
         if count := folder.manifest["label_counts"].get(old):
             now = "no longer have it" if new is None else f"now have {new!r}"
             progress.note(f"The {count:,} rows of {old!r} {now}.")
-    return warm_start, training_data
+    return training_data
 
 
 def _former_paths(before: LabelSet, now: LabelSet, successors: Successors) -> dict[str, str | None]:

@@ -1,6 +1,6 @@
-"""From a user's files to checked training material, before any long work starts."""
+"""From a user's files to checked training data, before any long work starts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from os import PathLike
@@ -20,7 +20,7 @@ from paircascade.storage.save import read_pool
 from paircascade.training.data import TrainingData
 from paircore.errors import DataError, SettingsError
 from paircore.io.columns.options import Columns, remembered
-from paircore.io.read.label_table import read_label_table
+from paircore.io.read.label_table import LabelTable, read_label_table
 from paircore.io.read.records import Data
 from paircore.labels import Label, LabelSet
 from paircore.progress import Progress
@@ -36,10 +36,12 @@ from pairgen.words import WordSplitter
 
 @dataclass(frozen=True)
 class Sources:
+    """All that a user gives to training, before it is read."""
+
     data: Data | None
     """`None` where the label table or the earlier model is all there is."""
     columns: Columns
-    labels: Path | None = None
+    labels: LabelTable | None = None
     dev: Data | None = None
     pairs: Path | None = None
     unlabeled: Data | None = None
@@ -51,19 +53,29 @@ class Sources:
 
     @property
     def files(self) -> list[Path]:
-        files: list[Path] = []
-        for data in (self.data, self.labels, self.dev, self.unlabeled):
-            if isinstance(data, str | PathLike):
-                files.append(Path(data))
-            elif isinstance(data, list):
-                files += (Path(item) for item in data if isinstance(item, PathLike))
-        return files
+        return paths_in(self.data, self.labels, self.dev, self.unlabeled)
+
+
+def paths_in(*inputs: object) -> list[Path]:
+    """A string is a path, but a string in a list is a text."""
+    paths = [Path(each) for each in inputs if isinstance(each, str | PathLike)]
+    listed = (item for each in inputs if isinstance(each, list | tuple) for item in each)
+    return paths + [Path(item) for item in listed if isinstance(item, PathLike)]
+
+
+def each_input(data: Data) -> list[Data]:
+    """The files of a list one by one, or else the data whole. Each can be read more than once."""
+    if isinstance(data, Iterator):
+        data = list(data)
+    if isinstance(data, list | tuple) and len(paths := paths_in(data)) == len(data):
+        return [*paths]
+    return [data]
 
 
 def load_training_data(
     sources: Sources, settings: Settings, progress: Progress
 ) -> tuple[TrainingData, Settings]:
-    """The material, and the settings with the choices that follow from it."""
+    """The training data, and the settings with the choices that follow from it."""
     WordSplitter(settings.profiles)  # Reads the user's word lists, so that a wrong path fails now.
     if sources.pairs and not settings.rerank.enabled:
         raise SettingsError("Pairs train the reranker, and these settings have none. Use --preset balanced.")
@@ -110,7 +122,7 @@ def load_training_data(
 def _rows_and_labels(
     sources: Sources, columns: Columns, settings: Settings, progress: Progress
 ) -> tuple[list[Record], LabelSet, History]:
-    if sources.data is None and not (sources.labels or sources.warm_start):
+    if sources.data is None and sources.labels is None and not sources.warm_start:
         raise SettingsError("There is nothing to learn from. Give labelled rows, or a table with --labels.")
     warm_start = sources.warm_start
     table, seen_table = _label_table(sources, columns)
@@ -135,7 +147,8 @@ def _rows_and_labels(
         table = [replace(label, examples=()) for label in table]
     records = [row.record for row in rows]
     # The user's table says for itself whether a label with nothing below it is still wanted.
-    listed = {label.id for label in seen_table if sources.labels} - {label.parent for label in seen_table}
+    given = () if sources.labels is None else seen_table
+    listed = {label.id for label in given} - {label.parent for label in given}
     headings = [each.id for each in warm_start.labels.headings if each.id not in listed] if warm_start else []
     columns = remembered(columns, sources.trained_on)
     labels = build_label_set(records, table, columns, progress, headings, from_paths)
@@ -145,7 +158,7 @@ def _rows_and_labels(
 def _label_table(sources: Sources, columns: Columns) -> tuple[list[Label], Sequence[Label]]:
     """The labels to start from, and the table that the new model will have seen."""
     warm_start = sources.warm_start
-    if not sources.labels:
+    if sources.labels is None:
         return (list(warm_start.labels.by_id.values()), warm_start.history.table) if warm_start else ([], [])
     given = read_label_table(
         sources.labels, columns.encoding, columns.sheet if sources.data is None else None

@@ -26,6 +26,8 @@ CLASSIFIERS_GIVEN = "classifiers_given"
 
 @dataclass(frozen=True)
 class WarmStart:
+    """A trained model as the start of another. Its parts are read when they are first needed."""
+
     folder: ModelFolder
     keep_rows: bool = True
 

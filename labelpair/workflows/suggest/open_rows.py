@@ -5,15 +5,15 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from labelpair.workflows.taxonomy.resolution import is_unlabelled
+from labelpair_recall.active_learning.uncertainty import Strategy
 from labelpair_recall.features.ngrams import MAX_CHARACTERS
 from paircore.errors import DataError
 from paircore.io.columns.layout import LabelUse, MissingColumnError
 from paircore.io.columns.options import Columns
 from paircore.io.read.origins import Origin, read_with_origins
-from paircore.io.read.records import count_records
+from paircore.io.read.records import Data, count_records
 from paircore.progress import Progress
 from paircore.records import Record
 from paircore.splits import text_key
@@ -24,21 +24,27 @@ _LABELLED = "labelled in the pool"
 
 
 @dataclass(frozen=True)
-class PoolFiles:
-    paths: Sequence[Path]
+class SuggestRequest:
+    """The pool to pick from, how to read it, and how to pick."""
+
+    pool: Sequence[Data]
     columns: Columns
-    ignore_labels: bool = False
+    ignore_labels: bool
+    count: int
+    strategy: Strategy
+    device: str
 
 
 def open_rows(
-    files: PoolFiles, trained_on: Columns, training: Sequence[Record], progress: Progress
+    request: SuggestRequest, trained_on: Columns, training: Sequence[Record], progress: Progress
 ) -> list[Record]:
     """One row for each text that has no label yet, here or in training."""
-    if (size := count_records(files.paths, files.columns, trained_on=trained_on) or 0) > MAX_POOL_ROWS:
+    size = sum(count_records(data, request.columns, trained_on=trained_on) or 0 for data in request.pool)
+    if size > MAX_POOL_ROWS:
         raise DataError(
             f"The pool has {size:,} rows, over the limit of {MAX_POOL_ROWS:,}. Give a sample of it."
         )
-    rows = [row for path in files.paths for row in _read(path, files, trained_on, progress)]
+    rows = [row for data in request.pool for row in _read(data, request, trained_on, progress)]
     known = {label for record in training for label in record.labels or ()}
     reasons = {_key(record): _LABELLED for record, _ in rows if not is_unlabelled(record, known)}
     reasons |= {_key(record): "in the model's training rows" for record in training} | {"": "with no text"}
@@ -58,21 +64,25 @@ def open_rows(
         raise DataError(f"No row of the pool is left to label: {account}. Give new texts{otherwise}.")
     if skipped:
         progress.note(f"Skipped {skipped.total():,} of the pool's {len(rows):,} rows: {account}.")
+    if request.count > len(fresh):
+        progress.warn(
+            f"-n is {request.count:,}, but the pool has only {len(fresh):,} to label. All are taken."
+        )
     return fresh
 
 
 def _read(
-    path: Path, files: PoolFiles, trained_on: Columns, progress: Progress
+    data: Data, request: SuggestRequest, trained_on: Columns, progress: Progress
 ) -> list[tuple[Record, Origin]]:
     """With its labels and the groups of training, if the file has those columns."""
-    columns = files.columns
+    columns = request.columns
     if trained_on.group and not columns.group:
         with suppress(MissingColumnError):
-            grouped = replace(files, columns=replace(columns, group=trained_on.group))
-            return _read(path, grouped, trained_on, progress)
+            grouped = replace(request, columns=replace(columns, group=trained_on.group))
+            return _read(data, grouped, trained_on, progress)
     # A database's own codes are no sign that anyone has labelled a row.
-    labels: LabelUse = "ignore" if files.ignore_labels else "named"
-    return read_with_origins(path, columns, labels=labels, trained_on=trained_on, progress=progress)
+    labels: LabelUse = "ignore" if request.ignore_labels else "named"
+    return read_with_origins(data, columns, labels=labels, trained_on=trained_on, progress=progress)
 
 
 def _key(record: Record) -> str:

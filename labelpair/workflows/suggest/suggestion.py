@@ -1,18 +1,16 @@
-"""Choosing what to label next, with a model or before there is one."""
+"""Active learning: choosing what to label next, with a model or before there is one."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator
 
 import numpy as np
 
+from labelpair.options import SettingsOptions
 from labelpair.workflows.loading.input_checks import trained_columns, watch_fields
-from labelpair.workflows.suggest.open_rows import PoolFiles, open_rows
+from labelpair.workflows.suggest.open_rows import SuggestRequest, open_rows
 from labelpair.workflows.taxonomy.hierarchy import arrange, with_code_parents
 from labelpair.workflows.taxonomy.label_set import named
 from labelpair_recall.active_learning.diversity import map_texts
 from labelpair_recall.active_learning.selection import EncodedPool, Learner, pick, scores_of
-from labelpair_recall.active_learning.uncertainty import Strategy
 from labelpair_recall.features.views import read_features
 from labelpair_recall.model import Recall, fit_recall
 from labelpair_recall.scorers.base import TrainingSet
@@ -22,13 +20,14 @@ from paircascade.storage.load import load_cascade
 from paircascade.storage.save import read_training_rows
 from paircascade.training.data import TrainingData
 from paircascade.training.trainer import cascade_trainer
+from paircore.errors import SettingsError
 from paircore.io.annotation.writers import Batch, Pick
 from paircore.io.columns.options import Columns
-from paircore.io.read.label_table import read_label_table
+from paircore.io.read.label_table import LabelTable, read_label_table
 from paircore.labels import LabelSet
 from paircore.predictions import Candidate
 from paircore.progress import Progress
-from paircore.records import Record
+from paircore.settings.loading import load_settings
 from paircore.settings.schema import Settings
 from paircore.store.model_folder import ModelFolder
 from pairgen.templates import detect_language
@@ -37,22 +36,29 @@ _TEXTS_AT_ONCE = 2048
 _SCORE_DIGITS = 3
 
 
-@dataclass(frozen=True)
-class SuggestOptions:
-    files: PoolFiles
-    count: int
-    strategy: Strategy
-    seed: int
-    device: str
+def choose_batch(
+    request: SuggestRequest,
+    model: ModelFolder | None,
+    table: LabelTable | None,
+    options: SettingsOptions,
+    progress: Progress,
+) -> Batch:
+    cold_only = {"labels": table, **options, "seed": None}
+    if model and (given := [name for name, value in cold_only.items() if value is not None]):
+        raise SettingsError(
+            f"--{given[0]} is for a start with no model, and {model.path} has its own. Leave one out."
+        )
+    settings = load_settings(**options)
+    if model:
+        return _with_model(model, request, settings.seed, progress)
+    return _cold_start(table, settings, request, progress)
 
 
-def suggest_with_model(model: Path, order: SuggestOptions, progress: Progress) -> Batch:
-    folder = ModelFolder(model)
+def _with_model(folder: ModelFolder, request: SuggestRequest, seed: int, progress: Progress) -> Batch:
     training = read_training_rows(folder)
-    records = open_rows(order.files, trained_columns(folder), training, progress)
+    records = open_rows(request, trained_columns(folder), training, progress)
     records = list(watch_fields(iter(records), folder, progress))
-    _warn_if_short(records, order, progress)
-    cascade = load_cascade(folder, order.device, bulk=True)
+    cascade = load_cascade(folder, request.device, bulk=True)
     recall, known = cascade.recall, len(training)
     encoded = None
     if cascade.encoder:
@@ -61,23 +67,22 @@ def suggest_with_model(model: Path, order: SuggestOptions, progress: Progress) -
             found = read_features(cascade.encoder, cascade.views, records, advance)
         encoded = np.concatenate([stored[:known], found])
     with progress.step("Choosing"):
-        places = map_texts([*training, *records], encoded, order.seed)
+        places = map_texts([*training, *records], encoded, seed)
         pool = EncodedPool(records, None if encoded is None else encoded[known:], places[known:])
         learner = Learner(recall, cascade.labels.targets(training), places[:known])
-        chosen = pool.part(pick(pool, learner, order.count, order.strategy, order.seed))
+        chosen = pool.part(pick(pool, learner, request.count, request.strategy, seed))
         return Batch(
-            list(_guessed(chosen, recall, cascade.labels)), cascade.labels, recall.fusion.multi_label
+            list(_predicted(chosen, recall, cascade.labels)), cascade.labels, recall.fusion.multi_label
         )
 
 
-def suggest_cold(table: Path | None, settings: Settings, order: SuggestOptions, progress: Progress) -> Batch:
-    """Typical texts from all over the pool, with guesses if the label table says what the labels mean."""
-    given = read_label_table(table, order.files.columns.encoding) if table else []
-    labels = arrange(
-        with_code_parents([named(label) for label in given], order.files.columns.label_level), ()
-    )
-    records = open_rows(order.files, Columns(language=settings.language), [], progress)
-    _warn_if_short(records, order, progress)
+def _cold_start(
+    table: LabelTable | None, settings: Settings, request: SuggestRequest, progress: Progress
+) -> Batch:
+    """Typical texts from all over the pool, with predictions if the label table says what the labels mean."""
+    given = [] if table is None else read_label_table(table, request.columns.encoding)
+    labels = arrange(with_code_parents([named(label) for label in given], request.columns.label_level), ())
+    records = open_rows(request, Columns(language=settings.language), [], progress)
     described = LabelSet(label for label in labels if label.wording or label.keywords or label.examples)
     training_set = TrainingSet.gather([], described, multi_label=False) if len(described) > 1 else None
     without_reranker = settings.rerank.model_copy(update={"enabled": False})
@@ -85,29 +90,22 @@ def suggest_cold(table: Path | None, settings: Settings, order: SuggestOptions, 
         update={"language": settings.language or detect_language(records), "rerank": without_reranker}
     )
     with cascade_trainer(
-        TrainingData(records, labels), settings, order.device, progress, portable=False
+        TrainingData(records, labels), settings, request.device, progress, portable=False
     ) as trainer:
         extractor = trainer.extractor
         encoded = extractor.features(records, progress) if extractor else None
         wordings = extractor.features(training_set.records, progress) if extractor and training_set else None
     with progress.step("Choosing"):
-        pool = EncodedPool(records, encoded, map_texts(records, encoded, order.seed))
-        chosen = pool.part(pick(pool, None, order.count, order.strategy, order.seed))
+        pool = EncodedPool(records, encoded, map_texts(records, encoded, settings.seed))
+        chosen = pool.part(pick(pool, None, request.count, request.strategy, settings.seed))
         if training_set:
-            picks = list(_guessed(chosen, fit_recall(training_set, wordings, settings)[0], described))
+            picks = list(_predicted(chosen, fit_recall(training_set, wordings, settings)[0], described))
         else:
             picks = [Pick(record) for record in chosen.records]
     return Batch(picks, labels, settings.task == "multi")
 
 
-def _warn_if_short(records: Sequence[Record], order: SuggestOptions, progress: Progress) -> None:
-    if order.count > len(records):
-        progress.warn(
-            f"-n is {order.count:,}, but the pool has only {len(records):,} to label. All are taken."
-        )
-
-
-def _guessed(chosen: EncodedPool, recall: Recall, labels: LabelSet) -> Iterator[Pick]:
+def _predicted(chosen: EncodedPool, recall: Recall, labels: LabelSet) -> Iterator[Pick]:
     for start in range(0, len(chosen.records), _TEXTS_AT_ONCE):
         part = chosen.part(np.arange(len(chosen.records))[start : start + _TEXTS_AT_ONCE])
         probabilities = recall.fusion.probabilities(scores_of(recall, part))

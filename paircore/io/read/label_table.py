@@ -5,19 +5,22 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from paircore.errors import DataError
 from paircore.io.columns.layout import Header
 from paircore.io.formula_guard import guard
 from paircore.io.labels.spelling import is_missing, usual_spellings, visible
+from paircore.io.read.sources import DataFrame
 from paircore.io.read.tables import read_rows
-from paircore.io.rows import cell_list, cell_text, clean_text, name_key
+from paircore.io.rows import Row, cell_list, cell_text, clean_text, joined_text, name_key
 from paircore.labels import Label
 from paircore.store.atomic import atomic_file
+
+LabelTable: TypeAlias = str | os.PathLike[str] | DataFrame | Sequence[Mapping[str, Any]]
 
 _COLUMN_NAMES = {
     "id": ("id", "label_id", "label", "编号"),
@@ -36,12 +39,14 @@ _BETWEEN_KEYWORDS = re.compile(r"[;；,，、|｜\n]")
 _BETWEEN_EXAMPLES = re.compile(r"\n")
 
 
-def read_label_table(
-    path: str | os.PathLike[str], encoding: str | None = None, sheet: str | None = None
-) -> list[Label]:
-    known = [name for names in (*_COLUMN_NAMES.values(), *_LESSER_NAMES.values()) for name in names]
-    rows = list(read_rows(Path(path), encoding=encoding, known=known, sheet=sheet))
-    columns = _find_columns(Header(str(path), {name: None for row in rows for name in row.cells}))
+def read_label_table(table: LabelTable, encoding: str | None = None, sheet: str | None = None) -> list[Label]:
+    if isinstance(table, str | os.PathLike):
+        known = [name for names in (*_COLUMN_NAMES.values(), *_LESSER_NAMES.values()) for name in names]
+        source, unit = str(table), "line"
+        rows = list(read_rows(Path(table), encoding=encoding, known=known, sheet=sheet))
+    else:
+        source, unit, rows = "The label table", "row", _rows_in_memory(table)
+    columns = _find_columns(Header(source, {name: None for row in rows for name in row.cells}))
     labels = []
     line_of: dict[str, int] = {}
     for row in rows:
@@ -51,10 +56,11 @@ def read_label_table(
                 raise DataError("the id is blank. Fill it in or remove the row.")
             if label.id in line_of:
                 raise DataError(
-                    f"the id {label.id!r} is on line {line_of[label.id]} too. Keep one of the repeated rows."
+                    f"the id {label.id!r} is on {unit} {line_of[label.id]} too. "
+                    "Keep one of the repeated rows."
                 )
         except DataError as error:
-            raise DataError(f"{path}, line {row.line}: {error}") from None
+            raise DataError(f"{source}, {unit} {row.line}: {error}") from None
         line_of[label.id] = row.line
         labels.append(label)
     return _respelled(labels)
@@ -74,6 +80,21 @@ def write_label_table(path: Path, labels: Iterable[Label]) -> None:
 
 def split_keywords(cell: Any) -> tuple[str, ...]:
     return _items(cell, _BETWEEN_KEYWORDS)
+
+
+def _rows_in_memory(table: Any) -> list[Row]:
+    """Less the empty ones, as in a file."""
+    items = table.to_dict("records") if hasattr(table, "itertuples") else table
+    if not (isinstance(items, Sequence) and items and all(isinstance(item, Mapping) for item in items)):
+        raise DataError(
+            f"The label table, a {type(table).__name__}, has no rows to read. Pass a path, a DataFrame, or "
+            'a list of dicts such as {"id": "…", "description": "…"}.'
+        )
+    return [
+        Row(number, {str(name): cell for name, cell in item.items()})
+        for number, item in enumerate(items, 1)
+        if any(isinstance(cell, Mapping) or joined_text(cell) for cell in item.values())
+    ]
 
 
 def _find_columns(header: Header) -> dict[str, str]:
