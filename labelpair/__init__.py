@@ -2,7 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
+from labelpair.functions import audit, compare_settings, cross_validate, make_pairs, suggest
 from labelpair.model import Match, Model, load, train
+from labelpair.options import ColumnOptions, SettingsOptions, TrainingOptions
 from paircore.errors import DataError, LabelpairError, ModelError, SettingsError, SetupError
 from paircore.predictions import Candidate, Prediction
 
@@ -12,6 +14,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Candidate",
     "Classifier",
+    "ColumnOptions",
     "DataError",
     "LabelpairError",
     "Match",
@@ -19,8 +22,15 @@ __all__ = [
     "ModelError",
     "Prediction",
     "SettingsError",
+    "SettingsOptions",
     "SetupError",
+    "TrainingOptions",
+    "audit",
+    "compare_settings",
+    "cross_validate",
     "load",
+    "make_pairs",
+    "suggest",
     "train",
 ]
 

@@ -4,15 +4,19 @@ import os
 import weakref
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
+from labelpair.frames import frame_maker, with_plain_answers
 from labelpair.options import ColumnOptions, PathName, TrainingOptions, columns_from, split_options
-from labelpair.outputs.models import is_derived, model_output
+from labelpair.outputs.models import is_derived, lineage, model_output
 from labelpair.workflows.evaluate import Evaluation, labelled_rows
+from labelpair.workflows.labels.changes import Change, describe_labels
+from labelpair.workflows.labels.new_labels import adding_label, adding_labels, new_label
+from labelpair.workflows.labels.relabel import check_classifier_kept, relabel_into
 from labelpair.workflows.loading.input_checks import trained_columns, watch_fields
 from labelpair.workflows.loading.training_data import Sources
 from labelpair.workflows.loading.warm_start import WarmStart
@@ -23,37 +27,58 @@ from paircascade.predict import predict_stream
 from paircascade.storage.load import load_cascade
 from paircascade.storage.save import HEADINGS, HELD_OUT
 from paircore.errors import DataError, SettingsError, SetupError
+from paircore.io.columns.options import Columns
 from paircore.io.read.label_table import LabelTable
 from paircore.io.read.records import Data, read_records
 from paircore.io.rows import clean_text
 from paircore.onnx.runtime import DeviceChoice
 from paircore.predictions import Prediction
-from paircore.progress import SILENT, WARNINGS_ONLY
+from paircore.progress import SILENT, WARNINGS_ONLY, Progress
 from paircore.store.history import HISTORY
-from paircore.store.model_folder import ModelFolder
+from paircore.store.model_folder import ModelFolder, write_manifest
 from paircore.store.temporary import temporary_folder
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 @dataclass(frozen=True, slots=True)
 class Match:
+    """How well one document fits the query, as `Model.rerank` gives it."""
+
     index: int
     """The document's place in the list that was given."""
     score: float
+    """Between 0 and 1."""
 
 
 class Model:
-    """Made by `labelpair.train` or `labelpair.load`."""
+    """A trained model, as `train` and `load` give it.
+
+    The methods that change its labels need no torch. They change the model in place, whole or not at all,
+    and return it. Its folder on disk stays as it is until `save`.
+    """
 
     def __init__(self, path: Path, device: DeviceChoice, max_loss: float | None = None) -> None:
-        self._folder = ModelFolder(path)
         self._device = device
         self._max_loss = max_loss
-        self._cascade = load_cascade(self._folder, device, max_loss=max_loss)
-        self._folder.keep_in_memory(("rows.jsonl", "labels.json", HEADINGS, HELD_OUT, HISTORY))
-        self._columns = trained_columns(self._folder)
+        self._cleanup: Callable[[], object] = lambda: None
+        self._checksums: set[str] = set()
+        """Of each folder that this model, or one that it was made from, was read from or saved as."""
+        self._is_changed = False
+        self._open(path)
+
+    def _open(self, path: Path) -> None:
+        folder = ModelFolder(path)
+        cascade = load_cascade(folder, self._device, max_loss=self._max_loss)
+        folder.keep_in_memory(("rows.jsonl", "labels.json", HEADINGS, HELD_OUT, HISTORY))
+        self._folder, self._cascade, self._columns = folder, cascade, trained_columns(folder)
+        self._checksums.add(folder.checksum)
+        vars(self).pop("_held_out", None)
 
     @property
     def labels(self) -> list[str]:
+        """The ids of the labels that a text can get."""
         return list(self._cascade.labels.ids)
 
     def predict(
@@ -64,9 +89,15 @@ class Model:
         precision: float | None = None,
         **columns: Unpack[ColumnOptions],
     ) -> list[Prediction]:
-        """A prediction for each row, in order. One text goes in a list, since a bare string is a path.
+        """A prediction for each row, in order.
 
-        With a `precision`, a row gets labels only where held-out rows support it, and else `review`.
+        Args:
+            rows: A path, a DataFrame, or a list of strings, dicts or `pathlib.Path`. One text goes in a
+                list, since a bare string is a path.
+            rerank: `"auto"` takes a row only as far as it is in doubt; or `"always"`, or `"never"`.
+            precision: Give labels only where held-out rows show that this share of them is right, such as
+                0.9. The other rows are marked for `review`.
+            **columns: See `ColumnOptions`. By default, those of training serve again.
         """
         if isinstance(rows, str) and not os.path.exists(rows):  # noqa: PTH110 (Path fails on a long text)
             raise DataError(f"There is no file {rows[:200]!r}. To label one text, pass it in a list.")
@@ -75,7 +106,12 @@ class Model:
         return list(predict_stream(self._aimed_at(precision, rerank), records, rerank, SILENT, None))
 
     def rerank(self, query: str, documents: Iterable[str]) -> list[Match]:
-        """The documents, best first. Each score lies between 0 and 1 and ignores the other documents."""
+        """The documents, best first. Each score lies between 0 and 1 and ignores the other documents.
+
+        Args:
+            query: The text to find a match for.
+            documents: The candidates, such as labels' names or descriptions.
+        """
         texts = [] if isinstance(documents, str) else list(documents)
         if isinstance(documents, str) or not all(isinstance(text, str) for text in (query, *texts)):
             raise DataError("The query must be a string, and the documents a list of strings.")
@@ -94,18 +130,137 @@ class Model:
         precision: float | None = None,
         **columns: Unpack[ColumnOptions],
     ) -> dict[str, Any]:
-        """What `labelpair evaluate --json` prints."""
-        records = labelled_rows(rows, columns_from(columns), self._folder, WARNINGS_ONLY)
+        """Measure the model against true labels.
+
+        Args:
+            rows: Labelled rows that it has not seen: a path, a DataFrame, or a list of dicts.
+            precision: Also measure the answers that `predict` gives at this precision.
+            **columns: See `ColumnOptions`. By default, those of training serve again.
+
+        Returns:
+            What `labelpair evaluate --json` prints, such as `"accuracy"` and `"macro_f1"`.
+        """
+        records = labelled_rows(with_plain_answers(rows), columns_from(columns), self._folder, WARNINGS_ONLY)
         evaluation = Evaluation(self._folder.manifest["label_counts"])
         evaluation.add(self._aimed_at(precision, "auto"), records, SILENT)
         return evaluation.report()
 
+    def list_labels(self) -> "DataFrame":
+        """A row for each label and heading, as `labelpair labels list --json` has them."""
+        return frame_maker()(describe_labels(self._folder))
+
+    def add_label(
+        self,
+        label_id: str,
+        *,
+        name: str | None = None,
+        description: str | None = None,
+        keywords: str | Iterable[str] = (),
+        parent: str | None = None,
+        examples: Data | None = None,
+        **columns: Unpack[ColumnOptions],
+    ) -> Self:
+        """Add one label: few-shot with `examples`, and otherwise zero-shot.
+
+        Args:
+            label_id: What predictions will call it.
+            name: What it is called. Texts are matched with this.
+            description: What it covers.
+            keywords: A list of words, or one string of them joined by `,` or `;`.
+            parent: The id of the broader label that it goes under.
+            examples: Its texts: a path, a DataFrame, or a list of strings or dicts. If some of the rows
+                carry the label, only those are taken.
+            **columns: How `examples` is read. See `ColumnOptions`.
+        """
+        label = new_label(label_id, name, description, _listed(keywords), parent)
+        examples = with_plain_answers(examples)
+        return self._change(adding_label(label, examples, columns_from(columns), WARNINGS_ONLY))
+
+    def add_labels(
+        self,
+        labels: LabelTable | None = None,
+        *,
+        examples: Data | None = None,
+        **columns: Unpack[ColumnOptions],
+    ) -> Self:
+        """Add all the labels of a table, of labelled rows, or of both.
+
+        Args:
+            labels: A table of new labels: a path, a DataFrame or a list of dicts.
+            examples: Labelled rows, for new labels or for those that the model has.
+            **columns: How they are read. See `ColumnOptions`.
+        """
+        if labels is None and examples is None:
+            raise SettingsError("There is nothing to add. Give a table as `labels`, or rows as `examples`.")
+        examples = with_plain_answers(examples)
+        return self._change(adding_labels(labels, examples, columns_from(columns), WARNINGS_ONLY))
+
+    def rename_label(
+        self, label: str, new_id: str | None = None, *, name: str | None = None, parent: str | None = None
+    ) -> Self:
+        """Give a label another id, name or parent.
+
+        Args:
+            label: The label, by id or by name.
+            new_id: What predictions will call it. By itself, this changes no score.
+            name: What it is called. Texts are matched with this.
+            parent: The id of the broader label that it goes under, or `""` for none.
+        """
+        return self._change(lambda taxonomy, _: taxonomy.renaming(label, new_id, name, parent))
+
+    def merge_labels(
+        self, labels: Iterable[str], into: str | None = None, *, name: str | None = None
+    ) -> Self:
+        """Make one label of several, with all their rows and keywords.
+
+        Args:
+            labels: The labels, by id or by name.
+            into: An old id or a new one. By default, the last of `labels`.
+            name: What the merged label is called.
+        """
+        return self._change(lambda taxonomy, _: taxonomy.merging(_listed(labels), into, name))
+
+    def remove_labels(self, labels: str | Iterable[str]) -> Self:
+        """Take labels out. Their rows go too, unless the model is multi-label. Their children move up.
+
+        Args:
+            labels: One label or a list of them, by id or by name.
+        """
+        return self._change(lambda taxonomy, _: taxonomy.removing(_listed(labels)))
+
     def save(self, path: PathName) -> None:
-        """Write the model folder, whole or not at all. It holds the training texts."""
+        """Write the model folder, whole or not at all. It holds the training texts.
+
+        Args:
+            path: A new or empty folder, or a model's. A model that was changed after its training is
+                replaced only by one that carries those changes over.
+        """
         own = WarmStart(self._folder)
         with model_output(Path(path)) as output:
-            output.check(own.labels, own.rows, self._folder if is_derived(self._folder) else None)
-            self._folder.copy_into(output.draft)
+            old = output.old
+            if self._is_changed and old and old.folder.checksum in self._checksums:
+                # However many changes were made in memory, they are one change of that folder.
+                check_classifier_kept(old.folder, self._folder)
+                self._folder.copy_into(output.draft)
+                write_manifest(output.draft, {**self._folder.manifest, **lineage(old)})
+            else:
+                output.check(own.labels, own.rows, self._folder if is_derived(self._folder) else None)
+                self._folder.copy_into(output.draft)
+        self._checksums.add(ModelFolder(Path(path)).checksum)
+
+    def _change(self, change: Change) -> Self:
+        with ExitStack() as cleanup:
+            folder = cleanup.enter_context(temporary_folder())
+            relabel_into(folder, WarmStart(self._folder), change, self._device, WARNINGS_ONLY)
+            self._open(folder)
+            self._keep(cleanup)
+        self._is_changed = True
+        return self
+
+    def _keep(self, temporary: ExitStack) -> None:
+        """A model that is not saved yet lives in a folder that goes when the model does, or changes."""
+        self._cleanup()
+        self._cleanup = weakref.finalize(self, temporary.pop_all().close)
 
     @cached_property
     def _held_out(self) -> HeldOut:
@@ -126,7 +281,14 @@ class Model:
 
 
 def load(path: PathName, *, device: DeviceChoice = "auto", max_loss: float | None = None) -> Model:
-    """`max_loss` is the most accuracy to trade for speed, as in `labelpair predict`."""
+    """Load a model. It needs its folder again only to be saved, changed, or given to `train` or `suggest`.
+
+    Args:
+        path: A folder that `labelpair train` or `Model.save` wrote.
+        device: `"cpu"`, `"cuda"`, or `"auto"` for a GPU if there is one.
+        max_loss: The most accuracy to trade for speed. By default 0.005 if the model was trained with
+            unlabelled texts.
+    """
     return Model(Path(path).absolute(), device, max_loss)
 
 
@@ -138,25 +300,37 @@ def train(
     unlabeled: Data | None = None,
     pseudo_labels: PathName | None = None,
     pairs: PathName | None = None,
-    start_from: PathName | None = None,
+    start_from: Model | PathName | None = None,
     replace_rows: bool = False,
     device: DeviceChoice = "auto",
     verbose: bool = False,
     **options: Unpack[TrainingOptions],
 ) -> Model:
-    """Train on a path, a DataFrame or a list of dicts, or on the table of `labels` alone.
+    """Train a model on labelled rows, or zero-shot on the table of `labels` alone.
 
-    The arguments are the options of `labelpair train`, where `start_from` is `--from`.
+    Args:
+        data: Labelled rows: a path, a DataFrame, or a list of dicts or `pathlib.Path`.
+        labels: A label table, with the columns id, name, description, keywords, examples and parent: a
+            path, a DataFrame or a list of dicts.
+        dev: Labelled rows to weigh the reranker on, so that none need be held out.
+        unlabeled: Texts of the same kind, with no labels, for semi-supervised learning.
+        pseudo_labels: A file to write the pseudo-labels of `unlabeled` to.
+        pairs: The folder of a pair set to train the reranker on.
+        start_from: A model or its folder, whose settings, labels, texts and features are reused.
+        replace_rows: Leave out the labelled rows of `start_from`.
+        device: `"cpu"`, `"cuda"`, or `"auto"` for a GPU if there is one.
+        verbose: Show progress on stderr.
+        **options: See `TrainingOptions`.
     """
-    from labelpair.terminal import TerminalProgress
-
     if replace_rows and (start_from is None or data is None):
         raise SettingsError("`replace_rows` needs `start_from`, and data with the rows to use instead.")
-    before = _path("start_from", start_from)
-    warm_start = WarmStart.open(before, keep_rows=not replace_rows) if before else None
     columns, settings = split_options(options)
-    sources = Sources(data, columns, labels, dev, _path("pairs", pairs), unlabeled, warm_start)
-    progress = TerminalProgress() if verbose else WARNINGS_ONLY
+    sources = sources_from(data, columns, labels, dev, pairs, unlabeled)
+    if start_from is not None:
+        sources = replace(
+            sources, warm_start=WarmStart(folder_of(start_from, "start_from"), not replace_rows)
+        )
+    progress = progress_for(verbose)
 
     def fill(folder: Path) -> None:
         with pseudo_label_output(_path("pseudo_labels", pseudo_labels), sources) as side_file:
@@ -167,7 +341,35 @@ def train(
                 except SetupError as error:  # The model is worth more than this file.
                     progress.warn(str(error))
 
-    return _unsaved_model(fill, device)
+    model = _unsaved_model(fill, device)
+    if isinstance(start_from, Model):
+        model._checksums |= start_from._checksums
+        model._is_changed = True
+    return model
+
+
+def sources_from(
+    data: Data | None,
+    columns: Columns,
+    labels: LabelTable | None,
+    dev: Data | None = None,
+    pairs: PathName | None = None,
+    unlabeled: Data | None = None,
+) -> Sources:
+    data, dev = with_plain_answers(data), with_plain_answers(dev)
+    return Sources(data, columns, labels, dev, _path("pairs", pairs), unlabeled)
+
+
+def folder_of(model: Model | PathName, argument: str) -> ModelFolder:
+    if not isinstance(model, Model | str | PathLike):
+        raise DataError(f"`{argument}` is a {type(model).__name__}. Pass a model, or the path of its folder.")
+    return model._folder if isinstance(model, Model) else ModelFolder(Path(model))
+
+
+def progress_for(verbose: bool) -> Progress:
+    from labelpair.terminal import TerminalProgress
+
+    return TerminalProgress() if verbose else WARNINGS_ONLY
 
 
 def _from_files(files: dict[str, bytes], device: DeviceChoice, max_loss: float | None = None) -> Model:
@@ -181,13 +383,16 @@ def _from_files(files: dict[str, bytes], device: DeviceChoice, max_loss: float |
 def _unsaved_model(
     fill: Callable[[Path], object], device: DeviceChoice, max_loss: float | None = None
 ) -> Model:
-    """A model that is not saved yet lives in a folder that goes when the model does."""
     with ExitStack() as cleanup:
         folder = cleanup.enter_context(temporary_folder())
         fill(folder)
         model = Model(folder, device, max_loss)
-        weakref.finalize(model, cleanup.pop_all().close)
+        model._keep(cleanup)
     return model
+
+
+def _listed(items: Any) -> list[str]:
+    return [items] if isinstance(items, str) or not isinstance(items, Iterable) else list(items)
 
 
 def _path(argument: str, value: PathName | None) -> Path | None:

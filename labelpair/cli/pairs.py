@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Option
 
@@ -7,7 +7,7 @@ from labelpair.cli import options
 from labelpair.options import SettingsOptions
 from labelpair.terminal import TerminalProgress, say, show_table
 from labelpair.workflows.loading.training_data import Sources
-from labelpair.workflows.pairs import write_pairs
+from labelpair.workflows.pairs import PairFormat, write_pairs
 from paircore.settings.loading import load_settings
 
 
@@ -16,9 +16,7 @@ def pairs(
     files: options.TrainFiles,
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write.")],
     labels: options.Labels = None,
-    file_format: Annotated[
-        Literal["jsonl", "tsv", "parquet"], Option("--format", help="Of the pair files.")
-    ] = "jsonl",
+    file_format: Annotated[PairFormat, Option("--format", help="Of the pair files.")] = "jsonl",
     *,
     settings: Annotated[SettingsOptions, options.SETTINGS.only("config", "seed")],
     columns: options.AllColumns,

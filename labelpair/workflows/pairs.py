@@ -14,6 +14,8 @@ from paircore.progress import Progress
 from paircore.settings.schema import Settings
 from pairgen.io.pair_sets import PairSummary, write_pair_set
 
+PairFormat = Literal["jsonl", "tsv", "parquet"]
+
 # Telling which labels are easily confused takes no more rows than this.
 _ROWS_TO_LEARN_FROM = 2_000
 _ROWS_AT_ONCE = 2_000
@@ -23,7 +25,7 @@ def write_pairs(
     folder: Path,
     sources: Sources,
     settings: Settings,
-    file_format: Literal["jsonl", "tsv", "parquet"],
+    file_format: PairFormat,
     progress: Progress,
 ) -> PairSummary:
     with pair_set_output(folder, next(iter(paths_in(sources.labels)), None)) as draft:

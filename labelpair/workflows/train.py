@@ -11,7 +11,6 @@ from typing import Any
 from labelpair.options import SettingsOptions
 from labelpair.outputs.models import ModelOutput, lineage
 from labelpair.outputs.rule import FileOutput, table_output
-from labelpair.workflows.loading.best_preset import without_open_choices
 from labelpair.workflows.loading.input_checks import columns_to_remember, filled_fields
 from labelpair.workflows.loading.training_data import Sources, load_training_data
 from labelpair.workflows.loading.warm_start import CLASSIFIERS_GIVEN, GIVEN_SETTINGS, RETIRED
@@ -24,6 +23,7 @@ from paircore.predictions import SCORE_DIGITS
 from paircore.progress import Progress
 from paircore.records import Record
 from paircore.settings.loading import load_settings
+from paircore.settings.presets import without_open_choices
 
 # No column has a name that `train` takes for labels, so a pseudo-label can't pass for the user's answer.
 _COLUMNS = {"id": str, "pseudo_labels": str, "score": float, "round": float, "method": str}

@@ -6,7 +6,6 @@ from itertools import compress
 from os import PathLike
 from pathlib import Path
 
-from labelpair.workflows.loading.best_preset import with_best_choices
 from labelpair.workflows.loading.input_checks import filled_fields, trained_columns
 from labelpair.workflows.loading.pool import fresh_texts, load_pool
 from labelpair.workflows.loading.warm_start import WarmStart
@@ -116,7 +115,7 @@ def load_training_data(
         )
     if not (records or language_was_given):
         settings = _with_guessed_language(settings, training_data, progress)
-    return training_data, with_best_choices(settings, training_data)
+    return training_data, training_data.with_preset_choices(settings)
 
 
 def _rows_and_labels(
