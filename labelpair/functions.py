@@ -11,7 +11,7 @@ from labelpair.options import PathName, TrainingOptions, split_options
 from labelpair.workflows.audit import audit_labels
 from labelpair.workflows.cv.comparison import compare
 from labelpair.workflows.cv.cross_validation import run_folds
-from labelpair.workflows.loading.training_data import each_input
+from labelpair.workflows.loading.input_checks import each_input
 from labelpair.workflows.pairs import PairFormat, write_pairs
 from labelpair.workflows.suggest.open_rows import SuggestRequest
 from labelpair.workflows.suggest.suggestion import choose_batch

@@ -42,17 +42,14 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[str | int | float]
         is_text = any(isinstance(row[column], str) and row[column] for row in rows)
         table.add_column(name, justify="left" if is_text else "right", overflow="fold")
     for row in rows:
-        table.add_row(
-            *(
-                printable(cell)
-                if isinstance(cell, str)
-                else f"{cell:,}"
-                if isinstance(cell, int)
-                else f"{cell:.3f}"
-                for cell in row
-            )
-        )
+        table.add_row(*map(_cell, row))
     _console(stderr=False).print(table)
+
+
+def _cell(value: str | int | float) -> str:
+    if isinstance(value, str):
+        return printable(value)
+    return f"{value:,}" if isinstance(value, int) else f"{value:.3f}"
 
 
 def show_facts(facts: Mapping[str, str]) -> None:
@@ -87,12 +84,8 @@ class TerminalProgress(Progress):
             done += amount
             bar.advance(task, amount)
             # A log file can't show a bar.
-            if (
-                total
-                and done
-                and not console.is_terminal
-                and time.monotonic() - logged > _SECONDS_BETWEEN_LOG_LINES
-            ):
+            is_due = time.monotonic() - logged > _SECONDS_BETWEEN_LOG_LINES
+            if is_due and total and done and not console.is_terminal:
                 logged = time.monotonic()
                 left = timedelta(seconds=round((logged - started) * (total - done) / done))
                 self.note(f"{description}: {done:,} of {total:,}, {left} left")

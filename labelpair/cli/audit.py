@@ -8,7 +8,8 @@ from labelpair.cli import options
 from labelpair.outputs.rule import file_output
 from labelpair.terminal import TerminalProgress, print_json, say, show_table
 from labelpair.workflows.audit import Audit, audit_labels, write_audit
-from labelpair.workflows.loading.training_data import Sources, paths_in
+from labelpair.workflows.loading.input_checks import paths_in
+from labelpair.workflows.loading.training_data import Sources
 from paircore.io.write.predictions import check_format
 from paircore.io.write.tables import label_cell
 from paircore.settings.loading import load_settings

@@ -75,8 +75,10 @@ def _check_comparison(
         raise SettingsError(
             "Give labelled rows and then settings files, as in: cv rows.csv --compare a.toml b.toml"
         )
-    if comparing and (idle := [option for option, value in for_one_run.items() if value is not None]):
-        raise SettingsError(f"{idle[0]} is for a single run, and does not go with --compare. Leave one out.")
+    if comparing and (unused := [option for option, value in for_one_run.items() if value is not None]):
+        raise SettingsError(
+            f"{unused[0]} is for a single run, and does not go with --compare. Leave one out."
+        )
 
 
 def _show_comparison(report: dict[str, Any], *, as_json: bool) -> None:
@@ -91,12 +93,12 @@ def _show_comparison(report: dict[str, Any], *, as_json: bool) -> None:
             for name, own in figures.items()
         ],
     )
-    baseline, *rivals = figures
+    baseline, *others = figures
     show_table(
         ["settings", "metric", "difference", "95% interval", "verdict"],
         [
             [name, shown, *_difference(**figures[name]["differences"][metric])]
-            for name in rivals
+            for name in others
             for metric, shown in _METRICS.items()
         ],
     )

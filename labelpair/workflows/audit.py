@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from labelpair.workflows.loading.training_data import Sources, load_training_data
+from labelpair.workflows.loading.training_data import Sources, load_training_data, without_reranker
 from labelpair_recall.label_issues.confusable_labels import ConfusablePair, find_confusable_pairs
 from labelpair_recall.label_issues.ranking import LabelIssues, find_label_issues
 from labelpair_recall.scorers.base import TrainingSet
@@ -48,7 +48,8 @@ class Audit:
         for rank, row in enumerate(issues.ranking.tolist(), 1):
             labels = records[row].labels or ()
             likelier, likelier_probability = self._likelier(row)
-            rivals = (rows for own, rows in conflict_of.get(row, {}).items() if own != frozenset(labels))
+            versions = conflict_of.get(row, {}).items()
+            others = chain.from_iterable(rows for own, rows in versions if own != frozenset(labels))
             findings = {
                 "probably wrong" if issues.probably_wrong[row] else "suspect": issues.suspects[row],
                 "conflict": row in conflict_of,
@@ -68,10 +69,7 @@ class Audit:
                 **self._example(
                     "example_against", issues.example_against[row] if likelier_probability else -1
                 ),
-                "conflicts_with": [
-                    records[other].id
-                    for other in islice((other for rows in rivals for other in rows), _MOST_CONFLICTS_A_ROW)
-                ],
+                "conflicts_with": [records[other].id for other in islice(others, _MOST_CONFLICTS_A_ROW)],
                 "look_alike_labels": list(dict.fromkeys(x for label in labels for x in alike.get(label, ()))),
             }
 
@@ -121,10 +119,7 @@ class Audit:
 
 
 def audit_labels(sources: Sources, settings: Settings, device: str, progress: Progress) -> Audit:
-    no_reranker = settings.rerank.model_copy(update={"enabled": False})
-    training_data, settings = load_training_data(
-        sources, settings.model_copy(update={"rerank": no_reranker}), progress
-    )
+    training_data, settings = load_training_data(sources, without_reranker(settings), progress)
     multi_label = settings.task == "multi"
     training_set = TrainingSet.gather(training_data.records, training_data.labels, multi_label=multi_label)
     with cascade_trainer(training_data, settings, device, progress, portable=False) as trainer:

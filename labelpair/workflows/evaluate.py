@@ -63,7 +63,7 @@ class Evaluation:
     """Metrics and predictions, pooled over any number of runs, such as the folds of a cross-validation."""
 
     scorecard: Scorecard
-    """Of `auto`'s best guess for every row, whatever is declined or left to a parent."""
+    """Of `auto`'s top prediction for every row, whatever is declined or left to a parent."""
     _given: GivenAnswers
 
     def __init__(self, training_counts: Mapping[str, int]) -> None:
@@ -87,27 +87,23 @@ class Evaluation:
         if cascade.thresholds:
             self._targets.append(cascade.thresholds.summary)
         mode: RerankMode = "always" if cascade.rerank_stage else "never"
-        ungated, plain = (
-            replace(cascade, exit_margin=None),
-            replace(cascade, thresholds=None, hierarchy=False),
-        )
+        ungated = replace(cascade, exit_margin=None)
+        plain = replace(cascade, thresholds=None, hierarchy=False)
         for chunk, always in score_in_chunks(ungated, records, mode, progress, len(records)):
             lexical_prediction = cascade.recall.predict_lexical(chunk)
             auto = plain.as_auto(always, lexical_prediction)
             stages = {"lexical": lexical_prediction, "recall": always.recalled}
-            self._count_answers(
-                cascade,
-                chunk,
-                stages | ({"rerank": cascade.probabilities(always)} if cascade.rerank_stage else {}),
-            )
+            if cascade.rerank_stage:
+                stages["rerank"] = cascade.probabilities(always)
+            self._count_answers(cascade, chunk, stages)
             self._count_candidates(cascade, chunk, always)
             self._totals.update(early=int(auto.early.sum()), reranked=int(auto.asked.any(axis=1).sum()))
             given = cascade.predictions(
                 chunk, cascade.as_auto(always, lexical_prediction, chunk) if cascade.thresholds else auto
             )
-            for record, guess, prediction in zip(chunk, plain.predictions(chunk, auto), given, strict=True):
-                self.scorecard.add(record, guess)
-                self._given.add(record, prediction, guess)
+            for record, top, prediction in zip(chunk, plain.predictions(chunk, auto), given, strict=True):
+                self.scorecard.add(record, top)
+                self._given.add(record, prediction, top)
                 yield prediction
 
     def report(self) -> dict[str, Any]:
@@ -139,9 +135,8 @@ class Evaluation:
         self, cascade: Cascade, records: Sequence[Record], stages: Mapping[str, np.ndarray]
     ) -> None:
         for stage, probabilities in stages.items():
-            for record, answered in zip(
-                records, answers(probabilities, cascade.recall.threshold), strict=True
-            ):
+            chosen = answers(probabilities, cascade.recall.threshold)
+            for record, answered in zip(records, chosen, strict=True):
                 answer = list(compress(cascade.labels.ids, answered)) if record.text else []
                 self._stages[stage].add(record.labels or (), answer)
 
@@ -152,9 +147,8 @@ class Evaluation:
                 for record in records
             ]
         )
-        places = ranks(scores.recalled)[truths]
-        self._found_by_depth.update({depth: int((places < depth).sum()) for depth in _DEPTHS})
+        true_ranks = ranks(scores.recalled)[truths]
+        self._found_by_depth.update({depth: int((true_ranks < depth).sum()) for depth in _DEPTHS})
         self._totals.update(
-            candidates=int(scores.shortlisted.sum()),
-            kept=int((scores.shortlisted & truths).sum()),
+            candidates=int(scores.shortlisted.sum()), kept=int((scores.shortlisted & truths).sum())
         )

@@ -6,7 +6,8 @@ from typing import Literal
 import numpy as np
 
 from labelpair.outputs.pair_sets import pair_set_output
-from labelpair.workflows.loading.training_data import Sources, load_training_data, paths_in
+from labelpair.workflows.loading.input_checks import paths_in
+from labelpair.workflows.loading.training_data import Sources, load_training_data
 from labelpair_recall.scorers.base import TrainingSet
 from labelpair_recall.scorers.lexical import LexicalScorer
 from paircascade.training.data import TrainingData

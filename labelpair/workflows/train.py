@@ -40,11 +40,11 @@ def train_into(
     """With an `output`, that is checked before the long work starts, and checkpoints are kept beside it."""
     warm_start = sources.warm_start
     settings = load_settings(**options, warm_start=warm_start.settings if warm_start else None)
-    training_data, settled = load_training_data(sources, settings, progress)
+    training_data, inferred = load_training_data(sources, settings, progress)
     if output:
         output.check(training_data.labels, training_data.records, warm_start.folder if warm_start else None)
     training_data.history.write(folder)
-    with cascade_trainer(training_data, settled, device, progress) as trainer:
+    with cascade_trainer(training_data, inferred, device, progress) as trainer:
         notes: dict[str, Any] = {
             "labelpair_version": version("labelpair"),
             "columns": asdict(columns_to_remember(sources.data, sources.columns, sources.trained_on)),

@@ -127,8 +127,8 @@ def _check_free(new: Label, others: Sequence[Label], but: Sequence[str] = ()) ->
         raise DataError("A label's id can't be blank.")
     for what, word in (("id", new.id), ("name", new.name)):
         for other in others if word else ():
-            rivals = (other.id, other.name if what == "id" or other.parent == new.parent else "")
-            alike = word not in but and spelling_key(word) in map(spelling_key, filter(None, rivals))
+            taken = (other.id, other.name if what == "id" or other.parent == new.parent else "")
+            alike = word not in but and spelling_key(word) in map(spelling_key, filter(None, taken))
             if alike or new.id == other.id:
                 raise DataError(
                     f"The {what} {word!r} is taken, by the label {other.id!r}. Choose another. To join two "

@@ -6,8 +6,7 @@ from functools import partial
 from os import PathLike
 
 from labelpair.workflows.labels.changes import Change, Taxonomy
-from labelpair.workflows.loading.input_checks import trained_columns, watch_fields
-from labelpair.workflows.loading.training_data import each_input
+from labelpair.workflows.loading.input_checks import each_input, trained_columns, watch_fields
 from labelpair.workflows.loading.warm_start import WarmStart
 from labelpair.workflows.merging.files import read_annotated
 from labelpair.workflows.merging.rows import TrackedRow, merge_rows

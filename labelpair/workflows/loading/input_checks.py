@@ -1,7 +1,9 @@
-"""What a model remembers of the input that it was trained on."""
+"""A user's inputs, and whether they are like those that a model was trained on."""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
+from os import PathLike
+from pathlib import Path
 
 from paircascade.storage.save import read_training_rows
 from paircore.io.columns.options import Columns, remembered
@@ -17,6 +19,22 @@ _ROWS_WATCHED = 1000
 _ROWS_THAT_TELL = 20
 _LEAST_SHARE_LEARNT = 0.05
 _MOST_SHARE_FOREIGN = 0.25
+
+
+def paths_in(*inputs: object) -> list[Path]:
+    """A string is a path, but a string in a list is a text."""
+    paths = [Path(each) for each in inputs if isinstance(each, str | PathLike)]
+    listed = (item for each in inputs if isinstance(each, list | tuple) for item in each)
+    return paths + [Path(item) for item in listed if isinstance(item, PathLike)]
+
+
+def each_input(data: Data) -> list[Data]:
+    """The files of a list one by one, or else the data whole. Each can be read more than once."""
+    if isinstance(data, Iterator):
+        data = list(data)
+    if isinstance(data, list | tuple) and len(paths := paths_in(data)) == len(data):
+        return [*paths]
+    return [data]
 
 
 def trained_columns(folder: ModelFolder) -> Columns:

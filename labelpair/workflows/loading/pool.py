@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
-from os import PathLike
 from typing import Any
 
+from labelpair.workflows.loading.input_checks import each_input
 from labelpair_recall.semi_supervised.pool import domain_similarity, most_rows
 from paircascade.training.data import TrainingData
 from paircore.errors import DataError
@@ -78,9 +78,7 @@ def _read(data: Data, columns: Columns, progress: Progress) -> list[Record]:
         except MissingSheetError:
             return read(source, group, None)
 
-    for source in (
-        data if isinstance(data, list) and all(isinstance(each, PathLike) for each in data) else [data]
-    ):
+    for source in each_input(data):
         try:
             records += read(source, columns.group)
         except MissingColumnError:

@@ -1,12 +1,11 @@
 """From a user's files to checked training data, before any long work starts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
-from os import PathLike
 from pathlib import Path
 
-from labelpair.workflows.loading.input_checks import filled_fields, trained_columns
+from labelpair.workflows.loading.input_checks import filled_fields, paths_in, trained_columns
 from labelpair.workflows.loading.pool import fresh_texts, load_pool
 from labelpair.workflows.loading.warm_start import WarmStart
 from labelpair.workflows.merging.files import read_annotated
@@ -38,7 +37,7 @@ class Sources:
     """All that a user gives to training, before it is read."""
 
     data: Data | None
-    """`None` where the label table or the earlier model is all there is."""
+    """`None` where the label table or the warm start is all there is."""
     columns: Columns
     labels: LabelTable | None = None
     dev: Data | None = None
@@ -55,22 +54,6 @@ class Sources:
         return paths_in(self.data, self.labels, self.dev, self.unlabeled)
 
 
-def paths_in(*inputs: object) -> list[Path]:
-    """A string is a path, but a string in a list is a text."""
-    paths = [Path(each) for each in inputs if isinstance(each, str | PathLike)]
-    listed = (item for each in inputs if isinstance(each, list | tuple) for item in each)
-    return paths + [Path(item) for item in listed if isinstance(item, PathLike)]
-
-
-def each_input(data: Data) -> list[Data]:
-    """The files of a list one by one, or else the data whole. Each can be read more than once."""
-    if isinstance(data, Iterator):
-        data = list(data)
-    if isinstance(data, list | tuple) and len(paths := paths_in(data)) == len(data):
-        return [*paths]
-    return [data]
-
-
 def load_training_data(
     sources: Sources, settings: Settings, progress: Progress
 ) -> tuple[TrainingData, Settings]:
@@ -80,7 +63,8 @@ def load_training_data(
         raise SettingsError("Pairs train the reranker, and these settings have none. Use --preset balanced.")
     columns = replace(sources.columns, language=settings.language)
     records, labels, history = _rows_and_labels(sources, columns, settings, progress)
-    language_was_given, settings = bool(settings.language), _settle(settings, records, labels)
+    language_was_given = bool(settings.language)
+    settings = _with_inferred_settings(settings, records, labels)
     dev: list[Record] = []
     if sources.dev is not None:
         columns = replace(columns, language=settings.language)
@@ -97,7 +81,7 @@ def load_training_data(
     # Reading them all now also keeps a bad row from waiting for the encoder to finish.
     if training_data.pairs and len({pair.label for pair in training_data.pairs.train}) < 2:
         raise DataError(f"The pairs in {sources.pairs} all have the same label. Add both 0s and 1s.")
-    _warn_of_idle_options(training_data, settings, progress)
+    _warn_of_unused_options(training_data, settings, progress)
     for view in (*settings.views, *settings.classifiers) if records else ():
         check_template(view.template, records)
     kind = "one label" if settings.task == "single" else "any number of labels"
@@ -110,12 +94,15 @@ def load_training_data(
     if pool is not None:
         columns = remembered(replace(columns, language=settings.language), sources.trained_on)
         columns = replace(columns, fields=tuple(filled_fields(records)))
-        training_data = replace(
-            training_data, pool=load_pool(pool, columns, training_data, settings, progress)
-        )
+        texts = load_pool(pool, columns, training_data, settings, progress)
+        training_data = replace(training_data, pool=texts)
     if not (records or language_was_given):
-        settings = _with_guessed_language(settings, training_data, progress)
+        settings = _with_detected_language(settings, training_data, progress)
     return training_data, training_data.with_preset_choices(settings)
+
+
+def without_reranker(settings: Settings) -> Settings:
+    return settings.model_copy(update={"rerank": settings.rerank.model_copy(update={"enabled": False})})
 
 
 def _rows_and_labels(
@@ -201,7 +188,7 @@ def _with_stored_rows(
     return rows
 
 
-def _with_guessed_language(settings: Settings, training_data: TrainingData, progress: Progress) -> Settings:
+def _with_detected_language(settings: Settings, training_data: TrainingData, progress: Progress) -> Settings:
     if texts := training_data.pool or training_data.dev:
         return settings.model_copy(update={"language": detect_language(texts)})
     language = {"zh": "Chinese", "en": "English"}.get(settings.language or "", "of any language")
@@ -211,7 +198,7 @@ def _with_guessed_language(settings: Settings, training_data: TrainingData, prog
     return settings
 
 
-def _warn_of_idle_options(training_data: TrainingData, settings: Settings, progress: Progress) -> None:
+def _warn_of_unused_options(training_data: TrainingData, settings: Settings, progress: Progress) -> None:
     if training_data.dev and not (settings.rerank.enabled and settings.rerank.fuse):
         progress.warn("The dev rows are not used: they weigh a fused reranker, and these settings have none.")
     if settings.encoder.backbone and not (settings.encoder.enabled or settings.rerank.enabled):
@@ -220,7 +207,7 @@ def _warn_of_idle_options(training_data: TrainingData, settings: Settings, progr
         progress.warn("`threshold` is not used: each text gets its best label. It needs --task multi.")
 
 
-def _settle(settings: Settings, records: Sequence[Record], labels: LabelSet) -> Settings:
+def _with_inferred_settings(settings: Settings, records: Sequence[Record], labels: LabelSet) -> Settings:
     odd = _first_without_one_label(records)
     task = settings.task or ("multi" if odd else "single")
     if task == "single" and odd and not odd.labels:

@@ -6,6 +6,7 @@ import numpy as np
 
 from labelpair.options import SettingsOptions
 from labelpair.workflows.loading.input_checks import trained_columns, watch_fields
+from labelpair.workflows.loading.training_data import without_reranker
 from labelpair.workflows.suggest.open_rows import SuggestRequest, open_rows
 from labelpair.workflows.taxonomy.hierarchy import arrange, with_code_parents
 from labelpair.workflows.taxonomy.label_set import named
@@ -67,13 +68,12 @@ def _with_model(folder: ModelFolder, request: SuggestRequest, seed: int, progres
             found = read_features(cascade.encoder, cascade.views, records, advance)
         encoded = np.concatenate([stored[:known], found])
     with progress.step("Choosing"):
-        places = map_texts([*training, *records], encoded, seed)
-        pool = EncodedPool(records, None if encoded is None else encoded[known:], places[known:])
-        learner = Learner(recall, cascade.labels.targets(training), places[:known])
+        embeddings = map_texts([*training, *records], encoded, seed)
+        pool = EncodedPool(records, None if encoded is None else encoded[known:], embeddings[known:])
+        learner = Learner(recall, cascade.labels.targets(training), embeddings[:known])
         chosen = pool.part(pick(pool, learner, request.count, request.strategy, seed))
-        return Batch(
-            list(_predicted(chosen, recall, cascade.labels)), cascade.labels, recall.fusion.multi_label
-        )
+        picks = list(_predicted(chosen, recall, cascade.labels))
+    return Batch(picks, cascade.labels, recall.fusion.multi_label)
 
 
 def _cold_start(
@@ -85,13 +85,10 @@ def _cold_start(
     records = open_rows(request, Columns(language=settings.language), [], progress)
     described = LabelSet(label for label in labels if label.wording or label.keywords or label.examples)
     training_set = TrainingSet.gather([], described, multi_label=False) if len(described) > 1 else None
-    without_reranker = settings.rerank.model_copy(update={"enabled": False})
-    settings = settings.model_copy(
-        update={"language": settings.language or detect_language(records), "rerank": without_reranker}
-    )
-    with cascade_trainer(
-        TrainingData(records, labels), settings, request.device, progress, portable=False
-    ) as trainer:
+    language = settings.language or detect_language(records)
+    settings = without_reranker(settings).model_copy(update={"language": language})
+    training_data = TrainingData(records, labels)
+    with cascade_trainer(training_data, settings, request.device, progress, portable=False) as trainer:
         extractor = trainer.extractor
         encoded = extractor.features(records, progress) if extractor else None
         wordings = extractor.features(training_set.records, progress) if extractor and training_set else None
