@@ -153,7 +153,7 @@ def test_ctrl_c_leaves_the_old_model_and_output_whole(cli, write_rows, tmp_path,
     cli("predict", model, rows, "-o", output)
     before = contents(tmp_path)
     monkeypatch.setattr("paircascade.training.trainer.seal", interrupt)
-    monkeypatch.setattr(Cascade, "chances", interrupt)
+    monkeypatch.setattr(Cascade, "probabilities", interrupt)
     assert cli("train", rows, "-o", model, "--preset", "fast", "--seed", 1).status == 130
     assert cli("predict", model, rows, "-o", output).status == 130
     assert contents(tmp_path) == before
