@@ -1,7 +1,7 @@
-"""The cascade: n-grams, then all of recall, then the reranker, each only while the answer is in doubt."""
+"""The cascade: n-grams, then all of recall, then the reranker, each only while the answer is uncertain."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Literal
 
@@ -13,7 +13,7 @@ from labelpair_recall.shortlist import answers, margins
 from labelpair_rerank.candidates import CandidateTexts
 from labelpair_rerank.fusion import RerankFusion
 from labelpair_rerank.matcher import Matcher
-from labelpair_rerank.reranker import PackedReranker, Reranker
+from labelpair_rerank.reranker import Reranker
 from paircascade.abstention.decisions import Parents, decide
 from paircascade.abstention.thresholds import AbstentionThresholds
 from paircascade.scores import Scores, label_predictions, with_parents, with_review
@@ -29,6 +29,8 @@ RerankMode = Literal["auto", "always", "never"]
 
 @dataclass(frozen=True)
 class RerankStage:
+    """The reranker, the text that it reads for each label, and its fusion with recall."""
+
     reranker: Reranker
     candidate_texts: CandidateTexts
     rerank_fusion: RerankFusion
@@ -37,13 +39,13 @@ class RerankStage:
 
     @property
     def matcher(self) -> Matcher:
-        return Matcher(
-            replace(self.reranker, candidate_tokens=self.document_tokens), self.rerank_fusion.match
-        )
+        return Matcher(self.reranker, self.rerank_fusion.match, self.document_tokens)
 
 
 @dataclass(frozen=True)
 class Cascade:
+    """A loaded model: it scores records stage by stage, and turns the scores into predictions."""
+
     labels: LabelSet
     recall: Recall
     encoder: TextEncoder | None
@@ -85,9 +87,9 @@ class Cascade:
             scorer_scores = self.recall.scores(batch, encoded)
             scores.recalled[rows] = recalled = self.recall.fusion.probabilities(scorer_scores)
             if self.thresholds and self.thresholds.ood_scorer and encoded is not None:
-                scores.fit[rows] = self.thresholds.ood_scorer(encoded)
+                scores.ood_score[rows] = self.thresholds.ood_scorer(encoded)
             elif self.thresholds:
-                scores.fit[rows] = self.recall.fusion.ood_score(scorer_scores)
+                scores.ood_score[rows] = self.recall.fusion.ood_score(scorer_scores)
             scores.shortlisted[rows] = shortlisted = self.recall.shortlist(recalled)
             scores.asked[rows] = asked = self._asked(recalled, shortlisted, mode)
             if asked.any():
@@ -103,26 +105,16 @@ class Cascade:
         return scores
 
     def as_auto(self, full: Scores, lexical_prediction: np.ndarray, records: Sequence[Record] = ()) -> Scores:
-        """What `auto` gives, from what every stage gave for every row. With bars, it needs the `records`."""
-        return self.gated(
-            full,
-            lexical_prediction,
-            self._predict_lexical(records)[1] if self.thresholds else full.fit,
-            "auto",
-        )
+        """`gated` for the mode `auto`. With thresholds, it needs the `records`."""
+        lexical_ood = self._predict_lexical(records)[1] if self.thresholds else full.ood_score
+        return self.gated(full, lexical_prediction, lexical_ood, "auto")
 
     def gated(
         self, full: Scores, lexical_prediction: np.ndarray, lexical_ood: np.ndarray, mode: RerankMode
     ) -> Scores:
-        asked = self._asked(full.recalled, full.shortlisted, mode) & full.asked
-        own = Scores(
-            full.recalled.copy(),
-            full.logits,
-            full.shortlisted.copy(),
-            asked,
-            full.early.copy(),
-            full.fit.copy(),
-        )
+        """What `mode` gives, from what every stage gave for every row."""
+        own = Scores(*(getattr(full, field.name).copy() for field in fields(full)))
+        own.asked[:] &= self._asked(full.recalled, full.shortlisted, mode)
         if mode != "always":
             rows = np.flatnonzero(full.recalled.any(axis=1))
             self._exit_early(own, rows, lexical_prediction[rows], lexical_ood[rows])
@@ -140,11 +132,9 @@ class Cascade:
     def predictions(self, records: Sequence[Record], scores: Scores) -> Iterator[Prediction]:
         probabilities, threshold = self.probabilities(scores), self.recall.threshold
         answered, decision = answers(probabilities, threshold), None
-        shown = scores.shortlisted | answered
+        shown, thresholds = scores.shortlisted | answered, self.thresholds or AbstentionThresholds()
         if self.thresholds or self.parents:
-            decision = decide(
-                probabilities, scores.fit, threshold, self.parents, self.thresholds or AbstentionThresholds()
-            )
+            decision = decide(probabilities, scores.ood_score, threshold, self.parents, thresholds)
             answered = decision.labels
         early = scores.early | (len(self.recall.scorers) == 1)
         stages = np.where(scores.asked.any(axis=1), "rerank", np.where(early, "lexical", "recall")).tolist()
@@ -165,50 +155,40 @@ class Cascade:
         return self.rerank_stage
 
     def _predict_lexical(self, records: Sequence[Record]) -> tuple[np.ndarray, np.ndarray]:
-        """The probabilities and the fit, by n-grams alone."""
+        """The probabilities and the out-of-distribution scores, by n-grams alone."""
         scorer_scores, fusion = self.recall.lexical_scores(records), self.recall.lexical_fusion
         return fusion.probabilities(scorer_scores), fusion.ood_score(scorer_scores)
 
     def _exit_early(
-        self, scores: Scores, rows: np.ndarray, lexical_prediction: np.ndarray, fit: np.ndarray
+        self, scores: Scores, rows: np.ndarray, lexical: np.ndarray, ood_score: np.ndarray
     ) -> None:
         if self.exit_margin is None:
             return
-        sure = margins(lexical_prediction, self.recall.threshold) >= self.exit_margin
-        fits = fit >= (self.thresholds or AbstentionThresholds()).lexical_ood
-        if (
-            self.thresholds and self.thresholds.support
-        ):  # No row is declined before the later stages have tried.
-            sure &= fits & self.thresholds.passed(
-                lexical_prediction, answers(lexical_prediction, self.recall.threshold)
-            )
-        rows, lexical_prediction = rows[sure], lexical_prediction[sure]
+        thresholds = self.thresholds or AbstentionThresholds()
+        confident = margins(lexical, self.recall.threshold) >= self.exit_margin
+        in_distribution = ood_score >= thresholds.lexical_ood
+        if thresholds.support:  # No row is declined before the later stages have tried.
+            confident &= in_distribution & thresholds.passed(lexical, answers(lexical, self.recall.threshold))
+        rows, lexical = rows[confident], lexical[confident]
         scores.early[rows], scores.asked[rows] = True, False
-        scores.recalled[rows], scores.shortlisted[rows] = (
-            lexical_prediction,
-            self.recall.shortlist(lexical_prediction),
-        )
-        # The n-grams' fit is on a scale of its own, so only its outcome is kept.
-        scores.fit[rows] = np.where(fits[sure], np.inf, -np.inf)
+        scores.recalled[rows], scores.shortlisted[rows] = lexical, self.recall.shortlist(lexical)
+        # The n-grams' out-of-distribution score is on a scale of its own, so only its outcome is kept.
+        scores.ood_score[rows] = np.where(in_distribution[confident], np.inf, -np.inf)
 
     def _asked(self, recalled: np.ndarray, shortlisted: np.ndarray, mode: RerankMode) -> np.ndarray:
         if self.rerank_stage is None or mode == "never":
             return np.zeros_like(shortlisted)
         if mode == "always":
             return shortlisted
-        return self.rerank_stage.rerank_fusion.in_doubt(recalled, shortlisted, self.recall.threshold)
+        return self.rerank_stage.rerank_fusion.within_margin(recalled, shortlisted, self.recall.threshold)
 
     def _logits(self, records: Sequence[Record], asked: np.ndarray, text_pass: TextPass | None) -> np.ndarray:
         rerank_stage = self._require_rerank_stage()
-        reranker = rerank_stage.reranker
         candidates = rerank_stage.candidate_texts.of_many(
             records, [np.flatnonzero(own).tolist() for own in asked]
         )
-        if text_pass and isinstance(reranker, PackedReranker) and reranker.text_encoder is self.encoder:
-            found = reranker.logits_after(text_pass, candidates)
-        else:
-            rows = np.flatnonzero(asked.any(axis=1)).tolist()
-            found = reranker.logits([render(records[row]) for row in rows], [candidates[row] for row in rows])
+        passes = {self.encoder: text_pass} if self.encoder and text_pass else {}
+        found = rerank_stage.reranker.logits([render(record) for record in records], candidates, passes)
         logits = np.zeros(asked.shape)
         logits[asked] = np.concatenate([np.zeros(0), *found])
         return logits

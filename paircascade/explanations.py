@@ -18,6 +18,8 @@ _FEWEST_SEARCHED_A_LABEL = 10
 
 
 class Explainer:
+    """Finds the evidence for predictions, among the labels' keywords and the training rows."""
+
     def __init__(self, cascade: Cascade, training_rows: Sequence[Record]) -> None:
         self._cascade = cascade
         self._ids = [record.id for record in training_rows]

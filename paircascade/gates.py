@@ -1,10 +1,10 @@
-"""How sure each stage must be to decide a row by itself, given the accuracy that may be traded for speed.
+"""How confident each stage must be to decide a row, given the accuracy that may be traded for speed.
 
 What a gate costs is taken from the calibrated probabilities of held-out rows, not from their true answers,
 which would make it as noisy as the few rows that a later stage changes.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,6 +13,7 @@ from labelpair_recall.fusion import Fusion
 from labelpair_recall.model import Recall
 from labelpair_recall.shortlist import answers, log_odds, margins
 from labelpair_rerank.fusion import RerankFusion
+from paircascade.scores import HeldOutScores, RerankScores
 
 _FEWEST_ROWS = 30
 _MOST_ROWS = 5000
@@ -26,6 +27,8 @@ _WORK_A_CANDIDATE = 0.15
 
 @dataclass(frozen=True)
 class Gates:
+    """The margins that decide whether a row goes on to the next stage."""
+
     exit_margin: float | None
     """The lead, in log odds, with which the lexical scorer's answer stands. `None` is never."""
     rerank_margin: float | None
@@ -33,48 +36,52 @@ class Gates:
 
 
 def fit_gates(
-    held_out: Mapping[str, np.ndarray],
+    held_out: HeldOutScores,
     targets: np.ndarray,
     recall: Recall,
     rerank_fusion: RerankFusion | None,
     max_loss: float,
     *,
-    early_exit: bool,
+    for_speed: bool,
+    zero_shot: np.ndarray,
 ) -> Gates:
-    """The least work whose expected loss is within `max_loss`."""
+    """The least work whose expected loss is within `max_loss`.
+
+    Only `for_speed` may a row exit early, or a near tie skip the reranker. `zero_shot` masks the labels.
+    """
     if not max_loss:  # A few held-out rows can't show that a gate loses nothing.
         return Gates(None, None)
-    if rerank_fusion and not rerank_fusion.fused:  # It overrules recall, whose sureness then says nothing.
+    if rerank_fusion and not rerank_fusion.fused:  # It overrules recall, whose confidence then says nothing.
         return Gates(None, None)
-    may_exit = early_exit and len(recall.scorers) > 1 and len(held_out["recall"]) >= _FEWEST_ROWS
-    leads, forgone = _first_gate(held_out, targets, recall) if may_exit else (np.zeros(1), np.zeros(1))
+    # N-grams hardly know a zero-shot label and would give its texts another, which no held-out row shows.
+    may_exit = for_speed and not zero_shot.any()
+    may_exit &= len(recall.scorers) > 1 and len(held_out.recall) >= _FEWEST_ROWS
+    leads, forgone = _exit_losses(held_out, targets, recall) if may_exit else (np.zeros(1), np.zeros(1))
     exits = np.array([np.inf, *np.quantile(leads, _QUANTILES), 0.0] if may_exit else [np.inf])
     stopped = leads >= exits[:, None]
-    # Both are exits × reaches.
+    # Both are exit margins × rerank margins.
     loss, work = (stopped @ forgone)[:, None], 1 - stopped.mean(axis=1, keepdims=True)
     rerank_margins: list[float | None] = [None]
-    if rerank_fusion and len(held_out["rerank_targets"]) >= _FEWEST_ROWS:
-        rerank_margins = [*_RERANK_MARGINS[(_RERANK_MARGINS >= _NEAR_TIE) | early_exit].tolist(), None]
-        losses, asked = _second_gate(held_out, rerank_fusion, rerank_margins, recall.threshold)
-        stopped = margins(held_out["rerank_glanced"], recall.threshold) >= exits[:, None]
-        # A row that stops early also forgoes the reranker, as it does with no reach at all.
+    if rerank_fusion and held_out.rerank and len(held_out.rerank.targets) >= _FEWEST_ROWS:
+        rerank_margins = [*_RERANK_MARGINS[(_RERANK_MARGINS >= _NEAR_TIE) | for_speed].tolist(), None]
+        losses, asked = _rerank_losses(held_out.rerank, rerank_fusion, rerank_margins, recall.threshold)
+        stopped = margins(held_out.rerank.lexical, recall.threshold) >= exits[:, None]
+        # A row that stops early also forgoes the reranker, as it does with the lowest rerank margin.
         loss = loss + ~stopped @ losses + stopped @ losses[:, :1]
         work = work + _WORK_A_CANDIDATE * (~stopped @ asked) / len(asked)
     first, second = np.unravel_index(np.where(loss <= max_loss, work, np.inf).argmin(), work.shape)
     return Gates(float(exits[first]) if first else None, rerank_margins[second])
 
 
-def _first_gate(
-    held_out: Mapping[str, np.ndarray], targets: np.ndarray, recall: Recall
+def _exit_losses(
+    held_out: HeldOutScores, targets: np.ndarray, recall: Recall
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each row's lead by n-grams alone, and what stopping there loses against recall."""
-    scorer_scores, step = held_out["recall"], -(-len(held_out["recall"]) // _MOST_ROWS)
-    lexical_prediction = recall.lexical_fusion.probabilities(
-        held_out.get("student", scorer_scores[..., :1])[::step]
-    )
-    recalled = recall.fusion.probabilities(scorer_scores[::step])
+    step = -(-len(held_out.recall) // _MOST_ROWS)
+    lexical_prediction = recall.lexical_fusion.probabilities(held_out.lexical[::step])
+    recalled = recall.fusion.probabilities(held_out.recall[::step])
     truth, multi_label = recalled, recall.threshold is not None
-    if "student" in held_out:
+    if held_out.student is not None:
         # A student knows things that recall does not, so recall's own probabilities would overrate the loss.
         both = np.stack([log_odds(each, multi_label) for each in (recalled, lexical_prediction)], axis=-1)
         truth = Fusion.fit(both, targets[::step], [0.5, 0.5], multi_label=multi_label).probabilities(both)
@@ -83,22 +90,21 @@ def _first_gate(
     return margins(lexical_prediction, recall.threshold), losses / max(recalled.sum(), 1)
 
 
-def _second_gate(
-    held_out: Mapping[str, np.ndarray],
+def _rerank_losses(
+    held_out: RerankScores,
     rerank_fusion: RerankFusion,
     rerank_margins: Sequence[float | None],
     threshold: float | None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Rows × reaches: what is lost against reranking everything, and how many candidates are asked about."""
-    recalled, shortlisted, logits, targets = (
-        held_out[f"rerank_{name}"] for name in ("recalled", "shortlisted", "logits", "targets")
-    )
+    """Rows × margins: what is lost against reranking everything, and how many candidates are reranked."""
+    recalled, shortlisted, logits = held_out.recalled, held_out.shortlisted, held_out.logits
     final, losses, counts = rerank_fusion.probabilities(recalled, shortlisted, logits), [], []
     for rerank_margin in rerank_margins:
-        asked = replace(rerank_fusion, rerank_margin=rerank_margin).in_doubt(recalled, shortlisted, threshold)
+        gated = replace(rerank_fusion, rerank_margin=rerank_margin)
+        asked = gated.within_margin(recalled, shortlisted, threshold)
         losses.append(_losses(final, final, rerank_fusion.probabilities(recalled, asked, logits), threshold))
         counts.append(asked.sum(axis=1))
-    return np.column_stack(losses) / max(targets.sum(), 1), np.column_stack(counts)
+    return np.column_stack(losses) / max(held_out.targets.sum(), 1), np.column_stack(counts)
 
 
 def _losses(truth: np.ndarray, best: np.ndarray, cheaper: np.ndarray, threshold: float | None) -> np.ndarray:

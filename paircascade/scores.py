@@ -1,6 +1,6 @@
-"""What the cascade's stages make of some rows, and the predictions that this comes to."""
+"""The scores of the cascade's stages, for new rows and for held-out ones, and the predictions from them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 
@@ -12,20 +12,29 @@ from paircore.predictions import SCORE_DIGITS, Candidate, Doubt, Prediction, Sta
 from paircore.records import Record
 
 _FEWEST_CANDIDATES_SHOWN = 3
+_RERANK_KEYS = {
+    "rows": "rerank_rows",
+    "targets": "rerank_targets",
+    "lexical": "rerank_glanced",
+    "recalled": "rerank_recalled",
+    "shortlisted": "rerank_shortlisted",
+    "logits": "rerank_logits",
+}
+"""The stored name of each field of `RerankScores`."""
 
 
 @dataclass(frozen=True)
 class Scores:
-    """Arrays of rows × labels. They are all 0 for a row with no text."""
+    """What each stage gave for some rows: rows × labels, all 0 for a row with no text."""
 
     recalled: np.ndarray
     logits: np.ndarray
     shortlisted: np.ndarray
     asked: np.ndarray
-    """The candidates that the reranker judged, which are the only ones with `logits`."""
+    """The candidates that the reranker scored, which are the only ones with `logits`."""
     early: np.ndarray
     """A mask of the rows that n-grams alone decided, and whose `recalled` comes from those."""
-    fit: np.ndarray
+    ood_score: np.ndarray
     """Each row's out-of-distribution score, which is low for an outlier. Infinite where it is not known."""
 
     @classmethod
@@ -34,6 +43,49 @@ class Scores:
             np.zeros((2, rows, labels), kind) for kind in (float, bool)
         )
         return cls(recalled, logits, shortlisted, asked, np.zeros(rows, dtype=bool), np.full(rows, np.inf))
+
+
+@dataclass(frozen=True)
+class RerankScores:
+    """The held-out rows that the reranker's fusion was fitted on. All but `rows` are rows × labels."""
+
+    rows: np.ndarray
+    """Their places among the training rows. Empty if they are dev rows."""
+    targets: np.ndarray
+    lexical: np.ndarray
+    """The probabilities from n-grams alone."""
+    recalled: np.ndarray
+    shortlisted: np.ndarray
+    logits: np.ndarray
+
+
+@dataclass(frozen=True)
+class HeldOutScores:
+    """Each stage's scores for labelled rows that it had not learnt from. A model folder keeps them."""
+
+    recall: np.ndarray
+    """Training rows × labels × scorers."""
+    student: np.ndarray | None = None
+    """Training rows × labels × 1."""
+    rerank: RerankScores | None = None
+
+    @property
+    def lexical(self) -> np.ndarray:
+        """Those that the early exit goes by."""
+        return self.recall[..., :1] if self.student is None else self.student
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        arrays = {"recall": self.recall.astype(np.float32)}
+        if self.student is not None:
+            arrays["student"] = self.student.astype(np.float32)
+        if self.rerank:
+            arrays |= {key: getattr(self.rerank, name) for name, key in _RERANK_KEYS.items()}
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "HeldOutScores":
+        rerank = {name: arrays[key] for name, key in _RERANK_KEYS.items() if key in arrays}
+        return cls(arrays["recall"], arrays.get("student"), RerankScores(**rerank) if rerank else None)
 
 
 def label_predictions(
@@ -83,5 +135,5 @@ def with_review(prediction: Prediction, decision: Decision, row: int) -> Predict
     if prediction.stage == "skipped":
         doubt = "no_text"
     elif decision.review[row]:
-        doubt = "no_fit" if decision.no_fit[row] else "unsure"
+        doubt = "no_fit" if decision.no_label_fits[row] else "unsure"
     return replace(prediction, review=doubt is not None, doubt=doubt)

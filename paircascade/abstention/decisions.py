@@ -39,37 +39,38 @@ class Parents:
 
 @dataclass(frozen=True)
 class Decision:
+    """Masks of each row's answers, and of the rows that need review."""
+
     labels: np.ndarray
     parents: np.ndarray
     """Given in place of the labels below them."""
     parent_probabilities: np.ndarray
     review: np.ndarray
-    no_fit: np.ndarray
+    no_label_fits: np.ndarray
 
 
 def decide(
     probabilities: np.ndarray,
-    fit: np.ndarray,
+    ood_score: np.ndarray,
     threshold: float | None,
     parents: Parents | None,
     thresholds: AbstentionThresholds,
 ) -> Decision:
-    labels, fits = answers(probabilities, threshold), fit >= thresholds.fit
-    parent_probabilities, given = (
-        np.zeros((len(probabilities), 0)),
-        np.zeros((len(probabilities), 0), dtype=bool),
-    )
+    labels, in_distribution = answers(probabilities, threshold), ood_score >= thresholds.ood
+    parent_probabilities = np.zeros((len(probabilities), 0))
+    given = parent_probabilities.astype(bool)
     if parents:
-        sure = labels & (probabilities >= max(thresholds.labels if thresholds.support else 0, NEARLY_EVEN))
+        lowest = max(thresholds.labels if thresholds.support else 0, NEARLY_EVEN)
+        confident = labels & (probabilities >= lowest)
         parent_probabilities = parents.probabilities(probabilities, threshold is not None)
-        given = parents.deepest((parent_probabilities >= thresholds.parents) & ~parents.over(sure))
+        given = parents.deepest((parent_probabilities >= thresholds.parents) & ~parents.over(confident))
         labels &= ~(given.any(axis=1, keepdims=True) if threshold is None else parents.under(given))
     only_parents = given.any(axis=1) & ~labels.any(axis=1)
-    review = ~(fits & (only_parents | thresholds.passed(probabilities, labels)))
-    no_fit = ~fits | (review & ~labels.any(axis=1) & ~only_parents)
+    review = ~(in_distribution & (only_parents | thresholds.passed(probabilities, labels)))
+    no_label_fits = ~in_distribution | (review & ~labels.any(axis=1) & ~only_parents)
     if thresholds.support:
         labels[review], given[review] = False, False
-    return Decision(labels, given, parent_probabilities, review, no_fit)
+    return Decision(labels, given, parent_probabilities, review, no_label_fits)
 
 
 def _incidence(columns_of_rows: list[list[int]], width: int) -> sparse.csr_array:

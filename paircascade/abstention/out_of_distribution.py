@@ -11,6 +11,8 @@ _SAME_TEXT = 0.999
 
 
 class OutOfDistributionScore:
+    """A k-nearest-neighbour score on the encoder's features. It is low for an outlier."""
+
     def __init__(self, scorer: EncoderScorer) -> None:
         self._scorer = scorer
         sample = np.random.default_rng(0).permutation(len(scorer.features))[:_MOST_ROWS]

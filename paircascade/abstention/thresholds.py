@@ -1,4 +1,4 @@
-"""How sure an answer must be to stand without review."""
+"""The confidence that an answer needs to stand without review."""
 
 from dataclasses import dataclass
 from math import floor, inf
@@ -8,10 +8,10 @@ import numpy as np
 
 from paircascade.abstention.out_of_distribution import OutOfDistributionScore
 
-SURE = 0.8
+DEFAULT_CONFIDENCE = 0.8
 """Where no precision is asked for."""
 NEARLY_EVEN = 0.6
-"""A label below this probability is hardly likelier than not, and yields to a parent that is sure."""
+"""A label below this probability is hardly likelier than not, and yields to a confident parent."""
 
 
 @dataclass(frozen=True)
@@ -31,19 +31,20 @@ class Support:
 
 @dataclass(frozen=True)
 class AbstentionThresholds:
-    """A bar that is infinite lets nothing pass."""
+    """The lowest confidence for each kind of answer. An infinite threshold lets nothing pass."""
 
-    labels: float = SURE
-    empty: float = SURE
+    labels: float = DEFAULT_CONFIDENCE
+    empty: float = DEFAULT_CONFIDENCE
     """For the answer that no label fits, which only a multi-label model gives."""
-    parents: float = SURE
-    fit: float = -inf
-    """Below it, a text is unlike those that the labels were given to."""
+    parents: float = DEFAULT_CONFIDENCE
+    ood: float = -inf
+    """With a lower out-of-distribution score, a text is unlike the training rows."""
     lexical_ood: float = -inf
+    """The same for a row that exits early."""
     ood_scorer: OutOfDistributionScore | None = None
-    """What measures the fit, if there is an encoder."""
+    """What gives that score, if there is an encoder."""
     support: Support | None = None
-    """Without it the bars only mark rows, and withhold no answer."""
+    """Without it the thresholds only mark rows, and withhold no answer."""
 
     def passed(self, probabilities: np.ndarray, answered: np.ndarray) -> np.ndarray:
         return confidence(probabilities, answered) >= np.where(answered.any(axis=1), self.labels, self.empty)

@@ -2,35 +2,40 @@
 
 import os
 import shutil
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from labelpair_recall.storage import CLASSIFIER, write_recall
+from labelpair_recall.storage import CLASSIFIER
 from labelpair_rerank.candidates import CandidateTexts
-from labelpair_rerank.fusion import RerankFusion
 from paircascade.relabel.remapping import LabelRemapping
 from paircascade.storage.features import FolderFeatures
-from paircascade.storage.save import HEADINGS, HELD_OUT, read_labels, read_training_rows, write_rows
+from paircascade.storage.save import (
+    HEADINGS,
+    RerankerState,
+    read_held_out,
+    read_labels,
+    read_training_rows,
+    write_rows,
+)
+from paircascade.training.assembly import assemble, profile_labels
 from paircascade.training.data import TrainingData
-from paircascade.training.pool import RecallStage
 from paircascade.training.recall_stage import fit_first_stage
-from paircascade.training.trainer import default_gates
 from paircore.errors import ModelError
 from paircore.labels import LabelSet
 from paircore.progress import Progress
-from paircore.records import Record
 from paircore.settings.schema import Settings
-from paircore.store.graphs import PRECISIONS, RERANKER
-from paircore.store.model_folder import ModelFolder, write_arrays, write_json
-from pairgen.profiles import Profiles
+from paircore.store.graphs import PRECISIONS
+from paircore.store.manifest import Manifest
+from paircore.store.model_folder import ModelFolder
 
 
 @dataclass
 class Relabelling:
+    """Writes the model that `old` becomes with the labels and rows of `training_data`."""
+
     old: ModelFolder
     training_data: TrainingData
     successors: dict[str, str | None]
@@ -39,18 +44,16 @@ class Relabelling:
     device: str
     progress: Progress
 
-    def write(self, folder: Path, *, in_place: bool) -> dict[str, Any]:
+    def write(self, folder: Path, *, in_place: bool) -> Manifest:
         """Returns the manifest's entries that change. `in_place` is whether the old folder will go."""
-        parts: dict[str, Any] = {}
+        parts, stale = Manifest(), {HEADINGS}
         if self._remapping.change_nothing:
-            profiled = self._same_profiles()
+            write_rows(folder, self.training_data.labels, self._same_profiles(), self.training_data.records)
         else:
             self._give_up_classifiers(in_place)
-            profiled, parts = self._refit(folder)
+            parts = self._refit(folder)
+            stale |= {name for name in self.old.names if name.startswith((CLASSIFIER, "student."))}
         with self.progress.step("Writing the model"):
-            write_rows(folder, self.training_data.labels, profiled, self.training_data.records)
-            stale = {HEADINGS} | ({"student.json", "student.safetensors"} if parts else set())
-            stale |= {name for name in self.old.names if parts and name.startswith(CLASSIFIER)}
             for name in set(self.old.names) - stale - {path.name for path in folder.iterdir()}:
                 _carry(self.old.file(name), folder / name, link=in_place)
         return parts
@@ -79,48 +82,26 @@ class Relabelling:
             for label, old in zip(labels, read_labels(self.old, profiled=True), strict=True)
         )
 
-    def _refit(self, folder: Path) -> tuple[LabelSet, dict[str, Any]]:
-        training_data, settings, stage = self.training_data, self.settings, self._first_stage()
-        with self.progress.step("Profiling the labels"):
-            records: list[Record] = [*training_data.records, *stage.pseudo_labelled]
-            labels = Profiles(
-                records, training_data.labels, settings.profiles, settings.seed, len(stage.pseudo_labelled)
-            ).labels
-        held_out = {name: scores.astype("float32") for name, scores in stage.held_out.items()}
-        rerank_fusion, values = None, {}
-        if self.old.manifest["reranker"]:
-            values = self.old.json(f"{RERANKER}.json")
-            rerank_fusion = self._remapping.rerank_fusion(RerankFusion.restore(values["verdict"]))
-            held_out |= self._remapping.reranked(self.old.arrays(HELD_OUT), stage)
-        with_pool = bool(stage.recall.student)
-        gates = default_gates(
-            held_out, stage.recall, rerank_fusion, training_data, settings, with_pool=with_pool
-        )
-        if rerank_fusion:
-            examples = CandidateTexts.gather(labels, training_data.records, settings.seed).examples
-            values["verdict"] = replace(rerank_fusion, rerank_margin=gates.rerank_margin).state()
-            write_json(
-                folder / f"{RERANKER}.json", values | {"examples": [asdict(each) for each in examples]}
+    def _refit(self, folder: Path) -> Manifest:
+        training_data, settings, records = self.training_data, self.settings, self.training_data.records
+        reranker, rerank_scores = RerankerState.read(self.old), None
+        source, nothing_held = FolderFeatures(self.old, self.device), np.zeros(len(records), dtype=bool)
+        stage = fit_first_stage(training_data, nothing_held, settings, source, self.progress)
+        labels = profile_labels(training_data, stage, settings, self.progress).labels
+        if reranker and (old_scores := read_held_out(self.old).rerank):
+            rerank_scores = self._remapping.rerank_scores(old_scores, stage)
+            reranker = replace(
+                reranker,
+                rerank_fusion=self._remapping.rerank_fusion(reranker.rerank_fusion),
+                examples=CandidateTexts.gather(labels, records, settings.seed).examples,
             )
-        write_arrays(folder / HELD_OUT, held_out)
-        parts = write_recall(folder, stage.recall, gates.exit_margin)
+        parts = assemble(folder, training_data, settings, labels, stage, reranker, rerank_scores)
         if precisions := self.old.manifest.get(PRECISIONS):
             parts[PRECISIONS] = {
                 wanted: {part: actual for part, actual in own.items() if not part.startswith(CLASSIFIER)}
                 for wanted, own in precisions.items()
             }
-        if stage.report:
-            parts["rounds"] = [asdict(each) for each in stage.report.rounds]
-        return labels, parts
-
-    def _first_stage(self) -> RecallStage:
-        training_data, settings, source = (
-            self.training_data,
-            self.settings,
-            FolderFeatures(self.old, self.device),
-        )
-        nothing_held = np.zeros(len(training_data.records), dtype=bool)
-        return fit_first_stage(training_data, nothing_held, settings, source, self.progress)
+        return parts
 
 
 def _carry(source: Path, target: Path, *, link: bool) -> None:

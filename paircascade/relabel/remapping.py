@@ -1,12 +1,12 @@
 """Where a model's labels and rows are after a change, and the reranker's held-out scores moved with them."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from labelpair_rerank.fusion import RerankFusion
+from paircascade.scores import RerankScores
 from paircascade.training.data import TrainingData
 from paircascade.training.pool import RecallStage
 from paircore.settings.schema import Settings
@@ -14,6 +14,8 @@ from paircore.settings.schema import Settings
 
 @dataclass
 class LabelRemapping:
+    """Maps the labels and rows of a model before a change to those after it."""
+
     before: TrainingData
     after: TrainingData
     successors: dict[str, str | None]
@@ -39,7 +41,7 @@ class LabelRemapping:
         return same_texts and np.array_equal(old.targets, new.targets)
 
     def rerank_fusion(self, rerank_fusion: RerankFusion) -> RerankFusion:
-        """A label whose size is new leans like the old ones of that size."""
+        """A label whose size is new gets the logit adjustment of the old ones of that size."""
         if not isinstance(rerank_fusion.logit_adjustment, list):
             return rerank_fusion
         old, new = (np.log1p([*each.label_counts.values()]) for each in (self.before, self.after))
@@ -50,42 +52,25 @@ class LabelRemapping:
         )
         return replace(rerank_fusion, logit_adjustment=moved.tolist())
 
-    def reranked(self, old: Mapping[str, np.ndarray], stage: RecallStage) -> dict[str, np.ndarray]:
-        """The reranker has since learnt these rows, so it can't score them again. New labels go unasked."""
-        shortlisted, logits = old["rerank_shortlisted"], old["rerank_logits"]
-        best = np.where(shortlisted, logits, -np.inf)
-        arrays = {
-            "shortlisted": shortlisted @ self.columns,
-            "logits": np.column_stack([best[:, own].max(axis=1, initial=-np.inf) for own in self.columns.T]),
-        }
-        arrays["logits"][~arrays["shortlisted"]] = 0
-        if len(old["rerank_rows"]):
+    def rerank_scores(self, old: RerankScores, stage: RecallStage) -> RerankScores:
+        """The reranker has since learnt these rows, so its old logits must serve. New labels get none."""
+        best, shortlisted = np.where(old.shortlisted, old.logits, -np.inf), old.shortlisted @ self.columns
+        logits = np.column_stack([best[:, own].max(axis=1, initial=-np.inf) for own in self.columns.T])
+        logits[~shortlisted] = 0
+        if len(old.rows):
             place = {old_row: row for row, old_row in enumerate(self.rows.tolist())}
-            rows = np.array([place.get(row, -1) for row in old["rerank_rows"].tolist()], dtype=np.int64)
-            kept, rows = rows >= 0, rows[rows >= 0]
-            arrays = {name: array[kept] for name, array in arrays.items()} | self._recalled(rows, stage)
-        else:
-            arrays = self._of_dev_rows(old, arrays)
-        return {f"rerank_{name}": array for name, array in arrays.items()}
+            rows = np.array([place.get(row, -1) for row in old.rows.tolist()], dtype=np.int64)
+            kept = rows >= 0
+            new = stage.rerank_scores(rows[kept], self.after.labels.targets(self.after.records))
+            return replace(new, shortlisted=shortlisted[kept], logits=logits[kept])
+        # The texts of dev rows are not stored, so their old probabilities have to serve.
+        targets = old.targets @ self.columns
+        kept = targets.any(axis=1) | (self.settings.task == "multi")
+        lexical, recalled = self._probabilities(old.lexical)[kept], self._probabilities(old.recalled)[kept]
+        return RerankScores(old.rows, targets[kept], lexical, recalled, shortlisted[kept], logits[kept])
 
-    def _recalled(self, rows: np.ndarray, stage: RecallStage) -> dict[str, np.ndarray]:
-        lexical = stage.held_out.get("student", stage.held_out["recall"][..., :1])
-        return {
-            "rows": rows,
-            "recalled": stage.probabilities[rows],
-            "glanced": stage.recall.lexical_fusion.probabilities(lexical[rows]),
-            "targets": self.after.labels.targets(self.after.records)[rows],
-        }
-
-    def _of_dev_rows(
-        self, old: Mapping[str, np.ndarray], arrays: dict[str, np.ndarray]
-    ) -> dict[str, np.ndarray]:
-        """Their texts are not kept, so their old probabilities have to serve."""
-        multi_label, targets = self.settings.task == "multi", old["rerank_targets"] @ self.columns
-        for name in ("recalled", "glanced"):
-            probabilities = old[f"rerank_{name}"] @ self.columns
-            total = np.maximum(probabilities.sum(axis=1, keepdims=True), 1e-12)
-            arrays[name] = np.minimum(probabilities, 1) if multi_label else probabilities / total
-        kept = targets.any(axis=1) | multi_label
-        arrays = {name: array[kept] for name, array in (arrays | {"targets": targets}).items()}
-        return arrays | {"rows": old["rerank_rows"]}
+    def _probabilities(self, old: np.ndarray) -> np.ndarray:
+        moved = old @ self.columns
+        if self.settings.task == "multi":
+            return np.minimum(moved, 1)
+        return moved / np.maximum(moved.sum(axis=1, keepdims=True), 1e-12)

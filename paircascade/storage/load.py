@@ -1,28 +1,23 @@
 """Loading a cascade from a model folder."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from labelpair_recall.features.views import View
 from labelpair_recall.scorers.encoder import EncoderScorer
 from labelpair_recall.storage import check_versions, read_recall
-from labelpair_rerank.candidates import CandidateTexts, Example
-from labelpair_rerank.fusion import RerankFusion
-from labelpair_rerank.reranker import PackedReranker, PairReranker, Reranker
+from labelpair_rerank.candidates import CandidateTexts
+from labelpair_rerank.reranker import RERANKERS
 from paircascade.cascade import Cascade, RerankStage
 from paircascade.gates import fit_gates
-from paircascade.storage.save import (
-    HELD_OUT,
-    RERANKER_VERSION,
-    read_labels,
-    read_training_rows,
-)
+from paircascade.storage.save import RerankerState, read_held_out, read_labels, read_training_rows
 from paircore.errors import SettingsError
-from paircore.labels import LabelSet
-from paircore.onnx.runtime import Device, Graph, choose_device
+from paircore.onnx.runtime import choose_device
 from paircore.onnx.text_encoder import TextEncoder
 from paircore.settings.schema import Precision
-from paircore.store.graphs import ENCODER_TEXT, PRECISIONS, RERANKER, graph_name, read_text_format
+from paircore.store.graphs import ENCODER_TEXT, FolderGraphs
 from paircore.store.model_folder import ModelFolder
 
 
@@ -40,92 +35,47 @@ def load_cascade(
     """
     if max_loss is not None and not 0 <= max_loss <= 1:
         raise SettingsError(f"The most loss can't be {max_loss}. Give a share from 0 to 1, such as 0.005.")
-    cascade = _Loader(folder, device, precision, bulk).cascade()
-    if max_loss is None:
-        return cascade
-    look = cascade.rerank_stage
-    rerank_fusion = look.rerank_fusion if look else None
-    targets = cascade.labels.targets(read_training_rows(folder))
-    gates = fit_gates(
-        folder.arrays(HELD_OUT), targets, cascade.recall, rerank_fusion, max_loss, early_exit=True
-    )
-    look = look and replace(
-        look, rerank_fusion=replace(look.rerank_fusion, rerank_margin=gates.rerank_margin)
-    )
-    return replace(cascade, exit_margin=gates.exit_margin, rerank_stage=look)
+    check_versions(folder)
+    labels, stored = read_labels(folder, profiled=True), RerankerState.read(folder)
+    has_encoder = any(scorer["type"] == EncoderScorer.kind for scorer in folder.manifest["scorers"])
+    chosen = choose_device(device) if stored or has_encoder or device != "auto" else "cpu"
+    # Only the encoder runs batches in worker threads.
+    graphs = FolderGraphs(folder, chosen, precision, bulk=bulk and has_encoder)
+    encoder = graphs.text_encoder(ENCODER_TEXT) if has_encoder else None
+    recall, exit_margin = read_recall(folder, partial(_view, graphs))
+    if max_loss is not None:
+        records = read_training_rows(folder)
+        gates = fit_gates(
+            read_held_out(folder),
+            labels.targets(records),
+            recall,
+            stored.rerank_fusion if stored else None,
+            max_loss,
+            for_speed=True,
+            # A profile may have examples that were only pseudo-labelled.
+            zero_shot=read_labels(folder).without_examples(records),
+        )
+        exit_margin, stored = gates.exit_margin, stored.gated(gates) if stored else None
+    rerank_stage = None
+    if stored:
+        reranker = RERANKERS[stored.layout].load(graphs, stored.text_part, stored.candidate_tokens)
+        texts = CandidateTexts(labels, stored.examples)
+        rerank_stage = RerankStage(reranker, texts, stored.rerank_fusion, stored.document_tokens)
+    return Cascade(labels, recall, encoder, rerank_stage, exit_margin, views=_views(graphs))
 
 
 def load_encoders(folder: ModelFolder, device: str) -> tuple[TextEncoder, list[View]]:
     """Recall's encoder and views, for many texts at once."""
-    loader = _Loader(folder, device, None, bulk=True)
-    return loader.text_encoder(ENCODER_TEXT), loader.views()
+    check_versions(folder)
+    graphs = FolderGraphs(folder, choose_device(device), None, bulk=True)
+    return graphs.text_encoder(ENCODER_TEXT), _views(graphs)
 
 
-class _Loader:
-    def __init__(self, folder: ModelFolder, device: str, precision: Precision | None, bulk: bool) -> None:
-        self.folder = folder
-        self.reranker = folder.manifest["reranker"]
-        self.kinds = [scorer["type"] for scorer in folder.manifest["scorers"]]
-        check_versions(folder)
-        if self.reranker and (
-            self.reranker["type"] not in ("packed", "pairs") or self.reranker["version"] > RERANKER_VERSION
-        ):
-            raise folder.too_new(f"the reranker {self.reranker['type']}, version {self.reranker['version']}")
-        has_graphs = self.reranker or EncoderScorer.kind in self.kinds
-        self.device: Device = choose_device(device) if has_graphs or device != "auto" else "cpu"
-        # The lanes are the encoder's.
-        self.bulk = bulk and EncoderScorer.kind in self.kinds
-        exports = folder.manifest["settings"]["export"]
-        wanted = exports["gpu" if self.device == "cuda" else "cpu"]
-        self._actual: dict[Precision, dict[str, Precision]] = folder.manifest.get(PRECISIONS) or {wanted: {}}
-        # Where no graph for this device passed its check, the other device's serve.
-        self.precision: Precision = precision or (
-            wanted if wanted in self._actual else next(iter(self._actual))
-        )
-        self._text_encoders: dict[str, TextEncoder] = {}
+def _views(graphs: FolderGraphs) -> list[View]:
+    return [_view(graphs, entry) for entry in graphs.folder.manifest.get("views", ())]
 
-    def cascade(self) -> Cascade:
-        labels = read_labels(self.folder, profiled=True)
-        encoder = self.text_encoder(ENCODER_TEXT) if EncoderScorer.kind in self.kinds else None
-        rerank_stage = self.rerank_stage(labels) if self.reranker else None
-        recall, exit_margin = read_recall(self.folder, self.view)
-        return Cascade(labels, recall, encoder, rerank_stage, exit_margin, views=self.views())
 
-    def views(self) -> list[View]:
-        return [self.view(entry) for entry in self.folder.manifest.get("views", ())]
-
-    def view(self, entry: dict[str, Any]) -> View:
-        shared = self.text_encoder(entry["part"])
-        text_format = replace(shared.format, prompt=entry["prompt"], max_tokens=entry["max_tokens"])
-        return View(
-            entry["part"], entry["template"], entry["windows"], TextEncoder(text_format, shared.graph)
-        )
-
-    def rerank_stage(self, labels: LabelSet) -> RerankStage:
-        values = self.folder.json(f"{RERANKER}.json")
-        reranker: Reranker
-        if self.reranker["type"] == "pairs":
-            reranker = PairReranker(
-                read_text_format(self.folder, values["text"]),
-                self.graph(RERANKER),
-                values["candidate_tokens"],
-            )
-        else:
-            text_encoder = self.text_encoder(values["text"])
-            reranker = PackedReranker(text_encoder, self.graph(RERANKER), values["candidate_tokens"])
-        examples = [Example(**each) for each in values["examples"]]
-        return RerankStage(
-            reranker,
-            CandidateTexts(labels, examples),
-            RerankFusion.restore(values["verdict"]),
-            values["document_tokens"],
-        )
-
-    def text_encoder(self, part: str) -> TextEncoder:
-        if part not in self._text_encoders:
-            self._text_encoders[part] = TextEncoder(read_text_format(self.folder, part), self.graph(part))
-        return self._text_encoders[part]
-
-    def graph(self, part: str) -> Graph:
-        name = graph_name(part, self.precision, self._actual.get(self.precision, {}).get(part))
-        return Graph(self.folder.file(name), self.device, bulk=self.bulk)
+def _view(graphs: FolderGraphs, entry: Mapping[str, Any]) -> View:
+    shared = graphs.text_encoder(entry["part"])
+    text_format = replace(shared.format, prompt=entry["prompt"], max_tokens=entry["max_tokens"])
+    return View(entry["part"], entry["template"], entry["windows"], TextEncoder(text_format, shared.graph))

@@ -1,22 +1,23 @@
-"""Writing a cascade's parts into a model folder, and reading back its labels and texts."""
+"""A model folder's labels, texts, held-out scores and reranker state: writing and reading them."""
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from labelpair_rerank.candidates import CandidateTexts
+from labelpair_rerank.candidates import Example
 from labelpair_rerank.fusion import RerankFusion
+from labelpair_rerank.reranker import RERANKERS
+from paircascade.gates import Gates
+from paircascade.scores import HeldOutScores
 from paircore.labels import Label, LabelSet
 from paircore.records import Record
-from paircore.settings.schema import RerankSettings
 from paircore.store.graphs import RERANKER
+from paircore.store.manifest import PartEntry
 from paircore.store.model_folder import ModelFolder, with_tuples, write_arrays, write_json
 
-RERANKER_VERSION = 1
 HELD_OUT = "held-out.safetensors"
 HEADINGS = "headings.json"
 POOL = "pool.jsonl"
@@ -29,10 +30,10 @@ def write_rows(folder: Path, given: LabelSet, profiled: LabelSet, records: Seque
     write_json(folder / "profiles.json", [asdict(label) for label in profiled])
     if given.headings:
         write_json(folder / HEADINGS, [asdict(label) for label in given.headings])
-    write_records(folder / "rows.jsonl", records)
+    _write_records(folder / "rows.jsonl", records)
 
 
-def write_records(path: Path, records: Sequence[Record]) -> None:
+def _write_records(path: Path, records: Sequence[Record]) -> None:
     with path.open("w", encoding="utf-8") as file:
         file.writelines(json.dumps(asdict(record), ensure_ascii=False) + "\n" for record in records)
 
@@ -52,27 +53,12 @@ def read_training_rows(folder: ModelFolder) -> list[Record]:
     return [Record(**row | {"labels": tuple(row["labels"])}) for row in rows]
 
 
-def write_rerank_stage(
-    folder: Path,
-    settings: RerankSettings,
-    text_part: str,
-    document_tokens: int,
-    texts: CandidateTexts,
-    rerank_fusion: RerankFusion,
-) -> dict[str, Any]:
-    """Returns the manifest's entry for the reranker."""
-    values = {
-        "text": text_part,
-        "candidate_tokens": settings.candidate_tokens,
-        "document_tokens": document_tokens,
-        "verdict": rerank_fusion.state(),
-    }
-    write_json(folder / f"{RERANKER}.json", values | {"examples": [asdict(each) for each in texts.examples]})
-    return {"type": settings.layout, "version": RERANKER_VERSION}
+def read_held_out(folder: ModelFolder) -> HeldOutScores:
+    return HeldOutScores.from_arrays(folder.arrays(HELD_OUT))
 
 
 def write_pool(folder: Path, pool: Sequence[Record], features: np.ndarray | None) -> None:
-    write_records(folder / POOL, pool)
+    _write_records(folder / POOL, pool)
     if features is not None:
         write_arrays(folder / POOL_FEATURES, {"features": features})
 
@@ -80,3 +66,42 @@ def write_pool(folder: Path, pool: Sequence[Record], features: np.ndarray | None
 def read_pool(folder: ModelFolder) -> list[Record]:
     lines = folder.file(POOL).read_bytes().splitlines() if POOL in folder.names else []
     return [Record(**json.loads(line)) for line in lines]
+
+
+@dataclass(frozen=True)
+class RerankerState:
+    """All that a model folder keeps of a reranker, beside its graphs and weights."""
+
+    layout: str
+    text_part: str
+    """The part whose text format it uses and, if it is packed, whose graph reads the text."""
+    candidate_tokens: int
+    document_tokens: int
+    rerank_fusion: RerankFusion
+    examples: list[Example]
+
+    def gated(self, gates: Gates) -> "RerankerState":
+        return replace(self, rerank_fusion=replace(self.rerank_fusion, rerank_margin=gates.rerank_margin))
+
+    def write(self, folder: Path) -> PartEntry:
+        values = {
+            "text": self.text_part,
+            "candidate_tokens": self.candidate_tokens,
+            "document_tokens": self.document_tokens,
+            "verdict": self.rerank_fusion.state(),
+            "examples": [asdict(each) for each in self.examples],
+        }
+        write_json(folder / f"{RERANKER}.json", values)
+        return {"type": self.layout, "version": RERANKERS[self.layout].version}
+
+    @classmethod
+    def read(cls, folder: ModelFolder) -> "RerankerState | None":
+        if not (entry := folder.manifest["reranker"]):
+            return None
+        layout, version = entry["type"], entry["version"]
+        if layout not in RERANKERS or version > RERANKERS[layout].version:
+            raise folder.too_new(f"the reranker {layout}, version {version}")
+        values = folder.json(f"{RERANKER}.json")
+        tokens = values["candidate_tokens"], values["document_tokens"]
+        examples = [Example(**each) for each in values["examples"]]
+        return cls(layout, values["text"], *tokens, RerankFusion.restore(values["verdict"]), examples)

@@ -47,10 +47,8 @@ def check_reading(
 def check_rows(
     own: ClassifierSettings, training_data: TrainingData, multi_label: bool, progress: Progress
 ) -> None:
-    targets, groups = (
-        training_data.labels.targets(training_data.records),
-        group_numbers(training_data.records),
-    )
+    targets = training_data.labels.targets(training_data.records)
+    groups = group_numbers(training_data.records)
     if (count := len(np.unique(groups))) < own.folds:
         raise DataError(
             f"A classifier with {own.folds} folds needs as many groups of labelled rows, and there are "

@@ -38,14 +38,16 @@ from pairtrain.classifier.verbalizer import VerbalizerHead, Vocabulary
 
 
 @dataclass(frozen=True)
-class Copies:
+class AugmentedTexts:
+    """Rewritten copies of labelled rows."""
+
     texts: list[str]
     sources: np.ndarray
     """The labelled row that each was made of, whose fold it shares."""
 
 
 class ClassifierTrainer:
-    """It can train many times, and its stem reads each text once for them all."""
+    """Fine-tunes one classifier on folds. However often it trains, its frozen layers read each text once."""
 
     def __init__(
         self, extractor: FeatureExtractor, own: ClassifierSettings, samples: Sequence[Record]
@@ -77,14 +79,12 @@ class ClassifierTrainer:
         progress: Progress,
         title: str = "Tuning the classifier",
     ) -> tuple[list[Top], np.ndarray]:
-        """The tops, and the labelled rows' held-out evidence."""
+        """The tops, and the labelled rows' held-out scores."""
         own, seed, training_set = self.own, self._settings.seed, training_data.training_set(self._settings)
-        targets, groups = (
-            training_set.targets[: training_set.labelled],
-            training_set.groups[: training_set.labelled],
-        )
+        targets = training_set.targets[: training_set.labelled]
+        groups = training_set.groups[: training_set.labelled]
         fold_of_row = assign_folds(targets, groups, own.folds, seed)
-        copies = self._copies(training_data, fold_of_row, progress)
+        copies = self._augmented(training_data, fold_of_row, progress)
         tops, scores = [], np.zeros(targets.shape)
         for fold in np.unique(fold_of_row).tolist():
             held = fold_of_row == fold
@@ -113,21 +113,23 @@ class ClassifierTrainer:
     def texts(self, records: Sequence[Record]) -> list[str]:
         return [fill(self.own.template, record) for record in records]
 
-    def _copies(self, training_data: TrainingData, fold_of_row: np.ndarray, progress: Progress) -> Copies:
+    def _augmented(
+        self, training_data: TrainingData, fold_of_row: np.ndarray, progress: Progress
+    ) -> AugmentedTexts:
         own, records = self.own, training_data.records
         if not own.augment:
-            return Copies([], np.zeros(0, dtype=int))
+            return AugmentedTexts([], np.zeros(0, dtype=int))
         sources = copied_rows(training_data.labels.targets(records), own.augment_rows, self._settings.seed)
-        texts, said = self.texts(records), [""] * len(records)
+        texts, label_words = self.texts(records), [""] * len(records)
         # A copy is learnt by all the other folds, so its label's keywords may come only from its own.
         for fold in np.unique(fold_of_row) if "cbert" in own.augment else ():
             labels = self._profiled(list(compress(records, fold_of_row == fold)), training_data.labels)
             words = {label.id: label.wording or " ".join(label.keywords[:3]) for label in labels}
             for row in np.flatnonzero(fold_of_row == fold).tolist():
-                said[row] = " ".join(words[label] for label in records[row].labels or ())
+                label_words[row] = " ".join(words[label] for label in records[row].labels or ())
         read = [self.format.tokens.head(texts[row], own.max_tokens * own.windows) for row in sources.tolist()]
-        return Copies(
-            self._augmenter.rewrite(read, [said[row] for row in sources.tolist()], progress), sources
+        return AugmentedTexts(
+            self._augmenter.rewrite(read, [label_words[row] for row in sources.tolist()], progress), sources
         )
 
     def _profiled(self, records: Sequence[Record], labels: LabelSet) -> LabelSet:
@@ -137,7 +139,7 @@ class ClassifierTrainer:
         self,
         training_set: TrainingSet,
         seen: np.ndarray,
-        copies: Copies,
+        copies: AugmentedTexts,
         pseudo_labelled: list[Record],
         labels: LabelSet,
     ) -> ClassifierDataset:
@@ -186,11 +188,9 @@ def with_classifiers(
     progress: Progress,
 ) -> RecallStage:
     """Their graphs go into `folder`. They are fused with the other scorers on held-out scores."""
-    scorers, scores, training_set = (
-        [*stage.recall.scorers],
-        [stage.scores],
-        training_data.training_set(extractor.settings),
-    )
+    scorers, scores = [*stage.recall.scorers], [stage.scores]
+    training_set = training_data.training_set(extractor.settings)
+    multi_label, zero_shot = training_set.multi_label, np.flatnonzero(training_data.zero_shot).tolist()
     for number, trainer in enumerate(trainers, 1):
         part, own = f"{CLASSIFIER}-{number}", trainer.own
         title = f"Tuning classifier {number}" if len(trainers) > 1 else "Tuning the classifier"
@@ -203,31 +203,16 @@ def with_classifiers(
         with progress.step("Exporting the classifier"):
             texts = sample_texts(own, training_data.records)
             export_classifier_graphs(
-                extractor.exporter,
-                folder,
-                part,
-                tops,
-                trainer.format,
-                texts,
-                competing=not training_set.multi_label,
+                extractor.exporter, folder, part, tops, trainer.format, texts, competing=not multi_label
             )
             write_text_format(folder, part, trainer.format)
         graph = Graph(extractor.exporter.graph(part).path, extractor.device, bulk=True)
         view = View(part, own.template, own.windows, TextEncoder(trainer.format, graph))
-        scorers.append(
-            ClassifierScorer(
-                view, len(tops), training_set.multi_label, np.flatnonzero(training_data.zero_shot).tolist()
-            )
-        )
+        scorers.append(ClassifierScorer(view, len(tops), multi_label, zero_shot))
     joined = np.concatenate(scores, axis=-1)
     held_out = joined[: training_set.labelled]
     recall = assemble_recall(
         scorers, held_out, training_set, extractor.settings, balanced=bool(training_data.pool)
     )
-    return replace(
-        stage,
-        recall=replace(recall, student=stage.recall.student, lexical_fusion=stage.recall.lexical_fusion),
-        held_out=stage.held_out | {"recall": held_out},
-        scores=joined,
-        teacher=None,
-    )
+    recall = replace(recall, student=stage.recall.student, lexical_fusion=stage.recall.lexical_fusion)
+    return replace(stage, recall=recall, scores=joined, teacher=None)

@@ -1,7 +1,7 @@
-"""The part of training that learns from unlabelled texts, and what it has to show for it."""
+"""The part of training that learns from unlabelled texts, and its report."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
 from typing import Protocol
@@ -15,6 +15,7 @@ from labelpair_recall.semi_supervised.folds import FoldState
 from labelpair_recall.semi_supervised.pool import working_set
 from labelpair_recall.semi_supervised.prevalence import prevalence_ratios, with_logit_adjustment
 from labelpair_recall.semi_supervised.self_training import Round, SelfTraining
+from paircascade.scores import HeldOutScores, RerankScores
 from paircascade.training.data import TrainingData
 from paircore.labels import LabelSet
 from paircore.progress import Progress
@@ -29,7 +30,7 @@ Teacher = Callable[[np.ndarray], list[Record]]
 
 
 class FeatureProvider(Protocol):
-    """A workbench, or a model folder's own graph."""
+    """Gives the encoder's features of texts: a feature extractor, or a model folder's own graph."""
 
     def features(
         self, records: Sequence[Record], progress: Progress, remembered: int | None = None
@@ -38,14 +39,17 @@ class FeatureProvider(Protocol):
 
 @dataclass(frozen=True)
 class PseudoLabel:
+    """An unlabelled text with its pseudo-labels, their confidence, and the round that gave them."""
+
     record: Record
-    """With the guessed labels."""
     score: float
     round: int
 
 
 @dataclass(frozen=True)
 class PoolReport:
+    """What semi-supervised training did."""
+
     rows: int
     rounds: list[Round]
     pseudo_labels: list[PseudoLabel]
@@ -58,10 +62,11 @@ class RecallStage:
     """Recall, and what the later stages learn from beside the labelled rows."""
 
     recall: Recall
-    held_out: dict[str, np.ndarray]
-    pseudo_labelled: list[Record]
     scores: np.ndarray
-    """For the labelled rows, held out, and then for the guessed ones."""
+    """Rows × labels × scorers: for the labelled rows, held out, and then for the pseudo-labelled ones."""
+    pseudo_labelled: list[Record] = field(default_factory=list)
+    student_scores: np.ndarray | None = None
+    """For the labelled rows, held out."""
     report: PoolReport | None = None
     teacher: Teacher | None = None
     """Only for classifiers to learn from, since it holds on to much memory."""
@@ -69,6 +74,17 @@ class RecallStage:
     @cached_property
     def probabilities(self) -> np.ndarray:
         return self.recall.fusion.probabilities(self.scores)
+
+    @property
+    def held_out(self) -> HeldOutScores:
+        return HeldOutScores(self.scores[: len(self.scores) - len(self.pseudo_labelled)], self.student_scores)
+
+    def rerank_scores(self, rows: np.ndarray, targets: np.ndarray) -> RerankScores:
+        """For some of the labelled rows, before any logits. `targets` are those of all the rows."""
+        recall, recalled = self.recall, self.probabilities[rows]
+        lexical = recall.lexical_fusion.probabilities(self.held_out.lexical[rows])
+        logits = np.zeros(recalled.shape)
+        return RerankScores(rows, targets[rows], lexical, recalled, recall.shortlist(recalled), logits)
 
 
 def learn_with_pool(
@@ -79,7 +95,7 @@ def learn_with_pool(
     source: FeatureProvider | None,
     progress: Progress,
 ) -> RecallStage:
-    """`held` masks the rows that the reranker is weighed on. Its pseudo-labels owe nothing to them."""
+    """`held` masks the reranker's held-out rows. Its pseudo-labels owe nothing to them."""
     with progress.step("Choosing unlabelled texts"):
         pool = working_set(training_data.pool, training_data.records, settings)
     # Every labelled row is in some fold, so no pseudo-label could be free of them.
@@ -93,31 +109,28 @@ def learn_with_pool(
         progress.warn("No round with the unlabelled texts improved the held-out rows, so none was kept.")
     with progress.step("Fitting recall"):
         recall, scores = final_recall(training)
-        held_out = {"recall": scores}
+        student_scores = None
         if encoded is not None:
-            recall, held_out["student"] = with_student(recall, training)
+            recall, student_scores = with_student(recall, training)
         if settings.unlabeled.prevalence and not training_set.multi_label:
             # The held-out scores stay as they are, since their rows are not spread like the pool.
-            evaluation = training.evaluation
-            ours, theirs = (
-                evaluation.probabilities(evaluation.scores),
-                evaluation.probabilities(training.final_fit.pool_scores),
-            )
+            ours = training.evaluation.probabilities(training.evaluation.scores)
+            theirs = training.evaluation.probabilities(training.final_fit.pool_scores)
             recall = with_logit_adjustment(recall, prevalence_ratios(ours, theirs, training_set))
         fold_state = training.without(held) if for_reranker and held.any() else training.final_fit
 
     def pseudo_labelled(fold_state: FoldState, among: int = _ROWS_FOR_LATER_STAGES) -> list[Record]:
         rows = np.flatnonzero(fold_state.chosen[:among]).tolist()
         return [
-            _carrying(pool[row], fold_state.pseudo_labels.targets[row], training_data.labels) for row in rows
+            _labelled(pool[row], fold_state.pseudo_labels.targets[row], training_data.labels) for row in rows
         ]
 
     pool_scores = fold_state.pool_scores[np.flatnonzero(fold_state.chosen[:for_reranker])]
     return RecallStage(
         recall,
-        held_out,
-        pseudo_labelled(fold_state, for_reranker),
         np.concatenate([scores, pool_scores]),
+        pseudo_labelled(fold_state, for_reranker),
+        student_scores,
         _report(training, training_data.labels),
         (lambda unseen: pseudo_labelled(training.without(unseen))) if settings.classifiers else None,
     )
@@ -128,18 +141,18 @@ def _report(training: SelfTraining, labels: LabelSet) -> PoolReport:
     order = np.lexsort((-fold_state.pseudo_labels.confidence, fold_state.rounds))
     pseudo_labels = [
         PseudoLabel(
-            _carrying(fold_trainer.pool[row], fold_state.pseudo_labels.targets[row], labels),
+            _labelled(fold_trainer.pool[row], fold_state.pseudo_labels.targets[row], labels),
             float(fold_state.pseudo_labels.confidence[row]),
             int(fold_state.rounds[row]),
         )
         for row in order[fold_state.chosen[order]].tolist()
     ]
     corrections = [
-        _carrying(fold_trainer.training_set.records[row], fold_state.targets[row], labels)
+        _labelled(fold_trainer.training_set.records[row], fold_state.targets[row], labels)
         for row in fold_trainer.corrected(fold_state).tolist()
     ]
     return PoolReport(len(fold_trainer.pool), training.rounds, pseudo_labels, corrections)
 
 
-def _carrying(record: Record, targets: np.ndarray, labels: LabelSet) -> Record:
+def _labelled(record: Record, targets: np.ndarray, labels: LabelSet) -> Record:
     return replace(record, labels=tuple(compress(labels.ids, targets)))

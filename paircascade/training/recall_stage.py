@@ -25,17 +25,17 @@ def fit_first_stage(
 ) -> RecallStage:
     training_set = training_data.training_set(settings)
     if not training_data.records:
-        return _from_names(training_data, training_set, settings, source, progress)
+        return _zero_shot_stage(training_data, training_set, settings, source, progress)
     if training_data.pool:
         stage = learn_with_pool(training_data, training_set, held, settings, source, progress)
     else:
         encoded = source.features(training_set.records, progress) if source else None
         with progress.step("Fitting recall"):
             recall, scores = fit_recall(training_set, encoded, settings)
-        stage = RecallStage(recall, {"recall": scores}, [], scores)
+        stage = RecallStage(recall, scores)
     if training_set.multi_label and settings.recall.rare_boost:
         stage = _with_rare_labels_rescaled(stage, training_set, settings)
-    return rescaled(stage, training_data.labels.targets(training_data.records), training_data.zero_shot)
+    return _with_zero_shot_rescaled(stage, training_data) if training_data.zero_shot.any() else stage
 
 
 def used_pool(training_data: TrainingData, settings: Settings) -> list[Record]:
@@ -47,35 +47,24 @@ def used_pool(training_data: TrainingData, settings: Settings) -> list[Record]:
     return [record for record in training_data.pool if id(record) in used]
 
 
-def rescaled(stage: RecallStage, targets: np.ndarray, zero_shot: np.ndarray) -> RecallStage:
-    """With the scores of the labels in the mask `zero_shot` brought up to those of the others."""
-    if not zero_shot.any():
-        return stage
-    recall, held_out = stage.recall, dict(stage.held_out)
-    rescaling = Rescaling.fit(held_out["recall"], targets, zero_shot, recall.fusion, recall.threshold)
-    held_out["recall"] = rescaling(held_out["recall"])
-    recall = replace(
-        recall, scorers=[rescaling.built_into(each, at) for at, each in enumerate(recall.scorers)]
-    )
-    return replace(stage, recall=recall, held_out=held_out, scores=rescaling(stage.scores))
+def _with_zero_shot_rescaled(stage: RecallStage, training_data: TrainingData) -> RecallStage:
+    """With the scores of zero-shot labels brought up to those of the others."""
+    recall, targets = stage.recall, training_data.labels.targets(training_data.records)
+    held_out, zero_shot = stage.held_out.recall, training_data.zero_shot
+    rescaling = Rescaling.fit(held_out, targets, zero_shot, recall.fusion, recall.threshold)
+    scorers = [rescaling.built_into(each, at) for at, each in enumerate(recall.scorers)]
+    return replace(stage, recall=replace(recall, scorers=scorers), scores=rescaling(stage.scores))
 
 
 def _with_rare_labels_rescaled(
     stage: RecallStage, training_set: TrainingSet, settings: Settings
 ) -> RecallStage:
-    rescaling, held_out = (
-        rare_label_rescaling(training_set, len(stage.recall.scorers), settings.recall.rare_boost),
-        stage.held_out,
-    )
-    return replace(
-        stage,
-        recall=with_rescaling(stage.recall, rescaling, held_out["recall"], training_set, settings),
-        held_out=held_out | {"recall": rescaling(held_out["recall"])},
-        scores=rescaling(stage.scores),
-    )
+    rescaling = rare_label_rescaling(training_set, len(stage.recall.scorers), settings.recall.rare_boost)
+    recall = with_rescaling(stage.recall, rescaling, stage.held_out.recall, training_set, settings)
+    return replace(stage, recall=recall, scores=rescaling(stage.scores))
 
 
-def _from_names(
+def _zero_shot_stage(
     training_data: TrainingData,
     training_set: TrainingSet,
     settings: Settings,
@@ -92,4 +81,4 @@ def _from_names(
     ]
     report = PoolReport(len(pool), [], sorted(pseudo_labels, key=lambda each: -each.score), [])
     nothing = np.zeros((0, len(ids), len(recall.scorers)))
-    return RecallStage(recall, {"recall": nothing}, [], nothing, report if pool else None)
+    return RecallStage(recall, nothing, report=report if pool else None)

@@ -1,4 +1,4 @@
-"""Training the second stage: tune the reranker, weigh it on rows that it has not seen, and export it."""
+"""Training the rerank stage: tune the reranker, fit its fusion on held-out rows, and export it."""
 
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -12,6 +12,8 @@ from labelpair_rerank.fusion import RerankFusion, fit_rerank_fusion
 from labelpair_rerank.training.cross_encoder import CrossEncoder
 from labelpair_rerank.training.export import export_reranker_graphs
 from labelpair_rerank.training.groups import TrainingCandidates, TrainingGroup, groups_from_pairs
+from paircascade.scores import RerankScores
+from paircascade.storage.save import RerankerState
 from paircascade.training.data import MOST_HELD_OUT, TrainingData
 from paircascade.training.feature_extractor import FeatureExtractor, Reader
 from paircascade.training.pool import RecallStage
@@ -27,48 +29,49 @@ from pairgen.sampling import sample_pairs
 from pairgen.templates import render
 from pairtrain.checkpoint import Checkpoint
 
-_FEWEST_RIVALS = 3
+_FEWEST_CANDIDATES = 3
 _PAIRS_A_GROUP = 8
 _SAMPLE_GROUPS = 100
 
-ValidationSet = tuple[list[TrainingGroup], dict[str, np.ndarray]]
-"""Questions about unseen rows, and what recall and the truth say of those rows."""
+ValidationSet = tuple[list[TrainingGroup], RerankScores]
+"""Held-out rows with their candidates, and their scores, which have no logits yet."""
 
 
 @dataclass(frozen=True)
 class Tuned:
+    """A tuned cross-encoder, before its export."""
+
     model: CrossEncoder
     training_groups: list[TrainingGroup]
     """Those that it learnt from."""
     texts: CandidateTexts
     rerank_fusion: RerankFusion
-    held_out: dict[str, np.ndarray]
-    """The scores of the rows that it was weighed on."""
+    held_out: RerankScores
 
 
 @dataclass
 class RerankStageTrainer:
+    """Trains the reranker on the candidates that a fitted recall gives."""
+
     extractor: FeatureExtractor
     reader: Reader
     training_data: TrainingData
     profiles: Profiles
-    """Of the labelled rows, and then the guessed ones."""
-    first_stage: RecallStage
+    """Of the labelled rows, and then the pseudo-labelled ones."""
+    recall_stage: RecallStage
     checkpoint: Checkpoint | None
     progress: Progress
 
-    def write(
-        self, folder: Path, held: np.ndarray
-    ) -> tuple[CandidateTexts, RerankFusion, dict[str, np.ndarray]]:
-        """Export the reranker. `held` masks the rows to weigh it on, whose scores are returned."""
+    def write(self, folder: Path, held: np.ndarray) -> tuple[RerankerState, RerankScores]:
+        """Export the reranker. `held` masks the rows to fit its fusion on, whose scores are returned."""
         tuned = self.tune(held)
         with self.progress.step("Exporting the reranker"):
             self._export(folder, tuned.model, tuned.training_groups or self._sample_groups(tuned.texts))
-        return (
-            tuned.texts,
-            tuned.rerank_fusion,
-            {f"rerank_{name}": array for name, array in tuned.held_out.items()},
-        )
+        settings, reader = self.extractor.settings.rerank, self.reader
+        assert settings.layout
+        tokens, examples = (settings.candidate_tokens, reader.document_tokens), tuned.texts.examples
+        state = RerankerState(settings.layout, reader.part, *tokens, tuned.rerank_fusion, examples)
+        return state, tuned.held_out
 
     def tune(self, held: np.ndarray) -> Tuned:
         settings = self.extractor.settings.rerank
@@ -76,7 +79,7 @@ class RerankStageTrainer:
             self.profiles.labels, self.training_data.records, self.extractor.settings.seed
         )
         candidates = TrainingCandidates(self.records, self.profiles, texts)
-        held = np.pad(held, (0, len(self.first_stage.pseudo_labelled)))
+        held = np.pad(held, (0, len(self.recall_stage.pseudo_labelled)))
         validation, held_out = (
             self._dev_validation(texts)
             if self.training_data.dev
@@ -88,25 +91,25 @@ class RerankStageTrainer:
             tuner = self._tuner(RERANKER, "Tuning the reranker")
             training_groups, held_groups = self._training_groups(candidates, held)
             logits = tuner.tune(training_groups, held_groups, validation, self._budget, self.progress)
-        held_out["logits"] = np.zeros(held_out["recalled"].shape)
-        held_out["logits"][held_out["shortlisted"]] = logits
-        lexical_prediction, label_counts = held_out.pop("glanced"), self.profiles.targets.sum(axis=0)
+        held_out.logits[held_out.shortlisted] = logits
         rerank_fusion = fit_rerank_fusion(
-            **held_out,
-            label_counts=label_counts,
-            threshold=self.first_stage.recall.threshold,
-            settings=settings,
+            held_out.recalled,
+            held_out.shortlisted,
+            held_out.logits,
+            held_out.targets,
+            self.profiles.targets.sum(axis=0),
+            self.recall_stage.recall.threshold,
+            settings,
         )
-        held_out |= {"rows": np.flatnonzero(held), "glanced": lexical_prediction}
         return Tuned(tuner.model, training_groups, texts, rerank_fusion, held_out)
 
     @property
     def records(self) -> list[Record]:
-        return [*self.training_data.records, *self.first_stage.pseudo_labelled]
+        return [*self.training_data.records, *self.recall_stage.pseudo_labelled]
 
     @property
     def dev_rows(self) -> list[Record]:
-        """Those that the reranker is weighed on."""
+        """Those that the reranker's fusion is fitted on."""
         order = np.random.default_rng(self.extractor.settings.seed).permutation(len(self.training_data.dev))
         return [self.training_data.dev[row] for row in order[:MOST_HELD_OUT]]
 
@@ -153,35 +156,21 @@ class RerankStageTrainer:
         return training_groups, held_groups
 
     def _held_out_validation(self, candidates: TrainingCandidates, held: np.ndarray) -> ValidationSet:
-        recalled = self.first_stage.probabilities[held]
-        shortlisted = self.first_stage.recall.shortlist(recalled)
-        training_groups = list(map(candidates.group, np.flatnonzero(held).tolist(), shortlisted))
-        scores = self.first_stage.held_out
-        lexical = scores.get("student", scores["recall"][..., :1])[np.flatnonzero(held)]
-        return training_groups, {
-            "glanced": self.first_stage.recall.lexical_fusion.probabilities(lexical),
-            "recalled": recalled,
-            "shortlisted": shortlisted,
-            "targets": self.profiles.targets[held],
-        }
+        scores = self.recall_stage.rerank_scores(np.flatnonzero(held), self.profiles.targets)
+        return list(map(candidates.group, scores.rows.tolist(), scores.shortlisted)), scores
 
     def _dev_validation(self, texts: CandidateTexts) -> ValidationSet:
-        dev = self.dev_rows
-        recalled = self.first_stage.recall.probabilities(dev, self.extractor.features(dev, self.progress))
-        shortlisted, targets = self.first_stage.recall.shortlist(recalled), texts.labels.targets(dev)
-        training_groups = [
+        dev, recall = self.dev_rows, self.recall_stage.recall
+        recalled = recall.probabilities(dev, self.extractor.features(dev, self.progress))
+        shortlisted, targets = recall.shortlist(recalled), texts.labels.targets(dev)
+        groups = [
             TrainingGroup(
                 render(record), texts.of(record, np.flatnonzero(own).tolist()), carried[own].tolist()
             )
             for record, own, carried in zip(dev, shortlisted, targets, strict=True)
         ]
-        lexical_prediction = self.first_stage.recall.predict_lexical(dev)
-        return training_groups, {
-            "glanced": lexical_prediction,
-            "recalled": recalled,
-            "shortlisted": shortlisted,
-            "targets": targets,
-        }
+        no_rows, lexical = np.zeros(0, dtype=np.int64), recall.predict_lexical(dev)
+        return groups, RerankScores(no_rows, targets, lexical, recalled, shortlisted, np.zeros(targets.shape))
 
     def _groups(
         self, candidates: TrainingCandidates, held: np.ndarray
@@ -189,7 +178,7 @@ class RerankStageTrainer:
         """Those to learn from at once, and those of the held-out rows. A pair set is taken as it is."""
         settings, records = self.extractor.settings, self.records
         if self.training_data.pairs is None and (settings.rerank.train_on == "candidates" or not records):
-            asked = self._asked()
+            asked = self._training_candidates()
             usable, labelled = asked.any(axis=1), len(self.training_data.records)
             training_groups = [
                 replace(candidates.group(row, asked[row], held), pseudo_labelled=row >= labelled)
@@ -204,7 +193,7 @@ class RerankStageTrainer:
             else sample_pairs(
                 records,
                 self.profiles,
-                np.argsort(-self.first_stage.probabilities, axis=1)[:, : settings.recall.max_candidates],
+                np.argsort(-self.recall_stage.probabilities, axis=1)[:, : settings.recall.max_candidates],
                 positive_share=settings.pairs.train_positive_share,
                 negatives=settings.pairs.negatives,
                 seed=settings.seed,
@@ -217,18 +206,15 @@ class RerankStageTrainer:
         ]
         # Ordinary pairs share no work, so for a loss that takes them one by one, shuffle them freely.
         alone = settings.rerank.layout == "pairs" and settings.rerank.loss == "binary"
-        barred = {text_key(record.text) for record in unseen}
-        return list(groups_from_pairs(pairs, records, barred, 1 if alone else _PAIRS_A_GROUP)), []
+        excluded = {text_key(record.text) for record in unseen}
+        return list(groups_from_pairs(pairs, records, excluded, 1 if alone else _PAIRS_A_GROUP)), []
 
-    def _asked(self) -> np.ndarray:
-        """What recall would ask about each row, with its true labels and enough rivals for them."""
-        asked = self.first_stage.recall.shortlist(self.first_stage.probabilities) | self.profiles.targets
-        rivals = (
-            _FEWEST_RIVALS
-            if self.first_stage.recall.threshold
-            else self.extractor.settings.recall.max_candidates
-        )
-        asked |= (ranks(self.first_stage.probabilities) < rivals) & asked.any(axis=1, keepdims=True)
+    def _training_candidates(self) -> np.ndarray:
+        """A mask of each row's candidates from recall, with its true labels and enough hard negatives."""
+        recall, probabilities = self.recall_stage.recall, self.recall_stage.probabilities
+        asked = recall.shortlist(probabilities) | self.profiles.targets
+        fewest = _FEWEST_CANDIDATES if recall.threshold else self.extractor.settings.recall.max_candidates
+        asked |= (ranks(probabilities) < fewest) & asked.any(axis=1, keepdims=True)
         # A label with no rows would only ever be the wrong answer, and the reranker would learn just that.
         return asked & self.profiles.targets.any(axis=0)
 
@@ -256,5 +242,5 @@ class RerankStageTrainer:
             extractor.settings.rerank.candidate_tokens,
             [(group.text, group.candidates) for group in training_groups],
             text_part=reader.part if reader.cache else None,
-            competing=self.first_stage.recall.threshold is None,
+            competing=self.recall_stage.recall.threshold is None,
         )

@@ -2,17 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from labelpair_recall.model import Recall
-from labelpair_recall.storage import write_recall
-from labelpair_rerank.fusion import RerankFusion
-from paircascade.gates import Gates, fit_gates
-from paircascade.storage.save import HELD_OUT, write_pool, write_rerank_stage, write_rows
+from paircascade.storage.save import write_pool
+from paircascade.training.assembly import assemble, profile_labels
 from paircascade.training.data import TrainingData
 from paircascade.training.fingerprint import fingerprint
 from paircascade.training.pool import PoolReport, RecallStage
@@ -22,9 +19,8 @@ from paircore.onnx.runtime import choose_device, onnx_runtime
 from paircore.progress import SILENT, Progress
 from paircore.settings.schema import Settings
 from paircore.splits import group_numbers
-from paircore.store.model_folder import seal, write_arrays
+from paircore.store.model_folder import seal
 from paircore.store.temporary import temporary_folder
-from pairgen.profiles import Profiles
 
 if TYPE_CHECKING:
     from paircascade.training.classifiers import ClassifierTrainer
@@ -34,6 +30,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class CascadeTrainer:
+    """Trains every stage that the settings ask for. It can train many times, as cross-validation needs."""
+
     settings: Settings
     extractor: "FeatureExtractor | None"
     """`None` for lexical recall alone, which needs no torch."""
@@ -50,45 +48,24 @@ class CascadeTrainer:
         """Train into an empty folder. `notes` go into the manifest, and unfinished work to `checkpoints`."""
         settings, extractor, held = self.settings, self.extractor, training_data.held_rows(self.settings)
         checkpoint = self._checkpoint(checkpoints, training_data)
-        first_stage = self._first_stage(folder, training_data, held, checkpoint)
-        recall, pseudo_labelled = first_stage.recall, first_stage.pseudo_labelled
-        with self.progress.step("Profiling the labels"):
-            records = [*training_data.records, *pseudo_labelled]
-            profiles = Profiles(
-                records, training_data.labels, settings.profiles, settings.seed, len(pseudo_labelled)
-            )
-        held_out = {name: scores.astype("float32") for name, scores in first_stage.held_out.items()}
-        texts = rerank_fusion = reranker = None
+        stage = self._recall_stage(folder, training_data, held, checkpoint)
+        profiles = profile_labels(training_data, stage, settings, self.progress)
+        reranker = rerank_scores = None
         if extractor and extractor.reranker:
             from paircascade.training.rerank_stage import RerankStageTrainer
 
-            trainer = RerankStageTrainer(
-                extractor, extractor.reranker, training_data, profiles, first_stage, checkpoint, self.progress
-            )
-            texts, rerank_fusion, rerank_scores = trainer.write(folder, held)
-            held_out |= rerank_scores
-        gates = default_gates(
-            held_out, recall, rerank_fusion, training_data, settings, with_pool=bool(training_data.pool)
-        )
+            reranker, rerank_scores = RerankStageTrainer(
+                extractor, extractor.reranker, training_data, profiles, stage, checkpoint, self.progress
+            ).write(folder, held)
         with self.progress.step("Writing the model"):
-            if extractor:
-                extractor.copy_into(folder)
-            if extractor and (reader := extractor.reranker) and texts and rerank_fusion:
-                rerank_fusion = replace(rerank_fusion, rerank_margin=gates.rerank_margin)
-                reranker = write_rerank_stage(
-                    folder, settings.rerank, reader.part, reader.document_tokens, texts, rerank_fusion
-                )
-            write_rows(folder, training_data.labels, profiles.labels, training_data.records)
+            parts = assemble(folder, training_data, settings, profiles.labels, stage, reranker, rerank_scores)
             if pool := used_pool(training_data, settings):
                 write_pool(folder, pool, extractor.features(pool, SILENT, 0) if extractor else None)
-            write_arrays(folder / HELD_OUT, held_out)
-            parts = {**write_recall(folder, recall, gates.exit_margin), "reranker": reranker}
             if extractor:
-                parts |= extractor.manifest_entries(folder)
-            if first_stage.report:
-                parts["rounds"] = [asdict(each) for each in first_stage.report.rounds]
-            seal(folder, {**notes, "settings": settings.model_dump(mode="json"), **parts})
-        return first_stage.report
+                extractor.copy_into(folder)
+            graphs = extractor.manifest_entries(folder) if extractor else {}
+            seal(folder, {**notes, "settings": settings.model_dump(mode="json"), **parts, **graphs})
+        return stage.report
 
     def _checkpoint(self, checkpoints: Path | None, training_data: TrainingData) -> "Checkpoint | None":
         if not (checkpoints and self.extractor):
@@ -102,7 +79,7 @@ class CascadeTrainer:
             self.progress.note(f"The tuning goes on from {checkpoints}.")
         return Checkpoint(checkpoints / name)
 
-    def _first_stage(
+    def _recall_stage(
         self, folder: Path, training_data: TrainingData, held: np.ndarray, checkpoint: "Checkpoint | None"
     ) -> RecallStage:
         settings, extractor, progress = self.settings, self.extractor, self.progress
@@ -124,22 +101,6 @@ class CascadeTrainer:
         return with_classifiers(
             stage, self._classifiers, training_data, extractor, folder, checkpoint, progress
         )
-
-
-def default_gates(
-    held_out: dict[str, np.ndarray],
-    recall: Recall,
-    rerank_fusion: RerankFusion | None,
-    training_data: TrainingData,
-    settings: Settings,
-    *,
-    with_pool: bool,
-) -> Gates:
-    # N-grams hardly know a label that has no examples, and would be sure of another for its texts.
-    early_exit = with_pool and not training_data.zero_shot.any()
-    max_loss = settings.max_loss_for(with_pool=early_exit)
-    targets = training_data.labels.targets(training_data.records)
-    return fit_gates(held_out, targets, recall, rerank_fusion, max_loss, early_exit=early_exit)
 
 
 @contextmanager

@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Final
 
-from paircore.onnx.text_encoder import TextFormat
+from paircore.onnx.runtime import Device, Graph
+from paircore.onnx.text_encoder import TextEncoder, TextFormat
 from paircore.onnx.tokens import Tokens
 from paircore.settings.schema import Precision
 from paircore.store.model_folder import ModelFolder, write_json
@@ -13,7 +14,7 @@ RERANKER_TEXT = "reranker-text"
 RERANKER = "reranker"
 VIEW = "view"
 PRECISIONS: Final = "precisions"
-"""The manifest's key for what each part's graph really is, under each precision that the settings ask for."""
+"""A key of `Manifest`."""
 
 
 def graph_name(part: str, requested: Precision, actual: Precision | None = None) -> str:
@@ -37,3 +38,28 @@ def read_text_format(folder: ModelFolder, part: str) -> TextFormat:
     values = folder.json(f"{part}.json")
     definition = folder.file(f"{part}.tokenizer.json").read_text(encoding="utf-8")
     return TextFormat(Tokens(definition, **values["special"]), values["prompt"], values["max_tokens"])
+
+
+class FolderGraphs:
+    """Opens a model folder's graphs on one device. `precision` picks an export; otherwise the device does."""
+
+    def __init__(
+        self, folder: ModelFolder, device: Device, precision: Precision | None, *, bulk: bool
+    ) -> None:
+        self.folder, self._device, self._bulk = folder, device, bulk
+        wanted = folder.manifest["settings"]["export"]["gpu" if device == "cuda" else "cpu"]
+        exports = folder.manifest.get(PRECISIONS) or {wanted: {}}
+        # Where no graph for this device passed its check, the other device's serve.
+        self._precision = precision or (wanted if wanted in exports else next(iter(exports)))
+        self._actual = exports.get(self._precision, {})
+        self._text_encoders: dict[str, TextEncoder] = {}
+
+    def graph(self, part: str) -> Graph:
+        name = graph_name(part, self._precision, self._actual.get(part))
+        return Graph(self.folder.file(name), self._device, bulk=self._bulk)
+
+    def text_encoder(self, part: str) -> TextEncoder:
+        """Always the same one for a part, so that its users can share a pass."""
+        if part not in self._text_encoders:
+            self._text_encoders[part] = TextEncoder(read_text_format(self.folder, part), self.graph(part))
+        return self._text_encoders[part]

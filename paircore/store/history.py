@@ -1,4 +1,4 @@
-"""What a model has been told so far, by which it knows a stale tag or label table from a changed one."""
+"""The annotations and label table that a model has been given, which tell stale input from changed input."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -34,7 +34,7 @@ class Annotation:
 
     def following(self, successors: Successors) -> "Annotation":
         labels = successors_of(self.labels, successors)
-        # If a removed label is brought back, this is news again.
+        # If a removed label is brought back, this annotation is new again.
         is_whole = all(successors.get(each, each) for each in self.labels)
         return replace(self, labels=labels, written=self.written if is_whole else labels)
 

@@ -20,6 +20,8 @@ _EXAMPLES_A_LABEL = 200
 
 @dataclass(frozen=True)
 class Example:
+    """A text that has a label, by the label's column."""
+
     column: int
     title: str
     start: str
@@ -48,9 +50,11 @@ def gather_examples(
 
 
 class ExampleIndex:
+    """Finds a label's nearest examples to a text, by the cosine of their n-grams."""
+
     def __init__(self, examples: Sequence[Example]) -> None:
         self._examples = examples
-        # A model from names alone has no examples, and n-grams need a text to be fitted on.
+        # A zero-shot model has no examples, and n-grams need a text to be fitted on.
         starts = [example.start for example in examples] or [""]
         self._ngrams = Ngrams.fit(starts, longest=3, most=500_000)
         self._by_ngram = self._ngrams.transform(starts).T.tocsr()
@@ -104,7 +108,7 @@ class CandidateTexts:
         keywords: Sequence[Sequence[str]] | None = None,
         hidden_rows: np.ndarray | None = None,
     ) -> list[str]:
-        """For a training text, pass the `keywords` chosen without it, and mask the rows it must not meet."""
+        """For a training text, pass the `keywords` chosen without it, and mask the rows to leave out."""
         (cosines,) = self._cosines([record], columns)
         keywords = keywords or [self.labels[column].keywords for column in columns]
         return [

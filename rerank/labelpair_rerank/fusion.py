@@ -1,4 +1,4 @@
-"""Weighing the reranker's logits against recall's probabilities, and knowing when recall is enough."""
+"""Fusing the reranker's logits with recall's probabilities, and knowing when recall is enough."""
 
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -17,13 +17,15 @@ _FEWEST_ROWS_FOR_WEIGHTS = 10
 
 @dataclass(frozen=True)
 class RerankFusion:
+    """Joins recall's probabilities and the reranker's logits, and picks the candidates to rerank."""
+
     fusion: Fusion
     fused: bool
     """If not, the reranker alone decides among the candidates."""
     match: Fusion
     """From one logit to the probability that the pair matches, with no help from recall."""
     rerank_margin: float | None
-    """How far, in log odds, the reranker is worth asking to move a candidate. `None` is any distance."""
+    """How far, in log odds, the reranker can be expected to move a candidate. `None` is any distance."""
     logit_adjustment: list[float] | float = 0.0
     """The part of each label's logit that only says how common the label is."""
 
@@ -48,8 +50,10 @@ class RerankFusion:
             probabilities *= (recalled * asked).sum(axis=1, keepdims=True)
         return np.where(asked, probabilities, recalled)
 
-    def in_doubt(self, recalled: np.ndarray, shortlisted: np.ndarray, threshold: float | None) -> np.ndarray:
-        """The candidates that `auto` reranks: those within reach of the threshold, or of the best one."""
+    def within_margin(
+        self, recalled: np.ndarray, shortlisted: np.ndarray, threshold: float | None
+    ) -> np.ndarray:
+        """The candidates that `auto` reranks: those within the margin of the threshold or the best one."""
         if self.rerank_margin is None:
             return shortlisted
         odds = log_odds(recalled, threshold is not None)
@@ -86,11 +90,11 @@ def fit_rerank_fusion(
 
 
 def _logit_adjustment(logits: np.ndarray, shortlisted: np.ndarray, label_counts: np.ndarray) -> np.ndarray:
-    """Recall gives every label the same say, and a reranker that favours the common ones would undo that."""
+    """Recall is class-balanced, and a reranker that favours the common ones would undo that."""
     sizes = np.log1p(label_counts)
     row_means = (sizes * shortlisted).sum(axis=1) / np.maximum(shortlisted.sum(axis=1), 1)
-    above_rivals = (sizes - row_means[:, None])[shortlisted]
-    slope = above_rivals @ logits[shortlisted] / (above_rivals @ above_rivals + 1)
+    above_mean = (sizes - row_means[:, None])[shortlisted]
+    slope = above_mean @ logits[shortlisted] / (above_mean @ above_mean + 1)
     # A slope of 1 is the whole of the labels' prior.
     return np.clip(slope, 0, 1) * (sizes - sizes.mean())
 

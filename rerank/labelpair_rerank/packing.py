@@ -26,7 +26,7 @@ def pack(
     ids, positions, types   one entry a token, all candidates end to end
     grid                    texts × candidates × length: the token in each cell, or 0 in an empty one
     cells                   the reverse: each token's cell in the flattened grid
-    seen                    texts × candidates × (text length + length + padding): 1 at the keys in sight
+    seen                    texts × candidates × (text length + length + padding): 1 at the keys attended to
     starts                  each candidate's [CLS] among the tokens
     """
     flat = [candidate for own in candidates for candidate in own]

@@ -1,4 +1,4 @@
-"""A ready-made cross-encoder, exported once and kept in the user's cache."""
+"""A pretrained cross-encoder, exported once and kept in the user's cache."""
 
 import hashlib
 import os
@@ -19,19 +19,21 @@ from paircore.settings.schema import Precision
 from paircore.store.graphs import RERANKER, graph_name, read_text_format
 from paircore.store.model_folder import ModelFolder
 
-ReadyPrecision = Literal["float32", "float16", "int8"]
+PretrainedPrecision = Literal["float32", "float16", "int8"]
 
 _EXPORT_VERSION = 1
 """Raise it when the graph changes, so that cached exports are made again."""
 
 
-def load_pretrained(name: str, device: str, precision: ReadyPrecision | None, progress: Progress) -> Matcher:
+def load_pretrained(
+    name: str, device: str, precision: PretrainedPrecision | None, progress: Progress
+) -> Matcher:
     chosen = choose_device(device)
     precision = precision or ("float16" if chosen == "cuda" else "float32")
     path = user_cache_path("labelpair", appauthor=False) / "rerankers" / _cache_key(name, precision)
     if not path.exists():
         with progress.step(f"Exporting {name}"):
-            _export_apart(name, path, precision, chosen)
+            _export_in_subprocess(name, path, precision, chosen)
     try:
         folder = ModelFolder(path)
         text_format = read_text_format(folder, RERANKER)
@@ -39,7 +41,7 @@ def load_pretrained(name: str, device: str, precision: ReadyPrecision | None, pr
     except ModelError as error:
         raise ModelError(f"The cached export of {name} can't be loaded. Delete {path}.") from error
     reranker = PairReranker(text_format, graph, text_format.max_tokens - 2, text_format.max_tokens)
-    return Matcher(reranker, Fusion([1.0], 0.0, multi_label=True))
+    return Matcher(reranker, Fusion([1.0], 0.0, multi_label=True), reranker.candidate_tokens)
 
 
 def _cache_key(name: str, precision: Precision) -> str:
@@ -50,19 +52,11 @@ def _cache_key(name: str, precision: Precision) -> str:
     return hashlib.sha256(repr((source, precision, _EXPORT_VERSION)).encode()).hexdigest()[:20]
 
 
-def _export_apart(name: str, path: Path, precision: Precision, device: Device) -> None:
+def _export_in_subprocess(name: str, path: Path, precision: Precision, device: Device) -> None:
     """In a process of its own, so that torch never enters this one."""
     # Without -P, a file in the user's folder could stand in for one of our packages.
-    command = [
-        sys.executable,
-        "-P",
-        "-m",
-        "labelpair_rerank.training.pretrained_export",
-        name,
-        str(path),
-        precision,
-        device,
-    ]
+    module = "labelpair_rerank.training.pretrained_export"
+    command = [sys.executable, "-P", "-m", module, name, str(path), precision, device]
     # A pipe is otherwise in the local code page, which may lack the characters of a message.
     variables = os.environ | {"PYTHONIOENCODING": "utf-8:backslashreplace"}
     export = subprocess.run(command, stdout=subprocess.PIPE, env=variables, check=False)

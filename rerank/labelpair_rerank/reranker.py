@@ -1,8 +1,9 @@
 """The exported cross-encoder: a logit for each of a text's candidates."""
 
-from collections.abc import Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -10,37 +11,102 @@ from labelpair_rerank.packing import Candidates, candidate_sequences, join, pack
 from paircore.onnx.runtime import Graph
 from paircore.onnx.shapes import padded_length
 from paircore.onnx.text_encoder import TextEncoder, TextFormat, TextPass
+from paircore.store.graphs import RERANKER, FolderGraphs, read_text_format
 
 # Attention lays a run out as texts × candidates × longest candidate, which one long candidate would blow up.
 _MOST_CELLS_A_TOKEN = 4
 
 
-@dataclass(frozen=True)
-class PackedReranker:
-    """Reads a text once. Each candidate then costs only its own tokens."""
+@dataclass(eq=False)
+class Query:
+    """A tokenised text whose candidates may be scored in several steps."""
 
-    reads_text_once: ClassVar[bool] = True
+    sequence: list[int]
+    read_in: tuple[TextPass, int] | None = None
+    """The pass that read it, and its place there. Set by a reranker that reads a text once."""
 
-    text_encoder: TextEncoder
+
+@dataclass(eq=False)
+class Reranker(ABC):
+    """An exported cross-encoder. Each way to lay out its input is a subclass and an entry in `RERANKERS`."""
+
+    version: ClassVar[int] = 1
+    """Of its stored form."""
+    reads_text_once: ClassVar[bool]
+
+    text_format: TextFormat
     graph: Graph
     candidate_tokens: int
 
-    @property
-    def text_format(self) -> TextFormat:
-        return self.text_encoder.format
+    @classmethod
+    @abstractmethod
+    def load(cls, graphs: FolderGraphs, text_part: str, candidate_tokens: int) -> Self: ...
 
-    def logits(self, texts: Sequence[str], candidates: Sequence[Sequence[str]]) -> list[np.ndarray]:
+    @abstractmethod
+    def logits(
+        self,
+        texts: Sequence[str],
+        candidates: Sequence[Sequence[str]],
+        passes: Mapping[TextEncoder, TextPass] | None = None,
+    ) -> list[np.ndarray]:
+        """A text may have no candidates. `passes` has what encoders have already made of just these texts."""
+
+    @abstractmethod
+    def query_logits(self, queries: Sequence[Query], candidates: Candidates) -> list[np.ndarray]:
+        """The same for texts and candidates that are tokenised."""
+
+    def _sequences(self, candidates: Sequence[Sequence[str]]) -> Candidates:
+        distinct = list({candidate for own in candidates for candidate in own})
+        sequences = candidate_sequences(self.text_format.tokens, distinct, self.candidate_tokens)
+        sequence_of = dict(zip(distinct, sequences, strict=True))
+        return [[sequence_of[candidate] for candidate in own] for own in candidates]
+
+
+class PackedReranker(Reranker):
+    """Reads a text once. Each candidate then costs only its own tokens."""
+
+    reads_text_once = True
+
+    def __init__(self, text_encoder: TextEncoder, graph: Graph, candidate_tokens: int) -> None:
+        super().__init__(text_encoder.format, graph, candidate_tokens)
+        self.text_encoder = text_encoder
+
+    @classmethod
+    def load(cls, graphs: FolderGraphs, text_part: str, candidate_tokens: int) -> Self:
+        return cls(graphs.text_encoder(text_part), graphs.graph(RERANKER), candidate_tokens)
+
+    def logits(
+        self,
+        texts: Sequence[str],
+        candidates: Sequence[Sequence[str]],
+        passes: Mapping[TextEncoder, TextPass] | None = None,
+    ) -> list[np.ndarray]:
+        if passes and self.text_encoder in passes:
+            return self.logits_after(passes[self.text_encoder], candidates)
+        rows = [row for row, own in enumerate(candidates) if own]
         found: dict[int, np.ndarray] = {}
-        for batch in self.text_encoder.passes(texts):
-            own = self.logits_after(batch, [candidates[row] for row in batch.rows])
-            found.update(zip(batch.rows, own, strict=True))
-        return [found[row] for row in range(len(texts))]
+        for batch in self.text_encoder.passes([texts[row] for row in rows]):
+            read = [rows[place] for place in batch.rows]
+            found.update(zip(read, self.logits_after(batch, [candidates[row] for row in read]), strict=True))
+        return [found.get(row, np.zeros(0)) for row in range(len(texts))]
 
     def logits_after(self, batch: TextPass, candidates: Sequence[Sequence[str]]) -> list[np.ndarray]:
-        """For texts that the encoder has just read. A text may have no candidates."""
-        return self.score_sequences(batch, _sequences(self, candidates))
+        """For texts that its encoder has just read."""
+        return self._score(batch, self._sequences(candidates))
 
-    def score_sequences(self, batch: TextPass, candidates: Candidates) -> list[np.ndarray]:
+    def query_logits(self, queries: Sequence[Query], candidates: Candidates) -> list[np.ndarray]:
+        unread = [each for each in queries if each.read_in is None]
+        for batch in self.text_encoder.read([each.sequence for each in unread]):
+            for place, row in enumerate(batch.rows):
+                unread[row].read_in = batch, place
+        asked = {each.read_in: own for each, own in zip(queries, candidates, strict=True) if each.read_in}
+        found = {
+            batch: self._score(batch, [asked.get((batch, at), []) for at in range(len(batch.rows))])
+            for batch in {batch for batch, _ in asked}
+        }
+        return [found[batch][place] for batch, place in asked]
+
+    def _score(self, batch: TextPass, candidates: Candidates) -> list[np.ndarray]:
         return _by_text([self._run(batch, run) for run in self._runs(candidates)], candidates)
 
     def _runs(self, candidates: Candidates) -> Iterator[dict[int, list[list[int]]]]:
@@ -72,29 +138,36 @@ class PackedReranker:
         return self.graph.run({**inputs, "text_rows": rows, **batch.memory}, "logits")[0][:count]
 
 
-@dataclass(frozen=True)
-class PairReranker:
+@dataclass(eq=False)
+class PairReranker(Reranker):
     """Reads the text again with every candidate."""
 
-    reads_text_once: ClassVar[bool] = False
+    reads_text_once = False
 
-    text_format: TextFormat
-    graph: Graph
-    candidate_tokens: int
     pair_tokens: int | None = None
     """Set where the two share a limit, and the longer one gives way."""
 
-    def logits(self, texts: Sequence[str], candidates: Sequence[Sequence[str]]) -> list[np.ndarray]:
-        return self.score_sequences(self.text_format.sequences(texts), _sequences(self, candidates))
+    @classmethod
+    def load(cls, graphs: FolderGraphs, text_part: str, candidate_tokens: int) -> Self:
+        return cls(read_text_format(graphs.folder, text_part), graphs.graph(RERANKER), candidate_tokens)
 
-    def score_sequences(self, texts: Sequence[list[int]], candidates: Candidates) -> list[np.ndarray]:
+    def logits(
+        self,
+        texts: Sequence[str],
+        candidates: Sequence[Sequence[str]],
+        passes: Mapping[TextEncoder, TextPass] | None = None,
+    ) -> list[np.ndarray]:
+        queries = [Query(sequence) for sequence in self.text_format.sequences(texts)]
+        return self.query_logits(queries, self._sequences(candidates))
+
+    def query_logits(self, queries: Sequence[Query], candidates: Candidates) -> list[np.ndarray]:
         tokens, shapes = self.text_format.tokens, self.graph.shapes
         longest = (
             self.pair_tokens or self.text_format.max_tokens + self.candidate_tokens + tokens.ends_between
         )
         pairs = [
-            join(tokens, *shorten_pair(tokens, text, candidate, longest))
-            for text, own in zip(texts, candidates, strict=True)
+            join(tokens, *shorten_pair(tokens, query.sequence, candidate, longest))
+            for query, own in zip(queries, candidates, strict=True)
             for candidate in own
         ]
         logits = np.zeros(len(pairs))
@@ -104,14 +177,8 @@ class PairReranker:
         return _by_text([logits], candidates)
 
 
-Reranker = PackedReranker | PairReranker
-
-
-def _sequences(reranker: Reranker, candidates: Sequence[Sequence[str]]) -> Candidates:
-    distinct = list({candidate for own in candidates for candidate in own})
-    sequences = candidate_sequences(reranker.text_format.tokens, distinct, reranker.candidate_tokens)
-    sequence_of = dict(zip(distinct, sequences, strict=True))
-    return [[sequence_of[candidate] for candidate in own] for own in candidates]
+RERANKERS: dict[str, type[Reranker]] = {"packed": PackedReranker, "pairs": PairReranker}
+"""By the setting `rerank.layout`, which is also the reranker's type in a manifest."""
 
 
 def _by_text(logits: Sequence[np.ndarray], candidates: Candidates) -> list[np.ndarray]:

@@ -9,9 +9,11 @@ from labelpair_recall.model import Recall
 from labelpair_recall.shortlist import Shortlist, answers, margins
 from labelpair_rerank.fusion import fit_rerank_fusion
 from paircascade.gates import Gates, fit_gates
+from paircascade.scores import HeldOutScores, RerankScores
 from paircore.settings.schema import RerankSettings
 
 HELD, ROWS = slice(1000), 20_000
+NO_ZERO_SHOT = np.zeros(6, dtype=bool)
 
 
 def two_scorers(threshold=None):
@@ -31,6 +33,22 @@ def draw(threshold=None, useful=True):
     return known, hidden, rng.multinomial(1, softmax(odds, axis=1)).astype(bool)
 
 
+def gates_for(held_out, targets, recall, rerank_fusion, max_loss, for_speed=True, zero_shot=NO_ZERO_SHOT):
+    return fit_gates(
+        held_out, targets, recall, rerank_fusion, max_loss, for_speed=for_speed, zero_shot=zero_shot
+    )
+
+
+def with_reranker(known, hidden, targets):
+    """Held-out scores where the n-grams copy recall exactly, and the reranker's fusion."""
+    recalled, shortlisted = softmax(known, axis=1)[HELD], np.ones(known.shape, dtype=bool)[HELD]
+    rerank = RerankScores(np.arange(1000), targets[HELD], recalled, recalled, shortlisted, hidden[HELD])
+    rerank_fusion = fit_rerank_fusion(
+        recalled, shortlisted, rerank.logits, rerank.targets, np.ones(6), None, RerankSettings()
+    )
+    return HeldOutScores(np.stack([known, 0 * known], axis=-1)[-3000:], rerank=rerank), rerank_fusion
+
+
 def test_a_margin_is_the_way_to_another_answer():
     probabilities = np.array([[0.6, 0.3, 0.1], [0.2, 0.4, 0.4]])
     assert margins(probabilities, None) == pytest.approx([np.log(2), 0])
@@ -42,9 +60,7 @@ def test_a_margin_is_the_way_to_another_answer():
 def test_the_early_exit_spends_its_loss_and_no_more_on_new_rows(threshold, max_loss):
     known, hidden, targets = draw(threshold)
     recall, scorer_scores = two_scorers(threshold), np.stack([known, hidden], axis=-1)
-    gates = fit_gates(
-        {"recall": scorer_scores[:4000]}, targets[:4000], recall, None, max_loss, early_exit=True
-    )
+    gates = gates_for(HeldOutScores(scorer_scores[:4000]), targets[:4000], recall, None, max_loss)
     lexical_prediction, full = (
         recall.lexical_fusion.probabilities(known[..., None]),
         recall.fusion.probabilities(scorer_scores),
@@ -63,10 +79,16 @@ def test_the_early_exit_spends_its_loss_and_no_more_on_new_rows(threshold, max_l
 def test_there_is_no_gate_unasked_or_on_too_few_rows():
     *scores, targets = draw()
     for rows, asked_for in ((ROWS, False), (29, True)):
-        held = {"recall": np.stack(scores, axis=-1)[:rows]}
-        assert fit_gates(held, targets[:rows], two_scorers(), None, 0.1, early_exit=asked_for) == Gates(
-            None, None
-        )
+        held = HeldOutScores(np.stack(scores, axis=-1)[:rows])
+        assert gates_for(held, targets[:rows], two_scorers(), None, 0.1, asked_for) == Gates(None, None)
+
+
+def test_a_zero_shot_label_rules_out_the_early_exit_but_not_the_rerankers_gate():
+    known, hidden, targets = draw()
+    held, rerank_fusion = with_reranker(known, hidden, targets)
+    arguments = held, targets[-3000:], two_scorers(), rerank_fusion, 1
+    assert gates_for(*arguments).exit_margin == 0
+    assert gates_for(*arguments, zero_shot=np.arange(6) == 5) == Gates(None, 0)
 
 
 @pytest.mark.parametrize("threshold", [None, 0.5])
@@ -75,12 +97,12 @@ def test_a_student_that_knows_other_things_than_recall_is_charged_only_where_it_
     truth = expit(one + other) if threshold else softmax(one + other, axis=1)
     rng = np.random.default_rng(2)
     targets = rng.random(truth.shape) < truth if threshold else rng.multinomial(1, truth).astype(bool)
-    held = {"recall": np.stack([one, 0 * one], axis=-1), "student": other[..., None]}
+    held = HeldOutScores(np.stack([one, 0 * one], axis=-1), other[..., None])
     recall = two_scorers(threshold)
-    gates = fit_gates(held, targets, recall, None, 0.01, early_exit=True)
+    gates = gates_for(held, targets, recall, None, 0.01)
     recalled, lexical_prediction = (
-        recall.fusion.probabilities(held["recall"]),
-        recall.lexical_fusion.probabilities(held["student"]),
+        recall.fusion.probabilities(held.recall),
+        recall.lexical_fusion.probabilities(held.student),
     )
     lost = (
         (truth - (threshold or 0))
@@ -94,14 +116,11 @@ def test_a_student_that_knows_other_things_than_recall_is_charged_only_where_it_
 def test_the_rerankers_gate_skips_what_it_can_and_loses_little_on_new_rows(useful):
     known, hidden, targets = draw(useful=useful)
     recalled, shortlisted = softmax(known, axis=1), np.ones(known.shape, dtype=bool)
-    held = {"recalled": recalled, "shortlisted": shortlisted, "logits": hidden, "targets": targets}
-    held = {name: array[HELD] for name, array in held.items()}
-    rerank_fusion = fit_rerank_fusion(
-        **held, label_counts=np.ones(6), threshold=None, settings=RerankSettings()
+    held, rerank_fusion = with_reranker(known, hidden, targets)
+    gates = gates_for(held, targets[-3000:], two_scorers(), rerank_fusion, 0.0005, for_speed=False)
+    asked = replace(rerank_fusion, rerank_margin=gates.rerank_margin).within_margin(
+        recalled, shortlisted, None
     )
-    stored = {f"rerank_{name}": array for name, array in held.items()} | {"rerank_glanced": recalled[HELD]}
-    gates = fit_gates(stored, targets[HELD], two_scorers(), rerank_fusion, 0.0005, early_exit=False)
-    asked = replace(rerank_fusion, rerank_margin=gates.rerank_margin).in_doubt(recalled, shortlisted, None)
     auto, always = (
         targets[answers(rerank_fusion.probabilities(recalled, mask, hidden), None)].mean()
         for mask in (asked, shortlisted)
@@ -112,19 +131,14 @@ def test_the_rerankers_gate_skips_what_it_can_and_loses_little_on_new_rows(usefu
 
 @pytest.mark.parametrize("max_loss", [0, 0.005, 0.03])
 def test_an_early_exit_pays_for_the_reranker_that_it_skips(max_loss):
-    """Here the n-grams copy recall exactly, so all that an exit loses is the reranker's."""
+    """All that an exit loses is the reranker's."""
     known, hidden, targets = draw()
     recalled, shortlisted = softmax(known, axis=1), np.ones(known.shape, dtype=bool)
-    held = {"recalled": recalled, "shortlisted": shortlisted, "logits": hidden, "targets": targets}
-    held = {name: array[HELD] for name, array in held.items()}
-    rerank_fusion = fit_rerank_fusion(
-        **held, label_counts=np.ones(6), threshold=None, settings=RerankSettings()
+    held, rerank_fusion = with_reranker(known, hidden, targets)
+    gates = gates_for(held, targets[-3000:], two_scorers(), rerank_fusion, max_loss)
+    asked = replace(rerank_fusion, rerank_margin=gates.rerank_margin).within_margin(
+        recalled, shortlisted, None
     )
-    stored = {f"rerank_{name}": array for name, array in held.items()}
-    stored["rerank_glanced"] = recalled[HELD]
-    stored["recall"] = np.stack([known, 0 * known], axis=-1)[-3000:]
-    gates = fit_gates(stored, targets[-3000:], two_scorers(), rerank_fusion, max_loss, early_exit=True)
-    asked = replace(rerank_fusion, rerank_margin=gates.rerank_margin).in_doubt(recalled, shortlisted, None)
     asked[margins(recalled, None) >= (np.inf if gates.exit_margin is None else gates.exit_margin)] = False
     auto, always = (
         targets[answers(rerank_fusion.probabilities(recalled, mask, hidden), None)].mean()

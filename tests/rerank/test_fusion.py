@@ -15,17 +15,23 @@ def test_fusion_shares_out_the_candidates_probability_and_leaves_the_rest():
     assert probabilities[0] == pytest.approx([0.3, 0.6, 0.1])
 
 
-def test_only_candidates_within_reach_are_in_doubt():
+def test_only_candidates_within_the_margin_are_reranked():
     rerank_fusion = RerankFusion(
         Fusion([1.0, 1.0], 0, False), True, Fusion([1.0], 0, True), rerank_margin=1.0
     )
     recalled, shortlisted = np.array([[0.9, 0.06, 0.04], [0.5, 0.4, 0.1]]), np.ones((2, 3), dtype=bool)
-    assert rerank_fusion.in_doubt(recalled, shortlisted, None).astype(int).tolist() == [[0, 0, 0], [1, 1, 0]]
-    assert rerank_fusion.in_doubt(recalled, shortlisted, 0.4).astype(int).tolist() == [[0, 0, 0], [1, 1, 0]]
+    assert rerank_fusion.within_margin(recalled, shortlisted, None).astype(int).tolist() == [
+        [0, 0, 0],
+        [1, 1, 0],
+    ]
+    assert rerank_fusion.within_margin(recalled, shortlisted, 0.4).astype(int).tolist() == [
+        [0, 0, 0],
+        [1, 1, 0],
+    ]
 
 
 @pytest.mark.parametrize(("threshold", "kept"), [(None, 0), (0.5, 0.6)])
-def test_a_lean_to_common_labels_is_taken_off_where_labels_compete(threshold, kept):
+def test_a_bias_to_common_labels_is_taken_off_where_labels_compete(threshold, kept):
     rng, counts = np.random.default_rng(0), np.array([200, 50, 10, 3])
     known, hidden = rng.normal(size=(2, 3000, 4))
     targets = rng.multinomial(1, softmax(known + hidden, axis=1)).astype(bool)

@@ -13,9 +13,9 @@ TREE = LabelSet(LEAVES, [Label("P", parent="T"), Label("Q", parent="T"), Label("
 AIMED = Support(0.9, 100, 0.9, 0.5, 0.95)
 
 
-def said(probabilities, thresholds, threshold=None, fit=0.0):
+def answer(probabilities, thresholds, threshold=None, ood_score=0.0):
     parents = Parents(TREE)
-    decision = decide(np.array([probabilities]), np.array([fit]), threshold, parents, thresholds)
+    decision = decide(np.array([probabilities]), np.array([ood_score]), threshold, parents, thresholds)
     given = zip([*TREE.ids, *parents.ids], [*decision.labels[0], *decision.parents[0]], strict=True)
     return {label for label, is_given in given if is_given}, bool(decision.review[0])
 
@@ -31,7 +31,7 @@ def drawn(rng, rows, multi_label, overconfidence=1.0):
 
 
 @pytest.mark.parametrize(
-    ("sure", "right", "target", "bar"),
+    ("scores", "right", "target", "expected"),
     [
         ([0.9, 0.8, 0.7, 0.6, 0.5], [1, 1, 1, 0, 0], 0.75, 0.7),
         ([0.9, 0.8, 0.7, 0.6, 0.5], [1, 1, 1, 0, 0], 0.76, inf),
@@ -41,8 +41,8 @@ def drawn(rng, rows, multi_label, overconfidence=1.0):
         ([], [], 0.1, inf),
     ],
 )
-def test_the_lowest_bar_that_the_rows_support(sure, right, target, bar):
-    assert lowest_threshold(np.array(sure), np.array(right), np.ones(len(sure)), target)[0] == bar
+def test_the_lowest_threshold_that_the_rows_support(scores, right, target, expected):
+    assert lowest_threshold(np.array(scores), np.array(right), np.ones(len(right)), target)[0] == expected
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -79,19 +79,19 @@ def test_new_rows_get_the_precision_even_from_overconfident_scores(seed, thresho
     ],
 )
 def test_a_text_gets_the_deepest_parent_that_it_is_sure_of(probabilities, expected):
-    assert said(probabilities, AbstentionThresholds()) == expected
+    assert answer(probabilities, AbstentionThresholds()) == expected
 
 
 def test_a_precision_leaves_more_to_parents_and_withholds_the_rest():
-    thresholds = AbstentionThresholds(labels=0.85, parents=0.9, fit=-1, support=AIMED)
-    assert said([0.7, 0.25, 0.03, 0.02], thresholds) == ({"P"}, False)
-    assert said([0.7, 0.1, 0.05, 0.15], thresholds) == (set(), True)
-    assert said([0.99, 0.01, 0, 0], thresholds, fit=-2) == (set(), True)
+    thresholds = AbstentionThresholds(labels=0.85, parents=0.9, ood=-1, support=AIMED)
+    assert answer([0.7, 0.25, 0.03, 0.02], thresholds) == ({"P"}, False)
+    assert answer([0.7, 0.1, 0.05, 0.15], thresholds) == (set(), True)
+    assert answer([0.99, 0.01, 0, 0], thresholds, ood_score=-2) == (set(), True)
 
 
 def test_several_labels_yield_to_parents_each_by_itself():
-    assert said([0.58, 0.58, 0.0, 0.95], AbstentionThresholds(), threshold=0.4) == ({"P", "d"}, False)
-    assert said([0.95, 0.58, 0.0, 0.0], AbstentionThresholds(labels=0.7), threshold=0.4) == (
+    assert answer([0.58, 0.58, 0.0, 0.95], AbstentionThresholds(), threshold=0.4) == ({"P", "d"}, False)
+    assert answer([0.95, 0.58, 0.0, 0.0], AbstentionThresholds(labels=0.7), threshold=0.4) == (
         {"a", "b"},
         False,
     )

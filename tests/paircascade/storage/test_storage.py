@@ -2,15 +2,17 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import labelpair
 from paircascade.storage.load import load_cascade
+from paircascade.storage.save import HELD_OUT, read_held_out
 from paircore.io.read.records import read_records
 from paircore.store.model_folder import ModelFolder, seal
-from tests.tiny import single_label_rows
+from tests.tiny import TOPICS, single_label_rows
 
 ROWS = single_label_rows(30, seed=1, noise=0.5)
 
@@ -90,3 +92,35 @@ def test_a_model_is_loaded_with_the_loss_that_it_may_trade_for_speed(copy):
     assert {each.stage for each in labelpair.load(copy, max_loss=1).predict(ROWS)} == {"lexical"}
     with pytest.raises(labelpair.SettingsError, match="from 0 to 1"):
         labelpair.load(copy, max_loss=5)
+
+
+@pytest.mark.parametrize("pool", [None, single_label_rows(60, seed=2)], ids=["no pool", "pool"])
+def test_no_loss_turns_on_the_early_exit_beside_a_zero_shot_label(backbone, tmp_path, pool):
+    table = tmp_path / "labels.csv"
+    table.write_text("id,description\n" + "\n".join(map(",".join, TOPICS.items())), "utf-8")
+    labelpair.train(
+        [row for row in single_label_rows(80) if row["label"] != "电池"],
+        labels=table,
+        unlabeled=pool and [{"text": row["text"]} for row in pool],
+        backbone=backbone,
+        config={"rerank": {"enabled": False}},
+        device="cpu",
+    ).save(tmp_path / "model")
+    plain, hasty = (labelpair.load(tmp_path / "model", max_loss=loss).predict(ROWS) for loss in (None, 1))
+    assert {each.stage for each in hasty} == {"recall"}
+    assert hasty == plain
+
+
+def test_held_out_scores_are_stored_under_the_same_names_as_in_a_released_model():
+    folder = ModelFolder(Path(__file__).parents[2] / "released/models/pool")
+    stored, again = folder.arrays(HELD_OUT), read_held_out(folder).arrays()
+    assert again.keys() == stored.keys()
+    for name, array in stored.items():
+        np.testing.assert_array_equal(again[name], array, strict=True)
+
+
+@pytest.mark.parametrize("entry", [{"type": "packed", "version": 2}, {"type": "unheard-of", "version": 1}])
+def test_a_newer_reranker_is_refused(copy, entry):
+    seal(copy, ModelFolder(copy).manifest | {"reranker": entry})
+    with pytest.raises(labelpair.ModelError, match="newer labelpair"):
+        labelpair.load(copy)

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from labelpair_rerank.training import pretrained_export as ready_made_export
-from paircascade.storage import save as storage
+from paircascade.storage import load
 from paircascade.storage.load import load_cascade
 from paircore.records import Record
+from paircore.store import graphs
 from paircore.store.model_folder import ModelFolder
 from pairtrain.export import graph_builder
 from pairtrain.export.exporter import Exporter
@@ -118,9 +119,9 @@ def test_without_a_working_graph_the_other_device_uses_this_ones(spoil, train, t
         "reranker.int8.onnx",
         "text.int8.onnx",
     ]
-    expected, graph = probabilities(folder.path), storage.Graph
-    monkeypatch.setattr(storage, "choose_device", lambda _: "cuda")
-    monkeypatch.setattr(storage, "Graph", lambda path, _, bulk: graph(path, "cpu", bulk=bulk))
+    expected, graph = probabilities(folder.path), graphs.Graph
+    monkeypatch.setattr(load, "choose_device", lambda _: "cuda")
+    monkeypatch.setattr(graphs, "Graph", lambda path, _, bulk: graph(path, "cpu", bulk=bulk))
     np.testing.assert_array_equal(probabilities(folder.path), expected)
 
 

@@ -27,14 +27,16 @@ def training_data(count, labels=NAMED, **others):
 
 @pytest.fixture
 def train(backbone, tmp_path, monkeypatch):
-    """Gives the model's folder and, for each tuning, its lessons, exam, logits and weights."""
+    """Gives the model's folder and, for each tuning, its groups, validation set, logits and weights."""
     tunings, tune = [], Tuner.tune
 
     def watched(self, training_groups, held, validation, *others, **options):
         logits = tune(self, training_groups, held, validation, *others, **options)
         weights = {name: weight.copy() for name, weight in self.model.tuned_weights().items()}
         tunings.append(([*training_groups, *held], validation, logits, weights))
-        np.testing.assert_allclose(logits, self.logits(validation), atol=1e-6, err_msg="The exam comes last.")
+        np.testing.assert_allclose(
+            logits, self.logits(validation), atol=1e-6, err_msg="Validation comes last."
+        )
         return logits
 
     def run(rows, **options):
