@@ -13,7 +13,7 @@ from labelpair.outputs.models import ModelOutput, lineage
 from labelpair.outputs.rule import FileOutput, table_output
 from labelpair.workflows.loading.input_checks import columns_to_remember, filled_fields
 from labelpair.workflows.loading.training_data import Sources, load_training_data
-from labelpair.workflows.loading.warm_start import CLASSIFIERS_GIVEN, GIVEN_SETTINGS, RETIRED
+from labelpair.workflows.loading.warm_start import RETIRED
 from paircascade.training.data import TrainingData
 from paircascade.training.pool import PoolReport
 from paircascade.training.trainer import cascade_trainer
@@ -50,11 +50,11 @@ def train_into(
             "columns": asdict(columns_to_remember(sources.data, sources.columns, sources.trained_on)),
             "fields": filled_fields(training_data.records),
             "label_counts": training_data.label_counts,
-            CLASSIFIERS_GIVEN: "classifiers" in settings.model_fields_set,
+            "classifiers_given": "classifiers" in settings.model_fields_set,
             **lineage(warm_start),
         }
         if not training_data.records:
-            notes[GIVEN_SETTINGS] = without_open_choices(settings)
+            notes["given_settings"] = without_open_choices(settings)
         if warm_start:
             notes[RETIRED] = {
                 old: new for old, new in warm_start.retired.items() if old not in training_data.labels.by_id

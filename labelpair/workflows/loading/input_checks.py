@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from paircascade.storage.save import read_training_rows
 from paircore.io.columns.options import Columns, remembered
@@ -40,12 +41,13 @@ def each_input(data: Data) -> list[Data]:
 def trained_columns(folder: ModelFolder) -> Columns:
     """The columns that were named in training, which serve again for files that have them."""
     manifest = folder.manifest
-    learnt = {
+    learnt: dict[str, Any] = {
         "language": manifest["settings"]["language"],
         "fields": tuple(manifest["fields"]),
+        "text": tuple(manifest["columns"]["text"]),
         "own_labels": not any(map(code_level, manifest["label_counts"])),
     }
-    return Columns(**manifest["columns"] | learnt | {"text": tuple(manifest["columns"]["text"])})
+    return Columns(**manifest["columns"] | learnt)
 
 
 def columns_to_remember(data: Data | None, columns: Columns, trained_on: Columns) -> Columns:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 from labelpair.workflows.merging.rows import TrackedRow, following
 from labelpair.workflows.taxonomy.hierarchy import ids_by_name
@@ -17,11 +17,7 @@ from paircore.records import Record
 from paircore.store.history import History, successors_of
 from paircore.store.model_folder import ModelFolder
 
-RETIRED = "retired_labels"
-"""The manifest's key for the ids that were renamed, merged or removed, each with its successor or `None`."""
-GIVEN_SETTINGS = "given_settings"
-CLASSIFIERS_GIVEN = "classifiers_given"
-"""Whether the user chose them, even none."""
+RETIRED: Final = "retired_labels"
 
 
 @dataclass(frozen=True)
@@ -59,8 +55,8 @@ class WarmStart:
     def settings(self) -> dict[str, Any]:
         """With the choices that it made from its rows, if it has any. Classifiers are chosen afresh."""
         manifest = self.folder.manifest
-        values = dict(manifest.get(GIVEN_SETTINGS) or manifest["settings"])
-        if not manifest[CLASSIFIERS_GIVEN]:
+        values = dict(manifest.get("given_settings") or manifest["settings"])
+        if not manifest["classifiers_given"]:
             values.pop("classifiers", None)
         return values
 
