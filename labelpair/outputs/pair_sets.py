@@ -8,8 +8,8 @@ from typing import Any
 
 from labelpair.outputs.rule import folder_output, refusal
 from paircore.store.atomic import file_checksum, writing
-from pairgen.io.pair_sets import LABEL_TABLE, MARKER, write_manifest
-from pairgen.io.writers import WRITERS
+from pairgen.io.pair_sets import LABEL_TABLE, WRITERS, write_manifest
+from pairgen.io.reader import MARKER
 
 _SLACK_SECONDS = 2
 """Copying a folder gives its files slightly different times."""

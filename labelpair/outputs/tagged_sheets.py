@@ -12,13 +12,12 @@ from typing import Any
 import numpy as np
 
 from paircore.errors import DataError
-from paircore.io.annotation.corrections import CONFIRMED, with_guess_spelled_out
-from paircore.io.columns.known_names import CORRECTION
+from paircore.io.annotation.corrections import CONFIRMED, with_implied_correction
+from paircore.io.columns.known_names import ADDED, CORRECTION, REVIEW
 from paircore.io.columns.options import Columns, expected_names
 from paircore.io.read.tables import read_rows
 from paircore.io.read.workbook.rows import SheetRow
 from paircore.io.rows import Row, joined_text
-from paircore.io.write.tagged_sheets import ADDED, REVIEW
 
 _NO_OPTIONS = Columns()
 _ROWS_FOR_KEY = 1000
@@ -43,7 +42,7 @@ def work_in_tagged_sheet(
     key = _key_column(first)
 
     def entries(row: Row) -> Iterator[tuple[str, int]]:
-        cells = with_guess_spelled_out(row.cells)
+        cells = with_implied_correction(row.cells)
         own = [name for name in cells if name not in ADDED] if edited else []
         if edited and _text(cells.get(REVIEW)).lower() not in _REVIEW_MARKS:
             own.append(REVIEW)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from itertools import tee
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +15,14 @@ from labelpair_serve.batch.store import open_job_store
 from labelpair_serve.batch.workers import ThisProcess, Workers
 from paircascade.storage.save import read_labels
 from paircore.errors import DataError, SettingsError
-from paircore.io.annotation.answers import answer_cell
-from paircore.io.annotation.corrections import with_guess_spelled_out
 from paircore.io.columns.options import Columns
 from paircore.io.malformed import MalformedRecord
 from paircore.io.read.records import Reading, readings
-from paircore.io.read.tables import Row, read_rows
+from paircore.io.read.tables import read_rows
 from paircore.io.write.predictions import OutputFormat, Pieces, check_format
-from paircore.io.write.tagged_sheets import SheetFormat
-from paircore.io.write.workbook_copy.source import SourceWorkbook
+from paircore.io.write.tables import file_format
+from paircore.io.write.tagged_sheets import TaggedLines, TaggedTable
+from paircore.io.write.tagged_workbook import TaggedWorkbook
 from paircore.labels import LabelSet
 from paircore.progress import SILENT, Progress
 from paircore.records import Record
@@ -62,14 +60,18 @@ class Outputs:
             raise SettingsError("--submission writes just id,label. Leave out either it or --keep-columns.")
         check_format(self.file, submission=self.submission)
 
-    def form(self, labels: LabelSet, scoring: Scoring) -> OutputFormat:
-        paths = bool(labels.branches) and not self.submission  # A scoring program wants no parents.
-        suffix = self.file.suffix.lower()
-        if self.keep_columns:
-            # Spelt as a correction is read, where a semicolon parts two labels.
-            choices = tuple(answer_cell([label], several=True) for label in labels.ids)
-            return SheetFormat(suffix, paths=paths, choices=choices)
-        return OutputFormat(suffix, self.submission, paths, review=scoring.precision is not None)
+    def form(self, labels: LabelSet, scoring: Scoring, *, with_reasons: bool) -> OutputFormat:
+        options: dict[str, Any] = {
+            "suffix": self.file.suffix.lower(),
+            "paths": bool(labels.branches) and not self.submission,  # A scoring program wants no parents.
+            "review": scoring.precision is not None,
+            "last_column": "reason" if with_reasons else None,
+        }
+        if not self.keep_columns:
+            return check_format(self.file, submission=self.submission)(**options)
+        file = file_format(self.file)
+        tagged = TaggedWorkbook if file.is_workbook else TaggedLines if file.is_json else TaggedTable
+        return tagged(labels=labels, **options)
 
 
 def predict_into(
@@ -94,25 +96,22 @@ def predict_into(
             if not path.is_file():
                 next(read_rows(path))  # Says what is wrong, now and not after the files before it.
         digest = PredictionDigest(folder)
-        checkpoint = running.enter_context(open_job_store(outputs.file))
+        store = running.enter_context(open_job_store(outputs.file))
         workers = running.enter_context(_workers(ray, folder, scoring, progress))
         if restart:
-            checkpoint.clear()
-        form = outputs.form(read_labels(folder), scoring)
-        job = BatchJob(checkpoint, workers, form, progress)
+            store.clear()
+        form = outputs.form(read_labels(folder), scoring, with_reasons=inputs.skip_malformed)
+        job = BatchJob(store, workers, form, progress)
         # Only where the model takes far longer than reading is the time left worth a second reading.
         total = _count(inputs.rows(folder, SILENT), progress) if job.is_slow and ray is None else None
-        rows, kept, write = inputs.rows(folder, progress), iter(list[dict[str, Any]]()), form.write
-        if isinstance(form, SheetFormat):
-            source, (rows, again) = SourceWorkbook(inputs.files, form, progress), tee(rows)
-            kept, write = source.watch(map(_kept_cells, again)), source.write
-        records = _watched((each.record for each in rows), folder, progress)
+        run = form.start(inputs.files, inputs.rows(folder, progress), progress)
+        records = _watched((each.record for each in run.readings), folder, progress)
 
         def write_output(pieces: Pieces) -> None:
             with output.writing() as draft:
-                write(draft, pieces, "reason" if inputs.skip_malformed else None)
+                run.write(draft, pieces)
 
-        totals = job.run(records, kept, total, write=write_output, watch=digest.add)
+        totals = job.run(records, run.kept_cells, total, write=write_output, watch=digest.add)
         if page:
             with page.writing() as draft:
                 digest.write(draft, inputs.files, scoring.precision)
@@ -130,11 +129,6 @@ def _workers(ray: str | None, folder: ModelFolder, scoring: Scoring, progress: P
         from labelpair_serve.batch.ray_workers import RayWorkers
 
         yield RayWorkers(folder, scoring, progress, local=ray == LOCAL)
-
-
-def _kept_cells(reading: Reading) -> tuple[Row | None, dict[str, Any]]:
-    cells = (reading.row.stored or reading.row.cells) if reading.row else reading.record.fields
-    return reading.row, with_guess_spelled_out(cells)
 
 
 def _count(rows: Iterator[object], progress: Progress) -> int:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,18 +11,22 @@ import numpy as np
 
 from paircore.errors import DataError
 from paircore.io.read.label_table import write_label_table
+from paircore.io.write.tables import RepeatedText, write_csv, write_jsonl, write_parquet
 from paircore.labels import LabelSet
 from paircore.records import Record
 from paircore.settings.schema import PairSettings, ProfileSettings
 from paircore.splits import group_numbers, hold_out, text_key
-from pairgen.io.reader import FORMAT_VERSION, MARKER, PairSet, read_pair_set
-from pairgen.io.writers import WRITERS
+from pairgen.io.reader import FORMAT_VERSION, MARKER
 from pairgen.profiles import Profiles
 from pairgen.sampling import Pair, sample_pairs
 
-__all__ = ["MARKER", "PairSet", "PairSummary", "SplitSummary", "read_pair_set", "write_pair_set"]
-
 LABEL_TABLE = "labels.csv"
+_COLUMNS = {name: int if name == "label" else RepeatedText for name in Pair._fields}
+WRITERS = {
+    "jsonl": partial(write_jsonl, columns=_COLUMNS),
+    "tsv": partial(write_csv, columns=_COLUMNS, separator="\t", line_end="\n"),
+    "parquet": partial(write_parquet, columns=_COLUMNS),
+}
 
 
 @dataclass
@@ -74,10 +79,10 @@ def write_pair_set(
     dev_texts = {records[row].text for row in dev_rows}
     train = pairs_of(train_rows, pair_settings.train_positive_share)
     train = (pair for pair in train if pair.text_b not in dev_texts)
-    write(folder / f"train.{file_format}", _counted(train, summary.train))
+    write(folder / f"train.{file_format}", rows=_counted(train, summary.train))
     _require_both_answers(summary.train)
     dev = pairs_of(dev_rows, pair_settings.dev_positive_share)
-    write(dev_path := folder / f"dev.{file_format}", _counted(dev, summary.dev))
+    write(dev_path := folder / f"dev.{file_format}", rows=_counted(dev, summary.dev))
     if not summary.dev.pairs:
         dev_path.unlink()
 

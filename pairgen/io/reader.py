@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from paircore.errors import DataError
-from paircore.io.read.tables import Row, read_rows
-from paircore.io.rows import cell_text
+from paircore.io.read.tables import read_rows
+from paircore.io.rows import Row, cell_text
 from pairgen.sampling import Pair
 
 MARKER = "pairs.json"

@@ -1,5 +1,7 @@
 import xlsxwriter
 
+from paircore.io.read.records import readings
+
 
 def save(path, change=lambda book: None, **sheets):
     with xlsxwriter.Workbook(
@@ -11,3 +13,7 @@ def save(path, change=lambda book: None, **sheets):
                 sheet.write_row(number, 0, row)
         change(book)
     return path
+
+
+def read_with_rows(*arguments, **options):
+    return [(each.record, each.kept_cells) for each in readings(*arguments, **options)]

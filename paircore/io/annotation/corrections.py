@@ -6,24 +6,12 @@ from typing import Any
 
 from paircore.errors import DataError
 from paircore.io.annotation.answers import NONE_FITS, read_answer
-from paircore.io.annotation.overtyping import CANDIDATES, EVIDENCE, typed_over
+from paircore.io.annotation.overtyping import typed_over
 from paircore.io.columns.header import Header
-from paircore.io.columns.known_names import CORRECTION, GUESS, NAMES, PREFIX, RUNNER_UP
+from paircore.io.columns.known_names import CANDIDATES, CORRECTION, EVIDENCE, GUESS, NAMES, RUNNER_UP
 from paircore.io.labels.cells import parse_labels
 from paircore.io.labels.marks import TICKS
 from paircore.io.rows import cell_items, cell_text, joined_text, name_key
-
-__all__ = [
-    "CONFIRMED",
-    "CORRECTION",
-    "GUESS",
-    "NAMES",
-    "PREFIX",
-    "RUNNER_UP",
-    "Corrections",
-    "find_corrections",
-    "with_guess_spelled_out",
-]
 
 CONFIRMED = "(ok)"
 """A correction that accepts the guess."""
@@ -75,8 +63,8 @@ def find_corrections(header: Header, separator: str | None) -> Corrections | Non
     return Corrections(column or CORRECTION, guesses, unambiguous | ids, frozenset(guessed), separator)
 
 
-def with_guess_spelled_out(cells: dict[str, Any]) -> dict[str, Any]:
-    """So that a guess that is accepted or typed over is kept when a model fills its column in again."""
+def with_implied_correction(cells: dict[str, Any]) -> dict[str, Any]:
+    """Copy a prediction that is accepted or typed over into the correction, which the next run keeps."""
     if (guess := cells.get(GUESS)) not in (None, "") and _confirms(cells.get(CORRECTION)):
         return cells | {CORRECTION: guess}
     if GUESS in cells and _is_blank(cells.get(CORRECTION)) and (typed := typed_over(cells)) is not None:

@@ -5,10 +5,8 @@ from typing import Any
 
 from paircore.errors import DataError
 from paircore.io.annotation.answers import read_answer
-from paircore.io.columns.known_names import GUESS, NAMES, PREFIX, RUNNER_UP
+from paircore.io.columns.known_names import CANDIDATES, GUESS, NAMES, REVIEW, RUNNER_UP
 from paircore.io.rows import cell_items, cell_list, cell_text, joined_text
-
-CANDIDATES, EVIDENCE, REVIEW = (PREFIX + name for name in ("candidates", "evidence", "review"))
 
 _AFTER_CANDIDATE = re.compile(r" \([01][.,]\d\d\)(?:; |$)")
 _DATE_LIKE_ID = re.compile(r"\d{1,4}(?:[-/]\d{1,2}){1,2}(?: |$)")

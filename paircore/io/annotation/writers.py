@@ -1,9 +1,8 @@
 """Texts to label, as a spreadsheet, as Label Studio's tasks or as doccano's lines."""
 
-import io
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,58 +10,24 @@ from xml.etree import ElementTree
 
 from paircore.errors import SettingsError
 from paircore.io.annotation import answers as names
-from paircore.io.annotation.answers import ONE_ANSWER, SEVERAL_ANSWERS, field_columns
-from paircore.io.write.tables import write_csv
+from paircore.io.write.tables import (
+    ANSWER_STYLE,
+    CHOICES_SHEET,
+    Cell,
+    Cells,
+    add_dropdown,
+    fill_sheet,
+    json_lines,
+    write_csv,
+    write_xlsx,
+)
 from paircore.labels import Label, LabelSet
 from paircore.predictions import Candidate
 from paircore.records import Record
 
 MAX_CELL_CHARACTERS = 32_767
-_CHOICES_SHEET = "Choices"
 _CHOICES_HEADER = ("Answer", "Meaning", "Typical words")
 _NOT_IN_XML = re.compile("[\x00-\x1f\ufffe\uffff]")
-
-
-def write_answer_workbook(
-    path: Path, rows: Sequence[Mapping[str, Any]], choices: Sequence[Sequence[str]]
-) -> None:
-    import xlsxwriter
-
-    header, content = list(rows[0]), io.BytesIO()
-    texts = {name for (name,) in field_columns(header).values()}
-    with xlsxwriter.Workbook(content, {"in_memory": True}) as workbook:
-        bold = workbook.add_format({"bold": True})
-        wrapped = workbook.add_format({"text_wrap": True, "valign": "top"})
-        # As text, or a typed 00 would become 0, and 1-2 a date.
-        typed = workbook.add_format({"num_format": "@", "valign": "top", "bg_color": "#FFF8DC"})
-        sheet = workbook.add_worksheet("Texts")
-        for column, name in enumerate(header):
-            if name in (ONE_ANSWER, SEVERAL_ANSWERS):
-                sheet.set_column(column, column, 28, typed)
-                if choices:
-                    source = f"={_CHOICES_SHEET}!$A$2:$A${len(choices) + 1}"
-                    # The list is an offer: several labels or a new one can be typed.
-                    offer = {"validate": "list", "source": source, "show_error": False}
-                    sheet.data_validation(1, column, len(rows), column, offer)
-            else:
-                is_long = name in texts and any(len(row[name]) > 40 for row in rows)
-                sheet.set_column(column, column, 60 if is_long else 22, wrapped)
-        _fill(sheet, header, [list(row.values()) for row in rows], bold)
-        if choices:
-            sheet = workbook.add_worksheet(_CHOICES_SHEET)
-            sheet.set_column(0, len(_CHOICES_HEADER) - 1, 40)
-            _fill(sheet, _CHOICES_HEADER, choices, bold)
-    path.write_bytes(content.getvalue())
-
-
-def _fill(sheet: Any, header: Sequence[str], rows: Sequence[Sequence[Any]], header_format: Any) -> None:
-    sheet.freeze_panes(1, 0)
-    sheet.write_row(0, 0, header, header_format)
-    for number, cells in enumerate(rows, 1):
-        for column, cell in enumerate(cells):
-            if cell not in (None, ""):
-                # Plain `write` would make formulas and links of text that looks like them.
-                (sheet.write_string if isinstance(cell, str) else sheet.write_number)(number, column, cell)
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,11 +78,35 @@ def _write_csv(batch: Batch, path: Path) -> None:
 
 
 def _write_workbook(batch: Batch, path: Path) -> None:
+    rows = _sheet_rows(batch)
+    texts = {name for (name,) in names.field_columns(rows[0]).values()}
     choices = [
         (names.answer_cell([label.id], several=batch.multi_label), label.wording, ", ".join(label.keywords))
         for label in batch.choices
     ]
-    write_answer_workbook(path, _sheet_rows(batch), choices)
+
+    def format_sheet(workbook: Any, sheet: Any) -> None:
+        wrapped = workbook.add_format({"text_wrap": True, "valign": "top"})
+        for column, name in enumerate(rows[0]):
+            if name in (names.ONE_ANSWER, names.SEVERAL_ANSWERS):
+                sheet.set_column(column, column, 28, workbook.add_format(ANSWER_STYLE | {"valign": "top"}))
+                if choices:
+                    add_dropdown(sheet, column, len(rows), range(2, len(choices) + 2))
+            else:
+                is_long = name in texts and any(len(row[name]) > 40 for row in rows)
+                sheet.set_column(column, column, 60 if is_long else 22, wrapped)
+        if choices:
+            listing = workbook.add_worksheet(CHOICES_SHEET)
+            listing.set_column(0, len(_CHOICES_HEADER) - 1, 40)
+            fill_sheet(workbook, listing, _CHOICES_HEADER, map(_with_blanks, choices))
+
+    cells = (_with_blanks(row.values()) for row in rows)
+    write_xlsx(path, dict.fromkeys(rows[0], str), cells, format_sheet, "Texts")
+
+
+def _with_blanks(cells: Iterable[Cell]) -> Cells:
+    """To a spreadsheet, an empty string is not a blank cell."""
+    return [None if cell == "" else cell for cell in cells]
 
 
 def _write_label_studio(batch: Batch, path: Path, config: Path) -> None:
@@ -145,8 +134,7 @@ def _write_label_studio(batch: Batch, path: Path, config: Path) -> None:
 
 def _write_doccano(batch: Batch, path: Path, labels: Path) -> None:
     # A guess under `label` would be exported as if someone had chosen it.
-    lines = [json.dumps(row | {names.ONE_ANSWER: []}, ensure_ascii=False) + "\n" for row in _tool_rows(batch)]
-    path.write_text("".join(lines), encoding="utf-8")
+    path.write_bytes(json_lines(row | {names.ONE_ANSWER: []} for row in _tool_rows(batch)))
     _write_json(labels, [{"text": label.id} for label in batch.choices])
 
 

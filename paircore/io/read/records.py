@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypedDict, Unpack
 
-from paircore.io.annotation.corrections import with_guess_spelled_out
+from paircore.io.annotation.corrections import with_implied_correction
 from paircore.io.annotation.label_studio import WantedQuestion
 from paircore.io.columns.header import Header, MissingColumnError
 from paircore.io.columns.known_names import ID_ROLES
@@ -19,8 +19,6 @@ from paircore.io.read.sources import Data, Table, split_sources
 from paircore.io.rows import Row
 from paircore.progress import SILENT, Progress
 from paircore.records import Record
-
-__all__ = ["Data", "Reading", "count_records", "read_input", "read_records", "read_with_rows", "readings"]
 
 _DETECT = Columns()
 _ROWS_AHEAD = 1000
@@ -43,6 +41,13 @@ class Reading:
     row: Row | None = None
     layout: Layout | None = None
     """Like the row, `None` for a string or a record in a list."""
+
+    @property
+    def kept_cells(self) -> dict[str, Any]:
+        """The whole row for an output to keep: every column in order, and the cells as they are stored."""
+        return with_implied_correction(
+            (self.row.stored or self.row.cells) if self.row else self.record.fields
+        )
 
 
 def readings(
@@ -85,15 +90,6 @@ def readings(
 def read_records(data: Data, columns: Columns = _DETECT, **options: Unpack[Options]) -> Iterator[Record]:
     """Stream the records alone."""
     return (each.record for each in readings(data, columns, **options))
-
-
-def read_with_rows(
-    data: Data, columns: Columns = _DETECT, **options: Unpack[Options]
-) -> Iterator[tuple[Record, dict[str, Any]]]:
-    """Stream each record with its whole row: every column in order, and the cells as they are stored."""
-    for each in readings(data, columns, **options):
-        cells = (each.row.stored or each.row.cells) if each.row else each.record.fields
-        yield each.record, with_guess_spelled_out(cells)
 
 
 def count_records(data: Data, columns: Columns = _DETECT, *, trained_on: Columns | None = None) -> int | None:

@@ -11,8 +11,6 @@ from paircore.io.read.workbook.rows import WORKBOOK_SUFFIXES, read_workbook_rows
 from paircore.io.read.workbook.sheets import WantedSheet
 from paircore.io.rows import Row, name_key
 
-__all__ = ["Row", "read_rows"]
-
 
 def read_rows(
     path: Path,
@@ -33,9 +31,13 @@ def read_rows(
         for row in _rows_by_suffix(path, encoding, set(map(name_key, known)), wanted):
             yield row
     except OSError as error:
-        raise DataError(f"Can't read {path}: {error.strerror}. Check the path and its permissions.") from None
+        raise unreadable(path, error) from None
     if row is None:
         raise DataError(f"{path} has no rows: it is empty or holds only a header. Check that it was saved.")
+
+
+def unreadable(path: Path, error: OSError) -> DataError:
+    return DataError(f"Can't read {path}: {error.strerror}. Check the path and its permissions.")
 
 
 def _rows_by_suffix(path: Path, encoding: str | None, known: set[str], sheet: WantedSheet) -> Iterator[Row]:

@@ -1,21 +1,30 @@
-"""Predictions as JSON Lines, as a table, or as the competition's submission."""
+"""Output formats: how predictions become JSON Lines, a table, or the competition's submission."""
 
 import csv
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 from paircore.errors import SettingsError
+from paircore.io.read.records import Reading
 from paircore.io.rows import clean_text
-from paircore.io.write.tables import TABLE_WRITERS, Cells, check_sheet_rows
+from paircore.io.write.tables import (
+    FILE_FORMATS,
+    Cells,
+    check_sheet_rows,
+    file_format,
+    json_bytes,
+    json_lines,
+)
 from paircore.predictions import Candidate, Prediction
+from paircore.progress import Progress
 
-Result: TypeAlias = tuple[Prediction, Sequence[str] | None]
-"""A prediction and, where they are known, the true labels."""
 Pieces: TypeAlias = Callable[[], Iterable[bytes]]
+"""Gives an output's pieces in order, as often as it is called."""
 
 _COLUMNS = {
     "id": str,
@@ -27,46 +36,82 @@ _COLUMNS = {
 }
 _PIECE_ROWS = 2048
 _CANDIDATES_IN_A_CELL = 3
-_to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
 
-@dataclass(frozen=True)
-class OutputFormat:
-    """Writing in two steps: runs of rows become pieces, which can be stored or sent, and pieces a file."""
+class OutputRow(NamedTuple):
+    """A prediction, with whatever else is known of its row."""
+
+    prediction: Prediction
+    cells: Mapping[str, Any] = {}
+    evidence: str = ""
+    """These two are given to a format that keeps the input's columns."""
+    truth: Sequence[str] | None = None
+
+
+class OutputRun(NamedTuple):
+    """What one run of a job reads its input through, and writes its output with."""
+
+    readings: Iterator[Reading]
+    kept_cells: Iterator[dict[str, Any]]
+    """Of each of those, or empty if the output keeps none."""
+    write: Callable[[Path, Pieces], None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutputFormat(ABC):
+    """What an output's rows hold. Chunks of rows become pieces, which can be stored, and pieces a file."""
 
     suffix: str
-    submission: bool = False
     paths: bool = False
     review: bool = False
     """These two add a table's columns for a hierarchy and for a precision."""
+    last_column: str | None = None
+    """The name of a table's column for the truth or the reason, which is otherwise left out."""
+    is_submission: ClassVar[bool] = False
+    keeps_columns: ClassVar[bool] = False
 
-    def piece(self, results: Iterable[Result]) -> bytes:
-        """Lines of the file itself for JSON Lines, and otherwise a JSON array of each row's cells."""
-        if self.suffix == ".jsonl":
-            lines = clean_text("\n".join(map(_json_line, results)))
-            return f"{lines}\n".encode() if lines else b""
-        return _to_json(list(map(_submitted_cells if self.submission else self._cells, results))).encode()
+    @abstractmethod
+    def piece(self, rows: Iterable[OutputRow]) -> bytes:
+        """An unfinished job stores these bytes, so a later version must be able to write them out."""
 
-    def write(self, path: Path, pieces: Pieces, last_column: str | None = None) -> None:
-        """`last_column` names a table's column for the truth or the reason, which is otherwise left out."""
-        if self.suffix == ".jsonl":
-            with path.open("wb") as file:
-                file.writelines(pieces())
-            return
-        rows = (row for piece in pieces() for row in json.loads(piece))
-        if self.submission:
-            _write_submission(path, rows)
-        else:
-            added = ["path"] * self.paths + ["candidates", "review", "doubt"] * self.review + [last_column]
-            columns = _COLUMNS | dict.fromkeys(filter(None, added), str)
-            TABLE_WRITERS[self.suffix](path, columns, (row[: len(columns)] for row in rows))
+    @abstractmethod
+    def write(self, path: Path, pieces: Pieces) -> None: ...
+
+    def start(self, inputs: Sequence[Path], readings: Iterator[Reading], progress: Progress) -> OutputRun:
+        """Before any of the `readings` is taken."""
+        return OutputRun(readings, iter(()), self.write)
 
     def check_room(self, rows: int) -> None:
-        if self.suffix == ".xlsx":
+        if FILE_FORMATS[self.suffix].is_workbook:
             check_sheet_rows(rows)
 
-    def _cells(self, result: Result) -> Cells:
-        prediction, truth = result
+
+class PredictionLines(OutputFormat):
+    """Each whole prediction as a line of JSON. A piece is lines of the file itself."""
+
+    def piece(self, rows: Iterable[OutputRow]) -> bytes:
+        return json_lines(
+            row.prediction.to_dict() | ({} if row.truth is None else {"truth": list(row.truth)})
+            for row in rows
+        )
+
+    def write(self, path: Path, pieces: Pieces) -> None:
+        with path.open("wb") as file:
+            file.writelines(pieces())
+
+
+class PredictionTable(OutputFormat):
+    """The answer and the runner-up of each prediction. A piece is a JSON array of each row's cells."""
+
+    def piece(self, rows: Iterable[OutputRow]) -> bytes:
+        return json_bytes([self._cells(row.prediction, row.truth) for row in rows])
+
+    def write(self, path: Path, pieces: Pieces) -> None:
+        added = ["path"] * self.paths + ["candidates", "review", "doubt"] * self.review + [self.last_column]
+        columns = _COLUMNS | dict.fromkeys(filter(None, added), str)
+        FILE_FORMATS[self.suffix].write(path, columns, (row[: len(columns)] for row in stored_rows(pieces)))
+
+    def _cells(self, prediction: Prediction, truth: Sequence[str] | None) -> Cells:
         best, runner_up, *_ = [*prediction.candidates[:2], None, None]
         cells = [
             clean_text(prediction.id),
@@ -84,6 +129,63 @@ class OutputFormat:
         return [*cells, last and clean_text(last)]
 
 
+class Submission(OutputFormat):
+    """`id,label` for a scoring program, and so with no byte-order mark and no formula guard."""
+
+    is_submission = True
+
+    def piece(self, rows: Iterable[OutputRow]) -> bytes:
+        return json_bytes([[clean_text(each.id), clean_text(";".join(each.labels))] for each, *_ in rows])
+
+    def write(self, path: Path, pieces: Pieces) -> None:
+        with path.open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file, lineterminator="\n").writerows(chain([["id", "label"]], stored_rows(pieces)))
+
+
+def check_format(path: Path, *, submission: bool = False) -> type[OutputFormat]:
+    """The format of plain predictions that the name asks for. It fails if there is none."""
+    if not submission:
+        return PredictionLines if file_format(path).is_json else PredictionTable
+    if path.suffix.lower() != ".csv":
+        raise SettingsError(f"A submission is a CSV file, but the output is {path}. End its name in .csv.")
+    return Submission
+
+
+def write_predictions(
+    path: Path,
+    predictions: Iterable[Prediction],
+    *,
+    submission: bool = False,
+    truths: Iterable[Sequence[str]] | None = None,
+) -> int:
+    """Stream the predictions to a file. Return how many there were."""
+    written, predictions = 0, iter(predictions)
+    first = list(islice(predictions, 1))
+    form = check_format(path, submission=submission)(
+        suffix=path.suffix.lower(),
+        paths=any(each.paths is not None for each in first),
+        review=any(each.review is not None for each in first),
+        last_column=None if truths is None else "truth",
+    )
+    rows: Iterator[OutputRow] = map(OutputRow, chain(first, predictions))
+    if truths is not None:
+        rows = (row._replace(truth=truth) for row, truth in zip(rows, truths, strict=True))
+
+    def pieces() -> Iterator[bytes]:
+        nonlocal written
+        while chunk := list(islice(rows, _PIECE_ROWS)):
+            written += len(chunk)
+            yield form.piece(chunk)
+
+    form.write(path, pieces)
+    return written
+
+
+def stored_rows(pieces: Pieces) -> Iterator[Any]:
+    """The rows in pieces that are JSON arrays."""
+    return (row for piece in pieces() for row in json.loads(piece))
+
+
 def paths_cell(paths: Iterable[Iterable[str]]) -> str:
     return clean_text("; ".join(map(" > ".join, paths)))
 
@@ -95,66 +197,3 @@ def candidates_cell(candidates: Sequence[Candidate], describe: Callable[[str], s
 
 def yes_or_no(value: bool | None) -> str:
     return "yes" if value else "no"
-
-
-def check_format(path: Path, *, submission: bool = False) -> None:
-    """Fail now if the name gives no format that predictions can be written in."""
-    suffix = path.suffix.lower()
-    if submission and suffix != ".csv":
-        raise SettingsError(f"A submission is a CSV file, but the output is {path}. End its name in .csv.")
-    if suffix != ".jsonl" and suffix not in TABLE_WRITERS:
-        raise SettingsError(
-            f"The name {path} does not tell the format. End it in {', '.join(TABLE_WRITERS)} or .jsonl."
-        )
-
-
-def write_predictions(
-    path: Path,
-    predictions: Iterable[Prediction],
-    *,
-    submission: bool = False,
-    truths: Iterable[Sequence[str]] | None = None,
-) -> int:
-    """Stream the predictions to a file. Return how many there were."""
-    check_format(path, submission=submission)
-    written = 0
-    predictions = iter(predictions)
-    first = list(islice(predictions, 1))
-    paths, review = (
-        any(each.paths is not None for each in first),
-        any(each.review is not None for each in first),
-    )
-    form, predictions = (
-        OutputFormat(path.suffix.lower(), submission, paths, review),
-        chain(first, predictions),
-    )
-    results: Iterator[Result] = (
-        ((each, None) for each in predictions) if truths is None else zip(predictions, truths, strict=True)
-    )
-
-    def pieces() -> Iterator[bytes]:
-        nonlocal written
-        while run := list(islice(results, _PIECE_ROWS)):
-            written += len(run)
-            yield form.piece(run)
-
-    form.write(path, pieces, None if truths is None else "truth")
-    return written
-
-
-def _json_line(result: Result) -> str:
-    prediction, truth = result
-    row = prediction.to_dict()
-    return _to_json(row if truth is None else row | {"truth": list(truth)})
-
-
-def _submitted_cells(result: Result) -> Cells:
-    return [clean_text(result[0].id), clean_text(";".join(result[0].labels))]
-
-
-def _write_submission(path: Path, rows: Iterable[Cells]) -> None:
-    """A scoring program reads this file, so its ids and labels get no formula guard."""
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(["id", "label"])
-        writer.writerows(rows)

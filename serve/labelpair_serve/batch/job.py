@@ -14,7 +14,6 @@ from paircascade.predict import in_chunks
 from paircore.errors import LabelpairError, SetupError
 from paircore.io.malformed import MalformedRowError
 from paircore.io.write.predictions import OutputFormat, Pieces
-from paircore.io.write.tagged_sheets import SheetFormat
 from paircore.predictions import Prediction
 from paircore.progress import Progress
 from paircore.records import Record
@@ -36,21 +35,19 @@ class Totals:
 
 
 class BatchJob:
-    def __init__(
-        self, checkpoint: JobStore, workers: Workers, form: OutputFormat, progress: Progress
-    ) -> None:
-        self._checkpoint, self._workers, self._form, self._progress = checkpoint, workers, form, progress
+    def __init__(self, store: JobStore, workers: Workers, form: OutputFormat, progress: Progress) -> None:
+        self._store, self._workers, self._form, self._progress = store, workers, form, progress
         self.is_slow = workers.scoring.device == "cpu" and has_encoder(workers.folder)
         terms = {
             "model": workers.folder.manifest["manifest_checksum"],
             "output": form.suffix,
-            "submission": form.submission,
+            "submission": form.is_submission,
             **asdict(workers.scoring),
-            "keep_columns": isinstance(form, SheetFormat),
+            "keep_columns": form.keeps_columns,
             "paths": form.paths,
         }
         terms = {key: value for key, value in terms.items() if value or key not in _TERMS_ONLY_WHEN_SET}
-        self._terms_checksum = checkpoint.begin(terms, progress.warn)
+        self._terms_checksum = store.begin(terms, progress.warn)
         self._names: list[str] = []
         self._reused = self._labelled = 0
         self._noted = time.monotonic()
@@ -78,7 +75,7 @@ class BatchJob:
                 for prediction, title in part.results:
                     watch(Prediction.from_dict(prediction), Record(prediction["id"], {"title": title}))
             write(self._pieces)
-            self._checkpoint.clear()
+            self._store.clear()
         except LabelpairError as error:
             raise type(error)(f"{error}{self._way_on(error)}") from error
         except (KeyboardInterrupt, SystemExit):
@@ -91,15 +88,15 @@ class BatchJob:
 
     def _label(self, records: Iterable[Record], rows: Iterator[dict[str, Any]], total: int | None) -> None:
         def save(part: Part) -> None:
-            self._checkpoint.save(part)
+            self._store.save(part)
             self._labelled += part.rows
             if left is None and time.monotonic() - self._noted > _SECONDS_BETWEEN_NOTES:
                 self._noted = time.monotonic()
                 self._progress.note(f"Labelling: {self._reused + self._labelled:,} rows are finished")
 
         left = total
-        if stored := self._checkpoint.names():
-            self._progress.note(f"Going on with the unfinished job in {self._checkpoint.folder}.")
+        if stored := self._store.names():
+            self._progress.note(f"Going on with the unfinished job in {self._store.folder}.")
             left = total and max(total - self._finished_rows(), 0)
         with self._progress.step("Labelling", left) as advance:
             self._workers.label(self._unfinished(records, rows, set(stored)), self._form, save, advance)
@@ -116,7 +113,7 @@ class BatchJob:
             self._form.check_room(rows)
             self._names.append(chunk.name)
             if chunk.name in stored:
-                if self._checkpoint.load(chunk.name):
+                if self._store.load(chunk.name):
                     self._reused += len(run)
                     continue
                 self._progress.warn(f"The saved results of rows {span} are damaged. They are labelled again.")
@@ -133,19 +130,17 @@ class BatchJob:
 
     def _parts(self) -> Iterator[Part]:
         for name in self._names:
-            if not (part := self._checkpoint.load(name)):
-                raise SetupError(
-                    f"A part of {self._checkpoint.folder} was damaged or removed during the run."
-                )
+            if not (part := self._store.load(name)):
+                raise SetupError(f"A part of {self._store.folder} was damaged or removed during the run.")
             yield part
 
     def _finished_rows(self) -> int:
-        parts = filter(None, map(self._checkpoint.load, self._checkpoint.names()))
+        parts = filter(None, map(self._store.load, self._store.names()))
         return sum({part.name.partition("-")[0]: part.rows for part in parts}.values())
 
     def _kept(self) -> str:
         rows = self._finished_rows()
-        return f"{rows:,} finished rows are kept in {self._checkpoint.folder}." if rows else ""
+        return f"{rows:,} finished rows are kept in {self._store.folder}." if rows else ""
 
     def _way_on(self, error: LabelpairError) -> str:
         advice = []

@@ -26,15 +26,15 @@ _RESTART = "add --restart to drop that work and start again"
 @contextmanager
 def open_job_store(output: Path) -> Iterator["JobStore"]:
     """For the output's one writer. The folder goes with the block unless it has finished parts."""
-    checkpoint = JobStore(output)
-    folder = checkpoint.folder
+    store = JobStore(output)
+    folder = store.folder
     with writing(folder):
         folder.mkdir(PRIVATE, exist_ok=True)
     try:
-        yield checkpoint
+        yield store
     finally:
         shutil.rmtree(folder / _DRAFTS, ignore_errors=True)
-        if not checkpoint.names():
+        if not store.names():
             remove_if_possible(folder / _JOB, folder / _LOCK, folder)
 
 

@@ -16,8 +16,8 @@ from paircore.io.read.label_table import read_label_table
 from paircore.labels import Label, LabelSet
 from paircore.records import Record
 from paircore.settings.schema import PairSettings, ProfileSettings
-from pairgen.io.pair_sets import read_pair_set, write_pair_set
-from pairgen.io.writers import WRITERS
+from pairgen.io.pair_sets import WRITERS, write_pair_set
+from pairgen.io.reader import read_pair_set
 from pairgen.sampling import Pair
 
 FORMATS = list(WRITERS)
@@ -122,12 +122,12 @@ def test_a_useless_set_is_refused_and_the_old_one_kept(tmp_path, options, messag
 def test_any_text_survives_the_round_trip(tmp_path_factory, text, file_format):
     folder = tmp_path_factory.mktemp("pairs")
     pairs = [Pair(text, text * 2, 1, "007", "-1", "name"), Pair("NA", text, 0, "", "00", "example")]
-    WRITERS[file_format](folder / f"train.{file_format}", pairs)
+    WRITERS[file_format](folder / f"train.{file_format}", rows=pairs)
     assert list(read_pair_set(folder).train) == pairs
 
 
 def test_no_tsv_cell_starts_a_formula(tmp_path):
-    WRITERS["tsv"](tmp_path / "train.tsv", [Pair("=1+1", "@SUM(A1)", 1, "+1", "-1", "name")])
+    WRITERS["tsv"](tmp_path / "train.tsv", rows=[Pair("=1+1", "@SUM(A1)", 1, "+1", "-1", "name")])
     with (tmp_path / "train.tsv").open(encoding="utf-8-sig") as file:
         assert list(csv.reader(file, delimiter="\t"))[1] == ["'=1+1", "'@SUM(A1)", "1", "'+1", "-1", "name"]
 

@@ -28,7 +28,7 @@ OUTPUTS += ["a.xlsx --keep-columns", "a.jsonl --keep-columns --precision 0.9", "
 CHILD = f"""
 import os, resource, signal
 from labelpair.cli import main
-from labelpair_serve.batch import store as checkpoint, job
+from labelpair_serve.batch import job, store
 job.CHUNK_ROWS = job.SLOW_CHUNK_ROWS = {CHUNK}
 def die_at(owner, name, call):
     calls, real = iter(range(1, 999)), getattr(owner, name)
@@ -134,7 +134,7 @@ def test_the_job_gives_what_the_library_does(cli, model, model_folder, write_row
 def test_sigkill_while_labelling_and_then_while_writing(cli, model_folder, rows, out, unbroken, scored):
     expected, out = unbroken(model_folder, rows, "a.xlsx"), out.with_name("a.xlsx")
     for fate in (
-        "die_at(checkpoint.Checkpoint, 'save', 3)",
+        "die_at(store.JobStore, 'save', 3)",
         "import zipfile; die_at(zipfile.ZipFile, 'write', 2)",
     ):
         killed = in_child(fate, model_folder, rows, "-o", out)

@@ -11,9 +11,10 @@ import pytest
 from python_calamine import CalamineWorkbook
 
 import labelpair
-from paircore.io.read.records import read_records, read_with_rows
-from paircore.io.write import tagged_sheets as sheet_writers
+from paircore.io.read.records import read_records
+from paircore.io.write import tagged_workbook
 from paircore.io.write.tables import write_csv, write_xlsx
+from tests.paircore.sheets import read_with_rows
 from tests.tiny import TOPICS
 
 ADDED = [
@@ -159,7 +160,7 @@ def test_what_a_workbook_has_no_room_for_is_told(cli, fast_folder, write_rows, t
     assert (
         len(CalamineWorkbook.from_path(tmp_path / "a.xlsx").get_sheet_by_index(0).to_python()[1][1]) == 32_767
     )
-    monkeypatch.setattr(sheet_writers, "MAX_XLSX_COLUMNS", 11)
+    monkeypatch.setattr(tagged_workbook, "MAX_XLSX_COLUMNS", 11)
     refused = cli(*command)
     assert (refused.status, "11 columns at most" in refused.err) == (2, True)
 

@@ -326,7 +326,7 @@ def test_a_strict_workbook_stays_strict(copy, export):
 
 @pytest.mark.parametrize("text", ["=1+1", "007", " a ", "a\r\nb", "a\x01\x1fb", "_x0041_x0042_", "<r>&</r>"])
 def test_text_stays_that_text(copy, export, monkeypatch, text):
-    monkeypatch.setattr("labelpair_serve.batch.part_maker.candidates_cell", lambda *_: text)
+    monkeypatch.setattr("paircore.io.write.tagged_sheets.candidates_cell", lambda *_: text)
     out = copy(export())
     assert {row.cells["labelpair_candidates"] for row in read_rows(out)} == {text}
     assert {cell.data_type for cell in column(opened(out).active, "labelpair_candidates")} == {"s"}

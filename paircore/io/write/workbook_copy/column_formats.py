@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from copy import deepcopy
 
+from paircore.io.columns.known_names import CORRECTION, SCORE
 from paircore.io.write.tables import DEFAULT_WIDTH
-from paircore.io.write.tagged_sheets import CORRECTION, SCORE, WIDTHS
+from paircore.io.write.tagged_sheets import WIDTHS
 from paircore.io.write.workbook_copy.areas import LAST_ROW, Area
 from paircore.io.write.workbook_copy.book import Book
 from paircore.io.write.workbook_copy.elements import Element, add, add_section, section

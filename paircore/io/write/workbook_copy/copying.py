@@ -9,7 +9,8 @@ from zipfile import BadZipFile, ZipFile
 
 from lxml import etree
 
-from paircore.io.write.tagged_sheets import CORRECTION, REVIEW
+from paircore.io.columns.known_names import CORRECTION, REVIEW
+from paircore.io.write.tables import scratch_folder
 from paircore.io.write.workbook_copy.book import Book
 from paircore.io.write.workbook_copy.column_formats import colour_reviews, format_columns
 from paircore.io.write.workbook_copy.dropdown import offer_choices
@@ -18,7 +19,6 @@ from paircore.io.write.workbook_copy.filters import filter_columns
 from paircore.io.write.workbook_copy.outline import read_outline
 from paircore.io.write.workbook_copy.package import Package
 from paircore.io.write.workbook_copy.sheet_rewriter import LineResults, SheetRewriter
-from paircore.io.write.zip_files import scratch_folder
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import count
 
 from paircore.io.annotation.corrections import CONFIRMED
-from paircore.io.write.tagged_sheets import CHOICES_SHEET
+from paircore.io.write.tables import CHOICES_SHEET
 from paircore.io.write.workbook_copy.areas import LAST_ROW, Area
 from paircore.io.write.workbook_copy.book import Book
 from paircore.io.write.workbook_copy.cells import RowStream, cell_at, cells_of, set_value, stored_values
@@ -16,8 +16,7 @@ _NAME = "labelpair_choices"
 _OWN_NAMES = re.compile(rf"{CHOICES_SHEET}|{_NAME}\d*")
 
 
-def offer_choices(book: Book, sheet: SheetOutline, column: int, labels: Sequence[str]) -> None:
-    choices = (CONFIRMED, *labels)
+def offer_choices(book: Book, sheet: SheetOutline, column: int, choices: Sequence[str]) -> None:
     name = _store(book, choices)
     source = f"{name}!{Area(1, 1, 1, len(choices)).reference('$')}"
     area, has_list = Area(column, sheet.header_line + 1, column, LAST_ROW), False

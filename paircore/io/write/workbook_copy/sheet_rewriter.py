@@ -5,7 +5,7 @@ from typing import IO, Any, TypeAlias
 
 from lxml import etree
 
-from paircore.io.write.tagged_sheets import CORRECTION
+from paircore.io.columns.known_names import CORRECTION
 from paircore.io.write.workbook_copy.cells import RowStream, cell_at, cells_of, set_value, stored_values
 from paircore.io.write.workbook_copy.column_formats import column_style
 from paircore.io.write.workbook_copy.elements import Element, UncopyableError, serialise

@@ -1,6 +1,7 @@
 """The few styles that results need, added to a workbook's own unless it has them already."""
 
-from paircore.io.write.tagged_sheets import CORRECTION_COLOUR, REVIEW_COLOUR
+from paircore.io.write.tables import ANSWER_COLOUR
+from paircore.io.write.tagged_sheets import REVIEW_COLOUR
 from paircore.io.write.workbook_copy.book import Book
 from paircore.io.write.workbook_copy.elements import Element, add, recount, section
 
@@ -16,7 +17,7 @@ def correction_style(book: Book) -> int:
     """As text, or a typed 00 would become 0, and 1-2 a date. It can be typed into on a protected sheet."""
     root = _with_defaults(book)
     fill = add(section(root, "fills"), "fill")
-    add(add(fill, "patternFill", patternType="solid"), "fgColor", rgb=f"FF{CORRECTION_COLOUR}")
+    add(add(fill, "patternFill", patternType="solid"), "fgColor", rgb=f"FF{ANSWER_COLOUR}")
     applied = {"applyNumberFormat": 1, "applyFill": 1, "applyProtection": 1}
     style = _add_cell_style(root, numFmtId=_TEXT, fillId=_number(fill), **applied)
     add(style, "protection", locked=0)

@@ -5,8 +5,9 @@ import pytest
 
 from paircore.errors import DataError
 from paircore.io.columns.options import Columns
-from paircore.io.read.records import read_records, read_with_rows
+from paircore.io.read.records import read_records
 from paircore.records import Record
+from tests.paircore.sheets import read_with_rows
 
 INPUTS = Path(__file__).parents[3] / "inputs"
 

@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from labelpair_serve.batch.part_maker import sheet_row
 from paircore.io.annotation.overtyping import typed_over
-from paircore.io.write.tagged_sheets import packed
+from paircore.io.write.predictions import OutputRow
+from paircore.io.write.tagged_sheets import packed, tagged_row
 from paircore.labels import Label, LabelSet
 from paircore.predictions import Candidate, Prediction
 
@@ -25,8 +25,8 @@ def results(labels, seed, flat):
     order, count = rng.sample([label.id for label in labels], len(labels)), rng.choice([0, 0, 1, 1, 2, 4])
     candidates = [Candidate(label, 0.9 - place / 10) for place, label in enumerate(order)]
     prediction = Prediction("1", order[:count], candidates, "recall", review=rng.random() < 0.5)
-    row = sheet_row({}, prediction, "", LabelSet(labels), flat=flat)
-    return {name: packed(cell, ".csv") if flat else cell for name, cell in row.items()}, order, count
+    row = tagged_row(OutputRow(prediction), LabelSet(labels), flat=flat)
+    return {name: packed(cell) if flat else cell for name, cell in row.items()}, order, count
 
 
 @pytest.mark.parametrize("flat", [True, False])

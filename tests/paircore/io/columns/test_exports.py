@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 
 from paircore.errors import DataError
 from paircore.io.columns.options import Columns
-from paircore.io.read.records import read_input, read_records, read_with_rows
+from paircore.io.read.records import read_input, read_records
 from paircore.io.read.survey import survey
 from paircore.io.rows import unique_names
 from paircore.languages import language_of
 from paircore.records import Record
-from tests.paircore.sheets import save
+from tests.paircore.sheets import read_with_rows, save
 
 PATSNAP = [
     {

@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 from paircore.errors import DataError
 from paircore.io.columns.options import Columns
 from paircore.io.labels.patent_codes import code_level, cut_code
-from paircore.io.read.records import read_records, read_with_rows
+from paircore.io.read.records import read_records
 from paircore.io.read.survey import survey
+from tests.paircore.sheets import read_with_rows
 
 
 def rows_of(header, *lines):

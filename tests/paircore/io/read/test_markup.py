@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 from paircore.io.columns.options import Columns
 from paircore.io.read.markup import strip_markup
-from paircore.io.read.records import read_input, read_records, read_with_rows
+from paircore.io.read.records import read_input, read_records
 from paircore.records import Record
+from tests.paircore.sheets import read_with_rows
 
 INPUTS = Path(__file__).parents[3] / "inputs"
 
