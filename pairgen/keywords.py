@@ -1,11 +1,14 @@
-"""The words that set one label's texts apart from all the others."""
+"""Keywords: the words that set a label's texts apart from the others, and one text's key phrases by RAKE."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from functools import cache
+from itertools import groupby
 
 import numpy as np
 
 from paircore.records import Record
+from paircore.settings.schema import ProfileSettings
 from pairgen.words import WordSplitter, has_chinese
 
 MAX_CHARACTERS = 500
@@ -14,6 +17,9 @@ MAX_CHARACTERS = 500
 # Whole numbers, so that taking a text out of a sum is exact.
 _ONCE, _REPEATED, _IN_TITLE = 2, 3, 6
 _MIN_LIFT = 1.5
+_MAX_RAKE_CHARACTERS = 4000
+_LONGEST_PHRASE = 5
+"""In words. A longer run is a list without commas, and would win by its length alone."""
 
 
 def weigh_words(record: Record, splitter: WordSplitter) -> dict[str, int]:
@@ -102,3 +108,25 @@ def _repeats(word: str, earlier: str) -> bool:
     if short not in long:
         return False
     return has_chinese(short) or long.removeprefix(short) in ("s", "es", "d", "ed", "ing")
+
+
+def key_phrases(text: str, count: int) -> list[str]:
+    """By RAKE, the best first. A phrase is a run of words between punctuation and stop words."""
+    splitter = _splitter()
+    runs = groupby(splitter.pieces(text[:_MAX_RAKE_CHARACTERS]), splitter.is_word)
+    phrases = [tuple(words) for are_words, words in runs if are_words]
+    phrases = [phrase for phrase in phrases if len(phrase) <= _LONGEST_PHRASE]
+    frequency: Counter[str] = Counter()
+    degree: Counter[str] = Counter()
+    for phrase in phrases:
+        for word in phrase:
+            frequency[word] += 1
+            degree[word] += len(phrase)
+    best = sorted(dict.fromkeys(phrases), key=lambda own: -sum(degree[w] / frequency[w] for w in own))
+    return [("" if all(map(has_chinese, phrase)) else " ").join(phrase) for phrase in best[:count]]
+
+
+@cache
+def _splitter() -> WordSplitter:
+    # Without the user's word lists, which a model folder does not take with it.
+    return WordSplitter(ProfileSettings())

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from paircore.errors import SettingsError
 from paircore.records import Record
-from pairgen.rake import key_phrases
+from pairgen.keywords import key_phrases
 from pairgen.templates import render
 from pairgen.words import has_chinese
 

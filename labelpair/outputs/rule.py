@@ -7,12 +7,10 @@ from pathlib import Path
 from labelpair.outputs import receipts
 from labelpair.outputs.files import work_in_file
 from paircore.errors import SettingsError, SetupError
-from paircore.io.columns.options import Columns
+from paircore.io.columns.options import DETECT, Columns
 from paircore.io.write.predictions import check_format
 from paircore.store.atomic import SYSTEM_FILES, Replacement, real_path, replacement, writing
 from paircore.store.model_folder import model_files
-
-_NO_OPTIONS = Columns()
 
 
 def refusal(path: Path, loss: str, way_on: str = "") -> SetupError:
@@ -43,7 +41,7 @@ class FileOutput:
 def file_output(
     path: Path,
     inputs: Iterable[Path | None] = (),
-    columns: Columns = _NO_OPTIONS,
+    columns: Columns = DETECT,
     *,
     submission: bool = False,
 ) -> Iterator[FileOutput]:

@@ -14,12 +14,11 @@ import numpy as np
 from paircore.errors import DataError
 from paircore.io.annotation.corrections import CONFIRMED, with_implied_correction
 from paircore.io.columns.known_names import ADDED, CORRECTION, REVIEW
-from paircore.io.columns.options import Columns, expected_names
+from paircore.io.columns.options import DETECT, Columns, expected_names
 from paircore.io.read.tables import read_rows
 from paircore.io.read.workbook.rows import SheetRow
-from paircore.io.rows import Row, joined_text
+from paircore.io.rows import Row, any_text
 
-_NO_OPTIONS = Columns()
 _ROWS_FOR_KEY = 1000
 _CHARACTERS_COMPARED = 30_000
 """A workbook cuts longer cells."""
@@ -29,7 +28,7 @@ _REVIEW_MARKS = {"", "yes", "no", "true", "false"}
 _WAY_ON = "To carry your work over, give this file as the input."
 
 
-def rows_of(path: Path, columns: Columns = _NO_OPTIONS) -> Iterator[Row]:
+def rows_of(path: Path, columns: Columns = DETECT) -> Iterator[Row]:
     known = [*expected_names(columns), *ADDED]
     return read_rows(path, encoding=columns.encoding, known=known, sheet=columns.sheet)
 
@@ -92,10 +91,7 @@ def _rows(inputs: Iterable[Path], columns: Columns) -> Iterator[Row]:
 
 
 def _text(cell: Any) -> str:
-    try:
-        return joined_text(cell)[:_CHARACTERS_COMPARED]
-    except DataError:
-        return str(cell)
+    return any_text(cell)[:_CHARACTERS_COMPARED]
 
 
 def _other_parts(path: Path, own_sheet: str) -> Iterator[tuple[str, int]]:

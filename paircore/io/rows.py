@@ -4,7 +4,8 @@ import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
@@ -108,3 +109,25 @@ def joined_text(value: Any) -> str:
     """A cell as one text, even if it is a list, as a patent's assignees may be."""
     items = cell_items(value)
     return cell_text(value) if items is None else "; ".join(items)
+
+
+def any_text(value: Any) -> str:
+    """Like `joined_text`, but never an error. That is for the row to report, if the column is ever read."""
+    try:
+        return joined_text(value)
+    except DataError:
+        return str(value)
+
+
+def listed(names: Sequence[str], most: int = 12) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(repr, names[:most])) + more
+
+
+@contextmanager
+def at_row(place: str, row: Row) -> Iterator[None]:
+    """Say where an error is. `place` is a file and its word for a row, as in `a.csv, line`."""
+    try:
+        yield
+    except DataError as error:
+        raise DataError(f"{place} {row.line}: {error}") from None

@@ -2,8 +2,8 @@ import pytest
 
 from paircore.errors import SettingsError
 from paircore.records import Record
+from pairgen.keywords import key_phrases
 from pairgen.placeholders import check_template, fill, three_parts
-from pairgen.rake import key_phrases
 
 PATENT = Record("1", {"title": "隔膜{abstract}", "abstract": "概述。其一！其二。效果好。", "英文": "A film"})
 

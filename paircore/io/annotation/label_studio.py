@@ -2,15 +2,14 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, TypeAlias
 
 from paircore.errors import DataError
 from paircore.io.annotation.answers import DISPUTED, MARK, ONE_ANSWER, read_answer
-from paircore.io.columns.known_names import ID_ROLES, MEANINGS, TEXT_ROLES
-from paircore.io.rows import Row, name_key
+from paircore.io.columns.known_names import ID_ROLES, TEXT_ROLES, role_of
+from paircore.io.rows import Row, at_row, listed, name_key
 
 _Votes: TypeAlias = dict[str, list[tuple[str, ...]]]
 """By question, the choices of each annotation that counts."""
@@ -51,12 +50,7 @@ def _is_task(row: Row) -> bool:
     if not isinstance(data := cells.get("data"), dict):
         return False
     is_shaped = cells.keys() & {"annotations", "completions", "predictions"} or cells.keys() <= {"id", "data"}
-    return MARK in data or bool(is_shaped and not any(_role(name) in TEXT_ROLES for name in cells))
-
-
-def _role(name: str) -> str | None:
-    meaning = MEANINGS.get(name_key(name))
-    return meaning.role if meaning else None
+    return MARK in data or bool(is_shaped and not any(role_of(name) in TEXT_ROLES for name in cells))
 
 
 def _without(row: Row, names: Collection[str]) -> Row:
@@ -72,7 +66,7 @@ def _task_rows(
     votes: dict[int, _Votes] = {}
     for index, row in enumerate(rows):
         if _is_task(row):
-            with _naming(place, row):
+            with at_row(place, row):
                 votes[index] = _votes(row.cells)
     keys = {name: None for index in votes for name in rows[index].cells["data"]}
     questions = list({question: None for each in votes.values() for question in each})
@@ -81,7 +75,7 @@ def _task_rows(
     else:
         answers = _answer_columns(questions, wanted, source)
         kept = _data_columns(keys, answers, wanted, known)
-    has_id = any(_role(name) in ID_ROLES for name in kept)
+    has_id = any(role_of(name) in ID_ROLES for name in kept)
     for index, row in enumerate(rows):
         if index not in votes:
             yield row
@@ -93,7 +87,7 @@ def _task_rows(
             # The commonest answer, and of those the last.
             cells[column] = Counter(reversed(given)).most_common(1)[0][0] if given else None
             if MARK not in keys:
-                with _naming(place, row):
+                with at_row(place, row):
                     cells[column] = read_answer(cells[column], several=False)
         # With the text in a column of its own, a sheet from `--keep-columns` can be read again.
         unread = {f"data.{name}": cell for name, cell in row.cells["data"].items() if name not in kept}
@@ -102,21 +96,13 @@ def _task_rows(
         yield replace(row, cells=cells, stored=stored)
 
 
-@contextmanager
-def _naming(place: str, row: Row) -> Iterator[None]:
-    try:
-        yield
-    except DataError as error:
-        raise DataError(f"{place} {row.line}: {error}") from None
-
-
 def _answer_columns(questions: list[str], wanted: WantedQuestion, source: str) -> dict[str, str]:
     """The question behind each column of answers."""
     if wanted.named or name_key(wanted.remembered or "") in map(name_key, questions):
         return {question: question for question in questions}
     if len(questions) > 1 and wanted.is_needed:
         raise DataError(
-            f"{source} has answers to several questions: {', '.join(map(repr, questions))}. "
+            f"{source} has answers to several questions: {listed(questions, 30)}. "
             "Choose with --label-col NAME."
         )
     return {ONE_ANSWER: questions[0]} if len(questions) == 1 else {}
@@ -129,9 +115,11 @@ def _data_columns(
     if answers and not wanted.named:
         # Labels that were uploaded with the texts are older than the annotations.
         stale = name_key(wanted.remembered or "")
-        keys = [name for name in keys if _role(name) != "label" and name_key(name) != stale]
+        keys = [name for name in keys if role_of(name) != "label" and name_key(name) != stale]
     unknown = [name for name in keys if name_key(name) not in known]
-    is_lone_text = len(unknown) == 1 and all(_role(name) in ID_ROLES for name in keys if name not in unknown)
+    is_lone_text = len(unknown) == 1 and all(
+        role_of(name) in ID_ROLES for name in keys if name not in unknown
+    )
     return {name: "text" if is_lone_text and name in unknown else name for name in keys}
 
 

@@ -20,6 +20,10 @@ _IDENTIFIER = re.compile(
     r"(?=.*\d)([特実再][開願表許公登]第?)?[A-Za-z0-9][\w./:#-]*( [A-Z0-9][A-Z0-9./,-]*){0,5}号?", re.ASCII
 )
 _PUBLICATION_NUMBER = re.compile(r"[A-Z]{2}[- ]?[A-Z]{0,2}\d[\d/,-]{4,}[- ]?([A-Z]\d?)?")
+_MAX_CODE_CHARACTERS = 40
+_WORDS = re.compile(r"[^\W\d](?:[^\W\d]|[ -])*")
+_DIGITS = re.compile(r"\d+")
+_CODE = re.compile(r"[!-~]*\d[!-~]*(?: [!-~]*\d[!-~]*)?")
 _ORGANISATION = re.compile(
     r"(公司|大学|学院|研究[院所]|集团|会社|회사|\b(inc|ltd|llc|corp|co|gmbh|ag|sa|plc|limited|corporation|company))\W*$"
     r"|^(株式会社|주식회사|univ\b|university of)|university$",
@@ -58,6 +62,16 @@ def is_date(text: str) -> bool:
 
 def is_number(text: str) -> bool:
     return bool(_NUMBER.fullmatch(text))
+
+
+def shape(cell: str) -> str:
+    """`CN123A` and `US45B` have the same shape, and so have any two plain phrases."""
+    return _DIGITS.sub("9", _WORDS.sub("a", cell))
+
+
+def is_code(cell: str) -> bool:
+    """A number, a date or an id."""
+    return len(cell) <= _MAX_CODE_CHARACTERS and bool(_CODE.fullmatch(cell))
 
 
 def is_link(text: str) -> bool:

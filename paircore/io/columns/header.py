@@ -8,8 +8,8 @@ from itertools import islice
 from typing import TypeVar
 
 from paircore.errors import DataError
-from paircore.io.columns.known_names import EXPORT_NAMES, MEANINGS, PREFIX, TAGS, Meaning
-from paircore.io.rows import Row, joined_text, name_key
+from paircore.io.columns.known_names import EXPORT_NAMES, MEANINGS, TAGS, Meaning
+from paircore.io.rows import PREFIX, Row, any_text, name_key
 
 DASH = "-"
 """What patent databases put in an empty cell."""
@@ -127,11 +127,7 @@ class Header:
     def text(row: Row, name: str) -> str:
         if (cell := row.cells.get(name)) is None or (isinstance(cell, str) and not cell):
             return ""
-        try:
-            text = joined_text(cell)
-        except DataError:  # That is for the row to report, if the column is ever read.
-            text = str(cell)
-        return "" if text == DASH else text
+        return "" if (text := any_text(cell)) == DASH else text
 
     def only(self, found: Sequence[str], what: str, fix: str) -> str:
         if len(found) > 1:

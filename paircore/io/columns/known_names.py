@@ -178,3 +178,8 @@ def _meanings() -> dict[str, Meaning]:
 
 MEANINGS = _meanings()
 """By the key of a name."""
+
+
+def role_of(name: str) -> str | None:
+    meaning = MEANINGS.get(name_key(name))
+    return meaning.role if meaning else None

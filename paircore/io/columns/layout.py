@@ -14,12 +14,10 @@ from paircore.io.columns.by_content import (
     unnamed_title,
 )
 from paircore.io.columns.by_name import id_columns, spare_columns, text_columns
-from paircore.io.columns.header import UNNAMED, Header, MissingColumnError, RivalColumnsError
+from paircore.io.columns.header import UNNAMED, Header
 from paircore.io.columns.known_names import DATABASE_TEXTS, PLAIN_ASSIGNEES, TEXT_ROLES
 from paircore.io.columns.options import Columns, split_role
 from paircore.io.labels.columns import LabelColumns, find_label_columns, named_label_columns
-
-__all__ = ["Header", "LabelUse", "Layout", "MissingColumnError", "RivalColumnsError", "find_layout"]
 
 LabelUse = Literal["required", "optional", "named", "ignore"]
 """`named` is like `optional`, but infers no labels from codes or marks."""

@@ -1,6 +1,5 @@
 """Telling the user what was taken from a table, where there was a choice."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 
 from paircore.errors import DataError
@@ -11,25 +10,24 @@ from paircore.io.columns.layout import Layout
 from paircore.io.labels.columns import LabelColumns
 from paircore.io.labels.marks import count_marks
 from paircore.io.read.workbook.rows import SheetRow
+from paircore.io.rows import listed
 from paircore.progress import Progress
-
-_NAMES_SHOWN = 12
 
 
 def tell_choices(header: Header, layout: Layout, progress: Progress) -> None:
     first = header.rows[0]
     if isinstance(first, SheetRow) and first.other_sheets:
         progress.note(
-            f"{header.source}: reading the sheet {first.sheet!r}, not {_listed(first.other_sheets)}."
+            f"{header.source}: reading the sheet {first.sheet!r}, not {listed(first.other_sheets)}."
         )
     if layout.passed_over or layout.by_content or header.is_export:
         parts = [f"id from {layout.id!r}"] if layout.id else []
         parts += [_source_of(field, layout) for field in layout.fields]
         spares = {name for names in layout.spares.values() for name in names}
         unread = [name for name in layout.passed_over if name not in spares]
-        rest = f" Passed over {_listed(unread)}; --text-col and --id-col choose others." if unread else ""
+        rest = f" Passed over {listed(unread)}; --text-col and --id-col choose others." if unread else ""
         if layout.by_content:
-            rest = f" Chose {_listed(layout.by_content)} by content." + (
+            rest = f" Chose {listed(layout.by_content)} by content." + (
                 rest or " --text-col and --id-col choose others."
             )
         progress.note(f"{header.source}: {', '.join(parts)}.{rest}")
@@ -42,7 +40,7 @@ def tell_choices(header: Header, layout: Layout, progress: Progress) -> None:
 def _tell_labels(
     header: Header, labels: LabelColumns, corrections: Corrections | None, progress: Progress
 ) -> None:
-    names = _listed(labels.names)
+    names = listed(labels.names)
     if GUESS in labels.names:
         progress.warn(
             f"{header.source}: {GUESS} holds a model's own guesses, which now count as true labels."
@@ -63,7 +61,7 @@ def _tell_labels(
         progress.note(f"{header.source}: labels from {path}. --label-col chooses others.")
     elif labels.form == "marks" and labels.is_inferred:
         others = [name for name in header.unknown(labels.names) if count_marks(header, name)]
-        rest = f", but not {_listed(others)}" if others else ""
+        rest = f", but not {listed(others)}" if others else ""
         progress.note(
             f"{header.source}: one column for each label: {names}{rest}. --label-col chooses others."
         )
@@ -84,11 +82,6 @@ def _warn_of_noes(header: Header, labels: LabelColumns, progress: Progress) -> N
 def _source_of(field: str, layout: Layout) -> str:
     spares = layout.spares.get(field)
     role = "text" if [field] == layout.fields[field] and field not in TEXT_ROLES else field
-    return f"{role} from {_listed(layout.fields[field])}" + (
-        f" (if blank, {_listed(spares)})" if spares else ""
+    return f"{role} from {listed(layout.fields[field])}" + (
+        f" (if blank, {listed(spares)})" if spares else ""
     )
-
-
-def _listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(map(repr, names[:_NAMES_SHOWN])) + more

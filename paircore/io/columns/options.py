@@ -37,6 +37,10 @@ class Columns:
                 object.__setattr__(self, part, str(choice))
 
 
+DETECT = Columns()
+"""Nothing is said, so everything is detected."""
+
+
 def remembered(columns: Columns, trained_on: Columns) -> Columns:
     """What a model should remember if it follows one that was trained on those columns."""
     return replace(

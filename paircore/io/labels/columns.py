@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from paircore.errors import DataError
 from paircore.io.columns.header import DASH, UNNAMED, Header
-from paircore.io.columns.known_names import CORRECTION, GUESS, MEANINGS, PREFIX
+from paircore.io.columns.known_names import CORRECTION, GUESS, role_of
 from paircore.io.columns.options import Columns, LabelLevel
 from paircore.io.labels.cells import parse_labels
 from paircore.io.labels.detection import holds_database_values
@@ -15,6 +15,7 @@ from paircore.io.labels.levels import as_levels, level_paths
 from paircore.io.labels.marks import count_marks, find_mark_columns, mark_labels, marked_labels, x_means_no
 from paircore.io.labels.patent_codes import cut_code, split_codes
 from paircore.io.labels.ranking import CHOOSE, own_label_columns
+from paircore.io.rows import PREFIX
 
 _NUMBERED = re.compile(r"(.+?)\d+")
 
@@ -166,4 +167,4 @@ def _has_codes(header: Header, names: list[str]) -> bool:
 def _is_numbered_label(key: str) -> bool:
     """As are `label1`, `label2` and so on."""
     stem = _NUMBERED.fullmatch(key)
-    return bool(stem and stem[1] in MEANINGS and MEANINGS[stem[1]].role == "label")
+    return bool(stem and role_of(stem[1]) == "label")

@@ -9,10 +9,10 @@ from typing import Any
 
 from paircore.errors import DataError
 from paircore.io.columns.header import DASH, Header, mostly
-from paircore.io.columns.known_names import DATABASE_FLAG, NOT_A_LABEL, OTHER_HEADING, PREFIX, QUESTION
+from paircore.io.columns.known_names import DATABASE_FLAG, NOT_A_LABEL, OTHER_HEADING, QUESTION
 from paircore.io.labels.cells import PATH_SEPARATOR, ExactLabel, ListedLabel
 from paircore.io.labels.spelling import is_missing
-from paircore.io.rows import cell_text, name_key
+from paircore.io.rows import PREFIX, cell_text, name_key
 
 TICKS = frozenset({"✓", "✔", "√", "☑", "✅", "✔\ufe0f", "☑\ufe0f"})
 

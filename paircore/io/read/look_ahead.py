@@ -10,7 +10,7 @@ from paircore.io.columns.notes import tell_choices
 from paircore.io.labels.levels import ParentFiller
 from paircore.io.limits import MAX_ROWS_BEFORE_COLUMN
 from paircore.io.malformed import MalformedRow, tolerating
-from paircore.io.read.formats.header_rows import under_whole_header
+from paircore.io.read.header import under_whole_header
 from paircore.io.read.sources import Table
 from paircore.io.read.workbook.rows import SheetRow
 from paircore.io.rows import Row

@@ -8,8 +8,8 @@ from paircore.errors import DataError
 from paircore.io.annotation.answers import DISPUTED, MARK
 from paircore.io.annotation.corrections import is_carried, results_digest
 from paircore.io.columns.options import Columns
-from paircore.io.read.records import Data, Options, Reading, readings
-from paircore.io.read.row_records import row_id
+from paircore.io.read.records import Options, Reading, readings, row_id
+from paircore.io.read.sources import Data
 from paircore.io.rows import joined_text
 from paircore.records import Record
 

@@ -1,26 +1,27 @@
 """Records from files, DataFrames and lists."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypedDict, Unpack
 
+from paircore.errors import DataError
 from paircore.io.annotation.corrections import with_implied_correction
 from paircore.io.annotation.label_studio import WantedQuestion
-from paircore.io.columns.header import Header, MissingColumnError
+from paircore.io.columns.header import DASH, Header, MissingColumnError
 from paircore.io.columns.known_names import ID_ROLES
 from paircore.io.columns.layout import LabelUse, Layout, find_layout
-from paircore.io.columns.options import Columns, expected_names, split_role
+from paircore.io.columns.options import DETECT, Columns, expected_names, split_role
 from paircore.io.limits import MAX_ROWS_BEFORE_COLUMN
-from paircore.io.malformed import MalformedRowError
+from paircore.io.malformed import MalformedRecord, MalformedRow, MalformedRowError
 from paircore.io.read.look_ahead import with_layouts
-from paircore.io.read.row_records import item_record, malformed_record, row_record
+from paircore.io.read.markup import strip_markup
 from paircore.io.read.sources import Data, Table, split_sources
-from paircore.io.rows import Row
+from paircore.io.rows import Row, cell_text, clean_text, joined_text
 from paircore.progress import SILENT, Progress
 from paircore.records import Record
 
-_DETECT = Columns()
 _ROWS_AHEAD = 1000
 
 
@@ -52,7 +53,7 @@ class Reading:
 
 def readings(
     data: Data,
-    columns: Columns = _DETECT,
+    columns: Columns = DETECT,
     *,
     labels: LabelUse = "required",
     trained_on: Columns | None = None,
@@ -64,7 +65,7 @@ def readings(
     `trained_on` fills in what `columns` leaves unset, where the input allows. With `keep_malformed`, a row
     that can't be read is a `MalformedRecord` and not an error. `progress` hears which columns were taken.
     """
-    trained_on = trained_on or _DETECT
+    trained_on = trained_on or DETECT
     # The few rows that someone has labelled may be anywhere in a sheet, and they show where the labels are.
     ahead = _ROWS_AHEAD if labels == "ignore" else MAX_ROWS_BEFORE_COLUMN
     lay_out = partial(find_layout, columns=columns, trained_on=trained_on, labels=labels)
@@ -74,25 +75,25 @@ def readings(
     for place, source in enumerate(sources):
         if not isinstance(source, Table):
             number += 1
-            yield Reading(item_record(source, number, labels), place)
+            yield Reading(_item_record(source, number, labels), place)
             continue
         for row, layout in with_layouts(source, lay_out, ahead, keep_malformed, progress):
             number += 1
             try:
-                record = row_record(source, row, layout, number)
+                record = _row_record(source, row, layout, number)
             except MalformedRowError as error:
                 if not keep_malformed:
                     raise
-                record = malformed_record(row, layout, number, str(error))
+                record = _malformed_record(row, layout, number, str(error))
             yield Reading(record, place, row, layout)
 
 
-def read_records(data: Data, columns: Columns = _DETECT, **options: Unpack[Options]) -> Iterator[Record]:
+def read_records(data: Data, columns: Columns = DETECT, **options: Unpack[Options]) -> Iterator[Record]:
     """Stream the records alone."""
     return (each.record for each in readings(data, columns, **options))
 
 
-def count_records(data: Data, columns: Columns = _DETECT, *, trained_on: Columns | None = None) -> int | None:
+def count_records(data: Data, columns: Columns = DETECT, *, trained_on: Columns | None = None) -> int | None:
     """Count the records, raising what reading them would. `None` if they can be read only once."""
     if isinstance(data, Iterator):
         return None
@@ -102,15 +103,87 @@ def count_records(data: Data, columns: Columns = _DETECT, *, trained_on: Columns
 def read_input(item: str | dict[str, Any], number: int, trained_on: Columns) -> Record | None:
     """One text or object, read as if no other came with it. `None` if its text is under unknown keys."""
     if isinstance(item, str):
-        return item_record(item, number, "ignore")
+        return _item_record(item, number, "ignore")
     header, trained = Header("The input", item), [split_role(choice)[1] for choice in trained_on.text]
     if any(map(header.has, trained)):
         item = item | {name: None for name in trained if not header.has(name)}
     row = Row(number, item)
     try:
-        layout = find_layout(Header(header.source, item, [row]), _DETECT, trained_on, "ignore")
+        layout = find_layout(Header(header.source, item, [row]), DETECT, trained_on, "ignore")
     except MissingColumnError:
         ids = {name for role in ID_ROLES for name in header.known_as(role, ())}
         is_blank = len(ids.union(header.matching([trained_on.id or ""]))) == len(item)
         return read_input(item | {"text": None}, number, trained_on) if is_blank else None
-    return row_record(Table("The request", iter(()), "input"), row, layout, number)
+    return _row_record(Table("The request", iter(()), "input"), row, layout, number)
+
+
+def _row_record(table: Table, row: Row, layout: Layout, number: int) -> Record:
+    if isinstance(row, MalformedRow):
+        raise MalformedRowError(row.reason)
+    cells = row.cells
+    line_group = f"{table.fingerprint}:{row.line}" if row.shares_line else None
+    try:
+        fields = {field: _field_text(cells, field, layout) for field in layout.fields}
+        return Record(
+            row_id(row, layout) or str(number),
+            fields,
+            _labels(cells, layout, has_text=any(fields.values())),
+            (layout.group is not None and _text(cells.get(layout.group), layout)) or line_group,
+        )
+    except DataError as error:
+        raise MalformedRowError(f"{table.name}, {table.row_word} {row.line}: {error}") from None
+
+
+def row_id(row: Row, layout: Layout) -> str:
+    text = "" if layout.id is None else cell_text(row.cells.get(layout.id))
+    return "" if layout.dash_is_blank and text == DASH else text
+
+
+def _malformed_record(row: Row, layout: Layout, number: int, reason: str) -> MalformedRecord:
+    own_id = ""
+    with suppress(DataError):
+        own_id = row_id(row, layout)
+    return MalformedRecord(own_id or str(number), {}, reason=reason)
+
+
+def _item_record(item: Any, number: int, labels: LabelUse) -> Record:
+    if isinstance(item, Record):
+        fields = {field: _plain(clean_text(text)) for field, text in item.fields.items()}
+        return replace(item, fields=fields, labels=None if labels == "ignore" else item.labels)
+    try:
+        text = cell_text(item)
+    except DataError:
+        raise DataError(f"Row {number} is a {type(item).__name__}. Pass strings or dicts.") from None
+    if labels == "required":
+        raise DataError(
+            f'Row {number} is a text with no label. Pass dicts such as {{"text": "…", "label": "…"}}, '
+            "or, for several files, a list of pathlib.Path."
+        )
+    return Record(str(number), {"text": _plain(text)})
+
+
+def _labels(cells: dict[str, Any], layout: Layout, *, has_text: bool) -> tuple[str, ...] | None:
+    # Under columns of marks, a row with no text holds their totals.
+    if layout.labels is None or (layout.labels.form == "marks" and not has_text):
+        return None
+    corrected = layout.corrections.read(cells) if layout.corrections else None
+    return layout.labels.read(cells) if corrected is None else layout.labels.cut(corrected)
+
+
+def _field_text(cells: dict[str, Any], field: str, layout: Layout) -> str:
+    own = [text for name in layout.fields[field] if (text := _plain(_text(cells.get(name), layout)))]
+    if own:
+        return " ".join(own)
+    spares = (_plain(_text(cells.get(name), layout)) for name in layout.spares.get(field, ()))
+    return next(filter(None, spares), "")
+
+
+def _plain(text: str) -> str:
+    stripped = strip_markup(text)
+    # An entity may stand for a character that needs cleaning.
+    return text if stripped is text else clean_text(stripped)
+
+
+def _text(cell: Any, layout: Layout) -> str:
+    text = clean_text(cell) if isinstance(cell, str) else joined_text(cell)
+    return "" if layout.dash_is_blank and text == DASH else text

@@ -4,14 +4,13 @@ from dataclasses import dataclass, field
 
 from paircore.io.columns.header import RivalColumnsError
 from paircore.io.columns.layout import LabelUse
-from paircore.io.columns.options import Columns
+from paircore.io.columns.options import DETECT, Columns
 from paircore.io.malformed import MalformedRowError
-from paircore.io.read.records import Data, readings
+from paircore.io.read.records import readings
+from paircore.io.read.sources import Data
 from paircore.io.read.workbook.rows import SheetRow
 from paircore.progress import Progress
 from paircore.records import Record
-
-_DETECT = Columns()
 
 
 @dataclass
@@ -46,7 +45,7 @@ class Survey(Progress):
         self.warnings.append(message)
 
 
-def survey(data: Data, columns: Columns = _DETECT, *, trained_on: Columns | None = None) -> Survey:
+def survey(data: Data, columns: Columns = DETECT, *, trained_on: Columns | None = None) -> Survey:
     try:
         return _survey(data, columns, trained_on, "optional")
     except (RivalColumnsError, MalformedRowError) as error:

@@ -13,8 +13,8 @@ import ray
 from ray.data import Datasource, ReadTask
 from ray.data.block import BlockMetadata
 
-from labelpair_serve.batch.part_maker import PartMaker
 from labelpair_serve.batch.parts import Part, Scoring
+from labelpair_serve.batch.workers import PartMaker
 from paircore.errors import LabelpairError
 from paircore.io.write.predictions import OutputFormat
 from paircore.progress import SILENT

@@ -13,10 +13,9 @@ from ray.data.exceptions import ExecutionTimeoutError, SystemException
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from labelpair_serve.batch.part_maker import load_for
 from labelpair_serve.batch.parts import Chunk, Scoring, has_encoder
 from labelpair_serve.batch.ray_actors import Feed, RayLabeller, Tickets
-from labelpair_serve.batch.workers import Advance, Save
+from labelpair_serve.batch.workers import Advance, Save, load_for
 from paircore.errors import DataError, LabelpairError, SetupError
 from paircore.io.write.predictions import OutputFormat
 from paircore.progress import Progress

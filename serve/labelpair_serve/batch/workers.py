@@ -1,18 +1,65 @@
-"""Who labels a job's chunks: this process, unless it is Ray."""
+"""Labelling a job's chunks into parts of its output: what any worker does, and this process as one."""
 
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from itertools import starmap
 from typing import Protocol
 
-from labelpair_serve.batch.part_maker import PartMaker
-from labelpair_serve.batch.parts import Chunk, Part, Scoring
-from paircascade.cascade import Scores
-from paircore.io.write.predictions import OutputFormat
+from labelpair_serve.batch.parts import MALFORMED, Chunk, Part, Scoring
+from paircascade.cascade import Cascade, Scores
+from paircascade.explanations import Explainer
+from paircascade.held_out import HeldOut, announced
+from paircascade.storage.load import load_cascade
+from paircascade.storage.save import read_training_rows
+from paircore.io.malformed import MalformedRecord
+from paircore.io.write.predictions import OutputFormat, OutputRow
 from paircore.progress import Progress
 from paircore.store.model_folder import ModelFolder
 
+_TITLE_CHARACTERS_KEPT = 300
 Save = Callable[[Part], None]
 Advance = Callable[[int], None]
+
+
+def load_for(folder: ModelFolder, scoring: Scoring, form: OutputFormat, progress: Progress) -> Cascade:
+    cascade = load_cascade(folder, scoring.device, bulk=True, max_loss=scoring.max_loss)
+    cascade.check_mode(scoring.rerank)
+    cascade = replace(cascade, hierarchy=form.paths)
+    if scoring.precision is not None:
+        return announced(
+            HeldOut.read(folder, cascade).aim(cascade, scoring.precision, scoring.rerank), progress
+        )
+    return HeldOut.read(folder, cascade).marking(cascade) if form.keeps_columns else cascade
+
+
+class PartMaker:
+    """Once it is made, it needs the folder no more."""
+
+    def __init__(self, folder: ModelFolder, scoring: Scoring, form: OutputFormat, progress: Progress) -> None:
+        self._scoring, self._form = scoring, form
+        self._cascade = load_for(folder, scoring, form, progress)
+        self._explainer = Explainer(self._cascade, read_training_rows(folder)) if form.keeps_columns else None
+
+    def score(self, chunk: Chunk, advance: Callable[[int], None]) -> Scores:
+        return self._cascade.score(chunk.records, self._scoring.rerank, advance)
+
+    def part(self, chunk: Chunk, scores: Scores) -> Part:
+        predictions, results = [], []
+        for record, each in zip(chunk.records, self._cascade.predictions(chunk.records, scores), strict=True):
+            predictions.append(
+                replace(each, reason=record.reason) if isinstance(record, MalformedRecord) else each
+            )
+            if self._scoring.report:
+                results.append((predictions[-1].to_dict(), record.title[:_TITLE_CHARACTERS_KEPT]))
+        rows: Iterable[OutputRow] = map(OutputRow, predictions)
+        if self._explainer:
+            evidence = self._explainer.in_brief(chunk.records, predictions, scores)
+            rows = starmap(OutputRow, zip(predictions, chunk.rows, evidence, strict=True))
+        stages = Counter(MALFORMED if each.reason else each.stage for each in predictions)
+        doubts = Counter[str](each.doubt for each in predictions if each.doubt)
+        return Part(chunk.name, dict(stages), self._form.piece(rows), dict(doubts), results)
 
 
 class Workers(Protocol):

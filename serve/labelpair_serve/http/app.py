@@ -10,11 +10,10 @@ from starlette.exceptions import HTTPException
 from starlette.responses import FileResponse
 from starlette.staticfiles import StaticFiles
 
+from labelpair_serve.http.bodies import RefusalError
 from labelpair_serve.http.label_routes import LabelRoutes
-from labelpair_serve.http.metrics import Metrics
-from labelpair_serve.http.middleware import STATIC, Access, Middleware
+from labelpair_serve.http.middleware import STATIC, Access, Metrics, Middleware
 from labelpair_serve.http.operator_routes import OperatorRoutes
-from labelpair_serve.http.replies import RefusalError
 from labelpair_serve.http.rerank_routes import RerankRoutes
 from labelpair_serve.http.scheduler import Scheduler
 from labelpair_serve.http.service import Service

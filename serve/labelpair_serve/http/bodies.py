@@ -1,14 +1,17 @@
-"""Reading a request's JSON, within the limits."""
+"""JSON bodies: a request's, within the limits, and replies and errors as each API's clients read them."""
 
 import asyncio
 import codecs
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic_core import to_json
 from starlette.requests import Request
+from starlette.responses import Response
 
-from labelpair_serve.http.replies import Problem, RefusalError
-
+_TEI_ROUTES = ("/rerank", "/info")
+_TEI_ERROR_TYPES = {429: "Overloaded", 500: "Backend"}
 MAX_BODY_BYTES = 16 * 2**20
 MAX_BODY_SECONDS = 60
 MAX_ITEMS = 4096
@@ -18,6 +21,32 @@ MAX_BRACKETS = 500_000
 MAX_RANK_FIELDS = 64
 MAX_NESTING = 200
 """This is the JSON parser's own."""
+
+
+class Problem(BaseModel):
+    message: str
+    detail: str
+
+
+class TeiProblem(Problem):
+    error: str
+    error_type: str
+
+
+class RefusalError(Exception):
+    def __init__(self, status: int, message: str, headers: Mapping[str, str] | None = None) -> None:
+        self.status, self.message, self.headers = status, message, headers
+
+    def reply(self, path: str) -> Response:
+        """Cohere's clients read `message`, LangChain and LlamaIndex `detail`, and TEI's `error`."""
+        problem = {"message": self.message, "detail": self.message}
+        if path in _TEI_ROUTES:
+            problem |= {"error": self.message, "error_type": _TEI_ERROR_TYPES.get(self.status, "Validation")}
+        return json_reply(problem, self.status, self.headers)
+
+
+def json_reply(content: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(to_json(content, inf_nan_mode="null"), status, headers, "application/json")
 
 
 class Body(BaseModel):

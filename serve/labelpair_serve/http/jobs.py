@@ -1,15 +1,20 @@
-"""The two kinds of work that a server schedules."""
+"""The two kinds of work that a server schedules, and a request's wait for its own."""
 
+import asyncio
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import product
 from typing import Any, Self
 
+from starlette.requests import ClientDisconnect, Request
+
 from labelpair_rerank.matcher import Matcher, Matching
-from labelpair_serve.http.scheduler import Job
+from labelpair_serve.http.bodies import RefusalError
+from labelpair_serve.http.scheduler import Job, QueueFullError, Scheduler
 from labelpair_serve.http.service import Labeller, Service
 from paircascade.abstention.thresholds import AbstentionThresholds
 from paircascade.cascade import RerankMode
+from paircore.errors import DataError
 from paircore.io.rows import clean_text
 from paircore.records import Record
 
@@ -111,3 +116,26 @@ def warm_up_jobs(service: Service) -> Iterator[Job]:
         if labeller:
             mode: RerankMode = "always" if labeller.cascade.rerank_stage else "auto"
             yield ClassifyJob(labeller, [text], mode, evidence=True)
+
+
+async def finish(job: Job, scheduler: Scheduler, request: Request) -> dict[str, str]:
+    """Returns the headers for the reply. The request's body must have been read."""
+    try:
+        outcome = asyncio.wrap_future(scheduler.submit(job))
+    except QueueFullError as full:
+        message = f"The queue is full. Try again in {full.retry_after} s."
+        raise RefusalError(429, message, {"Retry-After": str(full.retry_after)}) from None
+    # After the body, the only message left to come is that the client has gone.
+    gone = asyncio.ensure_future(request.receive())
+    gone.add_done_callback(lambda _: outcome.cancel())
+    try:
+        await outcome
+    except asyncio.CancelledError:
+        if gone.done():
+            raise ClientDisconnect from None
+        raise
+    except DataError as error:
+        raise RefusalError(422, str(error)) from None
+    finally:
+        gone.cancel()
+    return {"Server-Timing": f"model;dur={job.model_seconds * 1000:.3f}"}

@@ -5,12 +5,19 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
-from labelpair_serve.http.bodies import MAX_ITEMS, Body, described, parse, read_body
-from labelpair_serve.http.jobs import ClassifyJob
-from labelpair_serve.http.replies import Problem, RefusalError, json_reply
+from labelpair_serve.http.bodies import (
+    MAX_ITEMS,
+    Body,
+    Problem,
+    RefusalError,
+    described,
+    json_reply,
+    parse,
+    read_body,
+)
+from labelpair_serve.http.jobs import ClassifyJob, finish
 from labelpair_serve.http.scheduler import Scheduler
 from labelpair_serve.http.service import Labeller
-from labelpair_serve.http.waiting import finish
 from paircascade.cascade import RerankMode
 from paircore.predictions import Candidate, Doubt, Stage
 

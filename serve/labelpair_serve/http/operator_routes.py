@@ -8,9 +8,8 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.responses import PlainTextResponse
 
 from labelpair_recall.features.ngrams import MAX_CHARACTERS
-from labelpair_serve.http.bodies import MAX_ITEMS
-from labelpair_serve.http.metrics import Metrics
-from labelpair_serve.http.replies import json_reply
+from labelpair_serve.http.bodies import MAX_ITEMS, json_reply
+from labelpair_serve.http.middleware import Metrics
 from labelpair_serve.http.scheduler import Scheduler
 from labelpair_serve.http.service import Service
 

@@ -14,8 +14,7 @@ import uvicorn
 
 from labelpair_serve.http.app import build_app
 from labelpair_serve.http.jobs import warm_up_jobs
-from labelpair_serve.http.metrics import Metrics
-from labelpair_serve.http.middleware import KEY_VARIABLE, Access, log
+from labelpair_serve.http.middleware import KEY_VARIABLE, Access, Metrics, log
 from labelpair_serve.http.scheduler import Scheduler
 from labelpair_serve.http.service import Service
 from paircore.errors import SetupError

@@ -13,7 +13,7 @@ from paircascade.held_out import HeldOut
 from paircascade.storage.load import load_cascade
 from paircascade.storage.save import read_training_rows
 from paircore.errors import DataError
-from paircore.io.columns.layout import RivalColumnsError
+from paircore.io.columns.header import RivalColumnsError
 from paircore.io.columns.options import Columns, split_role
 from paircore.io.read.records import read_input
 from paircore.records import Record

@@ -5,8 +5,7 @@ from urllib.parse import urljoin
 from starlette.testclient import TestClient
 
 from labelpair_serve.http.app import build_app
-from labelpair_serve.http.metrics import Metrics
-from labelpair_serve.http.middleware import Access
+from labelpair_serve.http.middleware import Access, Metrics
 from labelpair_serve.http.scheduler import Scheduler
 from labelpair_serve.http.service import Labeller, Service
 from paircore.io.columns.options import Columns

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
 
-from paircore.io.read.formats.first_row import is_code, shape
+from paircore.io.columns.cell_kinds import is_code, shape
 from paircore.io.read.formats.text_files import GarbledLine
 
 SplitRow: TypeAlias = tuple[int, list[str], str | None]

@@ -7,9 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from statistics import mean
 
+from paircore.io.columns.cell_kinds import is_code
 from paircore.io.limits import MAX_LINES_ABOVE_HEADER
 from paircore.io.read.formats.csv_cells import sample_rows
-from paircore.io.read.formats.first_row import is_code, is_header
+from paircore.io.read.header import is_header
 from paircore.io.rows import name_key
 
 _SEPARATORS = ("\t", ",", ";", "|", "，")

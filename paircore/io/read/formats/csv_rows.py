@@ -1,7 +1,6 @@
 """Rows of CSV and TSV, whatever the separator, with or without a header, and of plain text."""
 
 import csv
-from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice, zip_longest
 from pathlib import Path
@@ -14,7 +13,8 @@ from paircore.io.read.formats.csv_cells import QUOTING_FIX, SplitRow, sample_row
 from paircore.io.read.formats.csv_layout import CsvLayout, known_layout, layout_by_content
 from paircore.io.read.formats.fasttext_rows import is_fasttext, read_fasttext_rows
 from paircore.io.read.formats.text_files import read_marked_lines
-from paircore.io.rows import Row, clean_text, name_key, unique_names
+from paircore.io.read.header import check_repeats
+from paircore.io.rows import Row, clean_text, unique_names
 
 _HEAD_LINES, _HEAD_CHARACTERS = 500, 1_000_000
 """How much of a file shows its layout."""
@@ -60,7 +60,10 @@ def _named_rows(
     if fault:
         raise DataError(fault)
     names = [clean_text(unguard(cell)) for cell in header_cells]
-    _check_header(names, known_keys, f"{path}, line {header_line}")
+    where = f"{path}, line {header_line}"
+    if len(names) > MAX_COLUMNS:
+        raise DataError(f"{where}: over the limit of {MAX_COLUMNS:,} columns. Put each row on its own line.")
+    check_repeats(zip(names), known_keys, where)
     # A separator at the end of each line makes no column.
     width = max((place for place, name in enumerate(names, 1) if name), default=len(names))
     names = unique_names(names)
@@ -89,11 +92,3 @@ def _is_data(cells: list[str], header: list[str]) -> bool:
         return cells == [""] or any(map(clean_text, cells))
     # The header comes again in files that were joined end to end.
     return cells != header and any(map(clean_text, cells))
-
-
-def _check_header(names: list[str], known_keys: set[str], place: str) -> None:
-    if len(names) > MAX_COLUMNS:
-        raise DataError(f"{place}: over the limit of {MAX_COLUMNS:,} columns. Put each row on its own line.")
-    for name, count in Counter(names).items():
-        if count > 1 and name_key(name) in known_keys:
-            raise DataError(f"{place}: two columns are named {name!r}. Rename one.")

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from paircore.io.limits import MAX_LINES_ABOVE_HEADER
-from paircore.io.read.formats.first_row import is_header
-from paircore.io.read.formats.header_rows import (
+from paircore.io.read.header import (
     MAX_HEADER_ROWS,
     ROWS_COMPARED,
     column_paths,
     header_cells,
     header_height,
+    is_header,
     with_headings_spread,
 )
 from paircore.io.rows import cell_text, name_key

@@ -2,7 +2,6 @@
 
 import zipfile
 import zlib
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -13,12 +12,11 @@ from xml.etree.ElementTree import ParseError
 
 from paircore.errors import DataError
 from paircore.io.columns.header import NamePaths
-from paircore.io.read.formats.header_rows import column_names
+from paircore.io.read.header import check_repeats, column_names
 from paircore.io.read.workbook.header import Grid, Merged, find_sheet_header
 from paircore.io.read.workbook.sheets import WantedSheet, choose_sheet, sheet_names
-from paircore.io.read.workbook.size import UsedCells, sparse_sheets
-from paircore.io.read.workbook.sparse import compacted
-from paircore.io.rows import Row, cell_text, name_key, unique_names
+from paircore.io.read.workbook.size import UsedCells, compacted, sparse_sheets
+from paircore.io.rows import Row, cell_text, listed, unique_names
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls")
 
@@ -56,7 +54,7 @@ def read_workbook_rows(path: Path, known_keys: set[str], wanted: WantedSheet) ->
     if row is None and others:
         raise DataError(
             f"{path}: the sheet {sheet.name!r} has no rows: it is empty or holds only a header. "
-            f"Give {wanted.flag} one of the others: {', '.join(map(repr, others[:30]))}."
+            f"Give {wanted.flag} one of the others: {listed(others, 30)}."
         )
 
 
@@ -76,9 +74,7 @@ def _rows(
     header_line = lines[header.end - 1] if header_rows else 0
     _unmerge(grid, [each for each in merged if each[0][0] >= header.end])
     names = column_names(header.paths)
-    for (*_, name), count in Counter(header.paths).items():
-        if count > 1 and name_key(name) in known_keys:
-            raise DataError(f"{path}, row {header_line}: two columns are named {name!r}. Rename one.")
+    check_repeats(header.paths, known_keys, f"{path}, row {header_line}")
     unique = unique_names([name or f"Column {number}" for name, number in zip(names, numbers, strict=False)])
     in_use = {
         place: name

@@ -9,9 +9,9 @@ from paircore.io.annotation.answers import MARK
 from paircore.io.columns.cell_kinds import is_prose
 from paircore.io.columns.known_names import CORRECTION, MEANINGS, TEXT_ROLES
 from paircore.io.limits import MAX_LINES_ABOVE_HEADER
-from paircore.io.read.formats.header_rows import MAX_HEADER_ROWS
+from paircore.io.read.header import MAX_HEADER_ROWS
 from paircore.io.read.workbook.header import Grid, header_index, name_keys
-from paircore.io.rows import cell_text, name_key
+from paircore.io.rows import cell_text, listed, name_key
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
@@ -63,7 +63,7 @@ def choose_sheet(
     if wanted.name is not None and best_rank < _WRITTEN_BY_LABELPAIR:
         raise MissingSheetError(
             f"{path} has no sheet {wanted.name!r}. Give {wanted.flag} the name or the number of one of "
-            f"these: {', '.join(map(repr, sheet_names(workbook)[:30]))}."
+            f"these: {listed(sheet_names(workbook), 30)}."
         )
     # Where no header names a text, the sheet with by far the most rows of prose holds the table.
     if best_rank < _NAMES_TEXTS and len(texts) > 1 and (most := max(texts.values())) >= _FEWEST_TEXTS:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from lxml import etree
 
-from paircore.io.write.workbook_copy.areas import Area
+from paircore.io.cell_references import Area
 from paircore.io.write.workbook_copy.cells import rich_text
 from paircore.io.write.workbook_copy.elements import (
     Element,

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import IO
 
+from paircore.io.cell_references import column_letters, column_number
 from paircore.io.write.tables import MAX_XLSX_CELL_CHARACTERS
-from paircore.io.write.workbook_copy.areas import column_letters, column_number
 from paircore.io.write.workbook_copy.elements import (
     Element,
     UncopyableError,

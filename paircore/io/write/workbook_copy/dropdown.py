@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from itertools import count
 
 from paircore.io.annotation.corrections import CONFIRMED
+from paircore.io.cell_references import LAST_ROW, Area
 from paircore.io.write.tables import CHOICES_SHEET
-from paircore.io.write.workbook_copy.areas import LAST_ROW, Area
 from paircore.io.write.workbook_copy.book import Book
 from paircore.io.write.workbook_copy.cells import RowStream, cell_at, cells_of, set_value, stored_values
 from paircore.io.write.workbook_copy.elements import Element, add, recount, section

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from paircore.io.write.workbook_copy.areas import Area
+from paircore.io.cell_references import Area
 from paircore.io.write.workbook_copy.book import Book
 from paircore.io.write.workbook_copy.elements import Element, add, add_section, recount
 from paircore.io.write.workbook_copy.outline import SheetOutline

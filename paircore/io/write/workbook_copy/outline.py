@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from paircore.io.cell_references import Area
 from paircore.io.columns.known_names import ADDED
 from paircore.io.rows import name_key
 from paircore.io.write.tables import MAX_XLSX_COLUMNS
-from paircore.io.write.workbook_copy.areas import Area
 from paircore.io.write.workbook_copy.book import Book
 from paircore.io.write.workbook_copy.cells import RowStream, cells_of, is_filled, stored_values
 from paircore.io.write.workbook_copy.elements import Element, UncopyableError

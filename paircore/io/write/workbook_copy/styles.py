@@ -1,19 +1,71 @@
-"""The few styles that results need, added to a workbook's own unless it has them already."""
+"""The widths, styles and colours of the results' columns. A style that a workbook has already is reused."""
 
-from paircore.io.write.tables import ANSWER_COLOUR
-from paircore.io.write.tagged_sheets import REVIEW_COLOUR
+from collections.abc import Mapping
+from copy import deepcopy
+
+from paircore.io.cell_references import LAST_ROW, Area
+from paircore.io.columns.known_names import CORRECTION, SCORE
+from paircore.io.write.tables import ANSWER_COLOUR, DEFAULT_WIDTH
+from paircore.io.write.tagged_sheets import REVIEW_COLOUR, WIDTHS
 from paircore.io.write.workbook_copy.book import Book
-from paircore.io.write.workbook_copy.elements import Element, add, recount, section
+from paircore.io.write.workbook_copy.elements import Element, add, add_section, recount, section
+from paircore.io.write.workbook_copy.outline import SheetOutline
 
+_MARKED = '"yes"'
 _TWO_DECIMALS, _TEXT = 2, 49
 _PLAIN = {"numFmtId": 0, "fontId": 0, "fillId": 0, "borderId": 0}
 
 
-def score_style(book: Book) -> int:
+def format_columns(book: Book, sheet: Element, new: Mapping[str, int]) -> None:
+    """`new` are side by side. They are shown even if the user has hidden all the empty columns."""
+    first, last = min(new.values()), max(new.values())
+    columns = section(sheet, "cols")
+    for each in sheet.findall("{*}cols/{*}col"):
+        low, high = _span(each)
+        if low <= last and first <= high:
+            for kept_low, kept_high in ((low, first - 1), (last + 1, high)):
+                if kept_low <= kept_high:
+                    each.addprevious(kept := deepcopy(each))
+                    kept.attrib.update({"min": str(kept_low), "max": str(kept_high)})
+            each.getparent().remove(each)
+    for name, column in new.items():
+        each = add(
+            columns, "col", min=column, max=column, width=WIDTHS.get(name, DEFAULT_WIDTH), customWidth=1
+        )
+        if style := {SCORE: _score_style, CORRECTION: _correction_style}.get(name):
+            each.set("style", str(style(book)))
+    columns[:] = sorted(columns, key=_span)
+
+
+def column_style(sheet: Element, column: int) -> str | None:
+    for each in sheet.iterfind("{*}cols/{*}col"):
+        low, high = _span(each)
+        if low <= column <= high:
+            return each.get("style")
+    return None
+
+
+def colour_reviews(book: Book, sheet: SheetOutline, column: int) -> None:
+    area = Area(column, sheet.header_line + 1, column, LAST_ROW)
+    for rules in sheet.root.iterfind("{*}conditionalFormatting"):
+        is_here = any(area.overlaps(Area.of(each)) for each in rules.get("sqref", "").split())
+        if is_here and any(formula.text == _MARKED for formula in rules.iter("{*}formula")):
+            return
+    priority = max((int(rule.get("priority", 0)) for rule in sheet.root.iter("{*}cfRule")), default=0) + 1
+    rules = add_section(sheet.root, "conditionalFormatting", sqref=area.reference())
+    rule = add(rules, "cfRule", type="cellIs", dxfId=_review_style(book), priority=priority, operator="equal")
+    add(rule, "formula").text = _MARKED
+
+
+def _span(columns: Element) -> tuple[int, int]:
+    return int(columns.get("min", 0)), int(columns.get("max", 0))
+
+
+def _score_style(book: Book) -> int:
     return _number(_add_cell_style(_with_defaults(book), numFmtId=_TWO_DECIMALS, applyNumberFormat=1))
 
 
-def correction_style(book: Book) -> int:
+def _correction_style(book: Book) -> int:
     """As text, or a typed 00 would become 0, and 1-2 a date. It can be typed into on a protected sheet."""
     root = _with_defaults(book)
     fill = add(section(root, "fills"), "fill")
@@ -24,7 +76,7 @@ def correction_style(book: Book) -> int:
     return _number(style)
 
 
-def review_style(book: Book) -> int:
+def _review_style(book: Book) -> int:
     """For a conditional format, whose styles are numbered apart."""
     style = add(section(_with_defaults(book), "dxfs"), "dxf")
     add(add(add(style, "fill"), "patternFill"), "bgColor", rgb=f"FF{REVIEW_COLOUR}")

@@ -1,7 +1,7 @@
-"""References to cells, such as B7, and to rectangles of them, such as A1:F20. Both count from 1."""
+"""References to a sheet's cells, such as B7, and to rectangles of them, such as A1:F20. Both count from 1."""
 
 import re
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 from paircore.io.write.tables import MAX_XLSX_COLUMNS, MAX_XLSX_ROWS
@@ -11,12 +11,12 @@ LAST_ROW = MAX_XLSX_ROWS + 1
 _CORNER = re.compile(r"\$?([A-Za-z]{0,3})\$?(\d*)")
 
 
-@cache
+@lru_cache(maxsize=1024)
 def column_number(letters: str) -> int:
     return sum((ord(letter) - ord("A") + 1) * 26**place for place, letter in enumerate(letters.upper()[::-1]))
 
 
-@cache
+@lru_cache(maxsize=1024)
 def column_letters(number: int) -> str:
     higher, last = divmod(number - 1, 26)
     return (column_letters(higher) if higher else "") + chr(ord("A") + last)

@@ -1,23 +1,103 @@
-"""A header of several rows, in which a heading stands over the columns below it."""
+"""A header in CSV or a sheet: whether a first row is one, how many rows it takes, and the columns' names."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
+from statistics import median
 
-from paircore.io.columns.cell_kinds import is_date, is_number
+from paircore.errors import DataError
+from paircore.io.columns.cell_kinds import is_code, is_date, is_number, shape, word_count
 from paircore.io.columns.header import UNNAMED, NamePaths
-from paircore.io.columns.known_names import ID_ROLES, MEANINGS, TEXT_ROLES
+from paircore.io.columns.known_names import ID_ROLES, TEXT_ROLES, role_of
 from paircore.io.labels.cells import PATH_SEPARATOR
 from paircore.io.labels.marks import is_mark
 from paircore.io.rows import Row, clean_text, name_key, unique_names
 
+_MAX_NAME_CHARACTERS = 60
+_MAX_NAME_WORDS = 3
+_MIN_ROWS_TO_COMPARE = 3
+_RARE = 0.25
+# What names of columns end in, and texts and labels seldom do.
+_USUAL_NAME = re.compile(
+    r"(?:[a-z]+[ _.-])?(?:id|no\.?|key|name|texts?|body|message|comments?|reviews?|query|question|utterance"
+    r"|tweet|description|summary|headline|document|claims?|input|title|abstract|content|kind|type|topic|tags?"
+    r"|labels?|class|category|intent|sentiment|target|date|terms?|(?:key)?words?|phrases?)"
+    r"|titel|bezeichnung|beschreibung|zusammenfassung|inhalt|kategorie|タイトル|テキスト|本文|概要|カテゴリー?|ラベル"
+    r"|\w{0,4}(?:序号|编号|名称|类别|类型|分类|标签|分支|领域|主题|内容|文本|描述|简介|摘要|标题|评论|备注|日期|词条|关键词)",
+    re.IGNORECASE,
+)
 MAX_HEADER_ROWS = 5
 ROWS_COMPARED = 30
 
 _LONGEST_NAME = 80
 _REPEAT_COUNT = re.compile(r" \(\d+\)$")
+
+
+def is_header(first: Sequence[str], below: Sequence[Sequence[str]], *, by_name_only: bool = False) -> bool:
+    """In doubt it is data: a header that is read as a row shows, and a row that is lost does not.
+
+    With `by_name_only`, it is not enough that the row is shorter than the others.
+    """
+    below = [cells for cells in below if cells != first]
+    columns = [
+        (cell, [cells[column] for cells in below if column < len(cells) and cells[column]])
+        for column, cell in enumerate(first)
+        if cell
+    ]
+    names = [name for name, _ in columns]
+    if len(names) > 1 and names == [str(number) for number in range(len(names))]:  # As pandas numbers them.
+        return True
+    if len(names) > 1 and any(_heads_labels(name, cells) for name, cells in columns):
+        return not any(_continues(name, cells) for name, cells in columns)
+    if any(len(name) > _MAX_NAME_CHARACTERS or name.endswith("。") for name in names):
+        return False
+    signs_of_data = sum(_continues(name, cells) for name, cells in columns)
+    signs_of_header = sum(_heads_codes(name, cells) for name, cells in columns)
+    if signs_of_data:
+        return signs_of_header >= signs_of_data
+    usual_names = [name for name in names if _USUAL_NAME.fullmatch(name)]
+    if signs_of_header or len(usual_names) == len(names):
+        return True
+    if by_name_only:
+        return len(usual_names) > 1
+    text_name, texts = max(columns, key=lambda column: sum(map(len, column[1])))
+    if text_name in usual_names or len(usual_names) > 1:
+        return True
+    if len(texts) < _MIN_ROWS_TO_COMPARE or len(text_name.split()) > _MAX_NAME_WORDS:
+        return False
+    lengths = sorted(map(len, texts))
+    if any(_is_closed_set(cells) for _, cells in columns):
+        # Its label would be the only one of its kind.
+        return len(text_name) <= lengths[len(lengths) // 10] and len(text_name) < median(lengths)
+    return len(text_name) < lengths[0] and 2 * len(text_name) <= median(lengths)
+
+
+def _continues(name: str, cells: list[str]) -> bool:
+    """Whether the cell is one more value of the column."""
+    if is_code(name):
+        return any(shape(cell) == shape(name) for cell in cells)
+    return name in cells
+
+
+def _heads_codes(name: str, cells: list[str]) -> bool:
+    return bool(cells) and not any(map(str.isdigit, name)) and all(map(is_code, cells))
+
+
+def _heads_labels(name: str, cells: list[str]) -> bool:
+    """As does a form's question: a phrase above far shorter values that repeat."""
+    values = set(cells)
+    if len(values) < 2 or not _is_closed_set(cells) or word_count(name) <= _MAX_NAME_WORDS:
+        return False
+    # A row's own cell may join several of them.
+    return all(2 * len(value) < len(name) and value not in name for value in values)
+
+
+def _is_closed_set(cells: list[str]) -> bool:
+    """Few values come only once, so a new one is unlikely."""
+    singles = sum(count == 1 for count in Counter(cells).values())
+    return bool(cells) and singles <= _RARE * len(cells)
 
 
 def header_height(rows: Sequence[Sequence[str]]) -> int:
@@ -53,8 +133,15 @@ def column_paths(rows: Sequence[Sequence[str]]) -> list[tuple[str, ...]]:
 def column_names(paths: Sequence[tuple[str, ...]]) -> list[str]:
     """A name that comes under several headings, such as "Other", keeps its own, which a flat copy needs."""
     counts = Counter(path[-1] for path in paths)
-    repeated = {name for name, count in counts.items() if count > 1 and name_key(name) not in MEANINGS}
+    repeated = {name for name, count in counts.items() if count > 1 and not role_of(name)}
     return [PATH_SEPARATOR.join(path[-2:] if path[-1] in repeated else path[-1:]) for path in paths]
+
+
+def check_repeats(paths: Iterable[tuple[str, ...]], known_keys: set[str], place: str) -> None:
+    """Two columns may have the same name and headings only if neither would be read by that name."""
+    for (*_, name), count in Counter(paths).items():
+        if count > 1 and name_key(name) in known_keys:
+            raise DataError(f"{place}: two columns are named {name!r}. Rename one.")
 
 
 def under_whole_header(rows: Iterator[Row], first: Row) -> tuple[Iterator[Row], NamePaths]:
@@ -98,8 +185,7 @@ def _names_in(rows: Sequence[Sequence[str]], depth: int) -> list[str]:
 def _continues_header(rows: Sequence[Sequence[str]], depth: int) -> bool:
     above, body = header_cells(rows, depth)[-1], rows[depth + 1 :]
     for name, cell in zip(rows[0], rows[depth], strict=True):
-        meaning = MEANINGS.get(name_key(name))
-        if cell and meaning and meaning.role in (*TEXT_ROLES, *ID_ROLES) and name_key(cell) not in MEANINGS:
+        if cell and role_of(name) in (*TEXT_ROLES, *ID_ROLES) and not role_of(cell):
             return False
     names = [path[-1] for path in column_paths(header_cells(rows, depth))]
     # A cell that was merged down may be saved in each of its rows.
@@ -116,9 +202,5 @@ def _continues_header(rows: Sequence[Sequence[str]], depth: int) -> bool:
         if len(cell) > _LONGEST_NAME:
             return False
         splits_heading |= is_under_heading and is_further_part
-    has_known_name = any(name_key(cell) in MEANINGS for cell in cells)
-    return (
-        splits_heading
-        and (has_plain_column or has_known_name)
-        and not all(map(is_number, filter(None, cells)))
-    )
+    are_numbers = all(map(is_number, filter(None, cells)))
+    return splits_heading and (has_plain_column or any(map(role_of, cells))) and not are_numbers
