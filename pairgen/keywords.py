@@ -98,8 +98,8 @@ class LabelWords:
         rate = weights / max(size, 1)
         other_rate = (other_weights + 1) / (other_size + 1)
         # One text's word may be an accident; each further text makes that less likely.
-        trust = 1 - 0.85 / np.maximum(texts, 1)
-        return rate * trust * np.log(np.maximum(rate / other_rate / _MIN_LIFT, 1)) ** 1.5
+        reliability = 1 - 0.85 / np.maximum(texts, 1)
+        return rate * reliability * np.log(np.maximum(rate / other_rate / _MIN_LIFT, 1)) ** 1.5
 
 
 def _repeats(word: str, earlier: str) -> bool:

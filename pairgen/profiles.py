@@ -31,10 +31,10 @@ class Profiles:
         labels: LabelSet,
         settings: ProfileSettings,
         seed: int,
-        guessed: int = 0,
+        pseudo_labelled: int = 0,
     ) -> None:
-        """The last `guessed` records have pseudo-labels. They lend their words, but are no examples."""
-        self._vouched_for = len(records) - guessed
+        """The last `pseudo_labelled` records have pseudo-labels. They give keywords, but no examples."""
+        self._labelled_count = len(records) - pseudo_labelled
         splitter = WordSplitter(settings)
         self.targets = labels.targets(records)
         self.groups: list[int] = group_numbers(records).tolist()
@@ -115,7 +115,7 @@ class Profiles:
     def _examples(self, words: LabelWords, rows: Sequence[int]) -> tuple[str, ...]:
         """The most typical texts, preferring those of this label alone, not too long, one to a group."""
         typicality = words.typicality()
-        rows = [row for row in rows if row < self._vouched_for]
+        rows = [row for row in rows if row < self._labelled_count]
         ranked = self._spread_over_groups(sorted(rows, key=lambda row: -typicality.get(row, 0)))
         ranked.sort(
             key=lambda row: (len(self._records[row].labels or ()) > 1, len(self._keys[row]) > _LONG_EXAMPLE)

@@ -13,6 +13,8 @@ from pairgen.words import has_chinese
 
 
 class Representative(NamedTuple):
+    """A text that stands for a label: its name, an example or a string of keywords."""
+
     text: str
     kind: str
     label_id: str

@@ -15,6 +15,8 @@ from pairgen.representatives import Representative, Representatives
 
 
 class Pair(NamedTuple):
+    """A text, a label's representative, and whether they match."""
+
     text_a: str
     text_b: str
     label: int

@@ -12,6 +12,8 @@ _EDITED_SHARE = 0.1
 
 
 class WordEditor:
+    """Augments texts by swapping, deleting, replacing and inserting words."""
+
     def __init__(self, profiles: ProfileSettings, synonyms: Path | None, seed: int) -> None:
         self._splitter, self._random = WordSplitter(profiles), Random(seed)
         self._synonyms: dict[str, list[str]] = {}

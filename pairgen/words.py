@@ -48,6 +48,8 @@ _ENGLISH_STOP_WORDS = """
 
 
 class WordSplitter:
+    """Segments text into words, with the user's dictionary and stop words."""
+
     def __init__(self, settings: ProfileSettings) -> None:
         self._user_dictionary = read_list(settings.user_dictionary, "profiles.user_dictionary")
         own_stop_words = read_list(settings.stop_words, "profiles.stop_words")

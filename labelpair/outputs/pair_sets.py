@@ -23,8 +23,8 @@ def pair_set_output(path: Path, table: Path | None) -> Iterator[Path]:
         if carried := LABEL_TABLE in edited and table and table.exists() and _same(table, path / LABEL_TABLE):
             edited.remove(LABEL_TABLE)
         if edited:
-            way_on = "To carry it over, give it to --labels." if edited == [LABEL_TABLE] else ""
-            raise refusal(path, f"your edits in its {' and '.join(edited)} would be lost", way_on)
+            advice = "To carry it over, give it to --labels." if edited == [LABEL_TABLE] else ""
+            raise refusal(path, f"your edits in its {' and '.join(edited)} would be lost", advice)
         yield own.draft
         checksums = {each.name: file_checksum(each) for each in sorted(own.draft.iterdir())}
         del checksums[MARKER]

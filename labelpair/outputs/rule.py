@@ -13,11 +13,11 @@ from paircore.store.atomic import SYSTEM_FILES, Replacement, real_path, replacem
 from paircore.store.model_folder import model_files
 
 
-def refusal(path: Path, loss: str, way_on: str = "") -> SetupError:
-    """`loss` says what would be lost, and `way_on` how to carry it over, if there is a way."""
-    otherwise = "Otherwise choose" if way_on else "Choose"
+def refusal(path: Path, loss: str, advice: str = "") -> SetupError:
+    """`loss` says what would be lost, and `advice` how to carry it over, if there is a way."""
+    otherwise = "Otherwise choose" if advice else "Choose"
     return SetupError(
-        f"Won't replace {path}: {loss}. {way_on}{' ' * bool(way_on)}"
+        f"Won't replace {path}: {loss}. {advice}{' ' * bool(advice)}"
         f"{otherwise} another name, or delete it if you don't need it."
     )
 

@@ -25,7 +25,7 @@ _CHARACTERS_COMPARED = 30_000
 _COMMENT_TEXT = re.compile(rb"<(?:\w+:)?(?:t|text)(?: [^<>]*)?>([^<]+)<")
 _REVIEW_MARKS = {"", "yes", "no", "true", "false"}
 """Anything else in that column is a reviewer's note."""
-_WAY_ON = "To carry your work over, give this file as the input."
+_ADVICE = "To carry your work over, give this file as the input."
 
 
 def rows_of(path: Path, columns: Columns = DETECT) -> Iterator[Row]:
@@ -64,14 +64,14 @@ def work_in_tagged_sheet(
     corrections = lost[np.asarray(places)[lost] == names.get(CORRECTION, -1)]
     if len(corrections):
         count = f"{len(corrections):,} correction{'s' * (len(corrections) > 1)}"
-        return f"it holds {count} that the input lacks, first in row {lines[corrections[0]]}", _WAY_ON
+        return f"it holds {count} that the input lacks, first in row {lines[corrections[0]]}", _ADVICE
     if len(lost):
         place = f"first in row {lines[lost[0]]} under {list(names)[places[lost[0]]]!r}"
-        return f"it holds {len(lost):,} tags or other cells that the input lacks, {place}", _WAY_ON
+        return f"it holds {len(lost):,} tags or other cells that the input lacks, {place}", _ADVICE
     if edited and isinstance(first[0], SheetRow):
         held_parts = {part for each in inputs for part in _other_parts(each, first[0].sheet)}
         if others := [what for what, _ in set(_other_parts(path, first[0].sheet)) - held_parts]:
-            return f"it holds {min(others)}, which the input lacks", _WAY_ON
+            return f"it holds {min(others)}, which the input lacks", _ADVICE
     return None
 
 

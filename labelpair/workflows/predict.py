@@ -12,7 +12,7 @@ from labelpair.workflows.loading.input_checks import trained_columns, watch_fiel
 from labelpair_serve.batch.job import BatchJob, Totals
 from labelpair_serve.batch.parts import Scoring
 from labelpair_serve.batch.store import open_job_store
-from labelpair_serve.batch.workers import ThisProcess, Workers
+from labelpair_serve.batch.workers import LocalWorker, Workers
 from paircascade.storage.save import read_labels
 from paircore.errors import DataError, SettingsError
 from paircore.io.columns.options import Columns
@@ -33,6 +33,8 @@ _SKIPS_SHOWN = 5
 
 @dataclass(frozen=True)
 class Inputs:
+    """The files to label, and how to read them."""
+
     files: list[Path]
     columns: Columns
     skip_malformed: bool = False
@@ -50,6 +52,8 @@ class Inputs:
 
 @dataclass(frozen=True)
 class Outputs:
+    """The files that `predict` writes, and the options that choose their format."""
+
     file: Path
     submission: bool = False
     keep_columns: bool = False
@@ -121,7 +125,7 @@ def predict_into(
 @contextmanager
 def _workers(ray: str | None, folder: ModelFolder, scoring: Scoring, progress: Progress) -> Iterator[Workers]:
     if ray is None:
-        yield ThisProcess(folder, scoring, progress)
+        yield LocalWorker(folder, scoring, progress)
         return
     from labelpair_serve.batch.ray_cluster import LOCAL, connected
 

@@ -18,14 +18,14 @@ class MalformedRowError(DataError):
 
 @dataclass(frozen=True, slots=True)
 class MalformedRow(Row):
-    """It has no cells."""
+    """A row that can't be read, with the reason and no cells."""
 
     reason: str = ""
 
 
 @dataclass(frozen=True, slots=True)
 class MalformedRecord(Record):
-    """It has no text."""
+    """The record of such a row, with the reason and no text."""
 
     reason: str = ""
 

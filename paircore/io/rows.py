@@ -23,6 +23,8 @@ _PRINTED_LIST = re.compile(r"\[\s*(?:'[^']*'[,\s]*)+\]")
 
 @dataclass(frozen=True, slots=True)
 class Row:
+    """A table's row: its cells by column name, and where it stands."""
+
     line: int
     """Where the row starts, from 1. In Parquet and in memory, its number."""
     cells: dict[str, Any]

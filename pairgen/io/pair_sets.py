@@ -31,6 +31,8 @@ WRITERS = {
 
 @dataclass
 class SplitSummary:
+    """The counts of one split's texts and pairs."""
+
     texts: int = 0
     pairs: int = 0
     positives: int = 0
@@ -43,6 +45,8 @@ class SplitSummary:
 
 @dataclass
 class PairSummary:
+    """The counts of a pair set's two splits."""
+
     train: SplitSummary
     dev: SplitSummary
 

@@ -20,7 +20,7 @@ _LABEL_VALUES = {"0": 0, "0.0": 0, "false": 0, "1": 1, "1.0": 1, "true": 1}
 
 @dataclass(frozen=True)
 class PairSet:
-    """Each split is streamed from its file anew on every pass."""
+    """The train and dev pairs. Each split is streamed from its file anew on every pass."""
 
     train: Iterable[Pair]
     dev: Iterable[Pair]

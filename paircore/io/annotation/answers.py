@@ -27,10 +27,10 @@ _BETWEEN_ANSWERS = re.compile(r"[;；\n]")
 
 
 def field_column(field: str) -> str:
-    return field if field in TEXT_ROLES else spelled_out(field)
+    return field if field in TEXT_ROLES else prefixed_column(field)
 
 
-def spelled_out(field: str) -> str:
+def prefixed_column(field: str) -> str:
     """A column name that can't be taken for any other."""
     return _OTHER_FIELD + field
 

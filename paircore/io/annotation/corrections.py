@@ -24,6 +24,8 @@ _DATE = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class Corrections:
+    """How to read a tagged sheet's corrections as labels."""
+
     column: str
     guess_column: str
     ids_by_name: dict[str, str]

@@ -32,6 +32,8 @@ _NOT_IN_XML = re.compile("[\x00-\x1f\ufffe\uffff]")
 
 @dataclass(frozen=True, slots=True)
 class Pick:
+    """A record that active learning selected, with the model's prediction for it."""
+
     record: Record
     guess: tuple[str, ...] | None = None
     """`None` where there is no model to guess; `()` is "none fits"."""
@@ -41,6 +43,8 @@ class Pick:
 
 @dataclass(frozen=True, slots=True)
 class Batch:
+    """The records to annotate in one round, and the labels to choose from."""
+
     picks: list[Pick]
     labels: LabelSet
     multi_label: bool
@@ -157,7 +161,8 @@ def _tool_rows(batch: Batch) -> list[dict[str, Any]]:
     """The tools show one text, so the fields travel beside it."""
     fields = [] if batch.fields == ["text"] else batch.fields
     columns = {
-        names.spelled_out(field) if field == "text" else names.field_column(field): field for field in fields
+        names.prefixed_column(field) if field == "text" else names.field_column(field): field
+        for field in fields
     }
     return [
         {"id": pick.record.id, "text": "\n".join(filter(None, pick.record.fields.values()))}

@@ -6,7 +6,7 @@ from itertools import islice
 from paircore.io.columns.header import Header
 from paircore.languages import language_of, language_shares
 
-_CELLS_JUDGED = 200
+_CELLS_SAMPLED = 200
 _NEARLY_ALL, _MOST = 0.95, 0.5
 
 
@@ -41,7 +41,7 @@ def text_columns(header: Header, role: str, language: str | None, taken: Collect
     return _best_first(header, {name: rank(name) for name in found}, role, "--text-col")
 
 
-def spare_columns(header: Header, ranked: list[str]) -> list[str]:
+def fallback_columns(header: Header, ranked: list[str]) -> list[str]:
     """Those that stand in where the best one is blank: all but the translations into other languages."""
     fitting = (None, header.meanings[ranked[0]].language)
     return [name for name in ranked[1:] if header.meanings[name].language in fitting]
@@ -57,7 +57,7 @@ def _misfit(header: Header, name: str, language: str | None) -> int:
     if stated := header.meanings[name].language:
         share = float(stated == language)
     else:
-        share = language_shares(islice(header.filled(name), _CELLS_JUDGED)).get(language or "", 0.0)
+        share = language_shares(islice(header.filled(name), _CELLS_SAMPLED)).get(language or "", 0.0)
     return (share < _NEARLY_ALL) + (share < _MOST)
 
 

@@ -31,15 +31,17 @@ def mostly(fits: Callable[[_T], bool], values: Sequence[_T], share: float = 0.8)
 
 
 class MissingColumnError(DataError):
-    """Later rows of JSON may yet bring the column."""
+    """A needed column is missing. Later rows of JSON may yet bring it."""
 
 
-class RivalColumnsError(DataError):
-    """Two columns could play one part."""
+class AmbiguousColumnsError(DataError):
+    """Two columns could have one role."""
 
 
 @dataclass(frozen=True)
 class Header:
+    """A table's column names and first rows, from which the columns' roles are detected."""
+
     source: str
     names: Collection[str]
     rows: Sequence[Row] = ()
@@ -131,8 +133,10 @@ class Header:
 
     def only(self, found: Sequence[str], what: str, fix: str) -> str:
         if len(found) > 1:
-            rivals = " or ".join(map(repr, found))
-            raise RivalColumnsError(f"{self.source}: {rivals} could be {what}. {self._listing()} {fix}")
+            candidates = " or ".join(map(repr, found))
+            raise AmbiguousColumnsError(
+                f"{self.source}: {candidates} could be {what}. {self._listing()} {fix}"
+            )
         return found[0]
 
     def missing(self, what: str, fix: str) -> MissingColumnError:

@@ -156,6 +156,8 @@ ID_HINT = re.compile(r"(号|号码|號|번호|id|key|number|nummer|nr\.?|no\.?|r
 
 @dataclass(frozen=True, slots=True)
 class Meaning:
+    """What a known column name says: its role, and whether it is a translation."""
+
     role: str
     rank: int
     """Lower is better."""

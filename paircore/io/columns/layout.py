@@ -1,4 +1,4 @@
-"""Which of an input's columns plays which part."""
+"""Which of an input's columns has which role."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,7 +13,7 @@ from paircore.io.columns.by_content import (
     unnamed_abstract,
     unnamed_title,
 )
-from paircore.io.columns.by_name import id_columns, spare_columns, text_columns
+from paircore.io.columns.by_name import fallback_columns, id_columns, text_columns
 from paircore.io.columns.header import UNNAMED, Header
 from paircore.io.columns.known_names import DATABASE_TEXTS, PLAIN_ASSIGNEES, TEXT_ROLES
 from paircore.io.columns.options import Columns, split_role
@@ -25,6 +25,8 @@ LabelUse = Literal["required", "optional", "named", "ignore"]
 
 @dataclass(frozen=True, slots=True)
 class Layout:
+    """The columns that a table's records are read from."""
+
     fields: dict[str, list[str]]
     """The columns behind each of a record's fields."""
     id: str | None
@@ -32,7 +34,7 @@ class Layout:
     labels: LabelColumns | None = None
     corrections: Corrections | None = None
     """A row's correction comes before its labels."""
-    spares: dict[str, list[str]] = field(default_factory=dict)
+    fallbacks: dict[str, list[str]] = field(default_factory=dict)
     """By field, the columns that stand in for a blank cell."""
     passed_over: list[str] = field(default_factory=list)
     """The columns that could have been the id or a text."""
@@ -101,12 +103,12 @@ def _unlabelled_layout(header: Header, columns: Columns, trained_on: Columns) ->
     has_trained_text = all(_has_text(header, split_role(choice)[1]) for choice in trained_on.text)
     choices = columns.text or (trained_on.text if has_trained_text else ())
     fields, ranked = _named_fields(header, choices, trained_on.fields), {}
-    guessed: list[str] = []
+    by_content: list[str] = []
     if not fields:
         ranked = _known_texts(header, columns.language or trained_on.language, trained_on.fields, taken)
         fields = {role: names[:1] for role, names in ranked.items()}
         named = [*taken, *header.matching([columns.id or "", columns.group or ""])]
-        fields, guessed = _with_unknown_texts(header, fields, trained_on.fields, named)
+        fields, by_content = _with_unknown_texts(header, fields, trained_on.fields, named)
     if not fields:
         raise header.missing("text column", "Name it with --text-col NAME, or add a header if there is none.")
     texts = [name for names in fields.values() for name in names]
@@ -118,15 +120,15 @@ def _unlabelled_layout(header: Header, columns: Columns, trained_on: Columns) ->
         only_patents = bool(trained_on.fields) and header.meanings.keys() >= set(texts)
         others = [*taken, *texts, *header.matching([columns.group or trained_on.group or ""])]
         ids = unique_columns(header, others, only_patents=only_patents)
-        guessed += ids[:1]
+        by_content += ids[:1]
     return Layout(
         fields,
         next(iter(ids), None),
         header.named(columns.group, "--group-col") if columns.group else None,
-        spares={role: spare_columns(header, names) for role, names in ranked.items()},
+        fallbacks={role: fallback_columns(header, names) for role, names in ranked.items()},
         passed_over=[name for names in (ids, *ranked.values()) for name in names[1:]],
         dash_is_blank=header.is_export or not fields.keys().isdisjoint({"title", "assignee", "abstract"}),
-        by_content=guessed,
+        by_content=by_content,
     )
 
 

@@ -14,7 +14,7 @@ from paircore.io.rows import listed
 from paircore.progress import Progress
 
 
-def tell_choices(header: Header, layout: Layout, progress: Progress) -> None:
+def report_choices(header: Header, layout: Layout, progress: Progress) -> None:
     first = header.rows[0]
     if isinstance(first, SheetRow) and first.other_sheets:
         progress.note(
@@ -23,8 +23,8 @@ def tell_choices(header: Header, layout: Layout, progress: Progress) -> None:
     if layout.passed_over or layout.by_content or header.is_export:
         parts = [f"id from {layout.id!r}"] if layout.id else []
         parts += [_source_of(field, layout) for field in layout.fields]
-        spares = {name for names in layout.spares.values() for name in names}
-        unread = [name for name in layout.passed_over if name not in spares]
+        fallbacks = {name for names in layout.fallbacks.values() for name in names}
+        unread = [name for name in layout.passed_over if name not in fallbacks]
         rest = f" Passed over {listed(unread)}; --text-col and --id-col choose others." if unread else ""
         if layout.by_content:
             rest = f" Chose {listed(layout.by_content)} by content." + (
@@ -32,24 +32,24 @@ def tell_choices(header: Header, layout: Layout, progress: Progress) -> None:
             )
         progress.note(f"{header.source}: {', '.join(parts)}.{rest}")
     if layout.labels:
-        _tell_labels(header, layout.labels, layout.corrections, progress)
+        _report_labels(header, layout.labels, layout.corrections, progress)
         if layout.labels.form == "marks":
-            _warn_of_noes(header, layout.labels, progress)
+            _warn_of_none_fits(header, layout.labels, progress)
 
 
-def _tell_labels(
+def _report_labels(
     header: Header, labels: LabelColumns, corrections: Corrections | None, progress: Progress
 ) -> None:
     names = listed(labels.names)
     if GUESS in labels.names:
         progress.warn(
-            f"{header.source}: {GUESS} holds a model's own guesses, which now count as true labels."
+            f"{header.source}: {GUESS} holds a model's own predictions, which now count as true labels."
         )
     elif corrections:
         otherwise = f", or else from {names}" if names else ""
         progress.note(
             f"{header.source}: labels from {corrections.column!r}{otherwise}. "
-            "The model's guesses are not labels until a correction accepts them."
+            "The model's predictions are not labels until a correction accepts them."
         )
     elif labels.is_inferred and not labels.level and labels.names[0] in header.known_as("codes", ()):
         progress.warn(
@@ -69,19 +69,19 @@ def _tell_labels(
         progress.note(f"{header.source}: labels from {names}. --label-col chooses others.")
 
 
-def _warn_of_noes(header: Header, labels: LabelColumns, progress: Progress) -> None:
+def _warn_of_none_fits(header: Header, labels: LabelColumns, progress: Progress) -> None:
     """Zeros or empty checkboxes may have been filled in all the way down, ahead of the labelling."""
     with suppress(DataError):  # That is for the row to report.
-        if noes := sum(labels.read(row.cells) == () for row in header.rows):
+        if count := sum(labels.read(row.cells) == () for row in header.rows):
             progress.warn(
-                f'{header.source}: {noes:,} of the rows say no to every label, which counts as "none fits". '
+                f'{header.source}: {count:,} of the rows say no to every label, which counts as "none fits". '
                 "If they are just not labelled yet, clear those cells."
             )
 
 
 def _source_of(field: str, layout: Layout) -> str:
-    spares = layout.spares.get(field)
+    fallbacks = layout.fallbacks.get(field)
     role = "text" if [field] == layout.fields[field] and field not in TEXT_ROLES else field
     return f"{role} from {listed(layout.fields[field])}" + (
-        f" (if blank, {listed(spares)})" if spares else ""
+        f" (if blank, {listed(fallbacks)})" if fallbacks else ""
     )

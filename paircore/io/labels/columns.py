@@ -22,6 +22,8 @@ _NUMBERED = re.compile(r"(.+?)\d+")
 
 @dataclass(frozen=True, slots=True)
 class LabelColumns:
+    """The columns that hold the labels, and how to read them."""
+
     names: list[str]
     separator: str | None = None
     level: LabelLevel | None = None
@@ -90,7 +92,7 @@ def find_label_columns(
     names = named_label_columns(header, columns.label, by_number=True)
     if columns.label and not names:
         raise header.missing(f"column {columns.label!r}", "Give one of them to --label-col.")
-    # A model's guesses are labels only where the user says so, each time.
+    # A model's predictions are labels only where the user says so, each time.
     names = names or [
         name
         for name in named_label_columns(header, trained_on.label)

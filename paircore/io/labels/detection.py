@@ -33,7 +33,7 @@ from paircore.io.labels.marks import count_marks, is_mark
 from paircore.io.labels.spelling import whole_number
 from paircore.io.rows import name_key
 
-_CELLS_JUDGED = 2000
+_CELLS_SAMPLED = 2000
 _MOST_WORDS = _MOST_LABELS = 10
 _LONGEST_CODE = 8
 _MOST_DISTINCT, _MOST_SINGLES = 0.8, 0.35
@@ -149,12 +149,12 @@ def _has_yes_and_no(header: Header, name: str) -> bool:
 
 def _has_only_dashes_for_blanks(header: Header, name: str) -> bool:
     """As a database writes them, while a person leaves cells empty."""
-    blanks = {str(row.cells.get(name)) for row in header.rows[:_CELLS_JUDGED] if not header.text(row, name)}
+    blanks = {str(row.cells.get(name)) for row in header.rows[:_CELLS_SAMPLED] if not header.text(row, name)}
     return blanks == {DASH}
 
 
 def _values(header: Header, name: str) -> list[str]:
-    return list(islice(header.filled(name), _CELLS_JUDGED))
+    return list(islice(header.filled(name), _CELLS_SAMPLED))
 
 
 def _items(values: list[str]) -> list[str]:

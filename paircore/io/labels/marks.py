@@ -24,7 +24,7 @@ _NO = _NO_WORDS | {"×", "✕", "✗", "✘", "☐", "❌"}
 _MISSING = frozenset({"", DASH, "nan", "na", "n/a", "#n/a", "null", "none"})
 _UNNAMED = re.compile(r"column\d+|unnamed:\d+|")
 _NUMBER = re.compile(r"\d+([.,]\d+)?(e[+-]?\d+)?")
-_MOST_SLIPS = 100
+_MOST_DISTINCT_MARKS = 100
 
 
 def find_mark_columns(header: Header, taken: Collection[str | None]) -> list[str]:
@@ -88,10 +88,10 @@ def is_yes(text: str) -> bool:
 def count_marks(header: Header, name: str) -> Counter[bool | None] | None:
     """How often the column says yes, no and something else, or `None` if it is no column of marks.
 
-    A few slips are left for their rows to report, since giving the column up would lose a label unseen.
+    A few typos are left for their rows to report, since giving the column up would lose a label unseen.
     """
     texts = Counter(text for text in header.filled(name) if text.casefold() not in _MISSING)
-    if len(texts) > _MOST_SLIPS:
+    if len(texts) > _MOST_DISTINCT_MARKS:
         return None
     x_is_no = not TICKS.isdisjoint(texts)
     marks: Counter[bool | None] = Counter()

@@ -19,14 +19,14 @@ def own_label_columns(
 ) -> list[str]:
     """One column, or one for each level; none if the `marks` or the codes are all there is.
 
-    Without `by_content`, a column needs a name that speaks of labels, and doubt is no error.
+    Without `by_content`, a column needs a name that speaks of labels, and ambiguity is no error.
     """
     taken, has_ticks = {*taken, *marks}, bool(marks) and are_ticks(header, marks)
     levels = level_sets(header, taken)
     taken.update(name for names in levels for name in names)
     hinted = levels + [[name] for name in hinted_label_columns(header, taken)]
     best = max((_strength(header, names[0]) for names in hinted), default=0)
-    rivals = hinted = [names for names in hinted if _strength(header, names[0]) == best]
+    candidates = hinted = [names for names in hinted if _strength(header, names[0]) == best]
     is_open = not hinted or (header.is_export and not best)
     # Beside a model's output, a column that repeats tells how that was made.
     is_open &= not any(PREDICTION.search(header.keys[name]) for name in header.unknown(()))
@@ -34,20 +34,20 @@ def own_label_columns(
         others = repeating_columns(header, taken) or (
             [] if marks or hinted else yes_no_columns(header, taken)
         )
-        rivals = hinted + [[name] for name in others if [name] not in hinted]
-    if header.has(GUESS) and (guessed := _labels_in(header, header.matching([GUESS]))):
-        # Beside a model's guesses, its labels show which column is the user's.
-        fitting = [names for names in rivals if guessed & _labels_in(header, names)]
-        rivals = fitting or (hinted if len(hinted) == 1 and best else [])
-    if not rivals:
+        candidates = hinted + [[name] for name in others if [name] not in hinted]
+    if header.has(GUESS) and (predicted := _labels_in(header, header.matching([GUESS]))):
+        # Beside a model's predictions, its labels show which column is the user's.
+        fitting = [names for names in candidates if predicted & _labels_in(header, names)]
+        candidates = fitting or (hinted if len(hinted) == 1 and best else [])
+    if not candidates:
         return []
-    choices = [",".join(names) for names in rivals]
+    choices = [",".join(names) for names in candidates]
     if marks and (has_ticks or not (hinted or _are_flags(header, marks))):
         choices.append(",".join(marks))
     if len(choices) > 1 and not by_content:
         return []
     header.only(choices, "the label", CHOOSE)
-    return rivals[0]
+    return candidates[0]
 
 
 def _strength(header: Header, name: str) -> int:
@@ -68,5 +68,5 @@ def _are_flags(header: Header, marks: list[str]) -> bool:
         return False
     rows = header.rows[: header.sample_size]
     answers = ([header.text(row, name) for name in marks] for row in rows)
-    noes = sum(all(texts) and not any(map(is_yes, texts)) for texts in answers)
-    return noes >= _LEAST_SHARE_WITH_NO_FLAG * len(rows)
+    all_no = sum(all(texts) and not any(map(is_yes, texts)) for texts in answers)
+    return all_no >= _LEAST_SHARE_WITH_NO_FLAG * len(rows)

@@ -6,7 +6,7 @@ from itertools import chain, islice
 from paircore.errors import DataError
 from paircore.io.columns.header import Header, MissingColumnError, NamePaths
 from paircore.io.columns.layout import Layout
-from paircore.io.columns.notes import tell_choices
+from paircore.io.columns.notes import report_choices
 from paircore.io.labels.levels import ParentFiller
 from paircore.io.limits import MAX_ROWS_BEFORE_COLUMN
 from paircore.io.malformed import MalformedRow, tolerating
@@ -49,7 +49,7 @@ def with_layouts(
             has_levels = layout.labels is not None and layout.labels.form == "levels"
             filler = ParentFiller(header, layout.labels.names) if layout.labels and has_levels else None
             if not first:
-                tell_choices(header, layout, progress)
+                report_choices(header, layout, progress)
                 first = waiting
         yield from ((row, layout) for row in (filler.filled(waiting) if filler else waiting))
         waiting = []

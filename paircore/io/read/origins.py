@@ -8,7 +8,7 @@ from paircore.errors import DataError
 from paircore.io.annotation.answers import DISPUTED, MARK
 from paircore.io.annotation.corrections import is_carried, results_digest
 from paircore.io.columns.options import Columns
-from paircore.io.read.records import Options, Reading, readings, row_id
+from paircore.io.read.records import Reading, ReadOptions, readings, row_id
 from paircore.io.read.sources import Data
 from paircore.io.rows import joined_text
 from paircore.records import Record
@@ -41,7 +41,7 @@ class Origin:
 
 
 def read_with_origins(
-    data: Data, columns: Columns, **options: Unpack[Options]
+    data: Data, columns: Columns, **options: Unpack[ReadOptions]
 ) -> list[tuple[Record, Origin]]:
     return [(each.record, _origin(each)) for each in readings(data, columns, **options)]
 

@@ -25,8 +25,8 @@ from paircore.records import Record
 _ROWS_AHEAD = 1000
 
 
-class Options(TypedDict, total=False):
-    """Those of `readings`."""
+class ReadOptions(TypedDict, total=False):
+    """The keyword arguments of `readings`."""
 
     labels: LabelUse
     trained_on: Columns | None
@@ -36,6 +36,8 @@ class Options(TypedDict, total=False):
 
 @dataclass(slots=True)
 class Reading:
+    """A record, with the row and the layout that it was read from."""
+
     record: Record
     source: int
     """Which of the inputs."""
@@ -88,7 +90,7 @@ def readings(
             yield Reading(record, place, row, layout)
 
 
-def read_records(data: Data, columns: Columns = DETECT, **options: Unpack[Options]) -> Iterator[Record]:
+def read_records(data: Data, columns: Columns = DETECT, **options: Unpack[ReadOptions]) -> Iterator[Record]:
     """Stream the records alone."""
     return (each.record for each in readings(data, columns, **options))
 
@@ -174,8 +176,8 @@ def _field_text(cells: dict[str, Any], field: str, layout: Layout) -> str:
     own = [text for name in layout.fields[field] if (text := _plain(_text(cells.get(name), layout)))]
     if own:
         return " ".join(own)
-    spares = (_plain(_text(cells.get(name), layout)) for name in layout.spares.get(field, ()))
-    return next(filter(None, spares), "")
+    fallbacks = (_plain(_text(cells.get(name), layout)) for name in layout.fallbacks.get(field, ()))
+    return next(filter(None, fallbacks), "")
 
 
 def _plain(text: str) -> str:

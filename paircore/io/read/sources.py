@@ -22,6 +22,8 @@ from paircore.records import Record
 
 
 class DataFrame(Protocol):
+    """As much of a pandas DataFrame as reading needs."""
+
     @property
     def columns(self) -> Any: ...
 
@@ -36,6 +38,8 @@ Data: TypeAlias = (
 
 @dataclass(frozen=True, slots=True)
 class Table:
+    """The rows of one file, DataFrame or run of dicts, with its name for messages."""
+
     name: str
     rows: Iterator[Row]
     row_word: str = "row"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from paircore.io.columns.header import RivalColumnsError
+from paircore.io.columns.header import AmbiguousColumnsError
 from paircore.io.columns.layout import LabelUse
 from paircore.io.columns.options import DETECT, Columns
 from paircore.io.malformed import MalformedRowError
@@ -15,6 +15,8 @@ from paircore.records import Record
 
 @dataclass
 class Survey(Progress):
+    """An input's records, the columns that they came from, and the messages that reading gave."""
+
     records: list[Record] = field(default_factory=list)
     columns: list[str] = field(default_factory=list)
     id_column: str | None = None
@@ -48,10 +50,10 @@ class Survey(Progress):
 def survey(data: Data, columns: Columns = DETECT, *, trained_on: Columns | None = None) -> Survey:
     try:
         return _survey(data, columns, trained_on, "optional")
-    except (RivalColumnsError, MalformedRowError) as error:
-        # Doubt about the labels stops training, but the texts could still be labelled.
+    except (AmbiguousColumnsError, MalformedRowError) as error:
+        # An ambiguous label column stops training, but the texts could still be labelled.
         found = _survey(
-            data, columns, trained_on, "ignore" if isinstance(error, RivalColumnsError) else "named"
+            data, columns, trained_on, "ignore" if isinstance(error, AmbiguousColumnsError) else "named"
         )
         found.warn(str(error))
         return found

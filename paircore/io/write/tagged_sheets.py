@@ -89,7 +89,7 @@ class TaggedTable(OutputFormat):
 
 
 class TaggedLines(PredictionLines, TaggedTable):
-    """The same rows as lines of JSON, which keep their lists."""
+    """The input's keys and then the results, as lines of JSON, which keep their lists."""
 
     def piece(self, rows: Iterable[OutputRow]) -> bytes:
         tagged = (tagged_row(row, self.labels, flat=False) for row in rows)

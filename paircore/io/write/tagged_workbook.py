@@ -100,7 +100,7 @@ class _SourceWorkbook:
         if self._first is None and isinstance(row, SheetRow):
             self._first = row
             if obstacle := self._obstacle(row):
-                self._tell_of_values(obstacle)
+                self._note_values_only(obstacle)
         if row and self._checksum:
             self._lines.append(row.line)
             if cells.get(CORRECTION) != (row.stored or row.cells).get(CORRECTION):
@@ -116,7 +116,7 @@ class _SourceWorkbook:
             return f"{self._inputs[0]} has no header. Add a row of column names to get it back whole."
         return None
 
-    def _tell_of_values(self, obstacle: str) -> None:
+    def _note_values_only(self, obstacle: str) -> None:
         self._progress.note(f"The output has values only, with no links, formats or other sheets. {obstacle}")
 
     def _copy(self, first: SheetRow, path: Path, pieces: Pieces) -> bool:
@@ -133,7 +133,7 @@ class _SourceWorkbook:
             try:
                 had_macros = copy_workbook(file, path, results)
             except UncopyableError as error:
-                self._tell_of_values(
+                self._note_values_only(
                     f"{self._inputs[0]} can't be copied: {error}. "
                     "Saving it again in a spreadsheet program may mend that."
                 )

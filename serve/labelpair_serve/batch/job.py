@@ -35,6 +35,8 @@ class Totals:
 
 
 class BatchJob:
+    """One run of a resumable job: it labels the chunks that the store lacks, and writes the output."""
+
     def __init__(self, store: JobStore, workers: Workers, form: OutputFormat, progress: Progress) -> None:
         self._store, self._workers, self._form, self._progress = store, workers, form, progress
         self.is_slow = workers.scoring.device == "cpu" and has_encoder(workers.folder)
@@ -77,7 +79,7 @@ class BatchJob:
             write(self._pieces)
             self._store.clear()
         except LabelpairError as error:
-            raise type(error)(f"{error}{self._way_on(error)}") from error
+            raise type(error)(f"{error}{self._advice(error)}") from error
         except (KeyboardInterrupt, SystemExit):
             if kept := self._kept():
                 self._progress.note(f"Stopped. {kept} Run the same command again to go on.")
@@ -142,7 +144,7 @@ class BatchJob:
         rows = self._finished_rows()
         return f"{rows:,} finished rows are kept in {self._store.folder}." if rows else ""
 
-    def _way_on(self, error: LabelpairError) -> str:
+    def _advice(self, error: LabelpairError) -> str:
         advice = []
         if isinstance(error, MalformedRowError):
             advice.append("Or add --on-error skip, which writes such rows as skipped.")

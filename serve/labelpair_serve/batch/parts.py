@@ -16,6 +16,8 @@ MALFORMED = "malformed"
 
 @dataclass(frozen=True)
 class Chunk:
+    """Consecutive records that are labelled and stored together."""
+
     name: str
     """Its number and a digest, so that a part is only ever reused for the same rows, labelled alike."""
     records: list[Record]
@@ -36,6 +38,8 @@ class Chunk:
 
 @dataclass(frozen=True)
 class Part:
+    """A labelled chunk: its piece of the output, and its counts."""
+
     name: str
     stages: dict[str, int]
     """How many rows each stage decided."""
@@ -52,7 +56,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Scoring:
-    """It is recorded with a job and sent to Ray's workers. Each field is a JSON value named as its option."""
+    """How a job scores its rows. It is stored with the job, so each field is JSON, named as its option."""
 
     rerank: RerankMode = "auto"
     device: DeviceChoice = "auto"

@@ -21,10 +21,10 @@ from paircore.progress import SILENT
 from paircore.store.model_folder import ModelFolder
 
 
-class Feed:
+class ChunkQueue:
     """Holds each chunk from when the driver has read it until its part is saved.
 
-    Ray Data moves only tickets, which are the chunks' numbers, so it can repeat any task that it loses.
+    Ray Data moves only the chunks' numbers, so it can repeat any task that it loses.
     """
 
     def __init__(self) -> None:
@@ -33,57 +33,57 @@ class Feed:
         self._closed = False
         self._news = asyncio.Event()
 
-    async def put(self, ticket: int, chunk: bytes) -> None:
-        self._chunks[ticket] = chunk
-        self._issued = ticket + 1
+    async def put(self, number: int, chunk: bytes) -> None:
+        self._chunks[number] = chunk
+        self._issued = number + 1
         self._news.set()
 
     async def close(self) -> None:
         self._closed = True
         self._news.set()
 
-    async def will_issue(self, ticket: int) -> bool:
-        while ticket >= self._issued and not self._closed:
+    async def will_issue(self, number: int) -> bool:
+        while number >= self._issued and not self._closed:
             self._news.clear()
             await self._news.wait()
-        return ticket < self._issued
+        return number < self._issued
 
-    async def get(self, ticket: int) -> bytes | None:
-        return self._chunks.get(ticket)
+    async def get(self, number: int) -> bytes | None:
+        return self._chunks.get(number)
 
-    async def drop(self, ticket: int) -> None:
-        self._chunks.pop(ticket, None)
+    async def drop(self, number: int) -> None:
+        self._chunks.pop(number, None)
 
 
-class Tickets(Datasource):
-    """A block for each ticket, as the feed issues them."""
+class ChunkNumbers(Datasource):
+    """A block for each number, as the queue issues them."""
 
-    def __init__(self, feed: Any) -> None:
+    def __init__(self, queue: Any) -> None:
         super().__init__()
-        self._feed = feed
+        self._queue = queue
 
     def estimate_inmemory_data_size(self) -> None:
         return None
 
     def get_read_tasks(self, parallelism: int, *_: Any, **__: Any) -> list[ReadTask]:
         unknown = BlockMetadata(num_rows=None, size_bytes=None, input_files=None, exec_stats=None)
-        return [ReadTask(partial(_tickets, self._feed), unknown)]
+        return [ReadTask(partial(_number_blocks, self._queue), unknown)]
 
 
-def _tickets(feed: Any) -> Iterator[pa.Table]:
-    ticket = 0
-    while ray.get(feed.will_issue.remote(ticket)):
-        yield pa.table({"ticket": [ticket]})
-        ticket += 1
+def _number_blocks(queue: Any) -> Iterator[pa.Table]:
+    number = 0
+    while ray.get(queue.will_issue.remote(number)):
+        yield pa.table({"number": [number]})
+        number += 1
 
 
 class RayLabeller:
     """A worker of the pool. A user's mistake goes back as a result, so that it keeps its own words."""
 
     def __init__(
-        self, feed: Any, model: "ray.ObjectRef[dict[str, bytes]]", scoring: Scoring, form: OutputFormat
+        self, queue: Any, model: "ray.ObjectRef[dict[str, bytes]]", scoring: Scoring, form: OutputFormat
     ) -> None:
-        self._feed = feed
+        self._queue = queue
         self._failure: LabelpairError | None = None
         with TemporaryDirectory(prefix="labelpair-") as folder:
             for name, content in ray.get(model).items():
@@ -94,12 +94,12 @@ class RayLabeller:
                 self._failure = error
 
     def __call__(self, batch: pa.Table) -> pa.Table:
-        outcomes = [pickle.dumps(self._label(ticket)) for ticket in batch["ticket"].to_pylist()]
+        outcomes = [pickle.dumps(self._label(number)) for number in batch["number"].to_pylist()]
         return batch.append_column("outcome", pa.array(outcomes, pa.large_binary()))
 
-    def _label(self, ticket: int) -> Part | LabelpairError | None:
+    def _label(self, number: int) -> Part | LabelpairError | None:
         """`None` for a repeated task whose part is saved already."""
-        sent: Any = ray.get(self._feed.get.remote(ticket))
+        sent: Any = ray.get(self._queue.get.remote(number))
         if self._failure or sent is None:
             return self._failure
         chunk = pickle.loads(sent)

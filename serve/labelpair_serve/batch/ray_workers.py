@@ -14,7 +14,7 @@ from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from labelpair_serve.batch.parts import Chunk, Scoring, has_encoder
-from labelpair_serve.batch.ray_actors import Feed, RayLabeller, Tickets
+from labelpair_serve.batch.ray_actors import ChunkNumbers, ChunkQueue, RayLabeller
 from labelpair_serve.batch.workers import Advance, Save, load_for
 from paircore.errors import DataError, LabelpairError, SetupError
 from paircore.io.write.predictions import OutputFormat
@@ -26,6 +26,8 @@ _CHUNKS_AHEAD_A_WORKER = 4
 
 @dataclass(frozen=True)
 class WorkerPool:
+    """How many Ray workers there are, and what each reserves."""
+
     size: int
     cpus: int
     gpus: int
@@ -51,6 +53,8 @@ class WorkerPool:
 
 
 class RayWorkers:
+    """Labels a job's chunks on a Ray cluster."""
+
     def __init__(self, folder: ModelFolder, scoring: Scoring, progress: Progress, *, local: bool) -> None:
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         self.folder, self._progress = folder, progress
@@ -62,7 +66,7 @@ class RayWorkers:
         if self.scoring.precision is not None:  # The workers can't tell the user what it comes to.
             load_for(self.folder, replace(self.scoring, device="cpu"), form, self._progress)
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-        feed: Any = ray.remote(Feed).options(num_cpus=0, scheduling_strategy=here).remote()
+        queue: Any = ray.remote(ChunkQueue).options(num_cpus=0, scheduling_strategy=here).remote()
         waiting: set[int] = set()
 
         def collect(most_waiting: int) -> None:
@@ -70,23 +74,23 @@ class RayWorkers:
                 row = next(rows)
                 if isinstance(outcome := pickle.loads(row["outcome"]), LabelpairError):
                     raise type(outcome)(f"On a Ray worker: {outcome}")
-                if row["ticket"] in waiting:
+                if row["number"] in waiting:
                     save(outcome)
                     advance(outcome.rows)
-                    waiting.remove(row["ticket"])
-                    feed.drop.remote(row["ticket"])
+                    waiting.remove(row["number"])
+                    queue.drop.remote(row["number"])
 
         try:
-            with closing(self._rows(feed, form)) as rows:
+            with closing(self._rows(queue, form)) as rows:
                 bad_input = None
                 try:
-                    for ticket, chunk in enumerate(chunks):
-                        ray.get(feed.put.remote(ticket, pickle.dumps(chunk)))
-                        waiting.add(ticket)
+                    for number, chunk in enumerate(chunks):
+                        ray.get(queue.put.remote(number, pickle.dumps(chunk)))
+                        waiting.add(number)
                         collect(_CHUNKS_AHEAD_A_WORKER * self._pool.size)
                 except DataError as error:
                     bad_input = error
-                feed.close.remote()
+                queue.close.remote()
                 collect(0)
                 if bad_input:
                     raise bad_input
@@ -95,21 +99,21 @@ class RayWorkers:
                 f"Ray failed: {error}\nCheck that the cluster is up, and that every node has this labelpair."
             ) from error
         finally:
-            ray.kill(feed)
+            ray.kill(queue)
 
-    def _rows(self, feed: Any, form: OutputFormat) -> Generator[dict[str, Any], None, None]:
-        """Each ticket with its outcome, as they come. The pool starts when the first is asked for."""
+    def _rows(self, queue: Any, form: OutputFormat) -> Generator[dict[str, Any], None, None]:
+        """Each number with its outcome, as they come. The pool starts when the first is asked for."""
         logging.getLogger("ray.data").setLevel(logging.CRITICAL)
         context = DataContext.get_current()
         context.enable_progress_bars = context.print_on_execution_start = False
-        # Or Ray would hold tickets and parts back until they filled a block.
+        # Or Ray would hold numbers and parts back until they filled a block.
         context.target_max_block_size = context.target_min_block_size = 1
         model = ray.put(self.folder.contents())
         # The reader holds no CPU, so the pool may have them all.
-        tickets = ray.data.read_datasource(Tickets(feed), num_cpus=0, override_num_blocks=1)
-        outcomes = tickets.map_batches(
+        numbers = ray.data.read_datasource(ChunkNumbers(queue), num_cpus=0, override_num_blocks=1)
+        outcomes = numbers.map_batches(
             RayLabeller,
-            fn_constructor_args=(feed, model, self.scoring, form),
+            fn_constructor_args=(queue, model, self.scoring, form),
             batch_size=None,
             batch_format="pyarrow",
             compute=ActorPoolStrategy(size=self._pool.size, max_tasks_in_flight_per_actor=2),

@@ -39,6 +39,8 @@ def open_job_store(output: Path) -> Iterator["JobStore"]:
 
 
 class JobStore:
+    """An unfinished job's terms and finished parts, on disk."""
+
     def __init__(self, output: Path) -> None:
         self.folder = real_path(output).with_name(f"{real_path(output).name}.unfinished")
 

@@ -35,7 +35,7 @@ def load_for(folder: ModelFolder, scoring: Scoring, form: OutputFormat, progress
 
 
 class PartMaker:
-    """Once it is made, it needs the folder no more."""
+    """Scores a chunk and makes its part. Once it is made, it needs the model's folder no more."""
 
     def __init__(self, folder: ModelFolder, scoring: Scoring, form: OutputFormat, progress: Progress) -> None:
         self._scoring, self._form = scoring, form
@@ -63,6 +63,8 @@ class PartMaker:
 
 
 class Workers(Protocol):
+    """Whatever labels a job's chunks: this process, or Ray."""
+
     folder: ModelFolder
     scoring: Scoring
     """Its device is never `auto`."""
@@ -71,7 +73,9 @@ class Workers(Protocol):
         """Save a part for each chunk, in any order. If `chunks` raises, first save those that it gave."""
 
 
-class ThisProcess:
+class LocalWorker:
+    """Labels a job's chunks in this process."""
+
     def __init__(self, folder: ModelFolder, scoring: Scoring, progress: Progress) -> None:
         self.folder, self._progress = folder, progress
         self.scoring = scoring.settled(folder)

@@ -24,16 +24,22 @@ MAX_NESTING = 200
 
 
 class Problem(BaseModel):
+    """An error, with the same text under both keys."""
+
     message: str
     detail: str
 
 
 class TeiProblem(Problem):
+    """An error, with TEI's keys too."""
+
     error: str
     error_type: str
 
 
 class RefusalError(Exception):
+    """A request that gets an error status and a message."""
+
     def __init__(self, status: int, message: str, headers: Mapping[str, str] | None = None) -> None:
         self.status, self.message, self.headers = status, message, headers
 
@@ -50,7 +56,7 @@ def json_reply(content: Any, status: int = 200, headers: Mapping[str, str] | Non
 
 
 class Body(BaseModel):
-    """Real clients send fields that we don't know, so those are ignored."""
+    """A request's body. Unknown fields are ignored, since real clients send some."""
 
     model_config = ConfigDict(strict=True)
 

@@ -20,6 +20,8 @@ from paircore.records import Record
 
 
 class RerankJob(Job):
+    """One request's query and documents, to be scored."""
+
     kind = "rerank"
 
     def __init__(
@@ -48,6 +50,8 @@ class RerankJob(Job):
 
 
 class ClassifyJob(Job):
+    """One request's inputs, to be labelled."""
+
     def __init__(
         self,
         labeller: Labeller,

@@ -23,6 +23,8 @@ from paircore.predictions import Candidate, Doubt, Stage
 
 
 class Classify(Body):
+    """The texts or objects to label."""
+
     inputs: list[str | dict[str, Any]] = Field(
         max_length=MAX_ITEMS,
         fail_fast=True,
@@ -36,12 +38,16 @@ class Classify(Body):
 
 
 class NearExample(BaseModel):
+    """A training text that is similar to the input."""
+
     id: str | None
     title: str
     similarity: float
 
 
 class Evidence(BaseModel):
+    """What speaks for one candidate label."""
+
     label: str
     name: str
     recall_score: float
@@ -51,6 +57,8 @@ class Evidence(BaseModel):
 
 
 class LabelledInput(BaseModel):
+    """The prediction for one input."""
+
     id: str
     labels: list[str]
     candidates: list[Candidate]
@@ -62,6 +70,8 @@ class LabelledInput(BaseModel):
 
 
 class PrecisionSupport(BaseModel):
+    """What the requested precision came to on held-out rows."""
+
     target: float
     reached: bool
     held_out_rows: int
@@ -71,11 +81,15 @@ class PrecisionSupport(BaseModel):
 
 
 class Classified(BaseModel):
+    """The predictions, in the order of the inputs."""
+
     results: list[LabelledInput]
     precision: PrecisionSupport | None = None
 
 
 class LabelEntry(BaseModel):
+    """One label of the model."""
+
     id: str
     name: str
     description: str
@@ -84,10 +98,14 @@ class LabelEntry(BaseModel):
 
 
 class Labels(BaseModel):
+    """All labels of the model."""
+
     labels: list[LabelEntry]
 
 
 class LabelRoutes:
+    """`/v1/classify` and `/v1/labels`."""
+
     def __init__(self, labeller: Labeller | None, scheduler: Scheduler) -> None:
         self._labeller = labeller
         self._scheduler = scheduler

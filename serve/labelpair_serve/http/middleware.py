@@ -26,6 +26,8 @@ log = logging.getLogger("labelpair")
 
 
 class Metrics:
+    """What the server counts for Prometheus."""
+
     def __init__(self) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
@@ -50,6 +52,8 @@ class Metrics:
 
 @dataclass(frozen=True)
 class Access:
+    """Who may call: those with the API key or, with none set, anyone who can reach the address."""
+
     key: str | None
     loopback: bool
 
@@ -83,7 +87,7 @@ def _is_local(host: str) -> bool:
 
 
 class Middleware:
-    """The log gets routes, never paths, and kinds of errors, never messages: those may hold users' text."""
+    """Checks, counts and logs each request. Paths and errors' messages may hold text, so none is logged."""
 
     def __init__(self, app: ASGIApp, access: Access, metrics: Metrics) -> None:
         self._app = app

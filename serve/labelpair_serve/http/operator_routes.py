@@ -15,6 +15,8 @@ from labelpair_serve.http.service import Service
 
 
 class OperatorRoutes:
+    """`/info`, `/health` and `/metrics`."""
+
     def __init__(self, service: Service, scheduler: Scheduler, metrics: Metrics) -> None:
         self._metrics = metrics
         self._info = _info(service, scheduler)

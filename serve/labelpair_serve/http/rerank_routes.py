@@ -35,6 +35,8 @@ NO_RERANKER = (
 
 
 class RerankOptions(Body):
+    """A rerank request, less its documents."""
+
     query: Query
     top_n: int | None = Field(default=None, ge=0, description="0 means all.", examples=[2])
     return_documents: bool | None = None
@@ -48,10 +50,14 @@ class RerankOptions(Body):
 
 
 class Rerank(RerankOptions):
+    """A rerank request in the form of Cohere, Jina and vLLM."""
+
     documents: Annotated[list[Document], Listed]
 
 
 class RerankTei(Body):
+    """A rerank request in TEI's form."""
+
     query: Query
     texts: Annotated[list[str], Listed]
     raw_scores: bool | None = Field(default=None, examples=[False])
@@ -59,7 +65,7 @@ class RerankTei(Body):
 
 
 class RerankEither(RerankOptions):
-    """vLLM and Infinity take Jina's request at TEI's route."""
+    """A rerank request in either form: vLLM and Infinity take Jina's at TEI's route."""
 
     documents: Annotated[list[Document], Listed] | None = None
     texts: Annotated[list[str], Listed] | None = None
@@ -68,12 +74,16 @@ class RerankEither(RerankOptions):
 
 
 class Result(BaseModel):
+    """One document's place in the request, and its score."""
+
     index: int
     relevance_score: float = Field(ge=0, le=1)
     document: dict[str, Any] | None = None
 
 
 class Reranked(BaseModel):
+    """The documents' scores, best first."""
+
     id: str
     model: str
     results: list[Result]
@@ -82,6 +92,8 @@ class Reranked(BaseModel):
 
 
 class TeiResult(BaseModel):
+    """One text's place in the request, and its score."""
+
     index: int
     score: float
     text: str | None = None
@@ -97,6 +109,8 @@ class _Ranking:
 
 
 class RerankRoutes:
+    """`/v1/rerank`, `/v2/rerank` and `/rerank`."""
+
     def __init__(self, service: Service, scheduler: Scheduler) -> None:
         self._service = service
         self._scheduler = scheduler

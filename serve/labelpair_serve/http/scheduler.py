@@ -35,11 +35,15 @@ class Job(ABC):
 
 
 class QueueFullError(Exception):
+    """The scheduler takes no more jobs for now."""
+
     def __init__(self, retry_after: int) -> None:
         self.retry_after = retry_after
 
 
 class Scheduler:
+    """A bounded queue of jobs, and the thread that runs them in batches."""
+
     def __init__(
         self, batch_tokens: int, most_jobs: int, on_batch: Callable[[int], None] = lambda _: None
     ) -> None:

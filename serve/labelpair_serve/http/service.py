@@ -1,4 +1,4 @@
-"""What a server offers: a model that labels, a matcher that reranks, or both."""
+"""The models that a server has loaded."""
 
 import math
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from paircascade.held_out import HeldOut
 from paircascade.storage.load import load_cascade
 from paircascade.storage.save import read_training_rows
 from paircore.errors import DataError
-from paircore.io.columns.header import RivalColumnsError
+from paircore.io.columns.header import AmbiguousColumnsError
 from paircore.io.columns.options import Columns, split_role
 from paircore.io.read.records import read_input
 from paircore.records import Record
@@ -23,10 +23,12 @@ _LEXICAL_BATCH_TOKENS = 16_384
 _LEXICAL_TEXT_TOKENS = 256
 _PROMPT_TOKENS = 16
 _PRECISIONS_REMEMBERED = 64
-_USUAL_SHARE_IN_DOUBT = 0.25
+_USUAL_SHARE_RERANKED = 0.25
 
 
 class Labeller:
+    """A loaded model, with what the label routes need of it."""
+
     def __init__(self, folder: ModelFolder, columns: Columns, device: str) -> None:
         self.cascade: Cascade = load_cascade(folder, device)
         self.columns = columns
@@ -49,7 +51,7 @@ class Labeller:
                 "name": label.name,
                 "description": label.description,
                 "keywords": label.keywords,
-                "text": self._as_judged(texts.typical(column)),
+                "text": self._as_candidate(texts.typical(column)),
             }
             for column, label in enumerate(self.cascade.labels)
         ]
@@ -60,7 +62,7 @@ class Labeller:
     def read(self, item: str | dict[str, Any], index: int) -> Record:
         try:
             record = read_input(item, index + 1, self.columns)
-        except RivalColumnsError:
+        except AmbiguousColumnsError:
             raise DataError(f"inputs[{index}] has two keys that name one field. Send only one.") from None
         if record is None:
             keys = ", ".join(dict.fromkeys([*self.input_fields, "text"]))
@@ -77,9 +79,9 @@ class Labeller:
         reranker = rerank_stage.reranker
         each = reranker.candidate_tokens + (0 if reranker.reads_text_once else tokens)
         candidates = min(self.cascade.recall.shortlist.most, len(self.labels))
-        return tokens + math.ceil(each * candidates * (1 if mode == "always" else _USUAL_SHARE_IN_DOUBT))
+        return tokens + math.ceil(each * candidates * (1 if mode == "always" else _USUAL_SHARE_RERANKED))
 
-    def _as_judged(self, text: str) -> str:
+    def _as_candidate(self, text: str) -> str:
         """The rerank routes read more of a document than the cascade reads of a candidate."""
         if self.cascade.rerank_stage is None:
             return text
@@ -89,6 +91,8 @@ class Labeller:
 
 @dataclass(frozen=True)
 class Service:
+    """What a server offers: a model that labels, a matcher that reranks, or both."""
+
     name: str
     labeller: Labeller | None
     matcher: Matcher | None

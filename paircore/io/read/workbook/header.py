@@ -23,7 +23,7 @@ Merged = Sequence[tuple[tuple[int, int], tuple[int, int]]]
 
 @dataclass(frozen=True, slots=True)
 class SheetHeader:
-    """The header's rows are `grid[start:end]`, which is empty where the sheet has none."""
+    """A sheet's header. Its rows are `grid[start:end]`, which is empty where the sheet has none."""
 
     start: int
     end: int

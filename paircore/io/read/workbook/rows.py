@@ -26,6 +26,8 @@ _ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
 
 @dataclass(frozen=True, slots=True)
 class SheetRow(Row):
+    """A row of a workbook, which also describes its sheet and header."""
+
     sheet: str = ""
     other_sheets: tuple[str, ...] = ()
     header_line: int = 0

@@ -22,11 +22,13 @@ _FEWEST_TEXTS = 3
 
 
 class MissingSheetError(DataError):
-    """The sheet may have been named for another workbook."""
+    """A workbook lacks the chosen sheet, which may have been meant for another workbook."""
 
 
 @dataclass(frozen=True, slots=True)
 class WantedSheet:
+    """The sheet that the user chose, if any, and the option that chooses it."""
+
     name: str | None
     """Or its number among the visible sheets, from 1."""
     flag: str
