@@ -4,8 +4,7 @@ import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
@@ -32,6 +31,10 @@ class Row:
     """It is one of an array that fills a line of JSON Lines."""
     stored: dict[str, Any] | None = field(default=None, compare=False, kw_only=True)
     """The cells as the file has them, if `cells` is a plainer form."""
+
+    @property
+    def as_stored(self) -> dict[str, Any]:
+        return self.stored or self.cells
 
 
 def unique_names(names: Sequence[str]) -> list[str]:
@@ -124,12 +127,3 @@ def any_text(value: Any) -> str:
 def listed(names: Sequence[str], most: int = 12) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(map(repr, names[:most])) + more
-
-
-@contextmanager
-def at_row(place: str, row: Row) -> Iterator[None]:
-    """Say where an error is. `place` is a file and its word for a row, as in `a.csv, line`."""
-    try:
-        yield
-    except DataError as error:
-        raise DataError(f"{place} {row.line}: {error}") from None

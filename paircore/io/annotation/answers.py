@@ -53,7 +53,7 @@ def plain_row(row: Row) -> Row:
     """The row with an answer that reads like any label cell. Rows from elsewhere stay as they are."""
     cells = row.cells
     if any(map(_is_mark, cells)):
-        return replace(row, cells=_plain_cells(cells), stored=row.stored or cells)
+        return replace(row, cells=_plain_cells(cells), stored=row.as_stored)
     # doccano adds its comments to every row, and exports a row that nobody labelled with an empty list.
     if isinstance(cells.get("Comments"), list) and isinstance(cells.get(ONE_ANSWER), list):
         answer = read_answer(cells[ONE_ANSWER], several=False)

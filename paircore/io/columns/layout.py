@@ -6,14 +6,16 @@ from typing import Literal
 
 from paircore.io.annotation.answers import GROUP, MARK, field_columns
 from paircore.io.annotation.corrections import Corrections, find_corrections
-from paircore.io.columns.by_content import (
+from paircore.io.columns.choice import (
+    fallback_columns,
+    id_columns,
     prose_columns,
+    text_columns,
     text_fields,
     unique_columns,
     unnamed_abstract,
     unnamed_title,
 )
-from paircore.io.columns.by_name import fallback_columns, id_columns, text_columns
 from paircore.io.columns.header import UNNAMED, Header
 from paircore.io.columns.known_names import DATABASE_TEXTS, PLAIN_ASSIGNEES, TEXT_ROLES
 from paircore.io.columns.options import Columns, split_role

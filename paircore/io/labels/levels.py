@@ -107,7 +107,7 @@ class ParentFiller:
             if any(levels.values()):
                 self._last = levels
             added = {name: text for name, text in levels.items() if text != given[name]}
-            yield replace(row, cells=row.cells | added, stored=row.stored or row.cells) if added else row
+            yield replace(row, cells=row.cells | added, stored=row.as_stored) if added else row
 
     def _parent(self, upper: str, lower: str, child: str, given: dict[str, str]) -> str:
         known = self._parents.get((lower, child), set())

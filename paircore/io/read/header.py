@@ -35,6 +35,22 @@ _LONGEST_NAME = 80
 _REPEAT_COUNT = re.compile(r" \(\d+\)$")
 
 
+def known_name_counts(
+    rows: Iterable[Sequence[str]], known_keys: set[str], most_above_lone: int
+) -> Iterator[int]:
+    """For each row, given as the keys of its filled cells, the known names that speak for it as the header.
+
+    One known word below a row as wide is more likely a label or a text, such as "title". Alone in its row,
+    it counts below as many as `most_above_lone` filled rows.
+    """
+    widest = filled = 0
+    for keys in rows:
+        hits = len(known_keys.intersection(keys))
+        is_lone = hits == len(keys) and filled <= most_above_lone
+        yield hits if hits > 1 or is_lone or len(keys) > widest else 0
+        widest, filled = max(widest, len(keys)), filled + bool(keys)
+
+
 def is_header(first: Sequence[str], below: Sequence[Sequence[str]], *, by_name_only: bool = False) -> bool:
     """In doubt it is data: a header that is read as a row shows, and a row that is lost does not.
 

@@ -15,7 +15,7 @@ from paircore.io.columns.layout import LabelUse, Layout, find_layout
 from paircore.io.columns.options import DETECT, Columns, expected_names, split_role
 from paircore.io.limits import MAX_ROWS_BEFORE_COLUMN
 from paircore.io.malformed import MalformedRecord, MalformedRow, MalformedRowError
-from paircore.io.read.look_ahead import with_layouts
+from paircore.io.read.layouts import with_layouts
 from paircore.io.read.markup import strip_markup
 from paircore.io.read.sources import Data, Table, split_sources
 from paircore.io.rows import Row, cell_text, clean_text, joined_text
@@ -48,9 +48,7 @@ class Reading:
     @property
     def kept_cells(self) -> dict[str, Any]:
         """The whole row for an output to keep: every column in order, and the cells as they are stored."""
-        return with_implied_correction(
-            (self.row.stored or self.row.cells) if self.row else self.record.fields
-        )
+        return with_implied_correction(self.row.as_stored if self.row else self.record.fields)
 
 
 def readings(

@@ -66,7 +66,7 @@ def _survey(data: Data, columns: Columns, trained_on: Columns | None, labels: La
         found.records.append(each.record)
         layout = each.layout or layout
         if each.row:
-            names |= each.row.stored or each.row.cells
+            names |= each.row.as_stored
         if isinstance(each.row, SheetRow):
             found.sheet, found.other_sheets = each.row.sheet, list(each.row.other_sheets)
     found.columns = list(names)

@@ -106,6 +106,7 @@ def tagged_row(output_row: OutputRow, labels: LabelSet, *, flat: bool) -> dict[s
     prediction, row, evidence, _ = output_row
     answer, candidates = prediction.labels, prediction.candidates
     names = [labels.name_of(label) or label for label in answer]
+    notes = carried_note(row.get(CORRECTION)), _REVIEW_REASONS.get(prediction.doubt or ""), evidence
     added: dict[str, Any] = {
         GUESS: answer,
         NAMES: names,
@@ -113,12 +114,7 @@ def tagged_row(output_row: OutputRow, labels: LabelSet, *, flat: bool) -> dict[s
         SCORE: candidates[0].score if candidates else None,
         RUNNER_UP: next((each.label for each in candidates if each.label not in answer), None),
         CANDIDATES: prediction.to_dict()["candidates"],
-        EVIDENCE: " ".join(
-            filter(
-                None,
-                (carried_note(row.get(CORRECTION)), _REVIEW_REASONS.get(prediction.doubt or ""), evidence),
-            )
-        ),
+        EVIDENCE: " ".join(filter(None, notes)),
         REVIEW: prediction.review,
         CORRECTION: row.get(CORRECTION) if row.get(CORRECTION) != "" else None,
         REASON: prediction.reason,

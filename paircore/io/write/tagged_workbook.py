@@ -103,7 +103,7 @@ class _SourceWorkbook:
                 self._note_values_only(obstacle)
         if row and self._checksum:
             self._lines.append(row.line)
-            if cells.get(CORRECTION) != (row.stored or row.cells).get(CORRECTION):
+            if cells.get(CORRECTION) != row.as_stored.get(CORRECTION):
                 self._changed_corrections.add(row.line)
         return cells
 

@@ -1,19 +1,21 @@
-"""The FastAPI application."""
+"""The FastAPI application, with its page and the routes that say how the server is."""
 
 import mimetypes
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi_offline import FastAPIOffline
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
-from starlette.responses import FileResponse
+from starlette.responses import FileResponse, PlainTextResponse
 from starlette.staticfiles import StaticFiles
 
-from labelpair_serve.http.bodies import RefusalError
+from labelpair_recall.features.ngrams import MAX_CHARACTERS
+from labelpair_serve.http.bodies import MAX_ITEMS, RefusalError, json_reply
 from labelpair_serve.http.label_routes import LabelRoutes
 from labelpair_serve.http.middleware import STATIC, Access, Metrics, Middleware
-from labelpair_serve.http.operator_routes import OperatorRoutes
 from labelpair_serve.http.rerank_routes import RerankRoutes
 from labelpair_serve.http.scheduler import Scheduler
 from labelpair_serve.http.service import Service
@@ -40,7 +42,7 @@ def build_app(service: Service, scheduler: Scheduler, metrics: Metrics, access: 
     app.add_middleware(Middleware, access=access, metrics=metrics)
     RerankRoutes(service, scheduler).add_to(app.router)
     LabelRoutes(service.labeller, scheduler).add_to(app.router)
-    OperatorRoutes(service, scheduler, metrics).add_to(app.router)
+    _add_operator_routes(app, _info(service, scheduler), metrics)
     app.get("/", include_in_schema=False)(_page)
     app.mount(STATIC, StaticFiles(directory=_PAGE))
     if access.key:
@@ -48,6 +50,42 @@ def build_app(service: Service, scheduler: Scheduler, metrics: Metrics, access: 
         schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
         schema["security"] = [{"key": []}]
     return app
+
+
+def _add_operator_routes(app: FastAPI, served: dict[str, Any], counted: Metrics) -> None:
+    @app.get("/info", summary="What is served, as TEI tells it")
+    async def info() -> Response:
+        return json_reply(served)
+
+    @app.head("/health", include_in_schema=False)
+    @app.get("/health", summary="Whether the server is ready")
+    async def health() -> Response:
+        return json_reply({"status": "ok"})
+
+    @app.get("/metrics", summary="Prometheus metrics", response_class=PlainTextResponse)
+    async def metrics() -> Response:
+        return Response(generate_latest(counted.registry), media_type=CONTENT_TYPE_LATEST)
+
+
+def _info(service: Service, scheduler: Scheduler) -> dict[str, Any]:
+    matcher, labeller = service.matcher, service.labeller
+    classes = labeller.cascade.labels.ids if labeller and not matcher else ("LABEL_0",)
+    numbering = {
+        "id2label": dict(enumerate(classes)),
+        "label2id": {name: n for n, name in enumerate(classes)},
+    }
+    return {
+        "model_id": service.name,
+        "model_type": {"reranker" if matcher else "classifier": numbering},
+        "max_input_length": matcher.reranker.text_format.max_tokens if matcher else MAX_CHARACTERS,
+        "max_client_batch_size": MAX_ITEMS,
+        "max_concurrent_requests": scheduler.most_jobs,
+        "max_batch_tokens": scheduler.batch_tokens,
+        "auto_truncate": True,
+        "version": version("labelpair"),
+        "labelling": labeller
+        and {"fields": labeller.input_fields, "reranker": bool(labeller.cascade.rerank_stage)},
+    }
 
 
 async def _page() -> Response:

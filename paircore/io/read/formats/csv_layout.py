@@ -10,7 +10,7 @@ from statistics import mean
 from paircore.io.columns.cell_kinds import is_code
 from paircore.io.limits import MAX_LINES_ABOVE_HEADER
 from paircore.io.read.formats.csv_cells import sample_rows
-from paircore.io.read.header import is_header
+from paircore.io.read.header import is_header, known_name_counts
 from paircore.io.rows import name_key
 
 _SEPARATORS = ("\t", ",", ";", "|", "，")
@@ -34,20 +34,14 @@ def known_layout(head: Sequence[str], known_keys: set[str], usual: str) -> CsvLa
     """That of the line with the most known names, if any has one."""
     best_rank, best = (0, 0, 0), None
     for separator in dict.fromkeys([usual, *_SEPARATORS]):
-        widest = filled = 0
-        for index, line in enumerate(head[: MAX_LINES_ABOVE_HEADER + 1]):
-            cells = _line_cells(line, separator)
-            keys = [key for cell in cells if (key := name_key(cell)).strip(",;|")]
-            hits = len(known_keys.intersection(keys))
-            # One known word below a line as wide is more likely a label or a text, such as "title".
-            is_lone = hits == len(keys) and filled <= _MAX_LINES_ABOVE_LONE_NAME
-            rank = (hits, -index, len(keys))
-            is_better = hits > 0 and (hits > 1 or is_lone or len(keys) > widest) and rank > best_rank
+        rows = [_line_cells(line, separator) for line in head[: MAX_LINES_ABOVE_HEADER + 1]]
+        keys = [[key for cell in cells if (key := name_key(cell)).strip(",;|")] for cells in rows]
+        for index, hits in enumerate(known_name_counts(keys, known_keys, _MAX_LINES_ABOVE_LONE_NAME)):
+            rank = (hits, -index, len(keys[index]))
             # Prose has commas, and such words between them.
-            may_be_prose = hits < len(keys) and separator != usual
-            if is_better and (not may_be_prose or _has_rows(head[index:], separator, hits)):
-                best_rank, best = rank, CsvLayout(index, separator, len(cells), True)
-            widest, filled = max(widest, len(keys)), filled + bool(keys)
+            may_be_prose = hits < len(keys[index]) and separator != usual
+            if hits and rank > best_rank and (not may_be_prose or _has_rows(head[index:], separator, hits)):
+                best_rank, best = rank, CsvLayout(index, separator, len(rows[index]), True)
     if best and best_rank[0] == 1 and _known_word_is_a_label(head[best.start :], best.separator, known_keys):
         return None
     return best

@@ -12,6 +12,7 @@ from paircore.io.read.header import (
     header_cells,
     header_height,
     is_header,
+    known_name_counts,
     with_headings_spread,
 )
 from paircore.io.rows import cell_text, name_key
@@ -64,14 +65,12 @@ def header_index(grid: Grid, known_keys: set[str]) -> int:
     widths = sorted(filter(None, map(len, head))) or [0]
     # A line such as "Exported:", "today" is narrower than the table.
     several = max(2, (widths[len(widths) // 2] + 1) // 2 + (widths[len(widths) // 2] > 3))
+    hits = list(known_name_counts(head, known_keys, MAX_LINES_ABOVE_HEADER))
 
     def rank(index: int) -> tuple[int, bool, int]:
-        keys, above = head[index], max(map(len, head[:index]), default=0)
-        hits = len(known_keys.intersection(keys))
-        # One known word below a row as wide is more likely a label such as "title" than a header.
-        plausible = hits > 1 or hits == len(keys) or len(keys) > above
+        keys = head[index]
         is_wide = len(keys) >= several or (len(keys) > 1 and header_height(_texts(grid, index)) > 1)
-        return hits if plausible else 0, is_wide, min(len(keys), 2)
+        return hits[index], is_wide, min(len(keys), 2)
 
     return max(range(len(head)), key=rank)
 
