@@ -13,7 +13,7 @@ from python_calamine import CalamineWorkbook
 import labelpair
 from paircore.io.read.records import read_records
 from paircore.io.write import tagged_workbook
-from paircore.io.write.tables import write_csv, write_xlsx
+from paircore.io.write.tables import FILE_FORMATS, FileFormat, write_csv, write_xlsx
 from tests.paircore.sheets import read_with_rows
 from tests.tiny import TOPICS
 
@@ -169,3 +169,18 @@ def test_a_submission_has_no_room_for_them(cli, fast_folder, write_rows, tmp_pat
     options = "-o", tmp_path / "a.csv", "--keep-columns", "--submission"
     outcome = cli("predict", fast_folder, write_rows([{"text": "针管"}]), *options)
     assert (outcome.status, "Leave out either" in outcome.err) == (2, True)
+
+
+def test_a_new_format_is_one_writer_and_one_entry(cli, fast_folder, write_rows, tmp_path, monkeypatch):
+    def write_columns(path, columns, rows):
+        path.write_text(json.dumps(dict(zip(columns, zip(*rows, strict=True), strict=True))))
+
+    def written(name, *options):
+        assert cli("predict", fast_folder, texts, "-o", tmp_path / name, *options).status == 0
+        return json.loads((tmp_path / name).read_text())
+
+    monkeypatch.setitem(FILE_FORMATS, ".columns", FileFormat(write_columns, has_column_types=True))
+    texts = write_rows([{"id": "a", "text": "锂电池", "year": 2020}, {"id": "b", "text": "", "year": 2021}])
+    plain, tagged = written("plain.columns"), written("tagged.columns", "--keep-columns")
+    assert (plain["id"], plain["stage"][1]) == (["a", "b"], "skipped")
+    assert (tagged["year"], tagged["labelpair_labels"][0]) == ([2020, 2021], plain["labels"][0])
