@@ -381,7 +381,7 @@ def test_a_workbook_that_cannot_be_copied_gives_values_and_a_note(predict, expor
 
 
 def test_the_older_format_gives_values_and_a_note(predict, tmp_path):
-    shutil.copy(Path(__file__).parents[2] / "paircore" / "excel97.xls", source := tmp_path / "in.xls")
+    shutil.copy(Path(__file__).parents[2] / "paircore/io/read/excel97.xls", source := tmp_path / "in.xls")
     assert "older format. Save it as .xlsx" in predict(source).err
     own = [list(row.cells.values()) for row in read_rows(source, sheet="data")]
     assert [list(row.cells.values())[: -len(ADDED)] for row in read_rows(tmp_path / "out.xlsx")] == own
