@@ -10,7 +10,8 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
-from labelpair.model import Column, PathName, train
+from labelpair.model import train
+from labelpair.options import PathName
 from labelpair.workflows.loading.input_checks import watch_fields
 from labelpair.workflows.taxonomy.hierarchy import ids_by_name
 from labelpair_recall.shortlist import answers
@@ -20,9 +21,8 @@ from paircore.errors import DataError
 from paircore.io.columns.options import Columns
 from paircore.io.labels.cells import ExactLabel
 from paircore.io.labels.spelling import usual_spellings
-from paircore.io.read.label_table import read_label_table
+from paircore.io.read.label_table import LabelTable, read_label_table
 from paircore.io.read.records import read_records
-from paircore.io.read.sources import DataFrame
 from paircore.io.rows import cell_text, joined_text
 from paircore.labels import Label
 from paircore.onnx.runtime import DeviceChoice
@@ -52,8 +52,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         *,
         preset: Preset | None = None,
         backbone: PathName | None = None,
-        labels: PathName | DataFrame | None = None,
-        text_col: Column | Sequence[Column] = (),
+        labels: LabelTable | None = None,
+        text_col: str | Sequence[str] | None = None,
         config: Config | None = None,
         rerank: RerankMode = "auto",
         seed: int | None = None,
@@ -71,7 +71,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, groups: Iterable[Any] | None = None) -> Self:
         """Rows of one of the `groups`, such as a patent family, are never held out from each other."""
         for stale in ("model_", "n_features_in_", "feature_names_in_"):
-            vars(self).pop(stale, None)
+            self.__dict__.pop(stale, None)
         if len(getattr(X, "shape", ())) == 2:
             self.n_features_in_ = X.shape[1]
         if {type(name) for name in getattr(X, "columns", ())} == {str}:
@@ -99,7 +99,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             task="multi" if self._multi_label else "single",
             seed=self.seed,
             device=self.device,
-            text_col=self.text_col,
+            text_col=self._text_columns(),
         )
         return self
 
@@ -128,20 +128,23 @@ class Classifier(ClassifierMixin, BaseEstimator):
         answered = answers(self.predict_proba(X), self.model_._cascade.recall.threshold)
         return answered.astype(int) if self._multi_label else self.classes_[answered.argmax(axis=1)]
 
+    def _text_columns(self) -> tuple[str, ...]:
+        return () if self.text_col is None else tuple(map(str, np.atleast_1d(self.text_col)))
+
     def _records(self, X: Any, trained_on: Columns | None = None) -> Iterator[Record]:
         is_array = isinstance(X, np.ndarray) and X.ndim == 2
         if sparse.issparse(X) or (is_array and np.issubdtype(X.dtype, np.number)):
             raise DataError(
                 "X holds numbers, in a dense or sparse matrix. Pass the texts, with no vectoriser."
             )
-        chosen = (self.text_col,) if isinstance(self.text_col, str | int) else tuple(self.text_col)
+        chosen = self._text_columns()
         if is_array and chosen:
             raise DataError("X is an array, so it has no column names for `text_col`. Pass a DataFrame.")
         if is_array or (getattr(X, "shape", ())[1:] == (1,) and not chosen):
             X = [" ".join(filter(None, map(joined_text, row))) for row in np.asarray(X).tolist()]
         elif isinstance(X, np.ndarray):
             X = X.tolist()
-        return read_records(X, Columns(tuple(map(str, chosen))), labels="ignore", trained_on=trained_on)
+        return read_records(X, Columns(chosen), labels="ignore", trained_on=trained_on)
 
     def _learn_classes(self, y: Any) -> list[tuple[str, ...]]:
         """Returns each row's classes, as text."""

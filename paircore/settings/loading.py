@@ -122,5 +122,5 @@ def _cause(problem: Any) -> str:
     close = [each for each in known if each.endswith(f".{problem['loc'][-1]}")]
     close = [each for each in close if not each.startswith(("views.", "classifiers."))] or close
     close = close or get_close_matches(name, known, n=1)
-    fix = f"Did you mean `{'` or `'.join(close)}`?" if close else "The settings reference lists them all."
+    fix = f"Did you mean `{'` or `'.join(close)}`?" if close else "docs/reference/settings.md lists them all."
     return f"Unknown setting `{name}`. {fix}"

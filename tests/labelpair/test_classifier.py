@@ -141,6 +141,13 @@ def test_the_columns_of_y_name_the_labels_in_their_own_order():
     assert fitted.predict(MULTI_TEXTS).tolist() == marks.to_numpy().tolist()
 
 
+def test_the_label_table_may_be_a_data_frame_whose_names_head_the_columns_of_y():
+    table = pd.DataFrame({"id": list("abcd"), "name": list(TOPICS)})
+    fitted = clone(Classifier(preset="fast", labels=table)).fit(MULTI_TEXTS, MARKS)
+    assert fitted.model_.labels == list("abcd")
+    assert fitted.predict(MULTI_TEXTS).tolist() == MARKS.to_numpy().tolist()
+
+
 @pytest.mark.parametrize(
     ("X", "y", "message"),
     [
