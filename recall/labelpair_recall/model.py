@@ -5,12 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelpair_recall.features.neighbourhood import Neighbourhood
 from labelpair_recall.fusion import Fusion
-from labelpair_recall.scorers.base import Scorer, TrainingSet, label_balance
-from labelpair_recall.scorers.encoder import EncoderScorer
-from labelpair_recall.scorers.lexical import LexicalScorer
+from labelpair_recall.scorers.base import Scorer, TrainableScorer
+from labelpair_recall.scorers.registry import applicable_scorers
 from labelpair_recall.shortlist import Shortlist, fit_threshold
+from labelpair_recall.training_set import TrainingSet, label_balance
 from paircore.records import Record
 from paircore.settings.schema import Settings
 
@@ -20,6 +19,8 @@ _MOST_CELLS_TO_CALIBRATE = 3_000_000
 
 @dataclass(frozen=True)
 class Recall:
+    """The first stage of a model: its scorers, their fusion into probabilities, and the shortlist."""
+
     scorers: list[Scorer]
     """The lexical one comes first."""
     fusion: Fusion
@@ -29,7 +30,7 @@ class Recall:
     threshold: float | None
     """What a label's probability must reach. `None` where a text has exactly one label."""
     student: Scorer | None = None
-    """Has learnt to answer like all the scorers together, and stands in for the lexical one by itself."""
+    """Distilled from all the scorers. It takes the lexical one's place in the early exit."""
 
     def scores(self, records: Sequence[Record], encoded: np.ndarray | None) -> np.ndarray:
         """Rows × labels × scorers."""
@@ -59,11 +60,11 @@ def fit_scorers(
     training_set: TrainingSet,
     encoded: np.ndarray | None,
     settings: Settings,
-    neighbourhood: Neighbourhood | None = None,
+    classes: Sequence[type[TrainableScorer]] = (),
 ) -> tuple[list[Scorer], np.ndarray]:
-    fitted: list[tuple[Scorer, np.ndarray]] = [LexicalScorer.fit(training_set, settings)]
-    if encoded is not None:
-        fitted.append(EncoderScorer.fit(training_set, encoded, settings, neighbourhood))
+    """Those of `classes` or else all that apply, and the labelled rows' held-out scores."""
+    classes = classes or applicable_scorers(training_set, encoded, settings)
+    fitted = [each.cross_fit(training_set, encoded, settings) for each in classes]
     scores = np.stack([held_out[: training_set.labelled] for _, held_out in fitted], axis=-1)
     return [scorer for scorer, _ in fitted], scores.astype(np.float64)
 
@@ -77,36 +78,24 @@ def assemble_recall(
     balanced: bool = False,
 ) -> Recall:
     """Fit all that joins the scorers, on their held-out `scores`."""
-    fair, multi_label = fair_rows(training_set), training_set.multi_label
-    scores, targets = scores[fair], training_set.targets[: training_set.labelled][fair]
+    rows, multi_label = calibration_rows(training_set), training_set.multi_label
+    scores, targets = scores[rows], training_set.targets[rows]
     fusion, threshold = calibrate(scores, targets, multi_label, settings, balanced=balanced)
     lexical = calibrate(scores[..., :1], targets, multi_label, settings)[0] if len(scorers) > 1 else fusion
     if not multi_label:  # Only now, so that the many fusions of self-training stay quick to fit.
-        fusion, lexical = (
-            fusion.with_calibration_curve(scores, targets),
-            lexical.with_calibration_curve(scores[..., :1], targets),
-        )
-    return Recall(
-        scorers,
-        fusion,
-        lexical,
-        Shortlist.fit(fusion.probabilities(scores), targets, settings.recall, multi_label=multi_label),
-        threshold,
-    )
+        fusion = fusion.with_calibration_curve(scores, targets)
+        lexical = lexical.with_calibration_curve(scores[..., :1], targets)
+    shortlist = Shortlist.fit(fusion.probabilities(scores), targets, settings.recall, multi_label=multi_label)
+    return Recall(scorers, fusion, lexical, shortlist, threshold)
 
 
 def calibrate(
-    scores: np.ndarray,
-    targets: np.ndarray,
-    multi_label: bool,
-    settings: Settings,
-    *,
-    balanced: bool = False,
+    scores: np.ndarray, targets: np.ndarray, multi_label: bool, settings: Settings, *, balanced: bool = False
 ) -> tuple[Fusion, float | None]:
     """The scorers' fusion, and the threshold where labels are judged by themselves.
 
-    If `balanced`, every label has the same say in the scorers' shares. The lexical one would otherwise get
-    too much, for its lean to common labels.
+    If `balanced`, every label counts the same for the scorers' shares. The lexical one would otherwise get
+    too much, for its bias towards common labels.
     """
     expected = [_USUAL_TOTAL_WEIGHT / scores.shape[-1]] * scores.shape[-1]
     if balanced and not multi_label and len(expected) > 1:
@@ -121,12 +110,12 @@ def calibrate(
     return fusion, settings.threshold or fit_threshold(fusion.probabilities(scores), targets)
 
 
-def fair_rows(training_set: TrainingSet) -> np.ndarray:
+def calibration_rows(training_set: TrainingSet) -> np.ndarray:
     """The labelled rows to calibrate on: all, or enough of a very large set.
 
     Holding out a label's only group leaves nothing to learn it from, which says nothing about a scorer.
     """
-    in_one_group = [len(np.unique(training_set.groups[carries])) == 1 for carries in training_set.targets.T]
-    rows = np.flatnonzero(~training_set.targets[: training_set.labelled, in_one_group].any(axis=1))
+    in_one_group = training_set.group_counts() == 1
+    rows = np.flatnonzero(~training_set.labelled_targets[:, in_one_group].any(axis=1))
     sample = np.random.default_rng(0).permutation(rows)[: _MOST_CELLS_TO_CALIBRATE // len(in_one_group)]
     return np.sort(sample)

@@ -6,14 +6,14 @@ well and still never reach the threshold that all labels share.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from labelpair_recall.fusion import Fusion
 from labelpair_recall.model import Recall, assemble_recall
-from labelpair_recall.scorers.base import TrainingSet
+from labelpair_recall.scorers.base import Scorer
 from labelpair_recall.shortlist import answers
+from labelpair_recall.training_set import TrainingSet
 from paircore.settings.schema import Settings
 
 _LEAST_GAIN, _MOST_GAIN = 4.0, 8.0
@@ -27,6 +27,8 @@ _LEAST_EXAMPLES = 3
 
 @dataclass(frozen=True)
 class Rescaling:
+    """A gain and a shift for each label's score from each scorer."""
+
     gains: np.ndarray
     shifts: np.ndarray
     """Both are labels × scorers."""
@@ -34,7 +36,7 @@ class Rescaling:
     @classmethod
     def fit(
         cls,
-        scorer_scores: np.ndarray,
+        scores: np.ndarray,
         targets: np.ndarray,
         zero_shot: np.ndarray,
         fusion: Fusion,
@@ -42,39 +44,37 @@ class Rescaling:
     ) -> "Rescaling":
         """From held-out rows. `zero_shot` masks the labels with no examples.
 
-        Hundreds of them would take too many of the other labels' texts by chance, so then the lift is less.
+        Hundreds of them would take too many of the other labels' texts by chance, so then the gain is less.
         """
         step = -(-targets.size // _MOST_CELLS)
-        scorer_scores, targets = scorer_scores[::step], targets[::step]
+        scores, targets = scores[::step], targets[::step]
         # A label with no rival that has rows takes all that the texts have in common for its own.
-        gain = np.full(scorer_scores.shape[-1], _MOST_GAIN if (~zero_shot).sum() == 1 else _LEAST_GAIN)
-        shift = np.zeros(scorer_scores.shape[1:])
-        own, usual = scorer_scores[:, zero_shot], scorer_scores[~targets & ~zero_shot]
+        gain = np.full(scores.shape[-1], _MOST_GAIN if (~zero_shot).sum() == 1 else _LEAST_GAIN)
+        shift = np.zeros(scores.shape[1:])
+        own, usual = scores[:, zero_shot], scores[~targets & ~zero_shot]
         if min(len(usual), own[..., 0].size) >= _FEWEST_SCORES:
             # On texts that lack it, such a label should score about as any other does.
             parity = usual.std(axis=0) / np.maximum(own.std(axis=(0, 1)), 1e-9)
             gain = np.clip(parity, _LEAST_GAIN, _MOST_GAIN)
             shift += usual.mean(axis=0) - gain * own.mean(axis=(0, 1))
 
-        def f1(scores: np.ndarray) -> float:
-            answered = answers(fusion.probabilities(scores), threshold)
+        def f1(rescaled: np.ndarray) -> float:
+            answered = answers(fusion.probabilities(rescaled), threshold)
             return 2 * (answered & targets).sum() / max(answered.sum() + targets.sum(), 1)
 
-        least = (1 - _MOST_LOST) * f1(scorer_scores)
+        least = (1 - _MOST_LOST) * f1(scores)
         rescalings = (
             cls(1 + part * np.outer(zero_shot, gain - 1), part * zero_shot[:, None] * shift)
             for part in _STEPS
         )
-        return next(rescaling for rescaling in rescalings if f1(rescaling(scorer_scores)) >= least)
+        return next(rescaling for rescaling in rescalings if f1(rescaling(scores)) >= least)
 
-    def __call__(self, scorer_scores: np.ndarray) -> np.ndarray:
-        return scorer_scores * self.gains + self.shifts
+    def __call__(self, scores: np.ndarray) -> np.ndarray:
+        return scores * self.gains + self.shifts
 
-    def built_into(self, scorer: Any, place: int) -> Any:
-        """For any scorer that ends in weights and a bias. `place` is its own among the scorers."""
-        gains, shifts = self.gains[:, place], self.shifts[:, place]
-        weights = scorer.weights * gains.astype(scorer.weights.dtype)
-        return replace(scorer, weights=weights, bias=scorer.bias * gains + shifts)
+    def built_into(self, scorer: Scorer, index: int) -> Scorer:
+        """`index` is the scorer's own among the scorers."""
+        return scorer.rescaled(self.gains[:, index], self.shifts[:, index])
 
 
 def rare_label_rescaling(training_set: TrainingSet, scorers: int, boost: float) -> Rescaling:

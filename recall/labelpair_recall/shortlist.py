@@ -11,21 +11,21 @@ _TINY = 1e-9
 
 
 def ranks(probabilities: np.ndarray) -> np.ndarray:
-    """Each label's place in its row, from 0."""
+    """Each label's rank in its row, from 0."""
     return np.argsort(np.argsort(-probabilities, axis=1, kind="stable"), axis=1)
 
 
 @dataclass(frozen=True)
 class Shortlist:
-    """The labels worth a closer look: those that reach `min_score`, within the bounds on their number."""
+    """Chooses the candidates for reranking: the labels that reach `min_score`, from `fewest` to `most`."""
 
     min_score: float
     fewest: int
     most: int
 
     def __call__(self, probabilities: np.ndarray) -> np.ndarray:
-        places = ranks(probabilities)
-        return ((probabilities >= self.min_score) | (places < self.fewest)) & (places < self.most)
+        rank = ranks(probabilities)
+        return ((probabilities >= self.min_score) | (rank < self.fewest)) & (rank < self.most)
 
     @classmethod
     def fit(
@@ -35,10 +35,10 @@ class Shortlist:
         fewest, most = 0 if multi_label else 2, settings.max_candidates
         if settings.min_score is not None:
             return cls(settings.min_score, fewest, most)
-        places = ranks(probabilities)
-        kept_down_to = np.sort(np.where(places < fewest, 1, probabilities)[targets & (places < most)])[::-1]
+        rank = ranks(probabilities)
+        kept_down_to = np.sort(np.where(rank < fewest, 1, probabilities)[targets & (rank < most)])[::-1]
         needed = min(int(np.ceil(settings.target * targets.sum())), len(kept_down_to))
-        # However well the held-out rows went, a label with a fair probability deserves a look.
+        # However well the held-out rows went, a label with a fair probability stays a candidate.
         return cls(min(float(kept_down_to[needed - 1]), 0.1) if needed else 0.0, fewest, most)
 
 

@@ -2,7 +2,6 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,12 +9,12 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.special import expit, softmax
 
-from labelpair_recall.scorers.base import TrainingSet
+from labelpair_recall.scorers.base import FOLDS, Sample, Solver
+from labelpair_recall.training_set import TrainingSet
 from paircore.splits import assign_folds, rows_by_group
 from paircore.threads import cores, map_in_threads
 
-FOLDS = 5
-_MARGIN_COST = 0.7
+_SVM_COST = 0.7
 _ROWS_AT_ONCE = 8192
 Linear = tuple[np.ndarray, np.ndarray]
 """A features × labels array of weights, and a bias for each label."""
@@ -26,19 +25,6 @@ _LEAST_ERROR = 0.02
 _MOST_ROW_WEIGHT = 4.0
 _LOGITS_A_UNIT = 15.0
 """Brings the scores to the scale of ridge's, which fusion expects."""
-
-
-@dataclass(frozen=True)
-class Sample:
-    """Some of a solver's rows, with a target and a weight for each."""
-
-    rows: np.ndarray
-    targets: np.ndarray
-    weights: np.ndarray
-
-
-Solver = Callable[[Sample], np.ndarray]
-"""Learns from a sample, and scores all its rows."""
 
 
 def kernel_ridge(
@@ -113,7 +99,7 @@ class LinearSvm(Primal):
         from sklearn.svm import LinearSVC
 
         balance = "balanced" if self.multi_label else None
-        svm = LinearSVC(C=_MARGIN_COST, class_weight=balance, dual=True, tol=0.05, random_state=self.seed)
+        svm = LinearSVC(C=_SVM_COST, class_weight=balance, dual=True, tol=0.05, random_state=self.seed)
         chosen, targets = self.features[sample.rows].astype(np.float64), sample.targets
         weights = np.zeros((chosen.shape[1], targets.shape[1]), dtype=np.float32)
         bias = np.where(targets.any(axis=0), 1.0, -1.0)
@@ -127,6 +113,8 @@ class LinearSvm(Primal):
 
 @dataclass
 class DenseRidge(Primal):
+    """Weighted ridge on dense features, by the normal equations."""
+
     features: np.ndarray
     ridge: float
     seed: int
@@ -134,14 +122,14 @@ class DenseRidge(Primal):
     def fit(self, sample: Sample) -> Linear:
         row_weights, width = sample.weights.astype(np.float32), self.features.shape[1]
         bias = np.einsum("r,rl->l", row_weights, sample.targets) / max(row_weights.sum(), 1e-9)
-        spread, pull = self.ridge * np.eye(width), np.zeros((width, len(bias)))
+        gram, moments = self.ridge * np.eye(width), np.zeros((width, len(bias)))
         for start in range(0, len(row_weights), _ROWS_AT_ONCE):
             some = slice(start, start + _ROWS_AT_ONCE)
             roots = np.sqrt(row_weights[some, None])
             rows = self.features[sample.rows[some]] * roots
-            spread += rows.T @ rows
-            pull += rows.T @ ((sample.targets[some] - bias) * roots)
-        return np.linalg.solve(spread, pull).astype(np.float32), bias
+            gram += rows.T @ rows
+            moments += rows.T @ ((sample.targets[some] - bias) * roots)
+        return np.linalg.solve(gram, moments).astype(np.float32), bias
 
 
 @dataclass

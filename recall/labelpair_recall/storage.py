@@ -8,46 +8,48 @@ from typing import Any
 from labelpair_recall.features.views import View
 from labelpair_recall.fusion import Fusion
 from labelpair_recall.model import Recall
-from labelpair_recall.scorers.base import Scorer, State
+from labelpair_recall.scorers.base import RescaledScorer, Scorer, State, TrainableScorer
 from labelpair_recall.scorers.classifier import ClassifierScorer
-from labelpair_recall.scorers.encoder import EncoderScorer
-from labelpair_recall.scorers.lexical import LexicalScorer
+from labelpair_recall.scorers.registry import BUILT_IN, ENTRY_POINT_GROUP, find_scorer
 from labelpair_recall.scorers.student import Student
 from labelpair_recall.shortlist import Shortlist
+from paircore.errors import ModelError
 from paircore.store.model_folder import ModelFolder, write_arrays, write_json
 
 CLASSIFIER = ClassifierScorer.kind
-STUDENT = "student"
-
-_SCORERS: dict[str, type[LexicalScorer | EncoderScorer | Student]] = {
-    each.kind: each for each in (LexicalScorer, EncoderScorer, Student)
-}
-_VERSIONS = {kind: each.version for kind, each in _SCORERS.items()} | {CLASSIFIER: ClassifierScorer.version}
+STUDENT = Student.kind
+REGISTERED_PREFIX = "scorer-"
+"""Of the files of scorers that are not built in, so that none can overwrite another part of the model."""
 
 
 def write_recall(folder: Path, recall: Recall, exit_margin: float | None) -> dict[str, Any]:
     """Returns the manifest's entries."""
 
-    def write(name: str, scorer: Scorer) -> dict[str, Any]:
-        values, arrays = scorer.state()
+    def write(scorer: Scorer) -> dict[str, Any]:
+        entry, (values, arrays) = {"type": scorer.kind, "version": scorer.version}, scorer.state()
         if scorer.kind == CLASSIFIER:  # Its weights are in its graph.
-            return {"type": scorer.kind, "version": scorer.version, **values}
-        write_json(folder / f"{name}.json", values)
-        write_arrays(folder / f"{name}.safetensors", arrays)
-        return {"type": scorer.kind, "version": scorer.version}
+            return entry | values
+        write_json(folder / f"{_stem(scorer.kind)}.json", values)
+        write_arrays(folder / f"{_stem(scorer.kind)}.safetensors", arrays)
+        return entry
 
     parts = {name: asdict(getattr(recall, name)) for name in ("fusion", "lexical_fusion", "shortlist")}
     write_json(folder / "recall.json", {**parts, "threshold": recall.threshold, "exit_margin": exit_margin})
-    return {
-        "scorers": [write(scorer.kind, scorer) for scorer in recall.scorers],
-        STUDENT: recall.student and write(STUDENT, recall.student),
-    }
+    return {"scorers": list(map(write, recall.scorers)), STUDENT: recall.student and write(recall.student)}
 
 
 def check_versions(folder: ModelFolder) -> None:
-    for scorer in filter(None, [*folder.manifest["scorers"], folder.manifest[STUDENT]]):
-        if scorer["version"] > _VERSIONS.get(scorer["type"], -1):
-            raise folder.too_new(f"the scorer {scorer['type']}, version {scorer['version']}")
+    """Refuse a model with a scorer that is not registered, or that is newer than the registered one."""
+    own = {CLASSIFIER: ClassifierScorer, STUDENT: Student, **BUILT_IN}
+    for entry in filter(None, [*folder.manifest["scorers"], folder.manifest[STUDENT]]):
+        kind, version = entry["type"], entry["version"]
+        if kind in own and version > own[kind].version:
+            raise folder.too_new(f"the scorer {kind}, version {version}")
+        if kind not in own and version > (known := _scorer_class(folder, kind).version):
+            raise ModelError(
+                f"The model {folder.path} has version {version} of the scorer {kind!r}, and version {known} "
+                "is registered. Upgrade the package that provides it."
+            )
 
 
 def read_recall(
@@ -55,22 +57,36 @@ def read_recall(
 ) -> tuple[Recall, float | None]:
     """Also gives the early exit's margin. `load_view` is for scorers that have a graph of their own."""
 
-    def state(name: str) -> State:
-        return folder.json(f"{name}.json"), folder.arrays(f"{name}.safetensors")
+    def state(kind: str) -> State:
+        return folder.json(f"{_stem(kind)}.json"), folder.arrays(f"{_stem(kind)}.safetensors")
 
     def scorer(entry: dict[str, Any]) -> Scorer:
         if entry["type"] == CLASSIFIER:
             view = load_view(entry["view"])
             return ClassifierScorer(view, entry["folds"], entry["multi_label"], entry["untaught"])
-        return _SCORERS[entry["type"]].restore(*state(entry["type"]))
+        return RescaledScorer.restore(_scorer_class(folder, entry["type"]), *state(entry["type"]))
 
-    values, student = folder.json("recall.json"), folder.manifest[STUDENT]
+    values = folder.json("recall.json")
     recall = Recall(
         list(map(scorer, folder.manifest["scorers"])),
         Fusion(**values["fusion"]),
         Fusion(**values["lexical_fusion"]),
         Shortlist(**values["shortlist"]),
         values["threshold"],
-        _SCORERS[student["type"]].restore(*state(STUDENT)) if student else None,
+        Student.restore(*state(STUDENT)) if folder.manifest[STUDENT] else None,
     )
     return recall, values["exit_margin"]
+
+
+def _stem(kind: str) -> str:
+    return kind if kind in BUILT_IN or kind == STUDENT else REGISTERED_PREFIX + kind
+
+
+def _scorer_class(folder: ModelFolder, kind: str) -> type[TrainableScorer]:
+    if scorer_class := find_scorer(kind):
+        return scorer_class
+    raise ModelError(
+        f"The model {folder.path} needs the scorer {kind!r}, which is not registered. Install the package "
+        f"that lists it among the entry points of {ENTRY_POINT_GROUP}, or call `register_scorer` before "
+        "loading. If a newer labelpair wrote the model, upgrade labelpair."
+    )

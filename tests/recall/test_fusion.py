@@ -29,7 +29,7 @@ def test_it_recovers_the_weight_and_bias_behind_several_labels():
     assert [*fusion.weights, fusion.bias] == pytest.approx([3, -2], abs=0.15)
 
 
-def test_a_bent_fusion_follows_odds_that_flatten_out():
+def test_a_calibration_curve_follows_odds_that_flatten_out():
     rng = np.random.default_rng(0)
     margins = rng.normal(size=(20_000, 5, 1))
     truth = 1 / (1 + np.exp(-np.minimum(4 * margins[..., 0], margins[..., 0])))
@@ -42,7 +42,7 @@ def test_a_bent_fusion_follows_odds_that_flatten_out():
     )
 
 
-def test_a_bent_fusion_of_single_labels_is_no_longer_too_sure_of_strong_evidence():
+def test_a_calibration_curve_of_single_labels_is_not_too_sure_of_high_scores():
     rng = np.random.default_rng(0)
     scores = rng.exponential(size=(4000, 8, 1))
     truth = Fusion([1.0], 0, False).probabilities(np.minimum(3 * scores, 4.5 + 0.75 * scores))
@@ -56,7 +56,7 @@ def test_a_bent_fusion_of_single_labels_is_no_longer_too_sure_of_strong_evidence
 
 @settings(derandomize=True, deadline=None, max_examples=25)
 @given(st.integers(0, 1000), st.integers(0, 40))
-def test_bending_keeps_the_order_of_the_labels_whatever_the_answers(seed, rows):
+def test_calibration_keeps_the_order_of_the_labels_whatever_the_answers(seed, rows):
     rng = np.random.default_rng(seed)
     calibrated = Fusion([3.0], -1.0, True).with_calibration_curve(
         rng.normal(size=(rows, 4, 1)), rng.random((rows, 4)) < 0.3

@@ -5,7 +5,7 @@ import pytest
 
 import labelpair
 from labelpair_recall.rescaling import rare_label_rescaling
-from labelpair_recall.scorers.base import TrainingSet
+from labelpair_recall.training_set import TrainingSet
 from paircore.labels import Label, LabelSet
 from paircore.records import Record
 

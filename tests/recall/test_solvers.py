@@ -6,8 +6,9 @@ from sklearn.linear_model import Ridge
 
 import labelpair
 from labelpair_recall.model import fit_recall
-from labelpair_recall.scorers.base import TrainingSet
-from labelpair_recall.solvers import DenseRidge, Sample, Sgd, kernel_ridge
+from labelpair_recall.scorers.base import Sample
+from labelpair_recall.solvers import DenseRidge, Sgd, kernel_ridge
+from labelpair_recall.training_set import TrainingSet
 from paircore.io.read.records import read_records
 from paircore.labels import Label, LabelSet
 from paircore.settings.loading import load_settings
@@ -54,8 +55,8 @@ def test_both_solvers_learn_what_is_there_and_nothing_else(kernel_rows, shuffled
 
 
 @pytest.mark.parametrize("rows", [single_label_rows, multi_label_rows])
-def test_descent_learns_a_large_set_and_holds_rows_out(rows, monkeypatch):
-    monkeypatch.setattr("labelpair_recall.scorers.lexical._MOST_CELLS_FOR_MARGINS", 0)
+def test_sgd_learns_a_large_set_and_holds_rows_out(rows, monkeypatch):
+    monkeypatch.setattr("labelpair_recall.scorers.lexical._MOST_CELLS_FOR_SVM", 0)
     monkeypatch.setattr("labelpair_recall.scorers.lexical.LinearSvm", None)
     model = labelpair.train(rows(600), preset="fast", config={"recall": {"kernel_rows": 0}})
     assert model.evaluate(rows(100, seed=1))["macro_f1"] > 0.95
@@ -72,8 +73,8 @@ def test_descent_learns_a_large_set_and_holds_rows_out(rows, monkeypatch):
 def test_dense_ridge_in_blocks_is_ridge(monkeypatch):
     monkeypatch.setattr("labelpair_recall.solvers._ROWS_AT_ONCE", 7)
     rng = np.random.default_rng(0)
-    features, targets, say = rng.normal(size=(30, 5)), rng.random((30, 3)) < 0.4, rng.random(30)
-    weights, bias = DenseRidge(features, 0.5, 0).fit(Sample(np.arange(30), targets, say))
-    assert bias == pytest.approx(np.average(targets, axis=0, weights=say), abs=1e-5)
-    expected = Ridge(0.5, fit_intercept=False).fit(features, targets - bias, say).coef_.T
+    features, targets, row_weights = rng.normal(size=(30, 5)), rng.random((30, 3)) < 0.4, rng.random(30)
+    weights, bias = DenseRidge(features, 0.5, 0).fit(Sample(np.arange(30), targets, row_weights))
+    assert bias == pytest.approx(np.average(targets, axis=0, weights=row_weights), abs=1e-5)
+    expected = Ridge(0.5, fit_intercept=False).fit(features, targets - bias, row_weights).coef_.T
     assert weights == pytest.approx(expected, abs=1e-5)

@@ -13,16 +13,14 @@ from labelpair_recall.fusion import Fusion
 Strategy = Literal["least-confidence", "entropy", "committee"]
 
 _NEIGHBOUR_SHARPNESS = 20.0
-_LEAN_TO_RARE = 0.25
+_RARE_LABEL_POWER = 0.25
 
 
 def least_confidence(probabilities: np.ndarray, *, multi_label: bool) -> np.ndarray:
     """The probability that the likeliest answer is wrong."""
-    return 1 - (
-        np.maximum(probabilities, 1 - probabilities).prod(axis=1)
-        if multi_label
-        else probabilities.max(axis=1)
-    )
+    if multi_label:
+        return 1 - np.maximum(probabilities, 1 - probabilities).prod(axis=1)
+    return 1 - probabilities.max(axis=1)
 
 
 def entropy(probabilities: np.ndarray, *, multi_label: bool) -> np.ndarray:
@@ -33,9 +31,8 @@ def disagreement(members: Sequence[np.ndarray], *, multi_label: bool) -> np.ndar
     """The probability that two members answer differently, if each samples from its own distribution."""
 
     def agreement(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-        return (
-            (one * other + (1 - one) * (1 - other)).prod(axis=1) if multi_label else (one * other).sum(axis=1)
-        )
+        both = one * other
+        return (both + (1 - one) * (1 - other)).prod(axis=1) if multi_label else both.sum(axis=1)
 
     return 1 - np.mean([agreement(*pair) for pair in combinations(members, 2)], axis=0)
 
@@ -46,12 +43,12 @@ def lone_probabilities(fusion: Fusion, scores: np.ndarray) -> list[np.ndarray]:
     return [alone.probabilities(scores[..., [scorer]]) for scorer in range(scores.shape[-1])]
 
 
-def neighbour_probabilities(places: np.ndarray, known_places: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """The vote of the nearest labelled texts, so that even a lone scorer has someone to disagree with."""
-    return np.minimum(softmax(_NEIGHBOUR_SHARPNESS * (places @ known_places.T), axis=1) @ targets, 1)
+def neighbour_probabilities(embeddings: np.ndarray, known: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """The vote of the nearest labelled texts, so that even a lone scorer makes a committee."""
+    return np.minimum(softmax(_NEIGHBOUR_SHARPNESS * (embeddings @ known.T), axis=1) @ targets, 1)
 
 
 def rare_label_weight(probabilities: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Above 1 for a text whose likely labels have fewer rows than the mean label, and else below."""
-    lean = ((counts.mean() + 1) / (counts + 1)) ** _LEAN_TO_RARE
-    return (probabilities @ lean + 1e-9) / (probabilities.sum(axis=1) + 1e-9)
+    weights = ((counts.mean() + 1) / (counts + 1)) ** _RARE_LABEL_POWER
+    return (probabilities @ weights + 1e-9) / (probabilities.sum(axis=1) + 1e-9)

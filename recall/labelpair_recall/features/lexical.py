@@ -20,7 +20,7 @@ _COMMON_SHARE = 0.05
 
 
 @dataclass(frozen=True)
-class _View:
+class _FieldNgrams:
     field: str
     weight: float
     ngrams: Ngrams
@@ -28,19 +28,19 @@ class _View:
 
 @dataclass(frozen=True)
 class LexicalFeatures:
-    views: list[_View]
+    """Character n-gram TF-IDF of a record's whole text, and of each field that has a weight."""
+
+    views: list[_FieldNgrams]
 
     @classmethod
     def fit(cls, records: Sequence[Record], settings: Settings, most: int = MOST_NGRAMS) -> "LexicalFeatures":
         # A Chinese word is about two characters long; elsewhere it takes more to tell words apart.
         longest = settings.lexical.longest_ngram or (2 if settings.language == "zh" else 4)
-        return cls(
-            [
-                _View(field, weight, Ngrams.fit(texts, longest, most))
-                for field, weight in {**settings.lexical.field_weights, _WHOLE_TEXT: 1.0}.items()
-                if weight and any(texts := _texts(records, field))
-            ]
-        )
+        views = []
+        for field, weight in {**settings.lexical.field_weights, _WHOLE_TEXT: 1.0}.items():
+            if weight and any(texts := _texts(records, field)):
+                views.append(_FieldNgrams(field, weight, Ngrams.fit(texts, longest, most)))
+        return cls(views)
 
     def __call__(self, records: Sequence[Record]) -> sparse.csr_matrix:
         """Side by side, so that a product of two rows is the weighted mean of the views' cosines."""
@@ -60,16 +60,11 @@ class LexicalFeatures:
 
     @classmethod
     def restore(cls, values: dict[str, Any], arrays: dict[str, np.ndarray]) -> "LexicalFeatures":
-        return cls(
-            [
-                _View(
-                    view["field"],
-                    view["weight"],
-                    Ngrams(view["longest"], arrays[f"hashes_{n}"], arrays[f"rarity_{n}"]),
-                )
-                for n, view in enumerate(values["views"])
-            ]
-        )
+        views = []
+        for number, view in enumerate(values["views"]):
+            ngrams = Ngrams(view["longest"], arrays[f"hashes_{number}"], arrays[f"rarity_{number}"])
+            views.append(_FieldNgrams(view["field"], view["weight"], ngrams))
+        return cls(views)
 
 
 def all_cosines(features: sparse.csr_matrix) -> np.ndarray:

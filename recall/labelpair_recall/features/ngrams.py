@@ -19,6 +19,8 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 @dataclass(frozen=True)
 class Ngrams:
+    """A TF-IDF vectoriser whose vocabulary is the hashes of character n-grams."""
+
     longest: int
     hashes: np.ndarray
     """Sorted. A column for each."""

@@ -1,4 +1,4 @@
-"""An encoder's features as unit vectors in which every channel has about the same say."""
+"""An encoder's features as unit vectors in which every channel has about the same variance."""
 
 from dataclasses import dataclass
 
@@ -7,13 +7,15 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Standardiser:
+    """Centres and scales each channel, and then gives each row the length 1."""
+
     mean: np.ndarray
     spread: np.ndarray
 
     @classmethod
     def fit(cls, encoded: np.ndarray) -> "Standardiser":
         spread = encoded.std(axis=0)
-        # A few rows say little about one channel's spread, so each is pulled towards the usual one.
+        # A few rows say little about one channel's spread, so each is shrunk towards the usual one.
         return cls(encoded.mean(axis=0), spread + spread.mean() / len(encoded) ** 0.5 + 1e-6)
 
     def __call__(self, encoded: np.ndarray) -> np.ndarray:

@@ -17,6 +17,8 @@ _RECORDS_AT_ONCE = 1024
 
 @dataclass(frozen=True)
 class View:
+    """A template of a record's fields, and the encoder that reads it in windows."""
+
     part: str
     """The name that its graph and its tokenizer have in a model folder."""
     template: str

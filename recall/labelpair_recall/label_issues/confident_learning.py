@@ -6,8 +6,8 @@ import numpy as np
 def suspect_rows(probabilities: np.ndarray, targets: np.ndarray, *, multi_label: bool) -> np.ndarray:
     """A mask of the rows that are taken for mislabelled. Both arrays are rows × labels.
 
-    A label's bar is its mean probability on the rows that carry it, so a label that is hard to learn is not
-    blamed for low probabilities. A row is a suspect if it clears the bar of a likelier answer than its own.
+    A label's threshold is its mean probability on the rows that carry it, so a hard label is not blamed for
+    low probabilities. A row is a suspect if it reaches the threshold of a likelier answer than its own.
     """
     clears = probabilities >= _thresholds(probabilities, targets)
     if multi_label:
@@ -15,13 +15,12 @@ def suspect_rows(probabilities: np.ndarray, targets: np.ndarray, *, multi_label:
         wrong = np.where(targets, clearly_not & (probabilities < 0.5), clears & (probabilities > 0.5))
         return wrong.sum(axis=1) > 0
     own = (probabilities * targets).sum(axis=1, keepdims=True)
-    return (
-        (clears & (probabilities > own)).any(axis=1) & ~(clears & targets).any(axis=1) & targets.any(axis=1)
-    )
+    has_rival = (clears & (probabilities > own)).any(axis=1)
+    return has_rival & ~(clears & targets).any(axis=1) & targets.any(axis=1)
 
 
 def _thresholds(probabilities: np.ndarray, carries: np.ndarray) -> np.ndarray:
-    """A label that no row carries has a bar that can't be cleared."""
+    """A label that no row carries has a threshold that can't be reached."""
     counts = carries.sum(axis=0)
     # The mean of equal probabilities can round to just above them.
     return np.where(counts > 0, (probabilities * carries).sum(axis=0) / np.maximum(counts, 1) - 1e-6, np.inf)

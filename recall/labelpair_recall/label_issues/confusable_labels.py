@@ -15,6 +15,8 @@ _LEAST_SHARE_TOGETHER = 0.9
 
 @dataclass(frozen=True)
 class ConfusablePair:
+    """Two labels, by their columns, that are often mixed up or nearly always come together."""
+
     first: int
     second: int
     rows: int
@@ -43,9 +45,8 @@ def find_confusable_pairs(
             separation = None
         elif (size - both).min() >= _FEWEST_ROWS and (mixed_up / size).mean() >= _LEAST_SHARE_MIXED_UP:
             apart = targets[:, first] != targets[:, second]
-            odds = np.log(probabilities[apart, first] + 1e-300) - np.log(
-                probabilities[apart, second] + 1e-300
-            )
+            logs = np.log(probabilities[:, [first, second]][apart] + 1e-300)
+            odds = logs[:, 0] - logs[:, 1]
             if (separation := float(roc_auc_score(targets[apart, first], odds))) > _MOST_SEPARATION:
                 continue
         else:

@@ -1,4 +1,4 @@
-"""How like one another the training rows are. Memory grows with the rows, not with their square."""
+"""How similar the training rows are. Memory grows with the rows, not with their square."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,29 +8,25 @@ import numpy as np
 from scipy import sparse
 
 from labelpair_recall.model import Recall
-from labelpair_recall.scorers.base import TrainingSet
-from labelpair_recall.scorers.encoder import EncoderScorer
-from labelpair_recall.scorers.lexical import LexicalScorer
+from labelpair_recall.training_set import TrainingSet
 
 MAX_NEIGHBOURS = 4_000
 _ROWS_AT_ONCE = 500
-# Shared n-grams have a long tail, in which one neighbour would outvote all the others.
-_LEXICAL_SHARPNESS, _ENCODER_SHARPNESS = 0.3, 0.75
 _LEAST_VOTE = 1e-3
 
 
 @dataclass(frozen=True)
 class Similarities:
-    """Of some rows to the witnesses."""
+    """Of some rows to the neighbours."""
 
     rows: np.ndarray
     others: np.ndarray
-    """False for the witnesses in a row's own group, which have no say about it."""
+    """False for the neighbours in a row's own group, which have no vote on it."""
     views: list[np.ndarray]
     """For each scorer: standard deviations above the row's mean similarity, times the sharpness."""
 
     def scores(self, votes: np.ndarray) -> list[np.ndarray]:
-        """From witnesses × labels: each label's mean likeness in each view, and its size. All are logs."""
+        """From neighbours × labels: each label's mean similarity in each view, and its size. All are logs."""
         sizes = self.others @ votes
         similarities = [(np.exp(view) * self.others) @ votes for view in self.views]
         return [
@@ -39,13 +35,13 @@ class Similarities:
         ]
 
     def nearest(self, among: np.ndarray) -> np.ndarray:
-        """Each row's nearest witness in the mask `among`, or -1."""
+        """Each row's nearest neighbour in the mask `among`, or -1."""
         among = among & self.others
         return np.where(among.any(axis=1), np.where(among, sum(self.views), -np.inf).argmax(axis=1), -1)
 
 
 class NeighbourAgreement:
-    """Rows are compared with witnesses: all the lessons or, in a large set, a sample with every label."""
+    """Compares rows with neighbours: the whole training set or, if it is large, a sample with every label."""
 
     def __init__(self, training_set: TrainingSet, recall: Recall, seed: int) -> None:
         targets = np.column_stack([training_set.targets, ~training_set.targets.any(axis=1)])
@@ -54,13 +50,11 @@ class NeighbourAgreement:
         self.neighbours = np.sort(order[:MAX_NEIGHBOURS])
         self._groups = training_set.groups
         self._views: list[tuple[Any, Any, float]] = []
-        for scorer in recall.scorers:
-            if isinstance(scorer, LexicalScorer):
-                ngrams = scorer.features(training_set.records)
-                self._views.append((ngrams, ngrams[self.neighbours].T.tocsr(), _LEXICAL_SHARPNESS))
-            elif isinstance(scorer, EncoderScorer):
-                vectors = scorer.standardiser(scorer.features)
-                self._views.append((vectors, vectors[self.neighbours].T, _ENCODER_SHARPNESS))
+        for rows, sharpness in filter(
+            None, (each.similarity_features(training_set) for each in recall.scorers)
+        ):
+            columns = rows[self.neighbours].T
+            self._views.append((rows, columns.tocsr() if sparse.issparse(columns) else columns, sharpness))
 
     def compare(self, rows: np.ndarray) -> Iterator[Similarities]:
         for start in range(0, len(rows), _ROWS_AT_ONCE):

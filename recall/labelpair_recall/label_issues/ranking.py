@@ -1,4 +1,4 @@
-"""How far the other rows bear out each row's labels."""
+"""Ranking the rows by how likely their labels are to be wrong."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from labelpair_recall.fusion import Fusion
 from labelpair_recall.label_issues.confident_learning import suspect_rows
 from labelpair_recall.label_issues.neighbour_agreement import NeighbourAgreement, Similarities
 from labelpair_recall.model import fit_recall
-from labelpair_recall.scorers.base import TrainingSet
+from labelpair_recall.training_set import TrainingSet
 from paircore.settings.schema import Settings
 
 _ROUNDS = 3
@@ -20,7 +20,7 @@ _LEAST_SUPPORT_OF_A_YES_OR_NO = 0.02
 
 @dataclass(frozen=True)
 class LabelIssues:
-    """Each array has an entry for each of the user's rows."""
+    """What the other rows say of each labelled row. Each array has an entry for each of them."""
 
     probabilities: np.ndarray
     """Rows × labels, judged without the row's group."""
@@ -30,16 +30,16 @@ class LabelIssues:
     """The label of that yes or no. With one label, the likeliest other one."""
     probably_wrong: np.ndarray
     suspects: np.ndarray
-    """Those rows, and the wider circle that confident learning draws."""
+    """Those rows, and those that confident learning flags."""
     alone: np.ndarray
-    """Whether the row has a label that no row outside its group has. Such a row is never accused."""
+    """Whether the row has a label that no row outside its group has. Such a row is never flagged."""
     example_for: np.ndarray
     """The nearest row that is labelled the same way, or -1."""
     example_against: np.ndarray
 
     @property
     def ranking(self) -> np.ndarray:
-        """The rows, most doubtful first."""
+        """The rows, least supported first."""
         return np.argsort(self.support, kind="stable")
 
 
@@ -47,38 +47,30 @@ def find_label_issues(
     training_set: TrainingSet, encoded: np.ndarray | None, settings: Settings
 ) -> LabelIssues:
     recall, scores = fit_recall(training_set, encoded, settings)
-    probabilities, targets = (
-        recall.fusion.probabilities(scores),
-        training_set.targets[: training_set.labelled],
-    )
-    neighbour_agreement = NeighbourAgreement(training_set, recall, settings.seed)
-    neighbours = neighbour_agreement.neighbours
-    sharpen = (
-        None if training_set.multi_label else _fit_vote(neighbour_agreement, training_set, probabilities)
-    )
+    probabilities, targets = recall.fusion.probabilities(scores), training_set.labelled_targets
+    agreement = NeighbourAgreement(training_set, recall, settings.seed)
+    neighbours = agreement.neighbours
+    vote = None if training_set.multi_label else _fit_vote(agreement, training_set, probabilities)
     support = np.zeros(len(targets))
     disputed, example_for, example_against = np.zeros((3, len(targets)), dtype=np.int64)
     # What a label table says is no row that the user could look up.
     is_row, carried = neighbours < training_set.labelled, training_set.targets[neighbours].T
-    for similarities in neighbour_agreement.compare(np.arange(len(targets))):
+    for similarities in agreement.compare(np.arange(len(targets))):
         rows, own = similarities.rows, targets[similarities.rows]
-        if sharpen:
-            probabilities[rows] = sharpen(similarities)
-            support[rows], disputed[rows] = (
-                probabilities[rows][own],
-                np.where(own, -1, probabilities[rows]).argmax(axis=1),
-            )
+        if vote:
+            probabilities[rows] = vote(similarities)
+            support[rows] = probabilities[rows][own]
+            disputed[rows] = np.where(own, -1, probabilities[rows]).argmax(axis=1)
             agree, differ = carried[own.argmax(axis=1)], carried[disputed[rows]]
         else:
-            agreement = np.where(own, probabilities[rows], 1 - probabilities[rows])
-            support[rows], disputed[rows] = agreement.min(axis=1), agreement.argmin(axis=1)
+            right = np.where(own, probabilities[rows], 1 - probabilities[rows])
+            support[rows], disputed[rows] = right.min(axis=1), right.argmin(axis=1)
             agree = carried[disputed[rows]] == targets[rows, disputed[rows], None]
             differ = ~agree
         for examples, among in ((example_for, agree), (example_against, differ)):
             nearest = similarities.nearest(among & is_row)
             examples[rows] = np.where(nearest < 0, -1, neighbours[nearest])
-    groups = training_set.groups[: training_set.labelled]
-    alone = targets[:, [len(np.unique(groups[carries])) == 1 for carries in targets.T]].sum(axis=1) > 0
+    alone = targets[:, training_set.group_counts(training_set.labelled) == 1].sum(axis=1) > 0
     if training_set.multi_label:
         wrong = ~alone & (support < _LEAST_SUPPORT_OF_A_YES_OR_NO)
     else:
@@ -88,18 +80,16 @@ def find_label_issues(
 
 
 def _fit_vote(
-    neighbour_agreement: NeighbourAgreement, training_set: TrainingSet, recalled: np.ndarray
+    agreement: NeighbourAgreement, training_set: TrainingSet, recalled: np.ndarray
 ) -> Callable[[Similarities], np.ndarray]:
-    """Probabilities from recall and a vote of neighbours, in which a doubtful row has less say each round.
+    """Probabilities from recall and a vote of neighbours, in which a suspect row weighs less each round.
 
     Ridge scores every unlikely label near 0, so it can't tell a near miss from a label that is far off.
     """
-    is_row = neighbour_agreement.neighbours < training_set.labelled
-    rows, votes = (
-        neighbour_agreement.neighbours[is_row],
-        training_set.targets[neighbour_agreement.neighbours].astype(np.float32),
-    )
-    blocks, targets = list(neighbour_agreement.compare(rows)), training_set.targets[rows]
+    is_row = agreement.neighbours < training_set.labelled
+    rows = agreement.neighbours[is_row]
+    votes = training_set.targets[agreement.neighbours].astype(np.float32)
+    blocks, targets = list(agreement.compare(rows)), training_set.targets[rows]
 
     def scores_of(similarities: Similarities) -> np.ndarray:
         return np.stack([*similarities.scores(votes), np.log(recalled[similarities.rows] + 1e-30)], axis=-1)
@@ -116,6 +106,6 @@ def _fit_vote(
 
 
 def _probability_of_being_right(support: np.ndarray, labels: int) -> np.ndarray:
-    """By Bayes' rule, if a slip lands on any other label alike."""
+    """By Bayes' rule, if a wrong label is equally likely to be any other."""
     right = support * (1 - _USUAL_SHARE_WRONG)
     return right / (right + (1 - support) * _USUAL_SHARE_WRONG / (labels - 1))

@@ -1,110 +1,195 @@
-"""What a scorer is, and what it learns from."""
+"""What a scorer is. A new one subclasses `BaseScorer`, and is entered in `registry`."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Protocol
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from paircore.labels import LabelSet
+from labelpair_recall.training_set import TrainingSet
+from paircore.errors import ModelError
 from paircore.records import Record
-from paircore.splits import group_numbers
+from paircore.settings.schema import Settings
+from paircore.splits import assign_folds
+
+FOLDS = 5
 
 State = tuple[dict[str, Any], dict[str, np.ndarray]]
 """A fitted part as it is stored: plain JSON values, and arrays."""
 
 
-class Scorer(Protocol):
-    """Rates every label in one pass. Its `fit` also gives out-of-fold scores for the rows it learnt from."""
+@dataclass(frozen=True)
+class Sample:
+    """Some of a solver's rows, in rising order, with a target and a weight for each."""
 
-    kind: ClassVar[str]
-    version: ClassVar[int]
+    rows: np.ndarray
+    targets: np.ndarray
+    weights: np.ndarray
 
+
+Solver = Callable[[Sample], np.ndarray]
+"""Learns from a sample of its rows, and scores them all."""
+
+
+class ZeroShotPrior(NamedTuple):
+    """A scorer's part in the fusion of a model that has no labelled row to fit one on."""
+
+    weight: float
+    midpoint_of_names: float
+    """The score at which a label is as likely as not, after learning from the label table alone."""
+    midpoint_of_texts: float
+    """The same after learning from pseudo-labelled texts too."""
+
+
+class Scorer(ABC):
+    """A fitted model that scores every label in one pass: about 1 for a label that fits, and 0 otherwise."""
+
+    kind: str
+    """Its name in the registry and in a model's manifest."""
+    version = 1
+    """Of its state. A model that has a higher one is refused."""
+
+    @abstractmethod
     def score(self, records: Sequence[Record], encoded: np.ndarray | None) -> np.ndarray:
         """A records × labels array. `encoded` holds the encoder's features, if the model has an encoder."""
-        ...
 
+    @abstractmethod
     def state(self) -> State: ...
+
+    def rescaled(self, gains: np.ndarray, shifts: np.ndarray) -> "Scorer":
+        """A scorer whose score for each label is this one's times a gain, plus a shift."""
+        return RescaledScorer(self, gains, shifts)
+
+    def similarity_features(self, training_set: TrainingSet) -> tuple[Any, float] | None:
+        """For `audit`'s vote of neighbours: the rows it learnt from as unit vectors, and a sharpness."""
+        return None
+
+
+class TrainableScorer(Scorer):
+    """A scorer that recall fits by itself. This is what the registry holds."""
+
+    zero_shot_prior = ZeroShotPrior(0.2, 0.5, 0.5)
+    uses_neighbourhood = False
+    """Whether it reads `TrainingSet.neighbourhood`."""
+
+    @classmethod
+    def applies(cls, training_set: TrainingSet, encoded: np.ndarray | None, settings: Settings) -> bool:
+        """Whether it takes part in this training. It is asked before any pseudo-label is added."""
+        return True
+
+    @classmethod
+    @abstractmethod
+    def cross_fit(
+        cls, training_set: TrainingSet, encoded: np.ndarray | None, settings: Settings
+    ) -> tuple[Self, np.ndarray]:
+        """The scorer, and each record's out-of-fold scores. Those of the label table's are never read."""
+
+    @classmethod
+    @abstractmethod
+    def solver(
+        cls, training_set: TrainingSet, pool: Sequence[Record], encoded: np.ndarray | None, settings: Settings
+    ) -> Solver:
+        """For self-training. Its rows, like `encoded`'s, are the training set's and then the pool's."""
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, values: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
+        """The scorer that gave this `state`."""
+
+
+class BaseScorer(TrainableScorer):
+    """Needs only `kind`, `fit`, `score`, `state` and `restore`. The rest is done by fitting again."""
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, training_set: TrainingSet, encoded: np.ndarray | None, settings: Settings) -> Self:
+        """There is at least one record, but a label may have none."""
+
+    @classmethod
+    def cross_fit(
+        cls, training_set: TrainingSet, encoded: np.ndarray | None, settings: Settings
+    ) -> tuple[Self, np.ndarray]:
+        targets, groups, rows = (
+            training_set.targets,
+            training_set.groups,
+            np.arange(len(training_set.records)),
+        )
+        # The label table stays in every fold, since it may be all that describes a label.
+        rows = rows[(rows < training_set.labelled) | (rows >= training_set.given)]
+        folds = assign_folds(targets[rows], groups[rows], FOLDS, settings.seed)
+        held_out = np.zeros(targets.shape)
+        for fold in np.unique(folds):
+            held = rows[folds == fold]
+            if len(seen := np.flatnonzero(~np.isin(groups, groups[held]))):
+                scorer = cls.fit(training_set.subset(seen), rows_of(encoded, seen), settings)
+                held_out[held] = _checked_scores(scorer, training_set.subset(held), rows_of(encoded, held))
+        return cls.fit(training_set, encoded, settings), held_out
+
+    @classmethod
+    def solver(
+        cls, training_set: TrainingSet, pool: Sequence[Record], encoded: np.ndarray | None, settings: Settings
+    ) -> Solver:
+        no_targets = np.zeros((len(pool), training_set.targets.shape[1]), dtype=bool)
+        whole = training_set.with_pseudo_labels(pool, no_targets, settings.unlabeled.true_weight)
+
+        def solve(sample: Sample) -> np.ndarray:
+            seen = replace(whole.subset(sample.rows), targets=sample.targets)
+            return _checked_scores(cls.fit(seen, rows_of(encoded, sample.rows), settings), whole, encoded)
+
+        return solve
 
 
 @dataclass(frozen=True)
-class TrainingSet:
-    """The labelled records, followed by one for each thing that the label table says about a label."""
+class LinearScorer(TrainableScorer):
+    """A scorer that ends in weights and a bias, so that rescaling it costs nothing when predicting."""
 
-    records: list[Record]
-    targets: np.ndarray
-    groups: np.ndarray
-    multi_label: bool
-    labelled: int
-    """How many of the records are the user's own rows."""
-    pseudo_labelled: int = 0
-    """How many, at the end, have pseudo-labels."""
-    true_weight: float = 1.0
-    """What any other row weighs against one of those."""
-    zero_shot: np.ndarray | None = None
-    """A mask of the labels that have words to go by, but no example."""
+    weights: np.ndarray
+    bias: np.ndarray
+
+    def rescaled(self, gains: np.ndarray, shifts: np.ndarray) -> Self:
+        weights = self.weights * gains.astype(self.weights.dtype)
+        return replace(self, weights=weights, bias=self.bias * gains + shifts)
+
+
+class RescaledScorer(Scorer):
+    """Any scorer with a gain and a shift for each label, which are stored among its own arrays."""
+
+    _KEYS = ("rescaling.gains", "rescaling.shifts")
+
+    def __init__(self, scorer: Scorer, gains: np.ndarray, shifts: np.ndarray) -> None:
+        self.scorer, self.gains, self.shifts = scorer, gains, shifts
+        self.kind, self.version = scorer.kind, scorer.version
+
+    def score(self, records: Sequence[Record], encoded: np.ndarray | None) -> np.ndarray:
+        return self.scorer.score(records, encoded) * self.gains + self.shifts
+
+    def rescaled(self, gains: np.ndarray, shifts: np.ndarray) -> Scorer:
+        return RescaledScorer(self.scorer, self.gains * gains, self.shifts * gains + shifts)
+
+    def state(self) -> State:
+        values, arrays = self.scorer.state()
+        return values, arrays | dict(zip(self._KEYS, (self.gains, self.shifts), strict=True))
 
     @classmethod
-    def gather(cls, records: Sequence[Record], labels: LabelSet, *, multi_label: bool) -> "TrainingSet":
-        everything = [*records] + [
-            Record(label.id, {"text": text}, (label.id,))
-            for label in labels
-            for text in (
-                label.name,
-                *label.aliases,
-                label.description,
-                " ".join(label.keywords),
-                *label.examples,
-            )
-            if text
-        ]
-        targets, groups = labels.targets(everything), group_numbers(everything)
-        return cls(
-            everything, targets, groups, multi_label, len(records), zero_shot=labels.without_examples(records)
+    def restore(
+        cls, scorer_class: type[TrainableScorer], values: dict[str, Any], arrays: dict[str, np.ndarray]
+    ) -> Scorer:
+        """The scorer, with its rescaling if one was stored."""
+        scorer = scorer_class.restore(values, {key: arrays[key] for key in arrays if key not in cls._KEYS})
+        return cls(scorer, *(arrays[key] for key in cls._KEYS)) if cls._KEYS[0] in arrays else scorer
+
+
+def rows_of(encoded: np.ndarray | None, rows: np.ndarray | slice) -> np.ndarray | None:
+    return None if encoded is None else encoded[rows]
+
+
+def _checked_scores(scorer: Scorer, rows: TrainingSet, encoded: np.ndarray | None) -> np.ndarray:
+    scores = scorer.score(rows.records, encoded)
+    if scores.shape != rows.targets.shape or not np.isfinite(scores).all():
+        given = "NaN or infinity" if scores.shape == rows.targets.shape else f"the shape {scores.shape}"
+        raise ModelError(
+            f"The scorer {scorer.kind!r} gave {given}. Its `score` must give a finite number for each record "
+            f"and label, {rows.targets.shape} here, even for a label that had no row to learn from."
         )
-
-    @property
-    def given(self) -> int:
-        """How many of the records have labels that are no guess."""
-        return len(self.records) - self.pseudo_labelled
-
-    @property
-    def weights(self) -> np.ndarray:
-        given, pseudo_labelled = np.split(self.targets, [self.given])
-        return row_weights(given, pseudo_labelled, self.true_weight, self.multi_label, self.zero_shot)
-
-    def with_pseudo_labels(
-        self, records: Sequence[Record], targets: np.ndarray, true_weight: float
-    ) -> "TrainingSet":
-        return replace(
-            self,
-            records=[*self.records, *records],
-            targets=np.concatenate([self.targets, targets]),
-            groups=np.concatenate([self.groups, self.groups.max() + 1 + np.arange(len(records))]),
-            pseudo_labelled=len(records),
-            true_weight=true_weight,
-        )
-
-
-def row_weights(
-    given: np.ndarray,
-    pseudo_labelled: np.ndarray,
-    true_weight: float,
-    multi_label: bool,
-    zero_shot: np.ndarray | None = None,
-) -> np.ndarray:
-    """For the rows of both targets in turn. With several labels to a row, no weights can balance them."""
-    first, second = (
-        np.ones(len(each)) if multi_label else label_balance(each) for each in (given, pseudo_labelled)
-    )
-    if zero_shot is not None and not (multi_label or zero_shot.all()):
-        # With a whole label's say each, hundreds of mere names would leave the rows none.
-        words = given[:, zero_shot].any(axis=1)
-        first[words], first[~words] = 1, label_balance(given[~words])
-    return np.concatenate([first, second / true_weight])
-
-
-def label_balance(targets: np.ndarray) -> np.ndarray:
-    """Row weights that give each label the same say."""
-    weights = 1 / targets.sum(axis=0)[targets.argmax(axis=1)]
-    return weights / weights.mean() if len(weights) else weights
+    return scores

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 from scipy.special import expit, logit, softmax
 
 from labelpair_recall.features.views import View
-from labelpair_recall.scorers.base import State
+from labelpair_recall.scorers.base import Scorer, State
 from paircore.records import Record
 
 _LEAST_PROBABILITY = 1e-5
@@ -16,26 +15,26 @@ _LOG_SCALE = 10.0
 
 
 @dataclass(frozen=True)
-class ClassifierScorer:
-    kind: ClassVar[str] = "classifier"
-    version: ClassVar[int] = 1
+class ClassifierScorer(Scorer):
+    """Fine-tuned heads in an ONNX graph. Fitting them needs torch, so the cascade's trainer adds them."""
+
+    kind = "classifier"
 
     view: View
     folds: int
     multi_label: bool
-    untaught: list[int]
+    zero_shot: list[int]
     """The columns of the labels that had no examples."""
 
     def score(self, records: Sequence[Record], encoded: np.ndarray | None) -> np.ndarray:
         def mean_of_folds(logits: np.ndarray) -> np.ndarray:
-            return probabilities_of(logits.reshape(len(logits), self.folds, -1), self.multi_label).mean(
-                axis=1
-            )
+            by_fold = logits.reshape(len(logits), self.folds, -1)
+            return probabilities_of(by_fold, self.multi_label).mean(axis=1)
 
-        return as_scores(self.view.read(records, then=mean_of_folds), self.multi_label, self.untaught)
+        return as_scores(self.view.read(records, then=mean_of_folds), self.multi_label, self.zero_shot)
 
     def state(self) -> State:
-        values = {name: getattr(self, name) for name in ("folds", "multi_label", "untaught")}
+        values = {"folds": self.folds, "multi_label": self.multi_label, "untaught": self.zero_shot}
         return values | {"view": self.view.entry}, {}
 
 
@@ -44,9 +43,9 @@ def probabilities_of(logits: np.ndarray, multi_label: bool) -> np.ndarray:
     return expit(logits) if multi_label else softmax(logits, axis=-1)
 
 
-def as_scores(probabilities: np.ndarray, multi_label: bool, untaught: list[int]) -> np.ndarray:
+def as_scores(probabilities: np.ndarray, multi_label: bool, zero_shot: list[int]) -> np.ndarray:
     """Logs, which add up in a fusion as they should, brought to about the other scorers' range of 0 to 1."""
     probabilities = probabilities.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
-    if len(untaught) < probabilities.shape[1]:  # Never having seen a label is no evidence against it.
-        probabilities[:, untaught] = np.delete(probabilities, untaught, axis=1).mean(axis=1, keepdims=True)
+    if len(zero_shot) < probabilities.shape[1]:  # Never having seen a label is no evidence against it.
+        probabilities[:, zero_shot] = np.delete(probabilities, zero_shot, axis=1).mean(axis=1, keepdims=True)
     return 0.5 + logit(probabilities) / _LOG_SCALE if multi_label else 1 + np.log(probabilities) / _LOG_SCALE

@@ -3,43 +3,51 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, Self
 
 import numpy as np
 
-from labelpair_recall.features.neighbourhood import Neighbourhood
 from labelpair_recall.features.standardiser import Standardiser, unit_rows
-from labelpair_recall.scorers.base import State, TrainingSet
-from labelpair_recall.solvers import DenseRidge, Solver, kernel_ridge, kernel_solver
+from labelpair_recall.features.text_index import Neighbourhood
+from labelpair_recall.scorers.base import LinearScorer, Solver, State, ZeroShotPrior
+from labelpair_recall.solvers import DenseRidge, kernel_ridge, kernel_solver
+from labelpair_recall.training_set import TrainingSet
 from paircore.records import Record
 from paircore.settings.schema import Settings
 
+_VOTE_SHARPNESS = 0.75
+
 
 @dataclass(frozen=True)
-class EncoderScorer:
-    kind: ClassVar[str] = "encoder"
-    version: ClassVar[int] = 2
+class EncoderScorer(LinearScorer):
+    """Kernel ridge on the encoder's standardised features or, for a large training set, plain ridge."""
+
+    kind = "encoder"
+    version = 2
+    # A name shares few n-grams with its texts, so the encoder has most of the weight.
+    zero_shot_prior = ZeroShotPrior(0.8, 0.2, 0.3)
+    uses_neighbourhood = True
 
     standardiser: Standardiser
     features: np.ndarray
     """The training rows', as the encoder gave them."""
-    weights: np.ndarray
-    bias: np.ndarray
     sharpness: float | None
-    """Of the kernel exp(sharpness × (cosine − 1)). `None` for a set so large that the scorer is linear."""
+    """Of the kernel exp(sharpness × (cosine − 1)). `None` for a set so large that there is no kernel."""
     neighbourhood: Neighbourhood | None = None
-    pulls: np.ndarray | None = None
-    """The neighbourhood's on the training rows."""
+    neighbour_means: np.ndarray | None = None
+    """Of the training rows."""
 
     @classmethod
-    def fit(
-        cls,
-        training_set: TrainingSet,
-        encoded: np.ndarray,
-        settings: Settings,
-        neighbourhood: Neighbourhood | None = None,
-    ) -> tuple["EncoderScorer", np.ndarray]:
-        standardiser, pulls, rows = _prepared(training_set.records, encoded, neighbourhood)
+    def applies(cls, training_set: TrainingSet, encoded: np.ndarray | None, settings: Settings) -> bool:
+        return encoded is not None
+
+    @classmethod
+    def cross_fit(
+        cls, training_set: TrainingSet, encoded: np.ndarray | None, settings: Settings
+    ) -> tuple[Self, np.ndarray]:
+        assert encoded is not None
+        neighbourhood = training_set.neighbourhood
+        standardiser, means, rows = _prepared(training_set.records, encoded, neighbourhood)
         options, sharpness = settings.encoder, None
         if training_set.given > settings.recall.kernel_rows:
             (weights, bias), held_out = DenseRidge(rows, options.ridge, settings.seed).cross_fit(training_set)
@@ -47,68 +55,67 @@ class EncoderScorer:
             sharpness = options.sharpness
             weights, held_out = kernel_ridge(_kernel(rows, rows, sharpness), training_set, options.ridge)
             bias = np.zeros(weights.shape[1])
-        return cls(standardiser, encoded, weights, bias, sharpness, neighbourhood, pulls), held_out
+        return cls(weights, bias, standardiser, encoded, sharpness, neighbourhood, means), held_out
 
-    @staticmethod
+    @classmethod
     def solver(
-        records: Sequence[Record],
-        encoded: np.ndarray,
-        training_set: TrainingSet,
-        settings: Settings,
-        neighbourhood: Neighbourhood | None,
+        cls, training_set: TrainingSet, pool: Sequence[Record], encoded: np.ndarray | None, settings: Settings
     ) -> Solver:
-        """What `fit` would do with `training_set`, for any samples of the records."""
-        rows, options = _prepared(records, encoded, neighbourhood)[2], settings.encoder
+        assert encoded is not None
+        records, options = [*training_set.records, *pool], settings.encoder
+        rows = _prepared(records, encoded, training_set.neighbourhood)[2]
         if training_set.given > settings.recall.kernel_rows:
             return DenseRidge(rows, options.ridge, settings.seed)
         return kernel_solver(_kernel(rows, rows, options.sharpness), options.ridge)
 
     def score(self, records: Sequence[Record], encoded: np.ndarray | None) -> np.ndarray:
         assert encoded is not None
-        pulls = self.neighbourhood.pulls(records) if self.neighbourhood else None
+        means = self.neighbourhood.means(records) if self.neighbourhood else None
         # In float32, the way a product is split over a batch would show in the sixth digit of a score.
-        rows = _pulled(self.standardiser(encoded.astype(np.float64)), pulls)
+        rows = _smoothed(self.standardiser(encoded.astype(np.float64)), means)
         if self.sharpness is not None:
             rows = _kernel(rows, self._training_rows, self.sharpness)
         return rows @ self.weights + self.bias
 
+    def similarity_features(self, training_set: TrainingSet) -> tuple[np.ndarray, float]:
+        return self.standardiser(self.features), _VOTE_SHARPNESS
+
     @cached_property
     def _training_rows(self) -> np.ndarray:
-        return _pulled(self.standardiser(self.features), self.pulls).astype(np.float64)
+        return _smoothed(self.standardiser(self.features), self.neighbour_means).astype(np.float64)
 
     def state(self) -> State:
         values: dict[str, Any] = {"sharpness": self.sharpness}
         arrays = {"mean": self.standardiser.mean, "spread": self.standardiser.spread}
         arrays |= {name: getattr(self, name) for name in ("features", "weights", "bias")}
-        if self.neighbourhood and self.pulls is not None:
+        if self.neighbourhood and self.neighbour_means is not None:
             values["neighbourhood"], own = self.neighbourhood.state()
-            arrays |= own | {"pulls": self.pulls}
+            arrays |= own | {"pulls": self.neighbour_means}
         return values, arrays
 
     @classmethod
-    def restore(cls, values: dict[str, Any], arrays: dict[str, np.ndarray]) -> "EncoderScorer":
+    def restore(cls, values: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
         standardiser, stored = Standardiser(arrays["mean"], arrays["spread"]), values.get("neighbourhood")
-        return cls(
-            standardiser,
-            arrays["features"],
+        neighbourhood = stored and Neighbourhood.restore(stored, arrays, standardiser)
+        weights, bias, features, means = (
             arrays["weights"],
             arrays["bias"],
-            values["sharpness"],
-            stored and Neighbourhood.restore(stored, arrays, standardiser),
+            arrays["features"],
             arrays.get("pulls"),
         )
+        return cls(weights, bias, standardiser, features, values["sharpness"], neighbourhood, means)
 
 
 def _prepared(
     records: Sequence[Record], encoded: np.ndarray, neighbourhood: Neighbourhood | None
 ) -> tuple[Standardiser, np.ndarray | None, np.ndarray]:
     standardiser = neighbourhood.standardiser if neighbourhood else Standardiser.fit(encoded)
-    pulls = neighbourhood.pulls(records) if neighbourhood else None
-    return standardiser, pulls, _pulled(standardiser(encoded), pulls)
+    means = neighbourhood.means(records) if neighbourhood else None
+    return standardiser, means, _smoothed(standardiser(encoded), means)
 
 
-def _pulled(rows: np.ndarray, pulls: np.ndarray | None) -> np.ndarray:
-    return rows if pulls is None else unit_rows(rows + pulls)
+def _smoothed(rows: np.ndarray, means: np.ndarray | None) -> np.ndarray:
+    return rows if means is None else unit_rows(rows + means)
 
 
 def _kernel(rows: np.ndarray, others: np.ndarray, sharpness: float) -> np.ndarray:

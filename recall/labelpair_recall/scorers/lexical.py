@@ -2,32 +2,41 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
 from labelpair_recall.features.lexical import MOST_NGRAMS, LexicalFeatures, all_cosines
-from labelpair_recall.scorers.base import State, TrainingSet
-from labelpair_recall.solvers import LinearSvm, Primal, Sgd, Solver, kernel_ridge, kernel_solver
+from labelpair_recall.scorers.base import LinearScorer, Solver, State, ZeroShotPrior
+from labelpair_recall.solvers import LinearSvm, Primal, Sgd, kernel_ridge, kernel_solver
+from labelpair_recall.training_set import TrainingSet
 from paircore.records import Record
 from paircore.settings.schema import Settings
 
 _MOST_WEIGHTS = 60_000_000
-_MOST_CELLS_FOR_MARGINS = 2_000_000
+_MOST_CELLS_FOR_SVM = 2_000_000
+_VOTE_SHARPNESS = 0.3
+"""Shared n-grams have a long tail, in which one neighbour would outvote all the others."""
 
 
 @dataclass(frozen=True)
-class LexicalScorer:
-    kind: ClassVar[str] = "lexical"
-    version: ClassVar[int] = 1
+class LexicalScorer(LinearScorer):
+    """Ridge, a linear SVM or SGD on character n-gram TF-IDF. Every model has it."""
+
+    kind = "lexical"
+    zero_shot_prior = ZeroShotPrior(0.2, 0.12, 0.25)
 
     features: LexicalFeatures
-    weights: np.ndarray
-    bias: np.ndarray
 
     @classmethod
-    def fit(cls, training_set: TrainingSet, settings: Settings) -> tuple["LexicalScorer", np.ndarray]:
+    def fit(cls, training_set: TrainingSet, settings: Settings) -> tuple[Self, np.ndarray]:
+        return cls.cross_fit(training_set, None, settings)
+
+    @classmethod
+    def cross_fit(
+        cls, training_set: TrainingSet, encoded: np.ndarray | None, settings: Settings
+    ) -> tuple[Self, np.ndarray]:
         features = _fit_features(training_set.records, training_set, settings)
         rows = features(training_set.records)
         if primal := _primal(rows, training_set, settings):
@@ -35,43 +44,42 @@ class LexicalScorer:
         else:
             coefficients, held_out = kernel_ridge(all_cosines(rows), training_set, settings.lexical.ridge)
             weights, bias = rows.T @ coefficients, np.zeros(coefficients.shape[1])
-        return cls(features, np.ascontiguousarray(weights), bias), held_out
+        return cls(np.ascontiguousarray(weights), bias, features), held_out
 
-    @staticmethod
-    def solver(records: Sequence[Record], training_set: TrainingSet, settings: Settings) -> Solver:
-        """What `fit` would do with `training_set`, for any samples of the records."""
+    @classmethod
+    def solver(
+        cls, training_set: TrainingSet, pool: Sequence[Record], encoded: np.ndarray | None, settings: Settings
+    ) -> Solver:
+        records = [*training_set.records, *pool]
         rows = _fit_features(records, training_set, settings)(records)
-        return _primal(rows, training_set, settings) or kernel_solver(
-            all_cosines(rows), settings.lexical.ridge
-        )
+        primal = _primal(rows, training_set, settings)
+        return primal or kernel_solver(all_cosines(rows), settings.lexical.ridge)
 
     def score(self, records: Sequence[Record], encoded: np.ndarray | None = None) -> np.ndarray:
         return self.features(records) @ self.weights + self.bias
+
+    def similarity_features(self, training_set: TrainingSet) -> tuple[sparse.csr_matrix, float]:
+        return self.features(training_set.records), _VOTE_SHARPNESS
 
     def state(self) -> State:
         values, arrays = self.features.state()
         return values, arrays | {"weights": self.weights, "bias": self.bias}
 
     @classmethod
-    def restore(cls, values: dict[str, Any], arrays: dict[str, np.ndarray]) -> "LexicalScorer":
-        return cls(LexicalFeatures.restore(values, arrays), arrays["weights"], arrays["bias"])
+    def restore(cls, values: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
+        return cls(arrays["weights"], arrays["bias"], LexicalFeatures.restore(values, arrays))
 
 
 def _fit_features(
     records: Sequence[Record], training_set: TrainingSet, settings: Settings
 ) -> LexicalFeatures:
-    return LexicalFeatures.fit(
-        records, settings, min(MOST_NGRAMS, _MOST_WEIGHTS // training_set.targets.shape[1])
-    )
+    most = min(MOST_NGRAMS, _MOST_WEIGHTS // training_set.targets.shape[1])
+    return LexicalFeatures.fit(records, settings, most)
 
 
 def _primal(rows: sparse.csr_matrix, training_set: TrainingSet, settings: Settings) -> Primal | None:
-    """`None` where kernel ridge serves. If most rows lack any one label, a margin does better."""
-    large = training_set.given > settings.recall.kernel_rows
-    if large and training_set.given * training_set.targets.shape[1] > _MOST_CELLS_FOR_MARGINS:
-        return Sgd(rows, training_set.multi_label, settings.seed)
-    return (
-        LinearSvm(rows, training_set.multi_label, settings.seed)
-        if large or training_set.multi_label
-        else None
-    )
+    """`None` where kernel ridge serves. If most rows lack any one label, an SVM does better."""
+    large, multi_label = training_set.given > settings.recall.kernel_rows, training_set.multi_label
+    if large and training_set.given * training_set.targets.shape[1] > _MOST_CELLS_FOR_SVM:
+        return Sgd(rows, multi_label, settings.seed)
+    return LinearSvm(rows, multi_label, settings.seed) if large or multi_label else None

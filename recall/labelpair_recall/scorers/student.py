@@ -1,13 +1,13 @@
-"""A stand-in for all of recall that needs no transformer, and has learnt from its answers on a pool."""
+"""The student: recall distilled, by its answers on a pool, into a scorer that needs no transformer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from labelpair_recall.features.text_index import TextIndex
-from labelpair_recall.scorers.base import State
+from labelpair_recall.scorers.base import Scorer, State
 from labelpair_recall.scorers.lexical import LexicalScorer
 from paircore.records import Record
 
@@ -15,11 +15,10 @@ _INDEX = "pool_"
 
 
 @dataclass(frozen=True)
-class Student:
+class Student(Scorer):
     """A text's own n-grams, and the votes of the pool texts that are worded most like it."""
 
-    kind: ClassVar[str] = "student"
-    version: ClassVar[int] = 1
+    kind = "student"
 
     lexical: LexicalScorer
     index: TextIndex
@@ -29,6 +28,10 @@ class Student:
 
     def score(self, records: Sequence[Record], encoded: np.ndarray | None = None) -> np.ndarray:
         return self.lexical.score(records) + self.index.graph(records, self.voters) @ self.votes
+
+    def rescaled(self, gains: np.ndarray, shifts: np.ndarray) -> "Student":
+        votes = self.votes * gains.astype(self.votes.dtype)
+        return replace(self, lexical=self.lexical.rescaled(gains, shifts), votes=votes)
 
     def state(self) -> State:
         (values, arrays), (index_values, index_arrays) = self.lexical.state(), self.index.state()

@@ -1,4 +1,4 @@
-"""Choosing the unlabelled rows whose guessed labels are worth learning from."""
+"""Choosing the unlabelled rows whose pseudo-labels are worth learning from."""
 
 from dataclasses import dataclass
 
@@ -21,27 +21,26 @@ class PseudoLabels:
 
     @classmethod
     def of(cls, probabilities: np.ndarray, threshold: float | None) -> "PseudoLabels":
-        return cls.that(answers(probabilities, threshold), probabilities, threshold)
+        return cls.given(answers(probabilities, threshold), probabilities, threshold)
 
     @classmethod
-    def that(cls, targets: np.ndarray, probabilities: np.ndarray, threshold: float | None) -> "PseudoLabels":
+    def given(cls, targets: np.ndarray, probabilities: np.ndarray, threshold: float | None) -> "PseudoLabels":
         right = np.where(targets, probabilities, 1 if threshold is None else 1 - probabilities)
         return cls(targets, right.prod(axis=1))
 
-    def surest(self, true_targets: np.ndarray, count: float, least: float) -> np.ndarray:
+    def most_confident(self, true_targets: np.ndarray, count: float, least: float) -> np.ndarray:
         """A mask of about `count` rows, in which each class has at most its share of the labelled rows.
 
         Each class thus has a threshold of its own, which is never below `least`.
         """
         sizes = true_targets.sum(axis=0)
-        shares = np.bincount(_classes(true_targets, sizes), minlength=len(sizes) + 1) / max(
-            len(true_targets), 1
-        )
+        counts = np.bincount(_classes(true_targets, sizes), minlength=len(sizes) + 1)
+        shares = counts / max(len(true_targets), 1)
         classes = _classes(self.targets, sizes)
         order = np.lexsort((-self.confidence, classes))
-        places = np.empty(len(order), dtype=np.int64)
-        places[order] = np.arange(len(order)) - np.searchsorted(classes[order], classes[order])
-        return (places < np.ceil(count * shares)[classes]) & (self.confidence >= least)
+        ranks = np.empty(len(order), dtype=np.int64)
+        ranks[order] = np.arange(len(order)) - np.searchsorted(classes[order], classes[order])
+        return (ranks < np.ceil(count * shares)[classes]) & (self.confidence >= least)
 
 
 def _classes(targets: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -51,8 +50,8 @@ def _classes(targets: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 
 def propagated(probabilities: np.ndarray, graph: sparse.csr_matrix) -> np.ndarray:
     """Label propagation: each row's probabilities, mixed with its neighbours' until they settle."""
-    heard = _FROM_NEIGHBOURS * np.asarray(graph.sum(axis=1))
+    from_neighbours = _FROM_NEIGHBOURS * np.asarray(graph.sum(axis=1))
     spread = probabilities
     for _ in range(_PROPAGATION_STEPS):
-        spread = (1 - heard) * probabilities + _FROM_NEIGHBOURS * (graph @ spread)
+        spread = (1 - from_neighbours) * probabilities + _FROM_NEIGHBOURS * (graph @ spread)
     return spread

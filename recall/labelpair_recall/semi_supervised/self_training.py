@@ -1,6 +1,6 @@
 """Learning from unlabelled texts in rounds, each of which stays only if held-out rows improve.
 
-A round is played once for each fold, by a pupil that never sees that fold's labels, and once with them all.
+A round is run once for each fold, without that fold's labels, and once with all labels for the final fit.
 """
 
 from collections.abc import Callable, Sequence
@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from labelpair_recall.label_issues.confident_learning import suspect_rows
-from labelpair_recall.scorers.base import TrainingSet
+from labelpair_recall.scorers.base import FOLDS
 from labelpair_recall.semi_supervised.folds import FoldState, FoldTrainer, OutOfFoldEvaluation
 from labelpair_recall.semi_supervised.pseudo_labels import PseudoLabels, propagated
 from labelpair_recall.shortlist import answers
-from labelpair_recall.solvers import FOLDS
+from labelpair_recall.training_set import TrainingSet
 from paircore.progress import Progress
 from paircore.records import Record
 from paircore.settings.schema import Settings
@@ -24,11 +24,13 @@ _MOST_OUTER_LOOPS = 3
 _LEAST_PROBABILITY_FOR_A_NEIGHBOUR = 0.1
 
 Step = Callable[[FoldState, OutOfFoldEvaluation], FoldState]
-"""Changes what a pupil learns from."""
+"""Changes what a fold learns from."""
 
 
 @dataclass(frozen=True)
 class Round:
+    """What one round of self-training did, and whether it was kept."""
+
     method: str
     pseudo_labels: int
     """All that are in use after it."""
@@ -40,6 +42,8 @@ class Round:
 
 
 class SelfTraining:
+    """Runs the rounds on all folds. `encoded` has the training set's features, and then the pool's."""
+
     def __init__(
         self,
         training_set: TrainingSet,
@@ -47,7 +51,6 @@ class SelfTraining:
         encoded: np.ndarray | None,
         settings: Settings,
     ) -> None:
-        """`encoded` has the lessons' features, and then the pool's."""
         self.fold_trainer = FoldTrainer.open(training_set, pool, encoded, settings)
         self._options = settings.unlabeled
         own = slice(training_set.labelled)
@@ -71,10 +74,7 @@ class SelfTraining:
         options = self._options
         if "neighbourhood" in options.methods and self.fold_trainer.encoded is not None:
             self._try(
-                "neighbourhood",
-                lambda fold_state, _: fold_state,
-                progress,
-                self.fold_trainer.with_neighbourhood(),
+                "neighbourhood", lambda state, _: state, progress, self.fold_trainer.with_neighbourhood()
             )
         for method in ("propagation", "self-training"):
             if method in options.methods:
@@ -86,11 +86,11 @@ class SelfTraining:
                 self._loop("self-training", [(1.0, least) for least in _INNER_THRESHOLDS], progress)
 
     def without(self, held: np.ndarray) -> FoldState:
-        """The kept rounds played again, by a pupil that never sees the rows in the mask."""
-        fold_state = self.fold_trainer.start(held)
+        """The kept rounds run again, without the rows in the mask."""
+        state = self.fold_trainer.start(held)
         for step, evaluation in self._kept:
-            fold_state = self.fold_trainer.refit(step(fold_state, evaluation))
-        return fold_state
+            state = self.fold_trainer.refit(step(state, evaluation))
+        return state
 
     def _loop(self, method: str, stages: Sequence[tuple[float, float]], progress: Progress) -> None:
         misses = 0
@@ -100,76 +100,55 @@ class SelfTraining:
             if misses == self._options.misses:
                 return
 
-    def _try(
-        self, method: str, step: Step, progress: Progress, fold_trainer: FoldTrainer | None = None
-    ) -> bool:
-        fold_trainer, number, fold_states = fold_trainer or self.fold_trainer, len(self.rounds), []
+    def _try(self, method: str, step: Step, progress: Progress, trainer: FoldTrainer | None = None) -> bool:
+        trainer, number, states = trainer or self.fold_trainer, len(self.rounds), []
         with progress.step(f"Round {number}, {method}", len(self.fold_states)) as advance:
-            for fold_state in self.fold_states:
-                fold_states.append(
-                    fold_trainer.refit(step(fold_state, self.evaluation).dated(number, fold_state))
-                )
+            for state in self.fold_states:
+                states.append(trainer.refit(step(state, self.evaluation).with_round(number, state)))
                 advance(1)
-        evaluation, final_fit = fold_trainer.evaluate(fold_states[1:]), fold_states[0]
-        kept = evaluation.beats(self.evaluation)
+        evaluation, final_fit = trainer.evaluate(states[1:]), states[0]
+        kept, corrected = evaluation.beats(self.evaluation), len(trainer.corrected(final_fit))
         chosen, added = int(final_fit.chosen.sum()), int((final_fit.rounds == number).sum())
-        self.rounds.append(
-            Round(method, chosen, added, len(fold_trainer.corrected(final_fit)), evaluation.macro_f1, kept)
-        )
+        self.rounds.append(Round(method, chosen, added, corrected, evaluation.macro_f1, kept))
         if kept:
             self._kept.append((step, self.evaluation))
-            self.fold_trainer, self.fold_states, self.evaluation = fold_trainer, fold_states, evaluation
+            self.fold_trainer, self.fold_states, self.evaluation = trainer, states, evaluation
         return kept
 
     def _pseudo_label(self, share: float, least: float, propagate: bool) -> Step:
-        def step(fold_state: FoldState, evaluation: OutOfFoldEvaluation) -> FoldState:
-            probabilities = evaluation.probabilities(fold_state.pool_scores)
-            pseudo_labels = PseudoLabels.of(
-                propagated(probabilities, self.fold_trainer.graph) if propagate else probabilities,
-                evaluation.threshold,
-            )
-            return fold_state.choosing(
-                pseudo_labels,
-                pseudo_labels.surest(fold_state.seen_targets, share * len(probabilities), least),
-            )
+        def step(state: FoldState, evaluation: OutOfFoldEvaluation) -> FoldState:
+            probabilities = evaluation.probabilities(state.pool_scores)
+            if propagate:
+                probabilities = propagated(probabilities, self.fold_trainer.graph)
+            pseudo_labels = PseudoLabels.of(probabilities, evaluation.threshold)
+            chosen = pseudo_labels.most_confident(state.seen_targets, share * len(probabilities), least)
+            return state.with_pseudo_labels(pseudo_labels, chosen)
 
         return step
 
     def _enlarge_and_clean(self, count: int) -> Step:
-        places, similarities = self.fold_trainer.index.nearest(self.fold_trainer.training_set.records, count)
+        nearest, similarities = self.fold_trainer.index.nearest(self.fold_trainer.training_set.records, count)
 
-        def step(fold_state: FoldState, evaluation: OutOfFoldEvaluation) -> FoldState:
-            fold_state = self._cleaned(fold_state, evaluation)
-            own = np.flatnonzero(~fold_state.held)
-            takers, offered = places[own].ravel(), fold_state.targets[own.repeat(places.shape[1])]
-            pseudo_labels = PseudoLabels.that(
-                offered, evaluation.probabilities(fold_state.pool_scores[takers]), evaluation.threshold
-            )
-            taken = (similarities[own].ravel() > 0) & (
-                pseudo_labels.confidence >= _LEAST_PROBABILITY_FOR_A_NEIGHBOUR
-            )
-            return fold_state.pinning(
-                takers[taken], PseudoLabels(offered[taken], pseudo_labels.confidence[taken])
-            )
+        def step(state: FoldState, evaluation: OutOfFoldEvaluation) -> FoldState:
+            state, own = self._cleaned(state, evaluation), np.flatnonzero(~state.held)
+            neighbours, offered = nearest[own].ravel(), state.targets[own.repeat(nearest.shape[1])]
+            probabilities = evaluation.probabilities(state.pool_scores[neighbours])
+            confidence = PseudoLabels.given(offered, probabilities, evaluation.threshold).confidence
+            taken = (similarities[own].ravel() > 0) & (confidence >= _LEAST_PROBABILITY_FOR_A_NEIGHBOUR)
+            return state.with_pinned(neighbours[taken], PseudoLabels(offered[taken], confidence[taken]))
 
         return step
 
-    def _cleaned(self, fold_state: FoldState, evaluation: OutOfFoldEvaluation) -> FoldState:
-        """A pupil repeats the labels that it learnt, so they are checked by one that knows only the pool."""
-        pseudo_labels, own = (
-            PseudoLabels.of(evaluation.probabilities(fold_state.pool_scores), evaluation.threshold),
-            np.flatnonzero(~fold_state.held),
-        )
-        chosen = pseudo_labels.surest(
-            fold_state.seen_targets, len(pseudo_labels.confidence), self._options.min_score
-        )
-        checker = replace(
-            fold_state, seen=np.zeros_like(fold_state.seen), pseudo_labels=pseudo_labels, chosen=chosen
-        )
+    def _cleaned(self, state: FoldState, evaluation: OutOfFoldEvaluation) -> FoldState:
+        """A model repeats the labels that it learnt, so they are checked by one that knows only the pool."""
+        pseudo_labels = PseudoLabels.of(evaluation.probabilities(state.pool_scores), evaluation.threshold)
+        chosen = pseudo_labels.most_confident(state.seen_targets, len(state.chosen), self._options.min_score)
+        checker = replace(state, seen=np.zeros_like(state.seen), pseudo_labels=pseudo_labels, chosen=chosen)
+        own = np.flatnonzero(~state.held)
         checks = evaluation.probabilities(self.fold_trainer.scores(checker)[own])
-        wrong = suspect_rows(checks, fold_state.targets[own], multi_label=evaluation.threshold is not None)
-        # The checker's doubt says nothing about a label of which the pool has no row.
-        wrong &= ~fold_state.targets[own][:, ~pseudo_labels.targets[chosen].any(axis=0)].any(axis=1)
-        targets = fold_state.targets.copy()
+        wrong = suspect_rows(checks, state.targets[own], multi_label=evaluation.threshold is not None)
+        # The checker knows nothing of a label of which the pool has no row.
+        wrong &= ~state.targets[own][:, ~pseudo_labels.targets[chosen].any(axis=0)].any(axis=1)
+        targets = state.targets.copy()
         targets[own[wrong]] = answers(checks[wrong], evaluation.threshold)
-        return replace(fold_state, targets=targets)
+        return replace(state, targets=targets)

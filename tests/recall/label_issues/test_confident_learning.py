@@ -7,7 +7,7 @@ def one_hot(columns, labels):
     return np.eye(labels, dtype=bool)[columns]
 
 
-def test_a_row_is_suspect_only_if_it_clears_another_labels_bar():
+def test_a_row_is_suspect_only_if_it_reaches_another_labels_threshold():
     probabilities = np.array([[0.9, 0.1], [0.9, 0.1], [0.4, 0.6], [0.1, 0.9], [0.2, 0.8], [0.2, 0.8]])
     suspects = suspect_rows(probabilities, one_hot([0, 0, 0, 0, 1, 1], 2), multi_label=False)
     assert np.flatnonzero(suspects).tolist() == [3]
@@ -18,7 +18,7 @@ def test_a_label_that_is_hard_to_learn_is_not_blamed():
     assert not suspect_rows(probabilities, one_hot([0, 0, 1, 1], 2), multi_label=False).any()
 
 
-def test_a_label_without_rows_accuses_no_row():
+def test_a_label_without_rows_flags_no_row():
     probabilities = np.array([[0.9, 0.1], [0.2, 0.8]])
     assert not suspect_rows(probabilities, one_hot([0, 0], 2), multi_label=False).any()
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import labelpair
-from labelpair_recall.scorers.base import TrainingSet
 from labelpair_recall.semi_supervised.prevalence import prevalence_ratios
+from labelpair_recall.training_set import TrainingSet
 from paircore.labels import Label, LabelSet
 from paircore.records import Record
 
@@ -20,7 +20,7 @@ def training_set_of(counts, one_family=()):
     return TrainingSet.gather(records, labels, multi_label=False)
 
 
-def test_a_ratio_is_the_pools_mean_probability_over_the_labelled_rows_with_two_doubting_rows_a_label():
+def test_a_ratio_is_the_pools_mean_probability_over_the_labelled_rows_with_two_prior_rows_a_label():
     held_out, pool = np.array([[0.6, 0.4], [0.2, 0.8]]), np.tile([0.8, 0.2], (12, 1))
     assert prevalence_ratios(held_out, pool, training_set_of([3, 3])) == pytest.approx(
         [(24 + 4) / 16, (4 + 4) / 16]
@@ -76,7 +76,7 @@ def test_the_early_exit_gains_as_the_rest_of_recall_does(backbone):
 
 
 @pytest.mark.filterwarnings("ignore:No round")
-def test_the_leaning_of_best_outlasts_a_merge_that_makes_the_labels_uneven(cli, tmp_path):
+def test_the_logit_adjustment_of_best_outlasts_a_merge_that_makes_the_labels_uneven(cli, tmp_path):
     def commonest_share(prevalence):
         config = {"unlabeled": {"prevalence": prevalence, "least_kinship": 0}}
         config |= {"encoder": {"enabled": False}, "rerank": {"enabled": False}}

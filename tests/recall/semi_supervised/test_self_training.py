@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from labelpair_recall.features.text_index import TextIndex
-from labelpair_recall.scorers.base import TrainingSet, row_weights
 from labelpair_recall.scorers.student import Student
 from labelpair_recall.semi_supervised.final_fit import final_recall, with_student
 from labelpair_recall.semi_supervised.folds import OutOfFoldEvaluation
 from labelpair_recall.semi_supervised.pool import working_set
 from labelpair_recall.semi_supervised.pseudo_labels import PseudoLabels, propagated
 from labelpair_recall.semi_supervised.self_training import SelfTraining
+from labelpair_recall.training_set import TrainingSet, row_weights
 from paircore.io.read.records import read_records
 from paircore.labels import Label, LabelSet
 from paircore.progress import SILENT
@@ -54,15 +54,15 @@ def test_each_class_gets_its_share_and_so_a_threshold_of_its_own():
         PseudoLabels.of(np.column_stack([first, 1 - first]), None),
         np.eye(2, dtype=bool)[[0, 0, 0, 1]],
     )
-    assert pseudo_labels.surest(labelled, 4, 0).astype(int).tolist() == [1, 1, 1, 0, 0, 0, 1]
-    assert pseudo_labels.surest(labelled, 4, 0.975).astype(int).tolist() == [1, 1, 0, 0, 0, 0, 0]
+    assert pseudo_labels.most_confident(labelled, 4, 0).astype(int).tolist() == [1, 1, 1, 0, 0, 0, 1]
+    assert pseudo_labels.most_confident(labelled, 4, 0.975).astype(int).tolist() == [1, 1, 0, 0, 0, 0, 0]
 
 
 def test_with_several_labels_a_row_is_as_sure_as_all_its_answers_and_none_fits_is_a_class():
     pseudo_labels = PseudoLabels.of(np.array([[0.9, 0.8], [0.1, 0.2], [0.0, 0.1], [0.9, 0.4]]), 0.5)
     assert pseudo_labels.confidence == pytest.approx([0.72, 0.72, 0.9, 0.54])
     labelled = np.array([[1, 1], [1, 0], [0, 0]], dtype=bool)
-    assert pseudo_labels.surest(labelled, 3, 0).tolist() == [True, False, True, True]
+    assert pseudo_labels.most_confident(labelled, 3, 0).tolist() == [True, False, True, True]
 
 
 @settings(max_examples=40, derandomize=True, deadline=None)
@@ -73,7 +73,7 @@ def test_no_class_outgrows_its_share_and_none_passes_over_a_surer_row(seed, coun
         PseudoLabels.of(rng.dirichlet([1, 2, 5], 60), None),
         np.eye(3, dtype=bool)[rng.choice(3, 12)],
     )
-    chosen = pseudo_labels.surest(labelled, count, 0)
+    chosen = pseudo_labels.most_confident(labelled, count, 0)
     for own, share in zip(pseudo_labels.targets.T, labelled.mean(axis=0), strict=True):
         assert (chosen & own).sum() == min(np.ceil(count * share), own.sum())
         assert pseudo_labels.confidence[chosen & own].min(initial=1) >= pseudo_labels.confidence[
@@ -110,7 +110,9 @@ def test_a_held_out_label_shapes_no_pseudo_label_of_its_fold(monkeypatch):
     """The calibration, two numbers, is shared by all folds, so it is held still here."""
     records, pool = records_of(wordy_rows(40, 0)), records_of(wordy_rows(200, 1))
     monkeypatch.setattr(OutOfFoldEvaluation, "beats", lambda *_: True)
-    monkeypatch.setattr(OutOfFoldEvaluation, "chances", lambda _, scores: scores.mean(axis=-1).clip(0, 1))
+    monkeypatch.setattr(
+        OutOfFoldEvaluation, "probabilities", lambda _, scores: scores.mean(axis=-1).clip(0, 1)
+    )
     encoded, held = noisy_features([*records, *pool], 0), np.arange(40) < 8
     spoilt = [
         replace(each, labels=("农机",)) if own else each for each, own in zip(records, held, strict=True)
@@ -168,7 +170,7 @@ def test_a_student_adds_its_neighbours_votes_to_its_own_scores():
     assert (held_out[..., 0].argmax(axis=1) == LABELS.targets(records).argmax(axis=1)).mean() > 0.7
 
 
-def test_a_student_is_examined_on_rows_whose_labels_it_never_met():
+def test_a_student_is_validated_on_rows_whose_labels_it_never_met():
     rng = np.random.default_rng(0)
     records = [replace(each, labels=(rng.choice(LABELS.ids),)) for each in records_of(wordy_rows(120, 0))]
     pool = [replace(each, fields={"text": each.text + "的"}) for each in records]
