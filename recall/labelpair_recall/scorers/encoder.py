@@ -97,13 +97,10 @@ class EncoderScorer(LinearScorer):
     def restore(cls, values: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
         standardiser, stored = Standardiser(arrays["mean"], arrays["spread"]), values.get("neighbourhood")
         neighbourhood = stored and Neighbourhood.restore(stored, arrays, standardiser)
-        weights, bias, features, means = (
-            arrays["weights"],
-            arrays["bias"],
-            arrays["features"],
-            arrays.get("pulls"),
+        weights, bias, features = (arrays[name] for name in ("weights", "bias", "features"))
+        return cls(
+            weights, bias, standardiser, features, values["sharpness"], neighbourhood, arrays.get("pulls")
         )
-        return cls(weights, bias, standardiser, features, values["sharpness"], neighbourhood, means)
 
 
 def _prepared(

@@ -110,9 +110,8 @@ class FoldTrainer:
     def open(
         cls, training_set: TrainingSet, pool: Sequence[Record], encoded: np.ndarray | None, settings: Settings
     ) -> "FoldTrainer":
-        classes = applicable_scorers(
-            training_set, rows_of(encoded, slice(len(training_set.records))), settings
-        )
+        own = rows_of(encoded, slice(len(training_set.records)))
+        classes = applicable_scorers(training_set, own, settings)
         solvers = {each: each.solver(training_set, pool, encoded, settings) for each in classes}
         return cls(training_set, pool, encoded, settings, TextIndex.fit(pool, settings), solvers)
 
@@ -139,10 +138,8 @@ class FoldTrainer:
         return self.refit(FoldState(held, seen, targets, pseudo_labels, none, none, none * 0, *no_scores))
 
     def refit(self, state: FoldState) -> FoldState:
-        given, of_pool = np.split(self.scores(state), [len(self.training_set.records)])
-        return replace(
-            state, held_out_scores=given[: len(state.held)][state.held], pool_scores=of_pool.copy()
-        )
+        given, pool = np.split(self.scores(state), [len(self.training_set.records)])
+        return replace(state, held_out_scores=given[: len(state.held)][state.held], pool_scores=pool.copy())
 
     def scores(self, state: FoldState) -> np.ndarray:
         """All rows × labels × scorers."""

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from labelpair_recall.fusion import Fusion
 from labelpair_recall.model import Recall
 from labelpair_recall.scorers.base import Scorer
 from labelpair_recall.training_set import TrainingSet
@@ -32,8 +31,11 @@ def prevalence_ratios(held_out: np.ndarray, pool: np.ndarray, training_set: Trai
 def with_logit_adjustment(recall: Recall, ratios: np.ndarray) -> Recall:
     """Each label's odds are multiplied by its ratio, before the fusion's curve."""
 
-    def shifted(scorer: Scorer, fusion: Fusion) -> Scorer:
-        return scorer.rescaled(np.ones(len(ratios)), np.log(ratios) / sum(fusion.weights))
+    def shifted(scorer: Scorer, weights: list[float]) -> Scorer:
+        return scorer.rescaled(np.ones(len(ratios)), np.log(ratios) / sum(weights))
 
-    student = recall.student and shifted(recall.student, recall.lexical_fusion)
-    return replace(recall, scorers=[shifted(each, recall.fusion) for each in recall.scorers], student=student)
+    # With no student, the early exit reads the lexical scorer, and a shift would pass for confidence there.
+    first = int(len(recall.scorers) > 1 and not recall.student)
+    scorers = [shifted(each, recall.fusion.weights[first:]) for each in recall.scorers[first:]]
+    student = recall.student and shifted(recall.student, recall.lexical_fusion.weights)
+    return replace(recall, scorers=recall.scorers[:first] + scorers, student=student)

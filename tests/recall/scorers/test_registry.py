@@ -167,7 +167,7 @@ def test_audit_finds_the_wrong_labels_that_only_it_can_see(cli, write_rows, tmp_
     rows[0]["label"], rows[4]["label"] = "long", "short"
 
     def probably_wrong():
-        outcome = cli("audit", write_rows(rows), "--preset", "fast", "--json")
+        outcome = cli("audit", write_rows(rows), "-o", tmp_path / "audit.jsonl", "--preset", "fast", "--json")
         assert outcome.status == 0, outcome.err
         return sorted(json.loads(outcome.out)["probably_wrong"])
 
