@@ -1,6 +1,6 @@
 """Recall in a model folder."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -40,8 +40,8 @@ def write_recall(folder: Path, recall: Recall, exit_margin: float | None) -> dic
 
 def check_versions(folder: ModelFolder) -> None:
     """Refuse a model with a scorer that is not registered, or that is newer than the registered one."""
-    own = {CLASSIFIER: ClassifierScorer, STUDENT: Student, **BUILT_IN}
-    for entry in filter(None, [*folder.manifest["scorers"], folder.manifest[STUDENT]]):
+    own: dict[str, type[Scorer]] = {CLASSIFIER: ClassifierScorer, STUDENT: Student, **BUILT_IN}
+    for entry in filter(None, [*folder.manifest["scorers"], folder.manifest["student"]]):
         kind, version = entry["type"], entry["version"]
         if kind in own and version > own[kind].version:
             raise folder.too_new(f"the scorer {kind}, version {version}")
@@ -60,7 +60,7 @@ def read_recall(
     def state(kind: str) -> State:
         return folder.json(f"{_stem(kind)}.json"), folder.arrays(f"{_stem(kind)}.safetensors")
 
-    def scorer(entry: dict[str, Any]) -> Scorer:
+    def scorer(entry: Mapping[str, Any]) -> Scorer:
         if entry["type"] == CLASSIFIER:
             view = load_view(entry["view"])
             return ClassifierScorer(view, entry["folds"], entry["multi_label"], entry["untaught"])
@@ -73,7 +73,7 @@ def read_recall(
         Fusion(**values["lexical_fusion"]),
         Shortlist(**values["shortlist"]),
         values["threshold"],
-        Student.restore(*state(STUDENT)) if folder.manifest[STUDENT] else None,
+        Student.restore(*state(STUDENT)) if folder.manifest["student"] else None,
     )
     return recall, values["exit_margin"]
 

@@ -16,6 +16,7 @@ from labelpair_recall.scorers import registry
 from labelpair_recall.scorers.base import BaseScorer, RescaledScorer, Sample
 from labelpair_recall.scorers.registry import register_scorer
 from labelpair_recall.semi_supervised.folds import OutOfFoldEvaluation
+from labelpair_recall.semi_supervised.prevalence import with_logit_adjustment
 from labelpair_recall.training_set import TrainingSet
 from paircascade.storage.load import load_cascade
 from paircore.io.read.records import read_records
@@ -124,9 +125,9 @@ def test_it_self_trains_and_learns_how_common_each_label_is(monkeypatch, request
     pool = [row["text"] for row in rows_of(20, 1) + rows_of(90, 2, ["long"])]
     methods = ["neighbourhood", "self-training", "enlarge"]
     config = {"unlabeled": {"prevalence": True, "least_kinship": 0, "methods": methods}}
+    config["rerank"] = {"enabled": False, "max_loss": 0}  # So that no row exits before the scorer.
     options = {"preset": "fast"}
     if with_encoder:
-        config["rerank"] = {"enabled": False}
         options = {"backbone": request.getfixturevalue("backbone"), "device": "cpu"}
     labelpair.train(rows_of(12, 0), unlabeled=pool, config=config, **options).save(tmp_path / "model")
     model, adjusted = labelpair.load(tmp_path / "model", device="cpu"), stored_scorer(tmp_path / "model")
@@ -285,6 +286,14 @@ def test_the_default_fits_see_only_the_rows_that_they_should():
     solve = Memoriser.solver(training_set, records[:4], np.arange(count + 4)[:, None], Settings())
     scores = solve(Sample(np.array([1, count + 2]), targets, np.ones(2)))
     assert np.argwhere(scores).tolist() == [[1, 2], [count + 2, 0]]
+
+
+def test_the_logit_adjustment_stays_out_of_an_early_exit_without_a_student(folder):
+    recall, ratios = load_cascade(ModelFolder(folder), "cpu").recall, np.array([4, 1, 0.25])
+    adjusted, records = with_logit_adjustment(recall, ratios), list(read_records(rows_of(2, 5)))
+    assert (adjusted.predict_lexical(records) == recall.predict_lexical(records)).all()
+    gained = (adjusted.scores(records, None) - recall.scores(records, None)) @ recall.fusion.weights
+    assert np.exp(gained) == pytest.approx(np.tile(ratios, (6, 1)))
 
 
 def test_rescalings_compose_and_are_restored():
