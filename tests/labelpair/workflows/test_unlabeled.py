@@ -28,17 +28,17 @@ def test_a_pool_makes_a_model_better_on_new_rows(method, multi):
     assert with_pool.evaluate(test)["macro_f1"] > without.evaluate(test)["macro_f1"] + 0.02
 
 
-def test_the_rounds_are_shown_and_exported_and_a_guess_is_no_answer(cli, write_rows, tmp_path):
-    pool, export = wordy_rows(600, 1), tmp_path / "guesses.csv"
+def test_the_rounds_are_shown_and_exported_and_a_pseudo_label_is_no_answer(cli, write_rows, tmp_path):
+    pool, export = wordy_rows(600, 1), tmp_path / "pseudo.csv"
     wrong_labels = write_rows([row | {"label": "ignored"} for row in pool], "pool.jsonl")
     options = ["--preset", "fast", "--unlabeled", wrong_labels, "--pseudo-labels", export]
     outcome = cli("train", write_rows(wordy_rows(40, 0)), "-o", tmp_path / "model", *options)
-    guesses, truth = [row.cells for row in read_rows(export)], {row["id"]: row["label"] for row in pool}
+    written, truth = [row.cells for row in read_rows(export)], {row["id"]: row["label"] for row in pool}
     rounds = ModelFolder(tmp_path / "model").manifest["rounds"]
-    assert len(guesses) == [each for each in rounds if each["kept"]][-1]["pseudo_labels"] > 50
-    assert f"{len(guesses)} of 600 unlabelled texts" in outcome.out
-    assert all(rounds[int(each["round"])]["kept"] for each in guesses)
-    assert np.mean([each["pseudo_labels"] == truth[each["id"]] for each in guesses]) > 0.9
+    assert len(written) == [each for each in rounds if each["kept"]][-1]["pseudo_labels"] > 50
+    assert f"{len(written)} of 600 unlabelled texts" in outcome.out
+    assert all(rounds[int(each["round"])]["kept"] for each in written)
+    assert np.mean([each["pseudo_labels"] == truth[each["id"]] for each in written]) > 0.9
     assert "no label column" in cli("train", export, "-o", tmp_path / "other", "--preset", "fast").err
 
 
@@ -70,7 +70,7 @@ def test_pool_rows_that_repeat_a_labelled_row_or_its_group_are_left_out(cli, wri
         (wordy_rows(40, 0), [], "None of the 40 unlabelled rows is new"),
         ([{"notes": "锂"}], [], "no text column"),
         (wordy_rows(9, 1), ["--pseudo-labels", "pool.jsonl"], "also an input"),
-        (wordy_rows(9, 1), ["--pseudo-labels", "model/guesses.csv"], "in the model's folder"),
+        (wordy_rows(9, 1), ["--pseudo-labels", "model/pseudo.csv"], "in the model's folder"),
     ],
 )
 def test_a_bad_pool_gets_a_message(cli, write_rows, tmp_path, monkeypatch, pool, options, message):
@@ -118,34 +118,38 @@ def test_each_text_is_encoded_once_and_the_reranker_learns_from_pool_texts(train
 
 
 @pytest.mark.parametrize(("budget", "warms_up"), [(None, True), (1000, False)])
-def test_guesses_come_first_where_the_budget_lasts_for_the_true_labels(
+def test_pseudo_labels_come_first_where_the_budget_lasts_for_the_true_labels(
     backbone, monkeypatch, budget, warms_up
 ):
-    guessed, loss = [], rerank_stage.Tuner._loss
+    pseudo, loss = [], rerank_stage.Tuner._loss
     monkeypatch.setattr("labelpair_recall.semi_supervised.folds.OutOfFoldEvaluation.beats", lambda *_: True)
     monkeypatch.setattr(
-        rerank_stage.Tuner, "_loss", lambda *a: (guessed.extend(each.guessed for each in a[1]), loss(*a))[1]
+        rerank_stage.Tuner,
+        "_loss",
+        lambda *a: (pseudo.extend(each.pseudo_labelled for each in a[1]), loss(*a))[1],
     )
     rows, pool = single_label_rows(60), single_label_rows(150, 1)
     labelpair.train(rows, unlabeled=pool, backbone=backbone, config={"rerank": {"token_budget": budget}})
-    assert any(guessed)
-    assert (guessed == sorted(guessed, reverse=True)) == warms_up
-    assert (guessed.count(False) == 3 * 48 + 2 * 12) == warms_up
+    assert any(pseudo)
+    assert (pseudo == sorted(pseudo, reverse=True)) == warms_up
+    assert (pseudo.count(False) == 3 * 48 + 2 * 12) == warms_up
 
 
 @pytest.mark.parametrize(
     "config", [{"preset": "best", "rerank": {"folds": 1}}, {"rerank": {"warm_up": False}}]
 )
 def test_with_no_warm_up_the_reranker_learns_from_the_true_labels_alone(backbone, monkeypatch, config):
-    guessed, loss = [], rerank_stage.Tuner._loss
+    pseudo, loss = [], rerank_stage.Tuner._loss
     monkeypatch.setattr("labelpair_recall.semi_supervised.folds.OutOfFoldEvaluation.beats", lambda *_: True)
     monkeypatch.setattr(
-        rerank_stage.Tuner, "_loss", lambda *a: (guessed.extend(each.guessed for each in a[1]), loss(*a))[1]
+        rerank_stage.Tuner,
+        "_loss",
+        lambda *a: (pseudo.extend(each.pseudo_labelled for each in a[1]), loss(*a))[1],
     )
     labelpair.train(
         single_label_rows(60), unlabeled=single_label_rows(150, 1), backbone=backbone, config=config
     )
-    assert guessed == [False] * (3 * 48 + 2 * 12)
+    assert pseudo == [False] * (3 * 48 + 2 * 12)
 
 
 def test_a_row_is_scored_alike_alone_and_in_a_batch(trained):
