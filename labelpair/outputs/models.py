@@ -20,15 +20,11 @@ from paircore.store.history import HISTORY
 from paircore.store.model_folder import ModelFolder, model_files, write_manifest
 
 _CHECKPOINT = re.compile(rf"[\da-f]{{24}}-|{re.escape(DRAFT_PREFIX)}")
-_PARENT = "parent"
-"""The manifest's key for the checksum of the model that this one was made from."""
-_REVISIONS = "revisions"
-"""Its key for the changes in place that have led to this model, each by a name of its own."""
 
 
 def lineage(parent: WarmStart | None) -> dict[str, Any]:
     """The manifest's entries for a model that is made from `parent`."""
-    return {_PARENT: parent.folder.checksum, _REVISIONS: _revisions(parent.folder)} if parent else {}
+    return {"parent": parent.folder.checksum, "revisions": _revisions(parent.folder)} if parent else {}
 
 
 class ModelOutput:
@@ -61,7 +57,7 @@ def model_output(path: Path) -> Iterator[ModelOutput]:
         yield (output := ModelOutput(path, own.draft))
         new = ModelFolder(own.draft)
         if output.old and _is_change_of(output.old.folder, new):
-            write_manifest(own.draft, new.manifest | {_REVISIONS: [*_revisions(new), new.checksum]})
+            write_manifest(own.draft, new.manifest | {"revisions": [*_revisions(new), new.checksum]})
         own.commit()
     with suppress(OSError):
         for left in output.checkpoints.iterdir():
@@ -84,12 +80,12 @@ def _is_superseded(old: ModelFolder, source: ModelFolder | None) -> bool:
 
 def _is_change_of(old: ModelFolder, new: ModelFolder) -> bool:
     """Saving the same change twice leaves it a change."""
-    return new.manifest.get(_PARENT) == old.checksum or new.checksum in _revisions(old)
+    return new.manifest.get("parent") == old.checksum or new.checksum in _revisions(old)
 
 
 def _revisions(folder: ModelFolder) -> list[str]:
     """Where the manifest lists none, the ids that it has retired show that there were some."""
-    return list(folder.manifest.get(_REVISIONS, folder.manifest.get(RETIRED, ())))
+    return list(folder.manifest.get("revisions", folder.manifest.get(RETIRED, ())))
 
 
 def _losses(old: WarmStart, labels: LabelSet, rows: Sequence[Record]) -> Iterator[str]:

@@ -21,9 +21,12 @@ from paircore.errors import SetupError
 from tests.tiny import single_label_rows
 
 CHUNK = 20
-SMALL_CHUNKS = (
-    f"from serve.bulk import job; job.SLOW_CHUNK_ROWS = {CHUNK}; from labelpair.cli import main; main()"
-)
+SMALL_CHUNKS = f"""
+from labelpair.cli import main
+from labelpair_serve.batch import job
+job.SLOW_CHUNK_ROWS = {CHUNK}
+main()
+"""
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,6 @@
 import os
 import shutil
+from html import escape
 from pathlib import Path
 
 import pytest
@@ -72,8 +73,10 @@ def test_markup_in_a_candidate_stays_text(visit, server):
 
 
 def test_markup_in_labels_and_examples_stays_text_behind_a_key(visit, tmp_path):
+    # Reading strips a text's tags, and undoes three escapings. These tags thus reach the model.
+    escaped = escape(escape(escape(MARKUP)))
     rows = [
-        {"title": MARKUP + row["text"], "abstract": row["text"], "label": MARKUP + row["label"]}
+        {"title": escaped + row["text"], "abstract": row["text"], "label": MARKUP + row["label"]}
         for row in single_label_rows(16)
     ]
     labelpair.train(rows, preset="fast").save(tmp_path / "model")
