@@ -5,6 +5,8 @@ import shlex
 import shutil
 from pathlib import Path
 
+import pytest
+
 from paircore.io.read.tables import read_rows
 from tests.paircore.sheets import save
 
@@ -18,10 +20,14 @@ def rows_of(table):
     return [dict(zip(header, row, strict=True)) for row in rows]
 
 
-def test_the_tutorial_does_what_it_says(cli, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("page", "heading"), [("docs/start/tutorial.md", "# Tutorial\n"), ("README.zh-CN.md", "## 教程\n")]
+)
+def test_the_tutorial_does_what_it_says(page, heading, cli, tmp_path, monkeypatch):
+    tutorial = (ROOT / page).read_text(encoding="utf-8").partition(heading)[2]
     monkeypatch.chdir(shutil.copytree(ROOT / "examples/tutorial", tmp_path / "tutorial"))
     checked, said = 0, ""
-    for command, table in STEPS.findall((ROOT / "docs/start/tutorial.md").read_text(encoding="utf-8")):
+    for command, table in STEPS.findall(tutorial):
         if command:
             words = shlex.split(command)[1:]
             outcome = cli(*words)
