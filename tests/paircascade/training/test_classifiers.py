@@ -11,7 +11,7 @@ import transformers
 import labelpair
 from paircascade.storage.load import load_cascade
 from paircascade.storage.save import HELD_OUT
-from paircascade.training import classifiers as classifier_training
+from paircascade.training import classifiers
 from paircore.errors import LabelpairError
 from paircore.progress import SILENT
 from paircore.records import Record
@@ -141,12 +141,12 @@ def test_no_fold_learns_from_its_own_rows_their_copies_or_their_groups(tmp_path,
         learnt.append([sorted(each) for each in dataset.sequences])
         return fitting.fit_top(new_top, dataset, *rest)
 
-    def scores(self, tops, records, training_data, real=classifier_training.ClassifierTrainer.scores):
+    def scores(self, tops, records, training_data, real=classifiers.ClassifierTrainer.scores):
         scored.append((records, [sorted(each) for each in self.format.sequences(self.texts(records))]))
         return real(self, tops, records, training_data)
 
-    monkeypatch.setattr(classifier_training, "fit_top", fit_top)
-    monkeypatch.setattr(classifier_training.ClassifierTrainer, "evidence", scores)
+    monkeypatch.setattr(classifiers, "fit_top", fit_top)
+    monkeypatch.setattr(classifiers.ClassifierTrainer, "scores", scores)
     rows = [row | {"family": str(at // 2)} for at, row in enumerate(ROWS)]
     own = {"augment": ["swap"], "augment_rows": "all", "max_steps": 1}
     train(tmp_path / "model", backbone, own, rows=rows, group_col="family")
@@ -159,11 +159,11 @@ def test_no_fold_learns_from_its_own_rows_their_copies_or_their_groups(tmp_path,
 
 
 def test_each_fold_learns_from_pseudo_labels_at_a_lower_weight(tmp_path, backbone, monkeypatch):
-    courses = []
+    datasets = []
     monkeypatch.setattr(
-        classifier_training,
+        classifiers,
         "fit_top",
-        lambda new_top, dataset, *rest: (courses.append(dataset), fitting.fit_top(new_top, dataset, *rest))[
+        lambda new_top, dataset, *rest: (datasets.append(dataset), fitting.fit_top(new_top, dataset, *rest))[
             1
         ],
     )
@@ -172,7 +172,7 @@ def test_each_fold_learns_from_pseudo_labels_at_a_lower_weight(tmp_path, backbon
     folder = train(
         tmp_path / "m", backbone, {"max_steps": 2}, rows=wordy_rows(80, 1), unlabeled=pool, rerank=rerank
     )
-    assert [sorted(set(dataset.weights.tolist())) for dataset in courses] == [[1 / 3, 1]] * 2
+    assert [sorted(set(dataset.weights.tolist())) for dataset in datasets] == [[1 / 3, 1]] * 2
     assert folder.manifest["student"]
 
 
@@ -214,8 +214,8 @@ def test_back_translation_goes_through_both_models(tmp_path, backbone, monkeypat
         model.save_pretrained(tmp_path / name)
         tokenizer.save_pretrained(tmp_path / name)
     copies = []
-    real = classifier_training.Copies
-    monkeypatch.setattr(classifier_training, "Copies", lambda *own: (copies.extend(own[0]), real(*own))[1])
+    real = classifiers.AugmentedTexts
+    monkeypatch.setattr(classifiers, "AugmentedTexts", lambda *own: (copies.extend(own[0]), real(*own))[1])
     own = {"augment": ["back-translation"], "translators": [str(tmp_path / "out"), str(tmp_path / "back")]}
     assert own_accuracy(train(tmp_path / "model", backbone, own)) >= 0.6
     assert len(copies) == 32 and set("".join(copies)) == {"网", " "}
