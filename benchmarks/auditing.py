@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.accuracy import Figures
 from benchmarks.shelf import EncodedSet, shelved_set
 from labelpair_recall.label_issues.ranking import find_label_issues
-from labelpair_recall.scorers.base import TrainingSet
+from labelpair_recall.training_set import TrainingSet
 
 _SHARE_SWAPPED = 0.1
 _SEEDS = 10

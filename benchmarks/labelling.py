@@ -14,7 +14,7 @@ from labelpair_recall.active_learning.diversity import map_texts
 from labelpair_recall.active_learning.selection import EncodedPool, Learner, pick
 from labelpair_recall.active_learning.uncertainty import Strategy
 from labelpair_recall.model import fit_recall
-from labelpair_recall.scorers.base import TrainingSet
+from labelpair_recall.training_set import TrainingSet
 from paircore.io.read.records import read_records
 from paircore.labels import LabelSet
 from paircore.records import Record
@@ -45,7 +45,7 @@ class _Simulation:
         scores = np.stack([scorer.score(self.test, test) for scorer in recall.scorers], axis=-1)
         best = recall.fusion.probabilities(scores).argmax(axis=1)
         right = [record.labels == (labels.ids[at],) for record, at in zip(self.test, best, strict=True)]
-        return Learner(recall, labels.targets(known.records), known.places), float(np.mean(right))
+        return Learner(recall, labels.targets(known.records), known.embeddings), float(np.mean(right))
 
     def at_random(self) -> list[float]:
         order = np.random.default_rng(self.seed).permutation(len(self.pool.records))

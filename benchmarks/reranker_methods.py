@@ -44,7 +44,11 @@ def csldcp(data: Path, work: Path) -> Figures:
             rerank = RerankSettings(**settings.rerank.model_dump() | method)
             extractor.settings = settings.model_copy(update={"rerank": rerank})
             tuned = second.tune(nothing_held)
-            recalled, asked, logits = (tuned.held_out[part] for part in ("recalled", "shortlisted", "logits"))
+            recalled, asked, logits = (
+                tuned.held_out.recalled,
+                tuned.held_out.shortlisted,
+                tuned.held_out.logits,
+            )
             fused = tuned.rerank_fusion.probabilities(recalled, asked, logits)
             return np.stack([recalled, np.where(asked, logits, -np.inf), fused])
 

@@ -8,8 +8,8 @@ import numpy as np
 from benchmarks.accuracy import Figures
 from benchmarks.commands import labelpair, run_module
 from labelpair_recall.features.text_index import TextIndex
-from labelpair_recall.scorers.base import TrainingSet
 from labelpair_recall.scorers.encoder import EncoderScorer
+from labelpair_recall.training_set import TrainingSet
 from paircore.io.read.records import read_records
 from paircore.records import Record
 from paircore.settings.schema import Settings
@@ -58,7 +58,7 @@ def _solve() -> None:
     encoded += (0.1 * random.standard_normal((_LABELS, _FEATURES), dtype=np.float32))[labels]
     targets = labels[:, None] == np.arange(_LABELS)
     training_set = TrainingSet([Record("", {})] * _ROWS, targets, np.arange(_ROWS), False, _ROWS)
-    _, held_out = EncoderScorer.fit(training_set, encoded, Settings())
+    _, held_out = EncoderScorer.cross_fit(training_set, encoded, Settings())
     print((held_out.argmax(axis=1) == labels).mean())
 
 

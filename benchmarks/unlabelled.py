@@ -14,10 +14,10 @@ from benchmarks.shelf import EncodedSet, shelved_set
 from labelpair.workflows.cv.cross_validation import make_folds
 from labelpair.workflows.loading.pool import load_pool
 from labelpair_recall.model import fit_recall
-from labelpair_recall.scorers.base import TrainingSet
 from labelpair_recall.semi_supervised.final_fit import final_recall
 from labelpair_recall.semi_supervised.pool import working_set
 from labelpair_recall.semi_supervised.self_training import SelfTraining
+from labelpair_recall.training_set import TrainingSet
 from paircore.io.columns.options import Columns
 from paircore.metrics import Tally
 from paircore.progress import SILENT

@@ -1,12 +1,9 @@
-"""DataFrames in and out. pandas is imported only when a result needs it."""
+"""DataFrames as results. pandas is imported only when a result needs it."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from paircore.errors import DataError, SetupError
-from paircore.io.annotation.answers import MARK, plain_row
-from paircore.io.read.records import Data
-from paircore.io.rows import Row
+from paircore.errors import SetupError
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -21,16 +18,3 @@ def frame_maker() -> Callable[[Iterable[Mapping[str, Any]]], "DataFrame"]:
     return lambda rows: pd.DataFrame(
         {name: list(cell) if isinstance(cell, tuple) else cell for name, cell in row.items()} for row in rows
     )
-
-
-def with_plain_answers(data: Any) -> Data:
-    """A DataFrame from `suggest` is read like its sheet, where `a; b` is two labels. Other data stays."""
-    if not (hasattr(data, "itertuples") and MARK in data.columns):
-        return data
-    rows = []
-    for number, cells in enumerate(data.rename(columns=str).to_dict("records"), 1):
-        try:
-            rows.append(plain_row(Row(number, cells)).cells)
-        except DataError as error:
-            raise DataError(f"The DataFrame, row {number}: {error}") from None
-    return rows

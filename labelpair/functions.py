@@ -5,7 +5,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack, get_args
 
-from labelpair.frames import frame_maker, with_plain_answers
+from labelpair.frames import frame_maker
 from labelpair.model import Model, folder_of, progress_for, sources_from
 from labelpair.options import PathName, TrainingOptions, split_options
 from labelpair.workflows.audit import audit_labels
@@ -17,9 +17,9 @@ from labelpair.workflows.suggest.open_rows import SuggestRequest
 from labelpair.workflows.suggest.suggestion import choose_batch
 from labelpair_recall.active_learning.uncertainty import Strategy
 from paircore.errors import SettingsError
-from paircore.io.annotation.writers import _sheet_rows
+from paircore.io.annotation.writers import sheet_rows
 from paircore.io.read.label_table import LabelTable
-from paircore.io.read.records import Data
+from paircore.io.read.sources import Data
 from paircore.onnx.runtime import DeviceChoice
 from paircore.predictions import check_precision
 from paircore.settings.loading import Config, load_settings
@@ -63,9 +63,9 @@ def suggest(
     _check_count("count", count, 1)
     _check_choice("strategy", strategy, Strategy)
     frame, folder = frame_maker(), None if model is None else folder_of(model, "model")
-    inputs = each_input(with_plain_answers(pool))
+    inputs = each_input(pool)
     request = SuggestRequest(inputs, columns, ignore_labels, count, strategy, device)
-    return frame(_sheet_rows(choose_batch(request, folder, labels, settings, progress_for(verbose))))
+    return frame(sheet_rows(choose_batch(request, folder, labels, settings, progress_for(verbose))))
 
 
 def audit(

@@ -10,7 +10,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from labelpair.frames import frame_maker, with_plain_answers
+from labelpair.frames import frame_maker
 from labelpair.options import ColumnOptions, PathName, TrainingOptions, columns_from, split_options
 from labelpair.outputs.models import is_derived, lineage, model_output
 from labelpair.workflows.evaluate import Evaluation, labelled_rows
@@ -29,7 +29,8 @@ from paircascade.storage.save import HEADINGS, HELD_OUT
 from paircore.errors import DataError, SettingsError, SetupError
 from paircore.io.columns.options import Columns
 from paircore.io.read.label_table import LabelTable
-from paircore.io.read.records import Data, read_records
+from paircore.io.read.records import read_records
+from paircore.io.read.sources import Data
 from paircore.io.rows import clean_text
 from paircore.onnx.runtime import DeviceChoice
 from paircore.predictions import Prediction
@@ -140,7 +141,7 @@ class Model:
         Returns:
             What `labelpair evaluate --json` prints, such as `"accuracy"` and `"macro_f1"`.
         """
-        records = labelled_rows(with_plain_answers(rows), columns_from(columns), self._folder, WARNINGS_ONLY)
+        records = labelled_rows(rows, columns_from(columns), self._folder, WARNINGS_ONLY)
         evaluation = Evaluation(self._folder.manifest["label_counts"])
         evaluation.add(self._aimed_at(precision, "auto"), records, SILENT)
         return evaluation.report()
@@ -173,7 +174,6 @@ class Model:
             **columns: How `examples` is read. See `ColumnOptions`.
         """
         label = new_label(label_id, name, description, _listed(keywords), parent)
-        examples = with_plain_answers(examples)
         return self._change(adding_label(label, examples, columns_from(columns), WARNINGS_ONLY))
 
     def add_labels(
@@ -192,7 +192,6 @@ class Model:
         """
         if labels is None and examples is None:
             raise SettingsError("There is nothing to add. Give a table as `labels`, or rows as `examples`.")
-        examples = with_plain_answers(examples)
         return self._change(adding_labels(labels, examples, columns_from(columns), WARNINGS_ONLY))
 
     def rename_label(
@@ -356,7 +355,6 @@ def sources_from(
     pairs: PathName | None = None,
     unlabeled: Data | None = None,
 ) -> Sources:
-    data, dev = with_plain_answers(data), with_plain_answers(dev)
     return Sources(data, columns, labels, dev, _path("pairs", pairs), unlabeled)
 
 

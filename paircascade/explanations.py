@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from labelpair_rerank.candidates import Example, ExampleIndex, gather_examples
-from paircascade.cascade import Cascade, Scores
+from paircascade.cascade import Cascade
+from paircascade.scores import Scores
 from paircore.predictions import SCORE_DIGITS, Prediction
 from paircore.records import Record
 

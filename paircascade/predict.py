@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from paircascade.cascade import Cascade, RerankMode, Scores
+from paircascade.cascade import Cascade, RerankMode
+from paircascade.scores import Scores
 from paircore.predictions import Prediction
 from paircore.progress import Progress
 from paircore.records import Record

@@ -13,13 +13,13 @@ from labelpair_recall.active_learning.uncertainty import Strategy
 from paircore.errors import SettingsError
 from paircore.io.annotation.answers import NONE_FITS
 from paircore.io.annotation.writers import (
-    MAX_CELL_CHARACTERS,
     Batch,
     check_batch_format,
     companion,
     write_batch,
 )
 from paircore.io.columns.options import Columns
+from paircore.io.write.tables import MAX_XLSX_CELL_CHARACTERS
 from paircore.store.model_folder import ModelFolder
 
 
@@ -66,9 +66,9 @@ def suggest(
         batch = choose_batch(request, ModelFolder(model) if model else None, labels, settings, progress)
         write_batch(batch, *(reservations.enter_context(each.writing()) for each in files))
     longest = (max(map(len, pick.record.fields.values())) for pick in batch.picks)
-    if output.suffix.lower() == ".xlsx" and (cut := sum(each > MAX_CELL_CHARACTERS for each in longest)):
+    if output.suffix.lower() == ".xlsx" and (cut := sum(each > MAX_XLSX_CELL_CHARACTERS for each in longest)):
         progress.warn(
-            f"Cut {cut:,} of the texts to a cell's {MAX_CELL_CHARACTERS:,} characters. "
+            f"Cut {cut:,} of the texts to a cell's {MAX_XLSX_CELL_CHARACTERS:,} characters. "
             "Other formats keep them whole."
         )
     if companion(output) and not len(batch.labels):

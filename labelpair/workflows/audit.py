@@ -11,7 +11,7 @@ import numpy as np
 from labelpair.workflows.loading.training_data import Sources, load_training_data, without_reranker
 from labelpair_recall.label_issues.confusable_labels import ConfusablePair, find_confusable_pairs
 from labelpair_recall.label_issues.ranking import LabelIssues, find_label_issues
-from labelpair_recall.scorers.base import TrainingSet
+from labelpair_recall.training_set import TrainingSet
 from paircascade.training.data import TrainingData
 from paircascade.training.trainer import cascade_trainer
 from paircore.io.write.tables import write_named_rows

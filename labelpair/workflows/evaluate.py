@@ -13,12 +13,14 @@ from labelpair.workflows.loading.input_checks import trained_columns, watch_fiel
 from labelpair.workflows.loading.warm_start import WarmStart
 from labelpair.workflows.taxonomy.label_set import list_labels
 from labelpair_recall.shortlist import answers, ranks
-from paircascade.cascade import Cascade, RerankMode, Scores
+from paircascade.cascade import Cascade, RerankMode
 from paircascade.held_out import HeldOut, announced
 from paircascade.predict import score_in_chunks
+from paircascade.scores import Scores
 from paircore.errors import DataError
 from paircore.io.columns.options import Columns
-from paircore.io.read.records import Data, read_records
+from paircore.io.read.records import read_records
+from paircore.io.read.sources import Data
 from paircore.metrics import Tally, ratio
 from paircore.predictions import Prediction
 from paircore.progress import Progress

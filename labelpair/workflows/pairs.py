@@ -8,8 +8,8 @@ import numpy as np
 from labelpair.outputs.pair_sets import pair_set_output
 from labelpair.workflows.loading.input_checks import paths_in
 from labelpair.workflows.loading.training_data import Sources, load_training_data
-from labelpair_recall.scorers.base import TrainingSet
 from labelpair_recall.scorers.lexical import LexicalScorer
+from labelpair_recall.training_set import TrainingSet
 from paircascade.training.data import TrainingData
 from paircore.progress import Progress
 from paircore.settings.schema import Settings
@@ -56,7 +56,7 @@ def _candidates(training_data: TrainingData, settings: Settings) -> np.ndarray:
     training_set = TrainingSet.gather(
         [records[row] for row in learnt], training_data.labels, multi_label=settings.task == "multi"
     )
-    scorer, held_out = LexicalScorer.fit(training_set, settings)
+    scorer, held_out = LexicalScorer.cross_fit(training_set, None, settings)
     scores = np.zeros(targets.shape, dtype=np.float32)
     scores[learnt] = held_out[: len(learnt)]
     for start in range(0, len(others), _ROWS_AT_ONCE):

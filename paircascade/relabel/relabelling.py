@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from labelpair_recall.storage import CLASSIFIER
+from labelpair_recall.storage import CLASSIFIER, REGISTERED_PREFIX, check_versions
 from labelpair_rerank.candidates import CandidateTexts
 from paircascade.relabel.remapping import LabelRemapping
 from paircascade.storage.features import FolderFeatures
@@ -50,9 +50,14 @@ class Relabelling:
         if self._remapping.change_nothing:
             write_rows(folder, self.training_data.labels, self._same_profiles(), self.training_data.records)
         else:
+            check_versions(self.old)
             self._give_up_classifiers(in_place)
             parts = self._refit(folder)
-            stale |= {name for name in self.old.names if name.startswith((CLASSIFIER, "student."))}
+            stale |= {
+                name
+                for name in self.old.names
+                if name.startswith((CLASSIFIER, "student.", REGISTERED_PREFIX))
+            }
         with self.progress.step("Writing the model"):
             for name in set(self.old.names) - stale - {path.name for path in folder.iterdir()}:
                 _carry(self.old.file(name), folder / name, link=in_place)

@@ -41,6 +41,8 @@ def assemble(
     arrays = replace(stage.held_out, rerank=rerank_scores).arrays()
     # A pool's higher bound on the loss pays for the early exit, which zero-shot labels rule out.
     for_speed = bool(training_data.pool) and not training_data.zero_shot.any()
+    # Without a student, an early exit would skip further scorers on the word of plain n-grams.
+    for_speed &= bool(stage.recall.student) or len(stage.recall.scorers) == 1
     gates = fit_gates(
         HeldOutScores.from_arrays(arrays),
         labels.targets(records),

@@ -9,9 +9,9 @@ import numpy as np
 
 from labelpair_recall.features.views import View, mean_of_windows
 from labelpair_recall.model import assemble_recall
-from labelpair_recall.scorers.base import TrainingSet
 from labelpair_recall.scorers.classifier import ClassifierScorer, as_scores, probabilities_of
 from labelpair_recall.storage import CLASSIFIER
+from labelpair_recall.training_set import TrainingSet
 from labelpair_rerank.training.export import export_classifier_graphs
 from paircascade.training.classifier_checks import check_reading, check_rows, check_words
 from paircascade.training.data import TrainingData

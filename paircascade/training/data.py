@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from labelpair_recall.scorers.base import TrainingSet
 from labelpair_recall.semi_supervised.pool import most_rows
+from labelpair_recall.training_set import TrainingSet
 from paircore.labels import LabelSet
 from paircore.records import Record
 from paircore.settings.schema import Settings

@@ -9,12 +9,12 @@ from typing import Protocol
 import numpy as np
 
 from labelpair_recall.model import Recall
-from labelpair_recall.scorers.base import TrainingSet
 from labelpair_recall.semi_supervised.final_fit import final_recall, with_student
 from labelpair_recall.semi_supervised.folds import FoldState
 from labelpair_recall.semi_supervised.pool import working_set
 from labelpair_recall.semi_supervised.prevalence import prevalence_ratios, with_logit_adjustment
 from labelpair_recall.semi_supervised.self_training import Round, SelfTraining
+from labelpair_recall.training_set import TrainingSet
 from paircascade.scores import HeldOutScores, RerankScores
 from paircascade.training.data import TrainingData
 from paircore.labels import LabelSet

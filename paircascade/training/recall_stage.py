@@ -6,8 +6,8 @@ import numpy as np
 
 from labelpair_recall.model import fit_recall
 from labelpair_recall.rescaling import Rescaling, rare_label_rescaling, with_rescaling
-from labelpair_recall.scorers.base import TrainingSet
 from labelpair_recall.semi_supervised.pool import working_set
+from labelpair_recall.training_set import TrainingSet
 from labelpair_recall.zero_shot import zero_shot_recall
 from paircascade.training.data import TrainingData
 from paircascade.training.pool import FeatureProvider, PoolReport, PseudoLabel, RecallStage, learn_with_pool

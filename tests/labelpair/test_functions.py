@@ -149,3 +149,9 @@ labelpair.audit({rows!r})
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.stdout.startswith("['b']") and Path(table).exists()
     assert done.stderr.endswith("needs pandas. Run: pip install pandas\n")
+
+
+def test_a_suggestion_may_follow_the_earlier_rows_in_a_list(fast):
+    batch = labelpair.suggest(POOL, fast, count=3).assign(label="航天")
+    model = labelpair.train([pd.DataFrame(ROWS), batch], preset="fast")
+    assert model.list_labels().set_index("id")["rows"].to_dict() == dict.fromkeys(TOPICS, 10) | {"航天": 3}

@@ -15,7 +15,7 @@ from labelpair.workflows.taxonomy.label_set import list_labels, named
 from paircore.errors import DataError
 from paircore.io.columns.options import Columns, remembered
 from paircore.io.read.label_table import LabelTable, read_label_table, split_keywords
-from paircore.io.read.records import Data
+from paircore.io.read.sources import Data
 from paircore.io.rows import cell_text
 from paircore.labels import Label
 from paircore.progress import Progress

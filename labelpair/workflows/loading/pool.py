@@ -9,9 +9,10 @@ from labelpair.workflows.loading.input_checks import each_input
 from labelpair_recall.semi_supervised.pool import domain_similarity, most_rows
 from paircascade.training.data import TrainingData
 from paircore.errors import DataError
-from paircore.io.columns.layout import MissingColumnError
+from paircore.io.columns.header import MissingColumnError
 from paircore.io.columns.options import Columns
-from paircore.io.read.records import Data, read_records
+from paircore.io.read.records import read_records
+from paircore.io.read.sources import Data
 from paircore.io.read.workbook.sheets import MissingSheetError
 from paircore.progress import Progress
 from paircore.records import Record

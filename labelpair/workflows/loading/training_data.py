@@ -19,7 +19,7 @@ from paircascade.training.data import TrainingData
 from paircore.errors import DataError, SettingsError
 from paircore.io.columns.options import Columns, remembered
 from paircore.io.read.label_table import LabelTable, read_label_table
-from paircore.io.read.records import Data
+from paircore.io.read.sources import Data
 from paircore.labels import Label, LabelSet
 from paircore.progress import Progress
 from paircore.records import Record

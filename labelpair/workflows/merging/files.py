@@ -13,11 +13,12 @@ from labelpair.workflows.merging.rows import TrackedRow
 from labelpair.workflows.taxonomy.label_set import list_labels, with_ids_for_names
 from labelpair.workflows.taxonomy.resolution import resolve_labels
 from paircore.errors import DataError
-from paircore.io.annotation.corrections import CONFIRMED, CORRECTION
+from paircore.io.annotation.corrections import CONFIRMED
+from paircore.io.columns.known_names import CORRECTION
 from paircore.io.columns.layout import LabelUse
 from paircore.io.columns.options import Columns
 from paircore.io.read.origins import Origin, read_with_origins
-from paircore.io.read.records import Data
+from paircore.io.read.sources import Data
 from paircore.labels import Label
 from paircore.progress import Progress
 from paircore.records import Record

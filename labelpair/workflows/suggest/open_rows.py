@@ -10,10 +10,12 @@ from labelpair.workflows.taxonomy.resolution import is_unlabelled
 from labelpair_recall.active_learning.uncertainty import Strategy
 from labelpair_recall.features.ngrams import MAX_CHARACTERS
 from paircore.errors import DataError
-from paircore.io.columns.layout import LabelUse, MissingColumnError
+from paircore.io.columns.header import MissingColumnError
+from paircore.io.columns.layout import LabelUse
 from paircore.io.columns.options import Columns
 from paircore.io.read.origins import Origin, read_with_origins
-from paircore.io.read.records import Data, count_records
+from paircore.io.read.records import count_records
+from paircore.io.read.sources import Data
 from paircore.progress import Progress
 from paircore.records import Record
 from paircore.splits import text_key

@@ -11,12 +11,12 @@ from labelpair.workflows.suggest.open_rows import SuggestRequest, open_rows
 from labelpair.workflows.taxonomy.hierarchy import arrange, with_code_parents
 from labelpair.workflows.taxonomy.label_set import named
 from labelpair_recall.active_learning.diversity import map_texts
-from labelpair_recall.active_learning.selection import EncodedPool, Learner, pick, scores_of
+from labelpair_recall.active_learning.selection import EncodedPool, Learner, pick
 from labelpair_recall.features.views import read_features
 from labelpair_recall.model import Recall, fit_recall
-from labelpair_recall.scorers.base import TrainingSet
 from labelpair_recall.scorers.encoder import EncoderScorer
 from labelpair_recall.shortlist import answers
+from labelpair_recall.training_set import TrainingSet
 from paircascade.storage.load import load_cascade
 from paircascade.storage.save import read_training_rows
 from paircascade.training.data import TrainingData
@@ -105,7 +105,7 @@ def _cold_start(
 def _predicted(chosen: EncodedPool, recall: Recall, labels: LabelSet) -> Iterator[Pick]:
     for start in range(0, len(chosen.records), _TEXTS_AT_ONCE):
         part = chosen.part(np.arange(len(chosen.records))[start : start + _TEXTS_AT_ONCE])
-        probabilities = recall.fusion.probabilities(scores_of(recall, part))
+        probabilities = recall.fusion.probabilities(recall.scores(part.records, part.encoded))
         for record, own, answered in zip(
             part.records, probabilities, answers(probabilities, recall.threshold), strict=True
         ):

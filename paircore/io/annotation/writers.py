@@ -25,7 +25,6 @@ from paircore.labels import Label, LabelSet
 from paircore.predictions import Candidate
 from paircore.records import Record
 
-MAX_CELL_CHARACTERS = 32_767
 _CHOICES_HEADER = ("Answer", "Meaning", "Typical words")
 _NOT_IN_XML = re.compile("[\x00-\x1f\ufffe\uffff]")
 
@@ -77,12 +76,12 @@ def write_batch(batch: Batch, path: Path, *companions: Path) -> None:
 
 
 def _write_csv(batch: Batch, path: Path) -> None:
-    rows = _sheet_rows(batch)
+    rows = sheet_rows(batch)
     write_csv(path, dict.fromkeys(rows[0], str), (list(row.values()) for row in rows))
 
 
 def _write_workbook(batch: Batch, path: Path) -> None:
-    rows = _sheet_rows(batch)
+    rows = sheet_rows(batch)
     texts = {name for (name,) in names.field_columns(rows[0]).values()}
     choices = [
         (names.answer_cell([label.id], several=batch.multi_label), label.wording, ", ".join(label.keywords))
@@ -146,7 +145,7 @@ def _write_json(path: Path, value: Any) -> None:
     path.write_text(json.dumps(value, ensure_ascii=False, indent=1) + "\n", encoding="utf-8")
 
 
-def _sheet_rows(batch: Batch) -> list[dict[str, Any]]:
+def sheet_rows(batch: Batch) -> list[dict[str, Any]]:
     answer, fields = names.SEVERAL_ANSWERS if batch.multi_label else names.ONE_ANSWER, batch.fields
     return [
         {"id": pick.record.id}

@@ -16,7 +16,7 @@ from paircore.io.columns.choice import (
     unnamed_abstract,
     unnamed_title,
 )
-from paircore.io.columns.header import UNNAMED, Header, MissingColumnError  # noqa: F401
+from paircore.io.columns.header import UNNAMED, Header
 from paircore.io.columns.known_names import DATABASE_TEXTS, PLAIN_ASSIGNEES, TEXT_ROLES
 from paircore.io.columns.options import Columns, split_role
 from paircore.io.labels.columns import LabelColumns, find_label_columns, named_label_columns

@@ -1,6 +1,5 @@
 """The table of labels that an expert edits: ids, names, descriptions, keywords, examples and parents."""
 
-import csv
 import json
 import os
 import re
@@ -11,14 +10,13 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from paircore.errors import DataError
-from paircore.io.columns.layout import Header
-from paircore.io.formula_guard import guard
+from paircore.io.columns.header import Header
 from paircore.io.labels.spelling import is_missing, usual_spellings, visible
 from paircore.io.read.sources import DataFrame
 from paircore.io.read.tables import read_rows
 from paircore.io.rows import Row, cell_list, cell_text, clean_text, joined_text, name_key
+from paircore.io.write.tables import write_csv
 from paircore.labels import Label
-from paircore.store.atomic import atomic_file
 
 LabelTable: TypeAlias = str | os.PathLike[str] | DataFrame | Sequence[Mapping[str, Any]]
 
@@ -67,15 +65,13 @@ def read_label_table(table: LabelTable, encoding: str | None = None, sheet: str 
 
 
 def write_label_table(path: Path, labels: Iterable[Label]) -> None:
-    # Without the byte-order mark, Excel garbles Chinese.
-    with atomic_file(path) as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(_COLUMN_NAMES)
-        for label in labels:
-            keywords = _list_cell(label.keywords, "; ", _BETWEEN_KEYWORDS)
-            examples = _list_cell(label.examples, "\n", _BETWEEN_EXAMPLES)
-            cells = (label.id, label.name, label.description, keywords, examples, label.parent)
-            writer.writerow(guard(clean_text(cell)) for cell in cells)
+    rows = []
+    for label in labels:
+        keywords = _list_cell(label.keywords, "; ", _BETWEEN_KEYWORDS)
+        examples = _list_cell(label.examples, "\n", _BETWEEN_EXAMPLES)
+        cells = (label.id, label.name, label.description, keywords, examples, label.parent)
+        rows.append([clean_text(cell) for cell in cells])
+    write_csv(path, dict.fromkeys(_COLUMN_NAMES, str), rows)
 
 
 def split_keywords(cell: Any) -> tuple[str, ...]:

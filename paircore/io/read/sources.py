@@ -31,7 +31,10 @@ class DataFrame(Protocol):
 
 
 Data: TypeAlias = (
-    str | os.PathLike[str] | DataFrame | Iterable[os.PathLike[str] | str | Mapping[str, Any] | Record]
+    str
+    | os.PathLike[str]
+    | DataFrame
+    | Iterable[os.PathLike[str] | DataFrame | str | Mapping[str, Any] | Record]
 )
 """A string is a path, but a string in a list is a text."""
 
@@ -54,7 +57,7 @@ def split_sources(
     if isinstance(data, str | os.PathLike):
         yield _file_table(Path(data), columns, known, question)
     elif hasattr(data, "itertuples"):
-        yield Table("The DataFrame", _frame_rows(data))
+        yield Table("The DataFrame", _plain_rows(_frame_rows(data), "The DataFrame, row"))
     elif isinstance(data, Mapping | bytes) or not isinstance(data, Iterable):
         raise DataError(
             f"Can't read data of type {type(data).__name__}. "
@@ -63,12 +66,13 @@ def split_sources(
     else:
         for are_dicts, run in groupby(enumerate(data, 1), lambda pair: isinstance(pair[1], Mapping)):
             if are_dicts:
-                rows = (Row(number, _by_name(item.items())) for number, item in run)
-                yield Table("The data", flat_rows(rows, "The data", "row", question, known))
+                rows: Iterator[Row] = (Row(number, _by_name(item.items())) for number, item in run)
+                rows = flat_rows(rows, "The data", "row", question, known)
+                yield Table("The data", _plain_rows(rows, "The data, row"))
             else:
                 for _, item in run:
-                    is_path = isinstance(item, os.PathLike)
-                    yield _file_table(Path(item), columns, known, question) if is_path else item
+                    is_table = isinstance(item, os.PathLike) or hasattr(item, "itertuples")
+                    yield from split_sources(item, columns, known, question) if is_table else [item]
 
 
 def _file_table(path: Path, columns: Columns, known: Collection[str], question: WantedQuestion) -> Table:

@@ -52,11 +52,6 @@ class Learner:
         )
 
 
-def scores_of(recall: Recall, pool: EncodedPool) -> np.ndarray:
-    """Rows × labels × scorers."""
-    return recall.scores(pool.records, pool.encoded)
-
-
 def pick(
     pool: EncodedPool, learner: Learner | None, count: int, strategy: uncertainty.Strategy, seed: int
 ) -> np.ndarray:

@@ -30,10 +30,6 @@ class LexicalScorer(LinearScorer):
     features: LexicalFeatures
 
     @classmethod
-    def fit(cls, training_set: TrainingSet, settings: Settings) -> tuple[Self, np.ndarray]:
-        return cls.cross_fit(training_set, None, settings)
-
-    @classmethod
     def cross_fit(
         cls, training_set: TrainingSet, encoded: np.ndarray | None, settings: Settings
     ) -> tuple[Self, np.ndarray]:

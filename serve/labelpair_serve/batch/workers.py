@@ -8,9 +8,10 @@ from itertools import starmap
 from typing import Protocol
 
 from labelpair_serve.batch.parts import MALFORMED, Chunk, Part, Scoring
-from paircascade.cascade import Cascade, Scores
+from paircascade.cascade import Cascade
 from paircascade.explanations import Explainer
 from paircascade.held_out import HeldOut, announced
+from paircascade.scores import Scores
 from paircascade.storage.load import load_cascade
 from paircascade.storage.save import read_training_rows
 from paircore.io.malformed import MalformedRecord

@@ -125,7 +125,10 @@ def test_it_self_trains_and_learns_how_common_each_label_is(monkeypatch, request
     pool = [row["text"] for row in rows_of(20, 1) + rows_of(90, 2, ["long"])]
     methods = ["neighbourhood", "self-training", "enlarge"]
     config = {"unlabeled": {"prevalence": True, "least_kinship": 0, "methods": methods}}
-    config["rerank"] = {"enabled": False, "max_loss": 0}  # So that no row exits before the scorer.
+    config["rerank"] = {
+        "enabled": False,
+        "max_loss": 0 if with_encoder else None,
+    }  # A student has no such scorer.
     options = {"preset": "fast"}
     if with_encoder:
         options = {"backbone": request.getfixturevalue("backbone"), "device": "cpu"}
