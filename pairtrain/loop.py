@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import groupby
 from typing import TypeVar
 
@@ -82,8 +82,9 @@ class Trainer:
         self.notes: dict[str, Tensor] = {}
         """Whatever else the caller needs from a checkpoint."""
         self._checkpoint, self._saved_at, self._done_before = checkpoint, time.monotonic(), 0
-        if checkpoint and (saved := checkpoint.load()):
-            self._resume(saved)
+        with suppress(ModelError):  # A damaged checkpoint only costs its work.
+            if checkpoint and (saved := checkpoint.load()[0]):
+                self._resume(saved)
 
     def _share_of_rate(self) -> float:
         if callable(self._steps):
@@ -93,24 +94,24 @@ class Trainer:
         return min((self._taken + 1) / warm_up, (self._steps - self._taken) / max(self._steps - warm_up, 1))
 
     def state(self) -> dict[str, Tensor]:
-        """The weights that learn, and the optimiser's memory of them."""
+        """The trainable weights, and the optimiser's moments of them."""
         state = {f"{number}.weight": weight.detach() for number, weight in enumerate(self._weights)}
-        for number, memory in self._optimiser.state_dict()["state"].items():
-            state |= {f"{number}.{name}": tensor for name, tensor in memory.items()}
+        for number, own in self._optimiser.state_dict()["state"].items():
+            state |= {f"{number}.{name}": tensor for name, tensor in own.items()}
         return state
 
     def restore(self, state: dict[str, Tensor]) -> None:
-        memories: dict[int, dict[str, Tensor]] = {}
+        moments: dict[int, dict[str, Tensor]] = {}
         for key, tensor in state.items():
             number, name = key.split(".")
             if name == "weight":
                 self._weights[int(number)].detach().copy_(tensor)
             else:
-                memories.setdefault(int(number), {})[name] = tensor.clone()
-        self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": memories})
+                moments.setdefault(int(number), {})[name] = tensor.clone()
+        self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": moments})
 
     def save(self, *, finished: bool = False) -> None:
-        """A `finished` training has no more use for the optimiser's memory."""
+        """A `finished` training has no more use for the optimiser's moments."""
         if self._checkpoint:
             state = {key: each for key, each in self.state().items() if not finished or "weight" in key}
             own = {"taken": torch.tensor(self._taken), "random": torch.get_rng_state()}
@@ -127,11 +128,10 @@ class Trainer:
         self.restore(part("state"))
         for name, buffer in part("buffer").items():
             self._model.get_buffer(name).copy_(buffer)
-        self.notes, self._done_before = part("note"), int(saved["taken"])
+        # Copies, since Windows can't replace a file that is still mapped into memory.
+        self.notes = {name: each.clone() for name, each in part("note").items()}
+        self._done_before = int(saved["taken"])
         torch.set_rng_state(saved["random"])
-
-    def autocast(self) -> torch.autocast:
-        return autocast(self._device)
 
     def run(
         self, batches: Iterable[Batch], loss_of: Callable[[Batch], Tensor], advance: Callable[[int], None]
@@ -149,7 +149,7 @@ class Trainer:
         self._model.eval()
 
     def _step(self, batch: Batch, loss_of: Callable[[Batch], Tensor]) -> None:
-        with self.autocast():
+        with autocast(self._device):
             loss = loss_of(batch)
         if not loss.isfinite():
             raise ModelError(f"The training loss is not a number. Lower {self._rate_name}.")

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from labelpair.outputs.rule import reserved
-from paircore.errors import DataError, ModelError
+from paircore.errors import DataError
 from paircore.extras import require_pretraining
 from paircore.io.columns.options import Columns
 from paircore.io.read.records import Data, read_records
@@ -19,6 +19,7 @@ from paircore.progress import Progress
 from paircore.records import Record
 from paircore.settings.backbones import BACKBONES
 from paircore.splits import group_numbers, text_key
+from paircore.store.backbone_identity import files_checksum
 from pairgen.templates import detect_language, render
 from pairtrain.pretraining.plan import Plan
 
@@ -41,49 +42,37 @@ def pretrain_into(
     """Run, resume or, if it has ended, just report the job. The report has the held-out losses."""
     require_pretraining()
     with reserved(output):
-        return _pretrain(output, data, columns, backbone, plan, device, progress)
+        records = _distinct_records(data, columns, progress)
+        texts, held_out = _split(records, plan.seed)
 
+        from pairtrain.backbones.loading import load_language_model
+        from pairtrain.loop import training_device
+        from pairtrain.pretraining.pretrainer import Pretrainer
+        from pairtrain.pretraining.run_folder import RunFolder
 
-def _pretrain(
-    output: Path,
-    data: Data,
-    columns: Columns,
-    backbone: str | None,
-    plan: Plan,
-    device: str,
-    progress: Progress,
-) -> dict[str, Any]:
-    records = _distinct_records(data, columns, progress)
-    texts, held_out = _split(records, plan.seed)
-
-    from pairtrain.backbones.loading import load_language_model
-    from pairtrain.loop import training_device
-    from pairtrain.pretraining.pretrainer import Pretrainer
-    from pairtrain.pretraining.run_folder import RunFolder
-
-    backbone = backbone or BACKBONES[detect_language(records)].recall
-    job = {f"--{name.replace('_', '-')}": value for name, value in asdict(plan).items()}
-    job |= {"--backbone": _identity(backbone), "its texts": _digest(records)}
-    folder, place = RunFolder(output, job), training_device(device)
-    if folder.report:
-        progress.note(f"{output} already holds the result of this run.")
-        return folder.report
-    with progress.step("Loading the backbone"):
-        model = load_language_model(backbone)
-    if model.word_head is None:
-        progress.warn(
-            f"{backbone} has no head for masked words, so it learns by SimCSE alone. For masked language "
-            "modelling, give --backbone a model such as google-bert/bert-base-uncased."
+        backbone = backbone or BACKBONES[detect_language(records)].recall
+        job = {f"--{name.replace('_', '-')}": value for name, value in asdict(plan).items()}
+        job |= {"--backbone": files_checksum(backbone), "its texts": _texts_checksum(records)}
+        folder, place = RunFolder(output, job), training_device(device)
+        if folder.report:
+            progress.note(f"{output} already holds the result of this run.")
+            return folder.report
+        with progress.step("Loading the backbone"):
+            model = load_language_model(backbone)
+        if model.word_head is None:
+            progress.warn(
+                f"{backbone} has no head for masked words, so it learns by SimCSE alone. For masked language "
+                "modelling, give --backbone a model such as google-bert/bert-base-uncased."
+            )
+        progress.note(
+            f"{len(texts):,} texts to learn from and {len(held_out):,} held out; {backbone} on {place}."
         )
-    progress.note(
-        f"{len(texts):,} texts to learn from and {len(held_out):,} held out; {backbone} on {place}."
-    )
-    report = Pretrainer(model, texts, held_out, plan, place, progress).run(folder)
-    if not report["loss_after"] < report["loss_before"]:
-        progress.warn(
-            "The held-out loss did not fall. Try more texts, another length or a lower --learning-rate."
-        )
-    return report
+        report = Pretrainer(model, texts, held_out, plan, place, progress).run(folder)
+        if not report["loss_after"] < report["loss_before"]:
+            progress.warn(
+                "The held-out loss did not fall. Try more texts, another length or a lower --learning-rate."
+            )
+        return report
 
 
 def _distinct_records(data: Data, columns: Columns, progress: Progress) -> list[Record]:
@@ -91,9 +80,8 @@ def _distinct_records(data: Data, columns: Columns, progress: Progress) -> list[
     rows = characters = 0
     for record in read_records(data, columns, labels="ignore", progress=progress):
         rows += 1
-        if (key := text_key(record.text)) and (
-            digest := hashlib.sha256(key.encode()).digest()
-        ) not in distinct:
+        key = text_key(record.text)
+        if key and (digest := hashlib.sha256(key.encode()).digest()) not in distinct:
             distinct[digest] = record
             characters += len(record.text)
         if len(distinct) > MAX_TEXTS or characters > MAX_CHARACTERS:
@@ -126,22 +114,8 @@ def _split(records: Sequence[Record], seed: int) -> tuple[list[str], list[str]]:
     return texts, held_out
 
 
-def _digest(records: Sequence[Record]) -> str:
+def _texts_checksum(records: Sequence[Record]) -> str:
     digest = hashlib.sha256()
     for record, group in zip(records, group_numbers(records).tolist(), strict=True):
         digest.update(json.dumps([render(record), group]).encode())
-    return digest.hexdigest()
-
-
-def _identity(backbone: str) -> str:
-    """A folder is known by what it holds, since that can change under the same name."""
-    if not Path(backbone).is_dir():
-        return backbone
-    digest = hashlib.sha256()
-    try:
-        for path in sorted(each for each in Path(backbone).glob("[!.]*") if each.is_file()):
-            with path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-    except OSError as error:
-        raise ModelError(f"Can't read the backbone {backbone!r}: {error}. Check the permissions.") from error
     return digest.hexdigest()

@@ -1,13 +1,14 @@
-"""A digest of all that a training depends on, to name its kept work by. Stale work is then never found."""
+"""A hash of all that a training depends on. Checkpoints and folds are named by it, so none is ever stale."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from paircascade.training.data import TrainingData
 from paircore.settings.schema import Settings
+from paircore.store.backbone_identity import file_stamps
 
 _ONLY_BEST_CHOOSES = {"unlabeled": ["prevalence"], "rerank": ["warm_up", "folds"]}
 """Left open under another preset, they change nothing. The names of users' checkpoints leave them out."""
@@ -23,13 +24,8 @@ def fingerprint(training_data: TrainingData, settings: Settings, *others: object
 def _inputs(training_data: TrainingData, settings: Settings) -> Iterator[object]:
     yield _settings_text(settings)
     pairs = (training_data.pairs.train, training_data.pairs.dev) if training_data.pairs else ()
-    parts: tuple[Iterable[object], ...] = (
-        training_data.records,
-        training_data.dev,
-        training_data.pool,
-        *pairs,
-    )
-    for part in (*parts, training_data.labels.by_id.values()):
+    rows = training_data.records, training_data.dev, training_data.pool
+    for part in (*rows, *pairs, training_data.labels.by_id.values()):
         yield from part
         yield None
     names: list[str | Path | None] = [settings.profiles.user_dictionary, settings.profiles.stop_words]
@@ -37,9 +33,7 @@ def _inputs(training_data: TrainingData, settings: Settings) -> Iterator[object]
     names += [view.backbone for view in settings.views]
     for own in settings.classifiers:
         names += [own.backbone, own.synonyms, *own.translators]
-    for path in [Path(name) for name in names if name]:
-        files = sorted(path.iterdir()) if path.is_dir() else [path]
-        yield [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()]
+    yield from map(file_stamps, filter(None, names))
 
 
 def _settings_text(settings: Settings) -> str:

@@ -1,6 +1,5 @@
 """Loading a pretrained checkpoint into our own encoder."""
 
-import hashlib
 import json
 import re
 from dataclasses import astuple, dataclass
@@ -13,6 +12,7 @@ import transformers
 
 from paircore.errors import ModelError
 from paircore.onnx.tokens import Tokens
+from paircore.store.backbone_identity import weights_checksum
 from pairtrain.backbones.encoder import MASKED, Encoder, MatchHead, Shape
 from pairtrain.pretraining.language_model import LanguageModel
 from pairtrain.pretraining.run_folder import is_unfinished
@@ -38,6 +38,8 @@ _LAYER_PARTS = {
 
 @dataclass
 class Backbone:
+    """A pretrained model in our own modules: its tokenizer, its frozen encoder and a head for pairs."""
+
     name: str
     tokens: Tokens
     encoder: Encoder
@@ -52,12 +54,9 @@ class Backbone:
 
     @cached_property
     def checksum(self) -> str:
-        """Of the encoder's weights and the tokenizer, whatever their name or the format of their files."""
-        described = astuple(self.encoder.shape), self.tokens.special, self.tokens.definition
-        digest = hashlib.sha256(json.dumps(described).encode())
-        for weight in self.encoder.state_dict().values():
-            digest.update(weight.cpu().contiguous().numpy().data)
-        return digest.hexdigest()
+        configuration = astuple(self.encoder.shape), self.tokens.special, self.tokens.definition
+        weights = (weight.cpu().numpy() for weight in self.encoder.state_dict().values())
+        return weights_checksum(configuration, weights)
 
 
 def load_backbone(name: str) -> Backbone:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -31,6 +32,8 @@ class _Position:
 
 
 class Pretrainer:
+    """Runs masked language modelling, SimCSE or both, and measures the held-out loss before and after."""
+
     def __init__(
         self,
         model: LanguageModel,
@@ -59,17 +62,11 @@ class Pretrainer:
         )
 
     def run(self, folder: RunFolder) -> dict[str, Any]:
-        if stored := folder.load_checkpoint(self._trainer.restore):
-            self._at = _Position(**stored)
-            self._progress.note(
-                f"Resuming after step {self._at.steps:,}, {self._share_done():.0%} of the run."
-            )
-        else:
-            self._at = _Position(self._held_out_loss())
-        self._progress.note(f"Held-out loss before: {self._at.loss_before:.4g}")
-        folder.begin()
+        self._start(folder)
         try:
-            self._train(folder)
+            with self._progress.step("Pre-training, in per cent", 100 - self._percent_done()) as advance:
+                loss_of = partial(self._model.loss, simcse=self._simcse)
+                self._trainer.run(self._batches(folder, advance), loss_of, lambda _: None)
             loss_after = self._held_out_loss()
         except (KeyboardInterrupt, SystemExit):
             self._save(folder)
@@ -90,13 +87,18 @@ class Pretrainer:
         folder.finish(self._model.save, report)
         return report
 
-    def _train(self, folder: RunFolder) -> None:
-        with self._progress.step("Pre-training, in per cent", 100 - self._percent_done()) as advance:
-            self._trainer.run(
-                self._batches(folder, advance),
-                lambda batch: self._model.loss(batch, simcse=self._simcse),
-                lambda _: None,
+    def _start(self, folder: RunFolder) -> None:
+        state, position = folder.checkpoint.load()
+        if position:
+            self._trainer.restore(state)
+            self._at = _Position(**position)
+            self._progress.note(
+                f"Resuming after step {self._at.steps:,}, {self._share_done():.0%} of the run."
             )
+        else:
+            self._at = _Position(self._held_out_loss())
+        self._progress.note(f"Held-out loss before: {self._at.loss_before:.4g}")
+        folder.begin()
 
     def _batches(self, folder: RunFolder, advance: Callable[[int], None]) -> Iterator[Masked]:
         """Each depends on the seed and its number alone, so a resumed run takes the same steps."""
@@ -116,7 +118,7 @@ class Pretrainer:
             advance(self._percent_done() - shown)
 
     def _save(self, folder: RunFolder) -> None:
-        folder.save_checkpoint(self._trainer.state(), asdict(self._at))
+        folder.checkpoint.save(self._trainer.state(), asdict(self._at))
 
     def _share_done(self, steps_ahead: float = 0.0) -> float:
         return self._plan.share_done(self._at.steps + steps_ahead, self._at.seconds, self._steps_a_pass)
