@@ -39,10 +39,8 @@ class Checkpoint:
             return {}, {}
         try:
             with safe_open(self.path, "pt") as file:
-                tensors, metadata = (
-                    {name: file.get_tensor(name) for name in list(file.keys())},
-                    file.metadata(),
-                )
+                tensors = {name: file.get_tensor(name) for name in list(file.keys())}
+                metadata = file.metadata()
             # A fine-tuning by labelpair 0.1.0 saved tensors alone.
             if metadata and metadata["checksum"] != _checksum(tensors, metadata["values"]):
                 raise ValueError("it does not match its checksum")

@@ -131,7 +131,7 @@ class Trainer:
         # Copies, since Windows can't replace a file that is still mapped into memory.
         self.notes = {name: each.clone() for name, each in part("note").items()}
         self._done_before = int(saved["taken"])
-        torch.set_rng_state(saved["random"])
+        torch.set_rng_state(saved["random"].clone())
 
     def run(
         self, batches: Iterable[Batch], loss_of: Callable[[Batch], Tensor], advance: Callable[[int], None]

@@ -28,60 +28,66 @@ class ForwardPass:
 
 
 @dataclass(frozen=True)
-class Truth:
-    targets: Tensor
+class Targets:
+    """The right answers for a batch, of which each text has as many as `counts` says."""
+
+    values: Tensor
     counts: Sequence[int]
     weights: Tensor | None = None
     """For each target."""
-    steadied: Tensor | None = None
+    r_drop_rows: Tensor | None = None
     """A mask of the texts that R-Drop is for. `None` is all."""
 
 
-class Outcome(NamedTuple):
+class LossOutput(NamedTuple):
+    """A batch's loss, with the pooled vectors and the logits that gave it."""
+
     loss: Tensor
     vectors: Tensor
     logits: Tensor
 
 
 class Objective(nn.Module):
+    """Cross-entropy, with the loss weights and the regularisation that `Methods` turn on."""
+
     def __init__(self, methods: Methods, *, competing: bool) -> None:
-        """`competing` is a softmax over each text's logits. Otherwise each is judged by itself."""
+        """`competing` is a softmax over each text's logits. Otherwise each has a sigmoid."""
         super().__init__()
         self._methods, self._competing = methods, competing
         self._harmoniser = GradientHarmoniser() if methods.ghm else None
 
-    def forward(self, forward_pass: ForwardPass, truth: Truth) -> Outcome:
+    def forward(self, forward_pass: ForwardPass, targets: Targets) -> LossOutput:
         methods, states = self._methods, forward_pass.states
         if methods.fgm and not states.requires_grad:
             states = states.detach().requires_grad_()
-        first = self._pass(forward_pass, states, truth)
+        first = self._pass(forward_pass, states, targets)
         loss = first.loss
         if methods.r_drop:
-            second = self._pass(forward_pass, states, truth)
-            apart = divergences(
-                first.logits.flatten(), second.logits.flatten(), truth.counts, competing=self._competing
+            second = self._pass(forward_pass, states, targets)
+            divergence = divergences(
+                first.logits.flatten(), second.logits.flatten(), targets.counts, competing=self._competing
             )
-            apart = apart if truth.steadied is None else apart * truth.steadied
-            loss = (loss + second.loss) / 2 + methods.r_drop * apart.mean()
+            divergence = divergence if targets.r_drop_rows is None else divergence * targets.r_drop_rows
+            loss = (loss + second.loss) / 2 + methods.r_drop * divergence.mean()
         if methods.fgm:
-            loss = loss + self._pass(forward_pass, adversarial(states, first.loss, methods.fgm), truth).loss
+            loss = loss + self._pass(forward_pass, adversarial(states, first.loss, methods.fgm), targets).loss
         return first._replace(loss=loss)
 
-    def loss_of(self, logits: Tensor, truth: Truth) -> Tensor:
+    def loss_of(self, logits: Tensor, targets: Targets) -> Tensor:
         methods, terms_of = self._methods, softmax_terms if self._competing else binary_terms
-        terms = terms_of(logits.flatten(), truth.targets.flatten(), truth.counts)
+        terms = terms_of(logits.flatten(), targets.values.flatten(), targets.counts)
         weights = terms.shares
-        if truth.weights is not None:
-            weights = weights * truth.weights.flatten()[terms.places]
+        if targets.weights is not None:
+            weights = weights * targets.weights.flatten()[terms.places]
         if methods.focal:
             weights = weights * focal_weights(terms.losses, methods.focal)
         if self._harmoniser:
             weights = weights * self._harmoniser(terms.losses)
-        return (weights * terms.losses.lerp(terms.even_losses, methods.smoothing)).sum()
+        return (weights * terms.losses.lerp(terms.uniform_losses, methods.smoothing)).sum()
 
-    def _pass(self, forward_pass: ForwardPass, states: Tensor, truth: Truth) -> Outcome:
+    def _pass(self, forward_pass: ForwardPass, states: Tensor, targets: Targets) -> LossOutput:
         vectors = forward_pass.pool(states)
         samples = dropped_samples(vectors) if self._methods.multi_sample_dropout else [vectors]
         logits = torch.stack([forward_pass.head(sample) for sample in samples])
-        loss = torch.stack([self.loss_of(each, truth) for each in logits]).mean()
-        return Outcome(loss, vectors, logits.mean(dim=0))
+        loss = torch.stack([self.loss_of(each, targets) for each in logits]).mean()
+        return LossOutput(loss, vectors, logits.mean(dim=0))

@@ -8,14 +8,14 @@ import torch
 from torch import Tensor, nn
 
 from labelpair_rerank.packing import Candidates, candidate_sequences
-from labelpair_rerank.training.cross_encoder import CrossEncoder, Memory
+from labelpair_rerank.training.cross_encoder import CrossEncoder, KeyValues
 from labelpair_rerank.training.groups import TrainingGroup
 from paircascade.training.feature_extractor import FeatureExtractor, Reader
 from paircore.progress import Progress
 from pairtrain.checkpoint import Checkpoint
 from pairtrain.loop import Trainer, autocast
 from pairtrain.methods.regularisation import layer_rates
-from pairtrain.objective import ForwardPass, Objective, Truth
+from pairtrain.objective import ForwardPass, Objective, Targets
 
 _TOKENS_A_STEP = 450
 _PAIRS_A_STEP = 16
@@ -138,7 +138,7 @@ class Tuner:
         matches = [match for each in batch for match in each.matches]
         targets = torch.tensor(matches, device=self._extractor.training_device)
         return self._objective(
-            self._forward(batch), Truth(targets, [len(each.matches) for each in batch])
+            self._forward(batch), Targets(targets, [len(each.matches) for each in batch])
         ).loss
 
     def _forward(self, batch: Sequence[TrainingGroup]) -> ForwardPass:
@@ -152,7 +152,7 @@ class Tuner:
         )
 
     def _frozen(
-        self, batch: Sequence[TrainingGroup], memory: Memory, lengths: list[int], candidates: Candidates
+        self, batch: Sequence[TrainingGroup], memory: KeyValues, lengths: list[int], candidates: Candidates
     ) -> Tensor:
         if all(group in self._frozen_states for group in batch):
             return torch.cat([self._frozen_states[group] for group in batch])
@@ -165,7 +165,7 @@ class Tuner:
         return states
 
 
-def _padded(memories: Sequence[np.ndarray]) -> Memory:
+def _padded(memories: Sequence[np.ndarray]) -> KeyValues:
     _, sides, heads, _, width = memories[0].shape
 
     def of_layer(number: int) -> Tensor:

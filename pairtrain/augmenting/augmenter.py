@@ -14,7 +14,7 @@ from pairtrain.augmenting.back_translation import BackTranslator
 from pairtrain.augmenting.cbert import Cbert
 
 _MOST_COPIES = 10
-"""Of one row. More would only teach it by heart."""
+"""Of one row. More would only overfit it."""
 _MOST_NEW_ROWS = 20_000
 
 
@@ -29,6 +29,8 @@ def copied_rows(targets: np.ndarray, which: Rows, seed: int) -> np.ndarray:
 
 
 class Augmenter:
+    """Rewrites texts by the methods in a classifier's `augment`."""
+
     def __init__(
         self, own: ClassifierSettings, backbone: str, settings: Settings, device: torch.device
     ) -> None:

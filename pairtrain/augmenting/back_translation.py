@@ -7,13 +7,16 @@ import torch
 import transformers
 
 from paircore.errors import ModelError
+from pairtrain.backbones.loading import first_line
 
 _TEXTS_AT_ONCE = 16
 _MOST_TOKENS = 256
-_BEST_WORDS = 10
+_TOP_K = 10
 
 
 class BackTranslator:
+    """Paraphrases texts by passing them through each translator in turn."""
+
     def __init__(
         self, names: Sequence[str], prompts: Sequence[str] | None, device: torch.device, seed: int
     ) -> None:
@@ -25,22 +28,22 @@ class BackTranslator:
 
     @torch.no_grad()
     def __call__(self, texts: Sequence[str], advance: Callable[[int], None]) -> list[str]:
-        """Words are drawn, so that two copies of a text differ."""
+        """Tokens are sampled, so that two copies of a text differ."""
         torch.manual_seed(self._seed)
         found: list[str] = []
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
             batch = list(texts[start : start + _TEXTS_AT_ONCE])
             for tokenizer, model, prompt in self._translators:
-                asked = [f"{prompt} {text}".strip() for text in batch]
+                prompted = [f"{prompt} {text}".strip() for text in batch]
                 inputs = tokenizer(
-                    asked, padding=True, truncation=True, max_length=_MOST_TOKENS, return_tensors="pt"
+                    prompted, padding=True, truncation=True, max_length=_MOST_TOKENS, return_tensors="pt"
                 ).to(model.device)
                 ids = model.generate(
                     input_ids=inputs["input_ids"],
                     attention_mask=inputs["attention_mask"],
                     do_sample=True,
                     num_beams=1,
-                    top_k=_BEST_WORDS,
+                    top_k=_TOP_K,
                     max_new_tokens=min(2 * inputs["input_ids"].shape[1], _MOST_TOKENS),
                 )
                 batch = tokenizer.batch_decode(ids, skip_special_tokens=True)
@@ -54,8 +57,8 @@ def _load(name: str, device: torch.device) -> tuple[Any, Any]:
         model = transformers.AutoModelForSeq2SeqLM.from_pretrained(name)
         return transformers.AutoTokenizer.from_pretrained(name), model.to(device).eval()
     except Exception as error:  # As for a backbone.
-        cause = (str(error).strip() or repr(error)).splitlines()[0]
         raise ModelError(
-            f"Can't load the translator {name!r}: {cause}\nIn `translators`, name a sequence-to-sequence "
-            "model or its folder. Helsinki-NLP's need: pip install sentencepiece"
+            f"Can't load the translator {name!r}: {first_line(error)}\n"
+            "In `translators`, name a sequence-to-sequence model or its folder. "
+            "Helsinki-NLP's need: pip install sentencepiece"
         ) from error

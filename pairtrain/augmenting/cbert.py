@@ -9,12 +9,14 @@ from paircore.errors import SettingsError
 from pairtrain.backbones.loading import load_language_model
 
 _MASKED_SHARE = 0.15
-_BEST_WORDS = 10
+_TOP_K = 10
 _LABEL_TOKENS = 16
 _MOST_TOKENS = 512
 
 
 class Cbert:
+    """Masks some of a text's tokens, and samples others in their place."""
+
     def __init__(self, backbone: str, device: torch.device, seed: int) -> None:
         self._language = load_language_model(backbone)
         if self._language.word_head is None:
@@ -41,7 +43,7 @@ class Cbert:
         logits = language.word_head(states[0, len(lead) + places]).cpu()[:, : len(language.tokenizer)]
         logits[:, language.tokenizer.all_special_ids] = -torch.inf
         logits[range(len(places)), torch.tensor(ids)[places]] = -torch.inf
-        best = logits.topk(_BEST_WORDS)
+        best = logits.topk(_TOP_K)
         words = best.indices.gather(1, best.values.softmax(dim=1).multinomial(1, generator=random))[:, 0]
         for place, word in sorted(zip(places.tolist(), words.tolist(), strict=True), reverse=True):
             start, end = spans[place]

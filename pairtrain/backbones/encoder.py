@@ -15,6 +15,8 @@ MASKED = -1e4
 
 @dataclass(frozen=True)
 class Shape:
+    """An encoder's sizes and the like, from its Hugging Face configuration."""
+
     vocabulary: int
     positions: int
     width: int
@@ -26,6 +28,8 @@ class Shape:
 
 
 class Layer(nn.Module):
+    """A post-norm transformer layer: self-attention, then the feed-forward block."""
+
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.heads = shape.heads
@@ -33,39 +37,39 @@ class Layer(nn.Module):
         self.query = nn.Linear(shape.width, shape.width)
         self.key = nn.Linear(shape.width, shape.width)
         self.value = nn.Linear(shape.width, shape.width)
-        self.merge = nn.Linear(shape.width, shape.width)
+        self.attention_output = nn.Linear(shape.width, shape.width)
         self.attention_norm = nn.LayerNorm(shape.width, shape.epsilon)
-        self.widen = nn.Linear(shape.width, shape.inner_width)
-        self.narrow = nn.Linear(shape.inner_width, shape.width)
+        self.intermediate = nn.Linear(shape.width, shape.inner_width)
+        self.output = nn.Linear(shape.inner_width, shape.width)
         self.output_norm = nn.LayerNorm(shape.width, shape.epsilon)
 
     def dropout(self, states: Tensor) -> Tensor:
-        # It belongs only where something learns from it.
-        return functional.dropout(states, 0.1, self.training and self.merge.weight.requires_grad)
+        # Frozen layers have none.
+        return functional.dropout(states, 0.1, self.training and self.attention_output.weight.requires_grad)
 
     def split_heads(self, states: Tensor) -> Tensor:
         """(batch, tokens, width) → (batch, heads, tokens, head width)."""
         return states.unflatten(-1, (self.heads, -1)).transpose(1, 2)
 
-    def keys_and_values(self, states: Tensor) -> tuple[Tensor, Tensor]:
-        return self.split_heads(self.key(states)), self.split_heads(self.value(states))
-
-    def digest(self, states: Tensor, read: Tensor) -> Tensor:
-        """Everything after attention, which treats each token by itself."""
-        states = self.attention_norm(states + self.dropout(self.merge(read)))
-        return self.output_norm(states + self.dropout(self.narrow(self.activation(self.widen(states)))))
+    def feed_forward_block(self, states: Tensor, context: Tensor) -> Tensor:
+        """With the projection of attention's `context` before it. It treats each token by itself."""
+        states = self.attention_norm(states + self.dropout(self.attention_output(context)))
+        inner = self.activation(self.intermediate(states))
+        return self.output_norm(states + self.dropout(self.output(inner)))
 
     def forward(self, states: Tensor, bias: Tensor, places: Sequence[int] | None = None) -> Tensor:
         """With `places`, only the states there are worked out, which saves five sixths of the work."""
-        keys, values = self.keys_and_values(states)
+        keys, values = self.split_heads(self.key(states)), self.split_heads(self.value(states))
         if places is not None:
             states, bias = states[:, places], bias[:, :, places] if bias.shape[2] > 1 else bias
         queries = self.split_heads(self.query(states))
-        read = functional.scaled_dot_product_attention(queries, keys, values, bias.to(queries.dtype))
-        return self.digest(states, read.transpose(1, 2).flatten(2))
+        context = functional.scaled_dot_product_attention(queries, keys, values, bias.to(queries.dtype))
+        return self.feed_forward_block(states, context.transpose(1, 2).flatten(2))
 
 
 class Encoder(nn.Module):
+    """Embeddings and transformer layers. Every supported architecture is copied into this one."""
+
     distance_bias: Tensor | None
     """For MPNet and Longformer: the heads' attention bias for every distance from -(positions - 1) up."""
 
@@ -110,6 +114,11 @@ class Encoder(nn.Module):
         for layer in self.stack[:layers]:
             states.append(layer(states[-1], bias))
         return states
+
+    def hidden_states(self, sequence: Sequence[int], layers: int | None = None) -> Tensor:
+        """As `forward`, for one text: (layers + 1) × tokens × width."""
+        ids = torch.tensor([sequence], device=self.words.weight.device)
+        return torch.cat(self(ids, torch.zeros_like(ids), torch.ones_like(ids), layers))
 
 
 class MatchHead(nn.Module):

@@ -23,15 +23,15 @@ _LAYER_PARTS = {
     "attention.self.query": "query",
     "attention.self.key": "key",
     "attention.self.value": "value",
-    "attention.output.dense": "merge",
+    "attention.output.dense": "attention_output",
     "attention.output.LayerNorm": "attention_norm",
     "attention.attn.q": "query",
     "attention.attn.k": "key",
     "attention.attn.v": "value",
-    "attention.attn.o": "merge",
+    "attention.attn.o": "attention_output",
     "attention.LayerNorm": "attention_norm",
-    "intermediate.dense": "widen",
-    "output.dense": "narrow",
+    "intermediate.dense": "intermediate",
+    "output.dense": "output",
     "output.LayerNorm": "output_norm",
 }
 
@@ -97,7 +97,7 @@ def load_language_model(name: str) -> LanguageModel:
 
 
 def load_cross_encoder(name: str) -> tuple[Backbone, int]:
-    """A ready-made cross-encoder just as it is, and the most tokens that it reads of a pair."""
+    """A pretrained cross-encoder just as it is, and the most tokens that it reads of a pair."""
     tokenizer, checkpoint, _ = _load_checkpoint(name, "or give a folder that holds the model")
     if not hasattr(checkpoint, "classifier") or checkpoint.config.num_labels > 2:
         raise ModelError(
@@ -124,14 +124,17 @@ def _load_checkpoint(name: str, other_ways: str) -> tuple[Any, Any, set[str]]:
     except ModelError:
         raise
     except Exception as error:  # A cut-off download fails in as many ways as it has file formats.
-        cause = (str(error).strip() or repr(error)).splitlines()[0]
         raise ModelError(
-            f"Can't load the backbone {name!r}: {cause}\n"
+            f"Can't load the backbone {name!r}: {first_line(error)}\n"
             f"Check the name and the connection to huggingface.co (HF_ENDPOINT sets a mirror), {other_ways}."
         ) from error
     if missing := sorted(key for key in loading["missing_keys"] if re.search(r"(embeddings|encoder)\.", key)):
         raise ModelError(f"The backbone {name!r} lacks weights such as {missing[0]}. Download it again.")
     return tokenizer, checkpoint, set(loading["missing_keys"])
+
+
+def first_line(error: Exception) -> str:
+    return (str(error).strip() or repr(error)).splitlines()[0]
 
 
 def _copy(name: str, tokens: Tokens, checkpoint: Any, fills_masks: bool) -> Backbone:
@@ -240,7 +243,7 @@ def _copy_encoder(model: Any) -> Encoder:
 @torch.no_grad()
 def _check_copy(name: str, encoder: Encoder, model: Any) -> None:
     ids = torch.arange(5, 17)[None] % encoder.shape.vocabulary
-    ours = encoder(ids, torch.zeros_like(ids), torch.ones_like(ids))[-1]
+    ours = encoder.hidden_states(ids[0].tolist())[-1]
     if not torch.allclose(ours, model(input_ids=ids).last_hidden_state, atol=1e-3):
         raise ModelError(f"The backbone {name!r} is a variant that labelpair can't reproduce. Use another.")
 

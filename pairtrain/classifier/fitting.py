@@ -10,21 +10,18 @@ from torch import Tensor, nn
 from paircore.progress import Progress
 from paircore.settings.methods import ClassifierSettings, Rows
 from pairtrain.checkpoint import Checkpoint
-from pairtrain.classifier.heads import PrototypeHead
 from pairtrain.classifier.top import Top
 from pairtrain.loop import Trainer
-from pairtrain.methods.lfme import Experts
+from pairtrain.methods.long_tail import Experts, MemoryBank
 from pairtrain.methods.loss_weights import class_weights
-from pairtrain.methods.memory_bank import MemoryBank
 from pairtrain.methods.regularisation import layer_rates, mixed
-from pairtrain.objective import Objective, Truth
-
-_ROWS_STUDIED = 512
-_ROWS_A_PROTOTYPE = 32
+from pairtrain.objective import Objective, Targets
 
 
 @dataclass(frozen=True)
 class ClassifierDataset:
+    """Tokenised rows with their targets and weights, for one fold's training."""
+
     sequences: list[list[int]]
     targets: np.ndarray
     weights: np.ndarray
@@ -58,12 +55,12 @@ def fit_top(
 
     if not settings.lfme:
         return fit(dataset, "top", None)
-    groups, said = [~dataset.tail, dataset.tail], []
+    groups, logits = [~dataset.tail, dataset.tail], []
     for name, columns in zip(("head expert", "tail expert"), groups, strict=True):
         rows = np.asarray(dataset.targets[:, columns].any(axis=1))
-        said.append(fit(dataset.part(rows), name, columns).logits(dataset.sequences))
-    targets, *masks = (torch.from_numpy(each).to(said[0].device) for each in (dataset.targets, *groups))
-    return fit(dataset, "top", None, Experts(torch.where(masks[0], said[0], said[1]), targets, masks))
+        logits.append(fit(dataset.part(rows), name, columns).logits(dataset.sequences))
+    targets, *masks = (torch.from_numpy(each).to(logits[0].device) for each in (dataset.targets, *groups))
+    return fit(dataset, "top", None, Experts(torch.where(masks[0], logits[0], logits[1]), targets, masks))
 
 
 class _Fitting:
@@ -107,22 +104,14 @@ class _Fitting:
     @torch.no_grad()
     def prepare_head(self) -> None:
         dataset, head = self._dataset, self._top.head
-        rows = self._rows_to_study()
+        rows = head.sample(self._random.permutation(len(dataset.targets)), dataset.targets)
         sequences = [dataset.sequences[row] for row in rows.tolist()]
         self._top.centre_on(sequences)
         vectors = self._top.vectors(sequences)
-        head.study(vectors, self._tensor(dataset.targets[rows]))
+        head.initialise(vectors, self._tensor(dataset.targets[rows]))
         if dataset.multi_label:  # Or the few steps would go on learning that most labels are absent.
             shares = self._tensor((dataset.targets.sum(axis=0) + 0.5) / (len(dataset.targets) + 1))
             head.bias.add_(shares.logit().float() - head(vectors).mean(dim=0))
-
-    def _rows_to_study(self) -> np.ndarray:
-        """A sample would miss the rare labels, whose prototypes need rows as much as any."""
-        rows = self._random.permutation(len(self._dataset.targets))
-        if not isinstance(self._top.head, PrototypeHead):
-            return rows[:_ROWS_STUDIED]
-        firsts = [rows[carries][:_ROWS_A_PROTOTYPE] for carries in self._dataset.targets[rows].T]
-        return np.unique(np.concatenate(firsts))
 
     def _batches(self) -> Iterator[np.ndarray]:
         targets, size = self._dataset.targets, self._settings.batch_size
@@ -140,32 +129,32 @@ class _Fitting:
         places, weights = self._tensor(rows), self._weights[rows]
         if self._experts:
             weights = weights * self._experts.row_weights(places, step / self.steps)[:, None]
-        truth = self._truth(self._targets[rows], weights)
-        steadied = self._among(rows, settings.r_drop_rows)
+        targets = self._as_targets(self._targets[rows], weights)
+        r_drop_rows = self._among(rows, settings.r_drop_rows)
         loss, vectors, logits = self._objective(
-            replace(forward_pass, head=self._head), replace(truth, steadied=steadied)
+            replace(forward_pass, head=self._head), replace(targets, r_drop_rows=r_drop_rows)
         )
         if settings.mixup and int((own := self._among(rows, settings.mixup_rows)).sum()) > 1:
             loss = loss + own.float().mean() * self._mixup_loss(
-                vectors[own], truth.targets[own], weights[own]
+                vectors[own], targets.values[own], weights[own]
             )
         if self._bank:
-            loss = loss + settings.memory_bank * self._bank(vectors, truth.targets)
+            loss = loss + settings.memory_bank * self._bank(vectors, targets.values)
         return loss + self._experts(logits, places) if self._experts else loss
 
     def _mixup_loss(self, vectors: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
         """Mixing two losses is mixing their targets, and works for any of our losses."""
         mixture, partners, share = mixed(vectors, self._settings.mixup)
         logits = self._head(mixture)
-        own = self._objective.loss_of(logits, self._truth(targets, weights))
-        other = self._objective.loss_of(logits, self._truth(targets[partners], weights[partners]))
+        own = self._objective.loss_of(logits, self._as_targets(targets, weights))
+        other = self._objective.loss_of(logits, self._as_targets(targets[partners], weights[partners]))
         return share * own + (1 - share) * other
 
     def _head(self, vectors: Tensor) -> Tensor:
         return self._top.head(vectors)[:, self._columns]
 
-    def _truth(self, targets: Tensor, weights: Tensor) -> Truth:
-        return Truth(targets, [targets.shape[1]] * len(targets), weights)
+    def _as_targets(self, targets: Tensor, weights: Tensor) -> Targets:
+        return Targets(targets, [targets.shape[1]] * len(targets), weights)
 
     def _among(self, rows: np.ndarray, which: Rows) -> Tensor:
         in_tail = self._dataset.targets[rows][:, self._dataset.tail].any(axis=1)

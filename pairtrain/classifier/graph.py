@@ -7,7 +7,6 @@ import numpy as np
 
 from paircore.settings.schema import Precision
 from pairtrain.backbones.encoder import Layer
-from pairtrain.classifier.heads import PrototypeHead
 from pairtrain.classifier.top import Top
 from pairtrain.export.graphs import EncoderGraph
 from pairtrain.export.int8 import Calibration
@@ -23,15 +22,15 @@ class ClassifierGraph(EncoderGraph):
         self._places = self.integers(stem.places)
         ids, mask = self.input("ids", ["texts", "length"]), self.input("mask", ["texts", "length"])
         states, self._bias, self._shape = self.start(ids, self.integers(0), mask)
-        states, trail = self._forward(stem.encoder.stack[: stem.layers], states)
+        states, at_places = self._forward(stem.encoder.stack[: stem.layers], states)
         logits = []
         for top in tops:
             last, levels = self._forward(top.stack, self._prompted(top, states))
-            if isinstance(top.head, PrototypeHead):
-                read = self.mean_state(self._by_text(last), mask)
+            if top.head.mean_pooled:
+                selected = self.mean_state(self._by_text(last), mask)
             else:
-                read = self.op("Concat", *trail, *levels, axis=1)
-            logits.append(self.exact_linear(top.head.write_pool(self, read), *top.head.line()))
+                selected = self.op("Concat", *at_places, *levels, axis=1)
+            logits.append(self.exact_linear(top.head.write_pool(self, selected), *top.head.linear_weights()))
         width = len(tops) * len(tops[0].head.bias)
         self.output("features", self.op("Concat", *logits, axis=1), ["texts", width])
 
@@ -44,12 +43,12 @@ class ClassifierGraph(EncoderGraph):
 
     def _forward(self, layers: Sequence[Layer], states: str) -> tuple[str, list[str]]:
         """The last states, and each layer's at the places as texts × 1 × places × width."""
-        read = []
+        selected = []
         for layer in layers:
             states, _, _ = self.whole_layer(layer, states, self._bias, self._shape)
             own = self.op("Gather", self._by_text(states), self._places, axis=1)
-            read.append(self.op("Unsqueeze", own, self.integers([1])))
-        return states, read
+            selected.append(self.op("Unsqueeze", own, self.integers([1])))
+        return states, selected
 
     def _prompted(self, top: Top, states: str) -> str:
         if top.prompt is None:

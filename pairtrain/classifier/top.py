@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from pairtrain.backbones.encoder import Layer
-from pairtrain.classifier.heads import Head, LayersHead, PrototypeHead
-from pairtrain.classifier.stem import Stem, Stemmed
+from pairtrain.classifier.heads import Head
+from pairtrain.classifier.stem import FrozenOutput, Stem
 from pairtrain.objective import ForwardPass
 
 _TOKENS_AT_ONCE = 4096
@@ -16,6 +16,8 @@ _PROMPT_RATE = 20.0
 
 
 class Top(nn.Module):
+    """One fold's classifier: tuned upper layers and a head, on the shared frozen layers."""
+
     def __init__(self, stem: Stem, tuned_layers: int, head: Head, prompt_tokens: int = 0) -> None:
         """P-tuning learns the vectors of the first `prompt_tokens`. Its `stem` can hold no layers."""
         super().__init__()
@@ -38,43 +40,42 @@ class Top(nn.Module):
         return rates | {self.prompt: _PROMPT_RATE} if self.prompt else rates
 
     def forward_pass(self, sequences: Sequence[Sequence[int]]) -> ForwardPass:
-        stemmed = self.stem(sequences)
+        frozen = self.stem(sequences)
         return ForwardPass(
-            stemmed.states, lambda states: self.head.pool(self._read(stemmed, states)), self.head
+            frozen.states, lambda states: self.head.pool(self._head_input(frozen, states)), self.head
         )
 
     @torch.no_grad()
     def centre_on(self, sequences: Sequence[Sequence[int]]) -> None:
-        if isinstance(self.head, LayersHead):
-            self.head.centre = torch.cat(list(self._reads(sequences))).mean(dim=0)
+        self.head.centre_on(self._head_inputs(sequences))
 
     @torch.no_grad()
     def vectors(self, sequences: Sequence[Sequence[int]]) -> Tensor:
-        return torch.cat([self.head.pool(read) for read in self._reads(sequences)])
+        return torch.cat([self.head.pool(levels) for levels in self._head_inputs(sequences)])
 
     @torch.no_grad()
     def logits(self, sequences: Sequence[Sequence[int]]) -> Tensor:
         return self.head(self.vectors(sequences))
 
-    def _reads(self, sequences: Sequence[Sequence[int]]) -> Iterator[Tensor]:
+    def _head_inputs(self, sequences: Sequence[Sequence[int]]) -> Iterator[Tensor]:
         step = max(1, _TOKENS_AT_ONCE // max(map(len, sequences)))
         for start in range(0, len(sequences), step):
-            stemmed = self.stem(sequences[start : start + step])
-            yield self._read(stemmed, stemmed.states)
+            frozen = self.stem(sequences[start : start + step])
+            yield self._head_input(frozen, frozen.states)
 
-    def _read(self, stemmed: Stemmed, states: Tensor) -> Tensor:
+    def _head_input(self, frozen: FrozenOutput, states: Tensor) -> Tensor:
         """What the head reads, if `states` leave the stem."""
         if self.prompt:
             positions = torch.arange(states.shape[1], device=states.device)
             states = states + self.prompt(positions.clamp(max=self.prompt.num_embeddings - 1))
-        if isinstance(self.head, PrototypeHead):
+        if self.head.mean_pooled:
             for layer in self.stack:
-                states = layer(states, stemmed.bias)
-            shares = stemmed.mask / stemmed.mask.sum(dim=1, keepdim=True)
+                states = layer(states, frozen.bias)
+            shares = frozen.mask / frozen.mask.sum(dim=1, keepdim=True)
             return (states * shares[..., None]).sum(dim=1)[:, None, None]
-        read, places = [], self.stem.places
+        levels, places = [], self.stem.places
         for layer in self.stack[:-1]:
-            states = layer(states, stemmed.bias)
-            read.append(states[:, places])
-        read.append(self.stack[-1](states, stemmed.bias, places))
-        return torch.cat([stemmed.trail, torch.stack(read, dim=1)], dim=1)
+            states = layer(states, frozen.bias)
+            levels.append(states[:, places])
+        levels.append(self.stack[-1](states, frozen.bias, places))
+        return torch.cat([frozen.at_places, torch.stack(levels, dim=1)], dim=1)

@@ -21,8 +21,8 @@ Words = list[list[list[int]]]
 
 _WORD_TOKENS = 8
 _RARE_SHARE = 0.2
-_SAY_SPEED = 50.0
-"""At the rate that suits the other weights, a word's say would hardly move."""
+_WORD_WEIGHT_SCALE = 50.0
+"""At the rate that suits the other weights, a word's weight would hardly move."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,8 @@ class Vocabulary:
 
 
 class VerbalizerHead(Head):
+    """A masked language model's head, cut down to the labels' words."""
+
     rate = 1.0
 
     word_vectors: Tensor
@@ -86,12 +88,12 @@ class VerbalizerHead(Head):
     used: Tensor
 
     def __init__(self, vocabulary: Vocabulary, words: Words, masks: int, *, knowledgeable: bool) -> None:
-        """A `knowledgeable` one (KPT) drops words, calibrates the rest and learns the say of each."""
+        """A `knowledgeable` one (KPT) drops words, calibrates the rest and learns their weights."""
         width, shape = vocabulary.dense.out_features, (len(words), max(map(len, words)))
         super().__init__(len(words), masks * width)
         self.dense, self.norm = deepcopy(vocabulary.dense), deepcopy(vocabulary.norm)
         self._activation, self._knowledgeable = vocabulary.activation, knowledgeable
-        self.says = nn.Parameter(torch.zeros(shape), requires_grad=knowledgeable)
+        self.word_weights = nn.Parameter(torch.zeros(shape), requires_grad=knowledgeable)
         vectors, biases = torch.zeros(*shape, masks, width), torch.zeros(shape)
         used, decoder = torch.zeros(shape, dtype=torch.bool), vocabulary.decoder
         for label, own in enumerate(words):
@@ -105,22 +107,22 @@ class VerbalizerHead(Head):
         for name, value in (("word_vectors", vectors.flatten(2)), ("word_biases", biases), ("used", used)):
             self.register_buffer(name, value)
 
-    def pool(self, read: Tensor) -> Tensor:
-        return self.norm(getattr(functional, self._activation)(self.dense(read[:, -1]))).flatten(1)
+    def pool(self, states: Tensor) -> Tensor:
+        return self.norm(getattr(functional, self._activation)(self.dense(states[:, -1]))).flatten(1)
 
-    def write_pool(self, graph: GraphBuilder, read: str) -> str:
-        top = graph.op("Gather", read, graph.integers(-1), axis=1)
+    def write_pool(self, graph: GraphBuilder, states: str) -> str:
+        top = graph.op("Gather", states, graph.integers(-1), axis=1)
         inner = graph.op(
             self._activation.capitalize(), graph.exact_linear(top, self.dense.weight, self.dense.bias)
         )
         return graph.reshape(graph.norm(self.norm, inner), 0, -1)
 
-    def line(self) -> tuple[Tensor, Tensor]:
-        shares = (_SAY_SPEED * self.says + MASKED * ~self.used).softmax(dim=1)
+    def linear_weights(self) -> tuple[Tensor, Tensor]:
+        shares = (_WORD_WEIGHT_SCALE * self.word_weights + MASKED * ~self.used).softmax(dim=1)
         weight = (shares[..., None] * self.word_vectors).sum(dim=1)
         return weight, (shares * self.word_biases).sum(dim=1) + self.bias
 
-    def study(self, vectors: Tensor, targets: Tensor) -> None:
+    def initialise(self, vectors: Tensor, targets: Tensor) -> None:
         if not self._knowledgeable:
             return
         logits = torch.einsum("td,lwd->tlw", vectors.float(), self.word_vectors) + self.word_biases

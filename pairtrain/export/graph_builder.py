@@ -21,9 +21,9 @@ from pairtrain.export.int8 import (
     MIDDLE,
     Calibration,
     bias_correction,
-    evening_factors,
     round_rows,
     round_rows_in_pairs,
+    smoothing_factors,
 )
 
 Dimensions = Sequence[int | str]
@@ -40,6 +40,8 @@ def float_type_of(precision: Precision) -> int:
 
 
 class GraphBuilder:
+    """An ONNX graph in the making. Its methods add nodes, and return the names of their values."""
+
     def __init__(self, precision: Precision, calibration: Calibration) -> None:
         self._calibration = calibration
         self.precision = precision
@@ -119,20 +121,20 @@ class GraphBuilder:
             inputs = [self._calibration[linear] for linear in scales]
             if self.precision == "int8":
                 sizes = np.max([each.size for each in inputs], axis=0)
-                evening = evening_factors(sizes, np.concatenate([_array(each.weight) for each in scales]))
-                rounded = self._multiply_by_rows(value, weights, evening)
+                smoothing = smoothing_factors(sizes, np.concatenate([_array(each.weight) for each in scales]))
+                rounded = self._multiply_per_token(value, weights, smoothing)
             else:
-                rounded = [self._multiply_by_blocks(value, weight) for weight in weights]
+                rounded = [self._multiply_per_block(value, weight) for weight in weights]
             products = [product for product, _ in rounded]
             for bias, own, weight, (_, used) in zip(biases, inputs, weights, rounded, strict=True):
                 bias += bias_correction(own.mean, weight, used)
         return [self.op("Add", each, self.floats(bias)) for each, bias in zip(products, biases, strict=True)]
 
-    def _multiply_by_rows(
-        self, value: str, weights: Sequence[np.ndarray], evening: np.ndarray
+    def _multiply_per_token(
+        self, value: str, weights: Sequence[np.ndarray], smoothing: np.ndarray
     ) -> list[_Rounded]:
         """Each token is rounded on a scale of its own, so no token's result depends on another's."""
-        value, across = self.op("Mul", value, self.floats(1 / evening)), self.integers([1])
+        value, across = self.op("Mul", value, self.floats(1 / smoothing)), self.integers([1])
         highest, lowest = self.op("ReduceMax", value, across), self.op("ReduceMin", value, across)
         largest = self.op("Max", highest, self.op("Neg", lowest), self.floats(1e-12))
         token_steps = self.op("Div", largest, self.floats(LEVELS))
@@ -142,13 +144,13 @@ class GraphBuilder:
         rounded = self.op("QuantizeLinear", value, flat_steps, middles, axis=0)
         products = []
         for weight in weights:
-            levels, steps = round_rows_in_pairs(weight * evening)
+            levels, steps = round_rows_in_pairs(weight * smoothing)
             operands = rounded, self.constant(levels.T), self.floats(1), self.floats(steps), middle
             product = self.op("MatMulIntegerToFloat", *operands, domain="com.microsoft")
-            products.append((self.op("Mul", product, token_steps), levels * steps[:, None] / evening))
+            products.append((self.op("Mul", product, token_steps), levels * steps[:, None] / smoothing))
         return products
 
-    def _multiply_by_blocks(self, value: str, weight: np.ndarray) -> _Rounded:
+    def _multiply_per_block(self, value: str, weight: np.ndarray) -> _Rounded:
         padded = np.pad(weight, [(0, 0), (0, -weight.shape[1] % BLOCK)])
         levels, steps = round_rows(padded.reshape(len(weight), -1, BLOCK))
         product = self.op(

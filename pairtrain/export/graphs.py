@@ -27,6 +27,8 @@ class AttentionLayout:
 
 
 class EncoderGraph(GraphBuilder):
+    """Writes the nodes of an encoder's embeddings and layers."""
+
     def __init__(self, precision: Precision, encoder: Encoder, calibration: Calibration) -> None:
         super().__init__(precision, calibration)
         self.encoder = encoder
@@ -74,9 +76,9 @@ class EncoderGraph(GraphBuilder):
         )
         keys, values = self.transpose(keys, 0, 2, 3, 1), self.transpose(values, 0, 2, 1, 3)
         scores = self.op("Add", self.op("MatMul", self.transpose(queries, 0, 2, 1, 3), keys), bias)
-        read = self.op("MatMul", self.op("Softmax", scores), values)
-        read = self.reshape(self.transpose(read, 0, 2, 1, 3), -1, self.encoder.shape.width)
-        return self.digest(layer, states, read), keys, values
+        context = self.op("MatMul", self.op("Softmax", scores), values)
+        context = self.reshape(self.transpose(context, 0, 2, 1, 3), -1, self.encoder.shape.width)
+        return self.feed_forward_block(layer, states, context), keys, values
 
     def layout(self, grid: str, cells: str, seen: str, text_keys: str) -> AttentionLayout:
         heads, each_head = self.integers(self.heads), np.arange(self.heads)
@@ -101,10 +103,10 @@ class EncoderGraph(GraphBuilder):
         )
 
     def packed_attention(
-        self, layer: Layer, states: str, layout: AttentionLayout, memory: Sequence[str]
+        self, layer: Layer, states: str, layout: AttentionLayout, key_values: Sequence[str]
     ) -> str:
         """What each token reads from its text and its candidate."""
-        text_keys, text_values = memory
+        text_keys, text_values = key_values
         queries, keys, values = (
             self.op("Gather", self.reshape(part, -1, self.head_width), places)
             for part, places in zip(
@@ -122,18 +124,19 @@ class EncoderGraph(GraphBuilder):
             "Concat", self.integers([0, 0, -1]), self.op("Shape", text_keys, start=3), axis=0
         )
         from_text = self.op("MatMul", self.op("Reshape", on_text, rows_shape), text_values)
-        read = self.op(
+        context = self.op(
             "Add", self.op("Reshape", from_text, cells_shape), self.op("MatMul", on_itself, values)
         )
-        read = self.op("Gather", self.reshape(read, -1, self.head_width), layout.tokens)
-        return self.reshape(read, -1, self.encoder.shape.width)
+        context = self.op("Gather", self.reshape(context, -1, self.head_width), layout.tokens)
+        return self.reshape(context, -1, self.encoder.shape.width)
 
-    def digest(self, layer: Layer, states: str, read: str) -> str:
-        states = self.norm(layer.attention_norm, self.op("Add", states, self.linear(layer.merge, read)))
-        inner = self.op(self.encoder.shape.activation.capitalize(), self.linear(layer.widen, states))
-        return self.norm(layer.output_norm, self.op("Add", states, self.linear(layer.narrow, inner)))
+    def feed_forward_block(self, layer: Layer, states: str, context: str) -> str:
+        attended = self.linear(layer.attention_output, context)
+        states = self.norm(layer.attention_norm, self.op("Add", states, attended))
+        inner = self.op(self.encoder.shape.activation.capitalize(), self.linear(layer.intermediate, states))
+        return self.norm(layer.output_norm, self.op("Add", states, self.linear(layer.output, inner)))
 
-    def finish(self, head: MatchHead, states: str) -> None:
+    def match_head(self, head: MatchHead, states: str) -> None:
         pooled = self.op("Tanh", self.linear(head.pool, states))
         score = self.op(
             "ReduceSum", self.op("Mul", pooled, self.floats(head.score.weight)), self.integers([1])
@@ -169,7 +172,7 @@ def build_pair_graph(graph: EncoderGraph, head: MatchHead) -> None:
     for layer in encoder.stack:
         states, _, _ = graph.whole_layer(layer, states, bias, shape)
     states = graph.unflatten(states, shape, encoder.shape.width)
-    graph.finish(head, graph.op("Gather", states, graph.integers(0), axis=1))
+    graph.match_head(head, graph.op("Gather", states, graph.integers(0), axis=1))
 
 
 def build_candidate_graph(graph: EncoderGraph, head: MatchHead, text_precision: Precision) -> None:
@@ -193,11 +196,11 @@ def build_candidate_graph(graph: EncoderGraph, head: MatchHead, text_precision: 
             for name, shape in (("keys", graph.keys_shape), ("values", graph.values_shape))
         ]
         # The two types differ only after a fallback. ONNX Runtime drops a cast that changes nothing.
-        memory = [
+        key_values = [
             graph.op("Cast", graph.op("Gather", each, text_rows), to=graph.float_type) for each in inputs
         ]
-        read = graph.packed_attention(layer, states, layout, memory)
+        context = graph.packed_attention(layer, states, layout, key_values)
         if number == encoder.shape.layers - 1:  # From here on only the [CLS] tokens are read.
-            states, read = graph.op("Gather", states, starts), graph.op("Gather", read, starts)
-        states = graph.digest(layer, states, read)
-    graph.finish(head, states)
+            states, context = graph.op("Gather", states, starts), graph.op("Gather", context, starts)
+        states = graph.feed_forward_block(layer, states, context)
+    graph.match_head(head, states)

@@ -1,4 +1,4 @@
-"""Rounding dense layers to 8 bits."""
+"""Quantising dense layers to 8 bits, and the calibration that this needs."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -51,11 +51,11 @@ def round_rows_in_pairs(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.rint(values / steps[..., None]).astype(np.int8), steps
 
 
-def evening_factors(input_sizes: np.ndarray, weight: np.ndarray) -> np.ndarray:
+def smoothing_factors(input_sizes: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """What to divide each input channel by, and multiply its weights by, before rounding both.
 
-    A few of BERT's channels are far larger than the rest and would take all the levels. Evening them out
-    (SmoothQuant's idea) leaves the product as it is and halves the rounding error.
+    A few of BERT's channels are far larger than the rest and would take all the levels. Smoothing them, as
+    SmoothQuant does, leaves the product as it is and halves the rounding error.
     """
     weight_sizes = np.abs(weight).max(axis=0) + 1e-6
     return (input_sizes + 0.01) ** _SHARE_MOVED_TO_WEIGHTS / weight_sizes ** (1 - _SHARE_MOVED_TO_WEIGHTS)
@@ -71,7 +71,7 @@ def bias_correction(mean_input: np.ndarray, weight: np.ndarray, rounded: np.ndar
 
 
 @contextmanager
-def watching_inputs(model: nn.Module) -> Iterator[Calibration]:
+def calibrating(model: nn.Module) -> Iterator[Calibration]:
     """Measure the inputs of the model's dense layers while it runs inside the block."""
     calibration: dict[nn.Module, InputStatistics] = {}
 

@@ -1,1 +1,1 @@
-"""Fine-tuning methods, a file each. `pairtrain.objective` puts them together."""
+"""Fine-tuning methods. `pairtrain.objective` puts them together."""

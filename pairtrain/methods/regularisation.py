@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-RATES = (0.1, 0.2, 0.3, 0.4, 0.5)
+_DROPOUT_RATES = (0.1, 0.2, 0.3, 0.4, 0.5)
 
 
 def divergences(first: Tensor, second: Tensor, counts: Sequence[int], *, competing: bool) -> Tensor:
@@ -23,8 +23,8 @@ def divergences(first: Tensor, second: Tensor, counts: Sequence[int], *, competi
 
 def adversarial(states: Tensor, loss: Tensor, size: float) -> Tensor:
     """FGM: the states, moved by `size` in the direction in which the loss grows fastest."""
-    (slope,) = torch.autograd.grad(loss, states, retain_graph=True)
-    return states + size * slope / slope.norm().clamp(min=1e-12)
+    (gradient,) = torch.autograd.grad(loss, states, retain_graph=True)
+    return states + size * gradient / gradient.norm().clamp(min=1e-12)
 
 
 def mixed(vectors: Tensor, alpha: float) -> tuple[Tensor, Tensor, float]:
@@ -36,7 +36,7 @@ def mixed(vectors: Tensor, alpha: float) -> tuple[Tensor, Tensor, float]:
 
 def dropped_samples(vectors: Tensor) -> list[Tensor]:
     """One head scores them all, and their losses are averaged."""
-    return [functional.dropout(vectors, rate) for rate in RATES]
+    return [functional.dropout(vectors, rate) for rate in _DROPOUT_RATES]
 
 
 def layer_rates(layers: Sequence[nn.Module], decay: float) -> dict[nn.Module, float]:

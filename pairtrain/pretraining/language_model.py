@@ -10,13 +10,15 @@ from torch.nn import functional
 
 from paircore.onnx.tokens import Tokens
 from pairtrain.losses import simcse_loss
-from pairtrain.pretraining.passages import Masked
+from pairtrain.pretraining.passages import MaskedBatch
 
 _SIMCSE_WEIGHT = 50.0
 
 
 @dataclass(frozen=True)
 class LanguageModel:
+    """A Hugging Face model as it is, with its masked language modelling head if it has one."""
+
     model: Any
     word_head: nn.Module | None
     """Rates every word of the vocabulary for a position. A sentence encoder has none."""
@@ -28,19 +30,19 @@ class LanguageModel:
     random_weights: set[str]
     """Those that `model` has and the checkpoint lacked. They must not pass for trained ones."""
 
-    def loss(self, batch: Masked, *, simcse: bool) -> Tensor:
+    def loss(self, batch: MaskedBatch, *, simcse: bool) -> Tensor:
         """For SimCSE, the batch's second half holds the passages of its first, masked anew."""
-        ids, present, asked, answers = (
+        ids, attention_mask, predicted, labels = (
             torch.from_numpy(each).to(self.model.device)
-            for each in (batch.ids, batch.present, batch.asked, batch.answers)
+            for each in (batch.ids, batch.attention_mask, batch.predicted, batch.labels)
         )
-        states = self.model.base_model(input_ids=ids, attention_mask=present).last_hidden_state
+        states = self.model.base_model(input_ids=ids, attention_mask=attention_mask).last_hidden_state
         losses = []
         if self.word_head is not None:
             # Rating the vocabulary at the other 85% of the positions would be wasted.
-            losses.append(functional.cross_entropy(self.word_head(states[asked]).float(), answers))
+            losses.append(functional.cross_entropy(self.word_head(states[predicted]).float(), labels))
         if simcse:
-            means = (states * present[..., None]).sum(dim=1) / present.sum(dim=1, keepdim=True)
+            means = (states * attention_mask[..., None]).sum(dim=1) / attention_mask.sum(dim=1, keepdim=True)
             losses.append(simcse_loss(*means.chunk(2)) * (_SIMCSE_WEIGHT if losses else 1))
         return torch.stack(losses).sum()
 

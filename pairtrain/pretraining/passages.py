@@ -1,4 +1,4 @@
-"""Texts cut into passages, and batches of them with tokens hidden."""
+"""Texts cut into passages, and batches of them with tokens masked."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,19 +9,20 @@ import numpy as np
 from paircore.onnx.tokens import Tokens
 
 MOST_TOKENS_A_TEXT = 4_096
-_HIDDEN_SHARE = 0.15
+_MASKED_SHARE = 0.15
 _TEXTS_AT_ONCE = 1_000
 _BATCHES_SORTED_TOGETHER = 20
 
 
 @dataclass(frozen=True)
-class Masked:
+class MaskedBatch:
+    """Padded passages for masked language modelling, and the original tokens as `labels`."""
+
     ids: np.ndarray
-    present: np.ndarray
-    """False at padding."""
-    asked: np.ndarray
+    attention_mask: np.ndarray
+    predicted: np.ndarray
     """Where the model must name the token."""
-    answers: np.ndarray
+    labels: np.ndarray
 
 
 def cut_passages(texts: Sequence[str], tokens: Tokens, longest: int) -> list[np.ndarray]:
@@ -47,19 +48,19 @@ def endless_batches(passages: Sequence[np.ndarray], size: int, seed: int) -> Ite
             yield [passages[row] for row in batches[batch]]
 
 
-def hide_tokens(
+def mask_tokens(
     passages: Sequence[np.ndarray], tokens: Tokens, padding: int, random: np.random.Generator
-) -> Masked:
-    """As for BERT: of the tokens asked for, 80% become the mask, 10% another token, and 10% stay."""
+) -> MaskedBatch:
+    """As for BERT: of the tokens to predict, 80% become the mask, 10% another token, and 10% stay."""
     ids = np.full((len(passages), max(map(len, passages)) + 2), padding, dtype=np.int64)
-    present, asked = np.zeros(ids.shape, dtype=bool), np.zeros(ids.shape, dtype=bool)
+    attention_mask, predicted = np.zeros(ids.shape, dtype=bool), np.zeros(ids.shape, dtype=bool)
     for row, passage in enumerate(passages):
         ids[row, : len(passage) + 2] = [tokens.start, *passage, tokens.end]
-        present[row, : len(passage) + 2] = True
-        wanted = max(1, round(len(passage) * _HIDDEN_SHARE))
-        asked[row, 1 + random.choice(len(passage), wanted, replace=False)] = True
-    answers = ids[asked]
-    others, draws = random.choice(np.concatenate(passages), len(answers)), random.random(len(answers))
+        attention_mask[row, : len(passage) + 2] = True
+        wanted = max(1, round(len(passage) * _MASKED_SHARE))
+        predicted[row, 1 + random.choice(len(passage), wanted, replace=False)] = True
+    labels = ids[predicted]
+    others, draws = random.choice(np.concatenate(passages), len(labels)), random.random(len(labels))
     masks = others if tokens.mask is None else tokens.mask
-    ids[asked] = np.where(draws < 0.8, masks, np.where(draws < 0.9, others, answers))
-    return Masked(ids, present, asked, answers)
+    ids[predicted] = np.where(draws < 0.8, masks, np.where(draws < 0.9, others, labels))
+    return MaskedBatch(ids, attention_mask, predicted, labels)

@@ -11,6 +11,8 @@ _USUAL_PASSES = 5
 
 @dataclass(frozen=True)
 class Plan:
+    """The options of `labelpair pretrain` that decide its result."""
+
     steps: int | None = None
     minutes: float | None = None
     simcse: bool = False

@@ -14,7 +14,7 @@ from paircore.errors import DataError, SetupError
 from paircore.progress import Progress
 from pairtrain.loop import Trainer
 from pairtrain.pretraining.language_model import LanguageModel
-from pairtrain.pretraining.passages import Masked, cut_passages, endless_batches, hide_tokens
+from pairtrain.pretraining.passages import MaskedBatch, cut_passages, endless_batches, mask_tokens
 from pairtrain.pretraining.plan import Plan
 from pairtrain.pretraining.run_folder import RunFolder
 
@@ -100,7 +100,7 @@ class Pretrainer:
         self._progress.note(f"Held-out loss before: {self._at.loss_before:.4g}")
         folder.begin()
 
-    def _batches(self, folder: RunFolder, advance: Callable[[int], None]) -> Iterator[Masked]:
+    def _batches(self, folder: RunFolder, advance: Callable[[int], None]) -> Iterator[MaskedBatch]:
         """Each depends on the seed and its number alone, so a resumed run takes the same steps."""
         at, plan = self._at, self._plan
         started, save_at = time.monotonic() - at.seconds, time.monotonic() + _LEAST_SECONDS_BETWEEN_SAVES
@@ -113,7 +113,7 @@ class Pretrainer:
                 save_at = now + max(_LEAST_SECONDS_BETWEEN_SAVES, took / _MOST_TIME_ON_SAVES)
             random = np.random.default_rng([plan.seed, at.steps, 1])
             torch.manual_seed(random.integers(2**32))
-            yield self._hide(passages, random, simcse=self._simcse)
+            yield self._mask(passages, random, simcse=self._simcse)
             at.steps, at.seconds = at.steps + 1, time.monotonic() - started
             advance(self._percent_done() - shown)
 
@@ -126,21 +126,21 @@ class Pretrainer:
     def _percent_done(self) -> int:
         return min(100, int(100 * self._share_done()))
 
-    def _hide(self, passages: list[np.ndarray], random: np.random.Generator, *, simcse: bool) -> Masked:
+    def _mask(self, passages: list[np.ndarray], random: np.random.Generator, *, simcse: bool) -> MaskedBatch:
         padding = self._model.model.config.pad_token_id or 0
-        return hide_tokens(passages * 2 if simcse else passages, self._model.tokens, padding, random)
+        return mask_tokens(passages * 2 if simcse else passages, self._model.tokens, padding, random)
 
     @torch.no_grad()
     def _held_out_loss(self) -> float:
-        """At the same hidden tokens each time. It is SimCSE's only for a model that can't name tokens."""
+        """At the same masked tokens each time. It is SimCSE's only for a model that can't name tokens."""
         random, simcse = np.random.default_rng(self._plan.seed), self._model.word_head is None
         count = min(_HELD_OUT_BATCHES, -(-len(self._held_out) // _HELD_OUT_BATCH_SIZE))
         self._model.model.eval()
         losses, weights = [], []
         with self._progress.step("Measuring the held-out loss", count) as advance:
             for passages in islice(endless_batches(self._held_out, _HELD_OUT_BATCH_SIZE, 0), count):
-                batch = self._hide(passages, random, simcse=simcse)
+                batch = self._mask(passages, random, simcse=simcse)
                 losses.append(self._model.loss(batch, simcse=simcse).item())
-                weights.append(len(passages) if simcse else len(batch.answers))
+                weights.append(len(passages) if simcse else len(batch.labels))
                 advance(1)
         return float(np.average(losses, weights=weights))

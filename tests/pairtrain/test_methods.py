@@ -10,39 +10,38 @@ from torch.nn import functional
 
 from paircore.settings.methods import Methods
 from pairtrain.loop import Trainer
-from pairtrain.methods.lfme import Experts, expert_weight
+from pairtrain.methods.long_tail import Experts, MemoryBank, expert_weight
 from pairtrain.methods.loss_weights import GradientHarmoniser, class_weights
-from pairtrain.methods.memory_bank import MemoryBank
 from pairtrain.methods.regularisation import divergences, dropped_samples, layer_rates, mixed
-from pairtrain.objective import ForwardPass, Objective, Truth
+from pairtrain.objective import ForwardPass, Objective, Targets
 
 LOGITS = torch.tensor([[0.8, 0.1, 0.1], [0.5, 0.25, 0.25]]).log()
-TRUTH = Truth(torch.tensor([[1, 0, 0], [0, 1, 0]]).bool(), [3, 3])
+TARGETS = Targets(torch.tensor([[1, 0, 0], [0, 1, 0]]).bool(), [3, 3])
 log = math.log
 
 
-def loss(logits=LOGITS, truth=TRUTH, competing=True, **methods):
-    return Objective(Methods(**methods), competing=competing).loss_of(logits, truth).item()
+def loss(logits=LOGITS, targets=TARGETS, competing=True, **methods):
+    return Objective(Methods(**methods), competing=competing).loss_of(logits, targets).item()
 
 
 def test_class_weights_are_the_largest_count_over_the_labels_own():
     targets = np.array([[1, 0], [1, 0], [1, 0], [0, 1]], dtype=bool)
     assert class_weights(targets, multi_label=False).tolist() == [[1, 1]] * 3 + [[3, 3]]
     assert class_weights(targets, multi_label=True).tolist() == [[1, 1]] * 3 + [[1, 3]]
-    weighted = Truth(TRUTH.targets, [3, 3], torch.tensor([[1.0] * 3, [3.0] * 3]))
-    assert loss(truth=weighted) == pytest.approx(-(log(0.8) + 3 * log(0.25)) / 2)
+    weighted = Targets(TARGETS.values, [3, 3], torch.tensor([[1.0] * 3, [3.0] * 3]))
+    assert loss(targets=weighted) == pytest.approx(-(log(0.8) + 3 * log(0.25)) / 2)
 
 
 def test_focal_loss():
     assert loss(focal=2) == pytest.approx(-(0.2**2 * log(0.8) + 0.75**2 * log(0.25)) / 2)
-    logits, truth = torch.tensor([0.9, 0.4]).logit(), Truth(torch.tensor([True, False]), [2])
+    logits, targets = torch.tensor([0.9, 0.4]).logit(), Targets(torch.tensor([True, False]), [2])
     expected = -(0.1**2 * log(0.9) + 0.4**2 * log(0.6)) / 2
-    assert loss(logits, truth, competing=False, focal=2) == pytest.approx(expected, rel=1e-5)
+    assert loss(logits, targets, competing=False, focal=2) == pytest.approx(expected, rel=1e-5)
 
 
 def test_a_focal_power_below_one_has_a_slope_where_the_answer_is_certain():
     logits = torch.tensor([[90.0, 0.0, 0.0], [0.0, 90.0, 0.0]], requires_grad=True)
-    Objective(Methods(focal=0.5), competing=True).loss_of(logits, TRUTH).backward()
+    Objective(Methods(focal=0.5), competing=True).loss_of(logits, TARGETS).backward()
     assert logits.grad.isfinite().all()
 
 
@@ -52,8 +51,8 @@ def test_ghm_weighs_by_the_inverse_density_of_gradient_norms():
     # The running counts become 0.75 × 0.75 + 0.25 and 0.75 × 0.25 + 0.25.
     first, second = harmoniser(torch.tensor([easy, hard])).tolist()
     assert first / second == pytest.approx(0.4375 / 0.8125)
-    truth = Truth(torch.ones(4, dtype=torch.bool), [4])
-    found = loss(torch.tensor([0.95, 0.95, 0.95, 0.45]).logit(), truth, competing=False, ghm=True)
+    targets = Targets(torch.ones(4, dtype=torch.bool), [4])
+    found = loss(torch.tensor([0.95, 0.95, 0.95, 0.45]).logit(), targets, competing=False, ghm=True)
     assert found == pytest.approx((easy + hard) / 2, rel=1e-5)
 
 
@@ -61,11 +60,11 @@ def test_ghm_weighs_by_the_inverse_density_of_gradient_norms():
 def test_label_smoothing_is_torchs(seed):
     torch.manual_seed(seed)
     logits, labels = torch.randn(6, 5), torch.randint(5, (6,))
-    truth = Truth(functional.one_hot(labels, 5).bool(), [5] * 6)
+    targets = Targets(functional.one_hot(labels, 5).bool(), [5] * 6)
     expected = functional.cross_entropy(logits, labels, label_smoothing=0.2)
-    assert loss(logits, truth, smoothing=0.2) == pytest.approx(expected.item(), rel=1e-5)
-    expected = functional.binary_cross_entropy_with_logits(logits, 0.8 * truth.targets + 0.1)
-    assert loss(logits, truth, competing=False, smoothing=0.2) == pytest.approx(expected.item(), rel=1e-5)
+    assert loss(logits, targets, smoothing=0.2) == pytest.approx(expected.item(), rel=1e-5)
+    expected = functional.binary_cross_entropy_with_logits(logits, 0.8 * targets.targets + 0.1)
+    assert loss(logits, targets, competing=False, smoothing=0.2) == pytest.approx(expected.item(), rel=1e-5)
 
 
 def test_r_drop_is_the_mean_of_both_kl_divergences():
@@ -75,14 +74,14 @@ def test_r_drop_is_the_mean_of_both_kl_divergences():
     assert divergences(one.logit(), other.logit(), [2], competing=False).item() == pytest.approx(kl, rel=1e-5)
 
 
-@pytest.mark.parametrize("steadied", [None, [True, False], [False, False]])
-def test_r_drop_adds_the_divergence_of_two_passes_for_the_chosen_rows(steadied):
+@pytest.mark.parametrize("r_drop_rows", [None, [True, False], [False, False]])
+def test_r_drop_adds_the_divergence_of_two_passes_for_the_chosen_rows(r_drop_rows):
     passes = iter([LOGITS, LOGITS.flip(0)])
-    truth = Truth(TRUTH.targets, [3, 3], steadied=steadied and torch.tensor(steadied))
+    targets = Targets(TARGETS.values, [3, 3], r_drop_rows=r_drop_rows and torch.tensor(r_drop_rows))
     forward_pass = ForwardPass(torch.zeros(1), lambda _: next(passes), nn.Identity())
     kl = (0.3 * log(0.8 / 0.5) + 2 * 0.15 * log(0.25 / 0.1)) / 2
-    expected = -log(0.8 * 0.25 * 0.5 * 0.1) / 4 + 3 * kl * np.mean(steadied or [True])
-    found = Objective(Methods(r_drop=3), competing=True)(forward_pass, truth).loss
+    expected = -log(0.8 * 0.25 * 0.5 * 0.1) / 4 + 3 * kl * np.mean(r_drop_rows or [True])
+    found = Objective(Methods(r_drop=3), competing=True)(forward_pass, targets).loss
     assert found.item() == pytest.approx(expected, rel=1e-5)
 
 
@@ -94,7 +93,7 @@ def test_multi_sample_dropout_has_five_rates_and_averages_their_losses():
     expected = np.mean([loss(sample) for sample in dropped_samples(LOGITS)])
     torch.manual_seed(1)
     objective = Objective(Methods(multi_sample_dropout=True), competing=True)
-    assert objective(ForwardPass(LOGITS, nn.Identity(), nn.Identity()), TRUTH).loss.item() == pytest.approx(
+    assert objective(ForwardPass(LOGITS, nn.Identity(), nn.Identity()), TARGETS).loss.item() == pytest.approx(
         expected
     )
 
@@ -104,7 +103,9 @@ def test_fgm_adds_the_loss_of_states_moved_up_the_gradient():
     forward_pass = ForwardPass(
         torch.tensor([[1.0, 0.0]]), nn.Identity(), lambda own: own @ torch.tensor([3.0, 4.0])
     )
-    found = Objective(Methods(fgm=0.5), competing=False)(forward_pass, Truth(torch.tensor([True]), [1])).loss
+    found = Objective(Methods(fgm=0.5), competing=False)(
+        forward_pass, Targets(torch.tensor([True]), [1])
+    ).loss
     assert found.item() == pytest.approx(log(1 + math.exp(-3)) + log(1 + math.exp(-0.5)))
 
 

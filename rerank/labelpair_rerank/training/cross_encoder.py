@@ -13,8 +13,11 @@ from pairtrain.backbones.encoder import MASKED
 from pairtrain.backbones.loading import Backbone
 from pairtrain.objective import ForwardPass
 
-Memory = Callable[[int], Tensor]
+KeyValues = Callable[[int], Tensor]
 """Gives a layer's keys and values for a batch of texts: 2 × texts × heads × longest length × head width."""
+
+_STORED_NAMES = {"attention_output": "merge", "intermediate": "widen", "output": "narrow"}
+"""What a layer's parts are called in reranker.tuned.safetensors."""
 
 
 class CrossEncoder(nn.Module):
@@ -28,10 +31,18 @@ class CrossEncoder(nn.Module):
         self.head = deepcopy(backbone.head).requires_grad_(True)
 
     def tuned_weights(self) -> dict[str, np.ndarray]:
-        return {name: w.detach().cpu().numpy() for name, w in self.named_parameters() if w.requires_grad}
+        return {name: weight.cpu().numpy() for name, weight in self._tuned().items()}
 
     def set_tuned_weights(self, weights: Mapping[str, np.ndarray]) -> None:
-        self.load_state_dict(self._tensors(weights), strict=False)
+        for name, weight in self._tuned().items():
+            weight.copy_(torch.from_numpy(weights[name]))
+
+    def _tuned(self) -> dict[str, Tensor]:
+        return {
+            ".".join(_STORED_NAMES.get(part, part) for part in name.split(".")): weight.detach()
+            for name, weight in self.named_parameters()
+            if weight.requires_grad
+        }
 
     def _tensors(self, arrays: Mapping[str, np.ndarray]) -> dict[str, Tensor]:
         device = self.head.score.weight.device
@@ -53,26 +64,30 @@ class CrossEncoder(nn.Module):
         return ForwardPass(self.encoder(**inputs, layers=self._frozen_layers)[-1], pool, self.head)
 
     def packed(
-        self, memory: Memory, lengths: Sequence[int], candidates: Candidates, frozen: Tensor | None = None
+        self,
+        text_side: KeyValues,
+        lengths: Sequence[int],
+        candidates: Candidates,
+        frozen: Tensor | None = None
     ) -> ForwardPass:
         """Each candidate reads its text's keys and values, and itself. `frozen` is from `frozen_states`."""
         packed = self._tensors(pack(candidates, lengths, max(lengths), align=1))
         tuned = range(self._frozen_layers, len(self.encoder.layers))
         return ForwardPass(
-            self.frozen_states(memory, lengths, candidates) if frozen is None else frozen,
-            lambda states: self._forward(states, tuned, memory, packed)[packed["starts"]],
+            self.frozen_states(text_side, lengths, candidates) if frozen is None else frozen,
+            lambda states: self._forward(states, tuned, text_side, packed)[packed["starts"]],
             self.head,
         )
 
     @torch.no_grad()
-    def frozen_states(self, memory: Memory, lengths: Sequence[int], candidates: Candidates) -> Tensor:
+    def frozen_states(self, text_side: KeyValues, lengths: Sequence[int], candidates: Candidates) -> Tensor:
         """The candidates' tokens as they leave the frozen layers, which is the same in every epoch."""
         packed = self._tensors(pack(candidates, lengths, max(lengths), align=1))
         states = self.encoder.embed(packed["ids"], packed["positions"], packed["types"])
-        return self._forward(states, range(self._frozen_layers), memory, packed)
+        return self._forward(states, range(self._frozen_layers), text_side, packed)
 
     def _forward(
-        self, states: Tensor, numbers: range, memory: Memory, packed: Mapping[str, Tensor]
+        self, states: Tensor, numbers: range, text_side: KeyValues, packed: Mapping[str, Tensor]
     ) -> Tensor:
         bias = (1 - packed["seen"][:, None, :, None]) * MASKED
         for number in numbers:
@@ -83,14 +98,15 @@ class CrossEncoder(nn.Module):
                 .movedim(3, 1)
                 for part in (layer.query, layer.key, layer.value)
             )
-            text_keys, text_values = memory(number).to(keys)
-            read = _attend(queries, keys, values, text_keys, text_values, bias)
-            read = read.movedim(1, 3).flatten(3).flatten(0, 2).index_select(0, packed["cells"])
+            text_keys, text_values = text_side(number).to(keys)
+            context = _attend(queries, keys, values, text_keys, text_values, bias)
+            context = context.movedim(1, 3).flatten(3).flatten(0, 2).index_select(0, packed["cells"])
             if number < len(self.encoder.layers) - 1:
-                states = layer.digest(states, read)
+                states = layer.feed_forward_block(states, context)
             else:  # Only the [CLS] tokens are read from the top layer.
                 starts = packed["starts"]
-                states = states.index_copy(0, starts, layer.digest(states[starts], read[starts]))
+                top = layer.feed_forward_block(states[starts], context[starts])
+                states = states.index_copy(0, starts, top)
         return states
 
 

@@ -9,7 +9,7 @@ import torch
 
 from labelpair_rerank.packing import candidate_sequences
 from labelpair_rerank.reranker import PackedReranker, PairReranker
-from labelpair_rerank.training.cross_encoder import CrossEncoder, Memory
+from labelpair_rerank.training.cross_encoder import CrossEncoder, KeyValues
 from labelpair_rerank.training.export_checks import check_features, check_logits
 from paircore.onnx.runtime import Graph
 from paircore.onnx.text_encoder import TextEncoder, TextFormat, TextPass
@@ -19,7 +19,7 @@ from pairtrain.classifier.graph import ClassifierGraph
 from pairtrain.classifier.top import Top
 from pairtrain.export.exporter import Exporter, GraphTarget
 from pairtrain.export.graphs import EncoderGraph, build_candidate_graph, build_pair_graph, build_text_graph
-from pairtrain.export.int8 import watching_inputs
+from pairtrain.export.int8 import calibrating
 
 Row = TypeVar("Row")
 TextCandidates = Sequence[tuple[str, Sequence[str]]]
@@ -57,7 +57,7 @@ def export_text_graphs(
     calibration, checked = map(text_format.sequences, _samples(texts, _CHECKED_FEATURES))
     # Copies of one sequence have no spread to standardise by.
     checked = [list(each) for each in dict.fromkeys(map(tuple, checked))]
-    with watching_inputs(encoder) as inputs:
+    with calibrating(encoder) as inputs:
         features(calibration)
     expected = features(checked)
 
@@ -105,7 +105,7 @@ def export_reranker_graphs(
         return np.split(flat, np.cumsum([len(own) for own in candidates])[:-1])
 
     calibration, checked = _samples([(text, own[:_MOST_CANDIDATES]) for text, own in training_groups if own])
-    with watching_inputs(model.cpu().eval()) as inputs:
+    with calibrating(model.cpu().eval()) as inputs:
         if text_part is None:
             logits(calibration)
         else:
@@ -163,7 +163,7 @@ def export_classifier_graphs(
     calibration, checked = map(text_format.sequences, _samples(texts, rows))
     stem = tops[0].stem
     with stem.exactly():
-        with watching_inputs(torch.nn.ModuleList([stem.encoder, *tops])) as inputs:
+        with calibrating(torch.nn.ModuleList([stem.encoder, *tops])) as inputs:
             for sequence in calibration:  # Alone, so that no padding is measured.
                 logits([sequence])
         expected = logits(checked)
@@ -194,7 +194,7 @@ def _enough_for(target: GraphTarget, rows: list[Row]) -> list[Row]:
     return rows if target.precision.startswith("int8") else rows[:_CHECKED_IN_FLOATS]
 
 
-def _memory(text_pass: TextPass) -> Memory:
+def _memory(text_pass: TextPass) -> KeyValues:
     def of_layer(number: int) -> torch.Tensor:
         keys, values = (
             torch.from_numpy(text_pass.memory[f"{side}_{number}"].numpy()) for side in ("keys", "values")

@@ -1,4 +1,4 @@
-"""What the reranker learns from: a text, some candidates, and which of them match."""
+"""The reranker's training groups, from labelled rows or from a pair set."""
 
 import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -16,6 +16,8 @@ from pairgen.templates import render
 
 @dataclass(frozen=True, eq=False)
 class TrainingGroup:
+    """A text, some candidates, and which of them match it."""
+
     text: str
     candidates: list[str]
     matches: list[bool]
@@ -44,7 +46,7 @@ class TrainingCandidates:
     def _keywords(self, column: int, row: int) -> tuple[str, ...]:
         if self._texts.labels[column].wording:
             return ()
-        # A rival's keywords lack one of its texts too. If only the true label's did, that would give it away.
+        # A wrong label's keywords lack one of its texts too. If only the true one's did, that would leak it.
         members = np.flatnonzero(self._profiles.targets[:, column])
         if len(members) and not self._profiles.keywords_depend_on(column, row) and row not in members:
             row = int(members[row % len(members)])
@@ -54,7 +56,7 @@ class TrainingCandidates:
 def groups_from_pairs(
     pairs: Iterable[Pair], records: Sequence[Record], barred: Collection[str], size: int
 ) -> Iterator[TrainingGroup]:
-    """Deal each text's pairs into questions of about `size`, leaving out pairs with a `barred` text key."""
+    """Split each text's pairs into groups of about `size`, leaving out pairs with a `barred` text key."""
     by_text: dict[str, dict[str, bool]] = {}
     for pair in pairs:
         by_text.setdefault(pair.text_a, {})[sys.intern(pair.text_b)] = bool(pair.label)
@@ -63,13 +65,13 @@ def groups_from_pairs(
     for text, matches in by_text.items():
         if (key := text_key(text)) in barred:
             continue
-        # Matches first, so that dealing in turn gives every question its share of them.
+        # Matches first, so that every group gets its share of them.
         others = sorted(
             (other for other in matches if other not in barred_others), key=lambda other: not matches[other]
         )
-        hands = -(-len(others) // size)
+        count = -(-len(others) // size)
         as_read = render(record_of[key]) if key in record_of else text
-        for hand in range(hands):
+        for first in range(count):
             yield TrainingGroup(
-                as_read, others[hand::hands], [matches[other] for other in others[hand::hands]]
+                as_read, others[first::count], [matches[other] for other in others[first::count]]
             )

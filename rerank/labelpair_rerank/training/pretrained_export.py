@@ -1,6 +1,6 @@
 """python -m labelpair_rerank.training.pretrained_export NAME FOLDER PRECISION DEVICE
 
-Exports a ready-made cross-encoder. A mistake is printed, and exits with 2.
+Exports a pretrained cross-encoder. A mistake is printed, and exits with 2.
 """
 
 import sys
@@ -43,7 +43,7 @@ def export(name: str, path: Path, precision: Precision, device: Device) -> None:
         random = np.random.default_rng(0)
 
         def words(count: int) -> str:
-            """The channels that int8 must even out are large on any text, so random words will do."""
+            """The channels that int8 must smooth are large on any text, so random words will do."""
             return backbone.tokens.decode(
                 random.integers(backbone.encoder.shape.vocabulary, size=count).tolist()
             )

@@ -178,11 +178,11 @@ def test_each_fold_learns_from_pseudo_labels_at_a_lower_weight(tmp_path, backbon
 
 def test_a_prototype_starts_from_its_labels_rows_however_few_they_are(tmp_path, backbone, monkeypatch):
     studied = []
-    monkeypatch.setattr(fitting, "_ROWS_STUDIED", 2)
-    monkeypatch.setattr(fitting, "_ROWS_A_PROTOTYPE", 3)
-    real = PrototypeHead.study
+    monkeypatch.setattr("pairtrain.classifier.heads._SAMPLE_ROWS", 2)
+    monkeypatch.setattr("pairtrain.classifier.heads._ROWS_A_PROTOTYPE", 3)
+    real = PrototypeHead.initialise
     monkeypatch.setattr(
-        PrototypeHead, "study", lambda *own: (studied.append(own[2].sum(0).tolist()), real(*own))
+        PrototypeHead, "initialise", lambda *own: (studied.append(own[2].sum(0).tolist()), real(*own))
     )
     train(tmp_path / "model", backbone, {"head": "prototype", "max_steps": 1})
     assert studied == [[3, 3, 3, 3]] * 2

@@ -26,7 +26,7 @@ def test_a_head_on_every_layer_ignores_what_all_texts_have_in_common(backbone, h
 def test_a_prototype_head_gives_scaled_cosines_with_each_labels_mean():
     head = FRESH_HEADS["prototype"](3, 2, 1)
     vectors = head.pool(torch.tensor([[5.0, 0], [0, 2], [-3, 4]])[:, None, None])
-    head.study(vectors, torch.tensor([[1, 0, 0], [1, 0, 0], [0, 1, 0]]).bool())
+    head.initialise(vectors, torch.tensor([[1, 0, 0], [1, 0, 0], [0, 1, 0]]).bool())
     # The third label has no rows, and starts from the sum of all three: (0.4, 1.8).
     cosines = [0.5**0.5, -0.6, 0.4 / 3.4**0.5]
     assert head(vectors)[0].tolist() == pytest.approx([14 * each for each in cosines])

@@ -52,6 +52,6 @@ def test_kpt_drops_rare_and_unrelated_words_and_calibrates_the_rest(backbone):
     head.word_biases.copy_(torch.tensor([[5.0, 1, -9], [2, 4, 0]]))
     vectors = torch.zeros(2, 32)
     vectors[:, 0] = torch.tensor([1.0, -1])
-    head.study(vectors, torch.eye(2).bool())
+    head.initialise(vectors, torch.eye(2).bool())
     assert head.used.tolist() == [[True, False, False], [True, True, False]]
     assert head(vectors).flatten().tolist() == pytest.approx([2, -2, -2, 2])

@@ -4,7 +4,7 @@ import torch
 
 from paircore.onnx.runtime import Graph
 from pairtrain.export.graph_builder import GraphBuilder
-from pairtrain.export.int8 import round_rows_in_pairs, watching_inputs
+from pairtrain.export.int8 import calibrating, round_rows_in_pairs
 
 
 @pytest.mark.parametrize("width", [1, 7, 64])
@@ -27,7 +27,7 @@ def test_neighbours_of_opposite_signs_keep_all_their_levels():
 def test_rounding_does_not_shift_all_tokens_alike(tmp_path, precision):
     torch.manual_seed(0)
     layer, (sample, tokens) = torch.nn.Linear(200, 64), torch.randn(2, 4000, 200) + 3
-    with watching_inputs(layer) as calibration:
+    with calibrating(layer) as calibration:
         for some in sample.split(1500):
             layer(some)
     graph = GraphBuilder(precision, calibration)

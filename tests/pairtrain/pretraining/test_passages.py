@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pairtrain.backbones.loading import load_backbone
-from pairtrain.pretraining.passages import cut_passages, endless_batches, hide_tokens
+from pairtrain.pretraining.passages import cut_passages, endless_batches, mask_tokens
 
 
 @pytest.fixture(scope="module")
@@ -32,11 +32,11 @@ def test_each_pass_has_every_passage_once(count):
 def test_fifteen_in_a_hundred_tokens_are_asked_for_and_never_a_special_one(tokens):
     random = np.random.default_rng(0)
     passages = [random.integers(5, 90, size) for size in [100, 40, 1] * 200]
-    batch = hide_tokens(passages, tokens, 1, random)
-    assert batch.asked.sum(axis=1)[:3].tolist() == [15, 6, 1]
-    assert (batch.ids[batch.asked] == tokens.mask).mean() == pytest.approx(0.8, abs=0.02)
-    assert (batch.ids[batch.asked] == batch.answers).mean() == pytest.approx(0.1, abs=0.02)
-    assert batch.answers.min() >= 5
-    batch.ids[batch.asked] = batch.answers
-    for ids, present, passage in zip(batch.ids, batch.present, passages, strict=True):
-        assert ids[present].tolist() == [tokens.start, *passage, tokens.end]
+    batch = mask_tokens(passages, tokens, 1, random)
+    assert batch.predicted.sum(axis=1)[:3].tolist() == [15, 6, 1]
+    assert (batch.ids[batch.predicted] == tokens.mask).mean() == pytest.approx(0.8, abs=0.02)
+    assert (batch.ids[batch.predicted] == batch.labels).mean() == pytest.approx(0.1, abs=0.02)
+    assert batch.labels.min() >= 5
+    batch.ids[batch.predicted] = batch.labels
+    for ids, attention_mask, passage in zip(batch.ids, batch.attention_mask, passages, strict=True):
+        assert ids[attention_mask].tolist() == [tokens.start, *passage, tokens.end]

@@ -1,4 +1,4 @@
-"""LFME: an expert for the common labels and one for the rare, distilled into a student of them all."""
+"""Methods for long-tailed labels: LFME (learning from multiple experts), and a memory bank."""
 
 from collections.abc import Sequence
 
@@ -6,9 +6,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from pairtrain.methods.loss_weights import focal_weights
+
 _TEMPERATURE = 2.0
 _CATCHING_UP = 0.8
 _MOMENTUM = 0.9
+_COSINE_SCALE = 10.0
+_FOCAL_GAMMA = 2.0
 
 
 def expert_weight(student_accuracy: float, expert_accuracy: float) -> float:
@@ -18,7 +22,7 @@ def expert_weight(student_accuracy: float, expert_accuracy: float) -> float:
 
 
 class Experts(nn.Module):
-    """What the experts said of the student's training rows."""
+    """An expert for the common labels and one for the rare, whose logits are distilled into a student."""
 
     student_accuracies: Tensor
     """On each expert's labels, over the last few batches."""
@@ -57,3 +61,36 @@ class Experts(nn.Module):
 
 def _accuracy(logits: Tensor, targets: Tensor) -> Tensor:
     return targets.gather(1, logits.argmax(dim=1, keepdim=True)).float().mean()
+
+
+class MemoryBank(nn.Module):
+    """A running mean vector for each label, which draws that label's texts and repels the others."""
+
+    means: Tensor
+    seen: Tensor
+
+    def __init__(self, labels: int, width: int) -> None:
+        super().__init__()
+        self.register_buffer("means", torch.zeros(labels, width))
+        self.register_buffer("seen", torch.zeros(labels, dtype=torch.bool))
+
+    def forward(self, vectors: Tensor, targets: Tensor) -> Tensor:
+        """The focal binary loss of the vectors against the bank, which they then update."""
+        vectors, loss = vectors.float(), vectors.new_zeros((), dtype=torch.float32)
+        if int(self.seen.sum()) > 1:
+            # An encoder's vectors all point much the same way, so angles are taken from the bank's centre.
+            means = self.means[self.seen]
+            centre = means.mean(dim=0)
+            cosines = functional.normalize(vectors - centre) @ functional.normalize(means - centre).T
+            losses = functional.binary_cross_entropy_with_logits(
+                _COSINE_SCALE * cosines.float(), targets[:, self.seen].float(), reduction="none"
+            )
+            loss = (focal_weights(losses, _FOCAL_GAMMA) * losses).mean()
+        self._update(vectors.detach(), targets)
+        return loss
+
+    def _update(self, vectors: Tensor, targets: Tensor) -> None:
+        present = targets.any(dim=0)
+        fresh = (targets[:, present].float().T @ vectors).float() / targets[:, present].sum(dim=0)[:, None]
+        self.means[present] = fresh.lerp(self.means[present], _MOMENTUM * self.seen[present, None].float())
+        self.seen |= present
