@@ -24,38 +24,29 @@ if TYPE_CHECKING:
     from paircascade.training.feature_extractor import FeatureExtractor
 
 
-class Shelf:
-    """For one training file, since that sets the int8 scales."""
-
-    def __init__(self, folder: Path, extractor: "FeatureExtractor") -> None:
-        ways: dict[object, dict[str, np.ndarray]] = {}
-        extractor.share_features(ways)
-        self._known = {folder / f"{_digest(way)}.npz": known for way, known in ways.items()}
-        for path, known in self._known.items():
-            if path.exists():
-                with np.load(path) as stored:
-                    known.update(zip(json.loads(stored["texts"].tobytes()), stored["features"], strict=True))
-        self._saved = {path: len(known) for path, known in self._known.items()}
-
-    def save(self) -> None:
-        for path, known in self._known.items():
-            if len(known) > self._saved[path]:
-                texts = np.frombuffer(json.dumps(list(known)).encode(), np.uint8)
-                with atomic_file(path) as draft:
-                    np.savez(draft, texts=texts, features=np.stack(list(known.values())))
-                self._saved[path] = len(known)
-
-
 @contextmanager
 def shelved_trainer(
     sources: Sources, preset: str, folder: Path, config: Config | None = None
 ) -> Iterator[tuple[CascadeTrainer, TrainingData]]:
+    """`folder` is for one training file, since that sets the int8 scales."""
     training_data, settings = load_training_data(sources, load_settings(config, preset=preset), SILENT)
     with cascade_trainer(training_data, settings, "auto", SILENT, portable=False) as trainer:
         assert trainer.extractor
-        shelf = Shelf(folder, trainer.extractor)
+        trainer.extractor.share_features({})  # So that equal views have one file.
+        files = {
+            folder / f"{hashlib.sha256(repr(source).encode()).hexdigest()[:16]}.npz": cache.known
+            for source, cache in trainer.extractor.caches
+        }
+        for path in filter(Path.exists, files):
+            with np.load(path) as stored:
+                files[path] |= zip(json.loads(stored["texts"].tobytes()), stored["features"], strict=True)
+        sizes = {path: len(known) for path, known in files.items()}
         yield trainer, training_data
-        shelf.save()
+        for path, known in files.items():
+            if len(known) > sizes[path]:
+                texts = np.frombuffer(json.dumps(list(known)).encode(), np.uint8)
+                with atomic_file(path) as draft:
+                    np.savez(draft, texts=texts, features=np.stack(list(known.values())))
 
 
 @dataclass(frozen=True)
@@ -76,14 +67,7 @@ class EncodedSet:
 @contextmanager
 def shelved_set(train: Path, folder: Path) -> Iterator[EncodedSet]:
     """For simulations on recall alone."""
-    recall_alone = {"rerank": {"enabled": False}}
-    with shelved_trainer(Sources(train, Columns()), "balanced", folder, recall_alone) as (
-        trainer,
-        training_data,
-    ):
+    sources, recall_alone = Sources(train, Columns()), {"rerank": {"enabled": False}}
+    with shelved_trainer(sources, "balanced", folder, recall_alone) as (trainer, training_data):
         assert trainer.extractor
         yield EncodedSet(training_data, trainer.extractor)
-
-
-def _digest(way: object) -> str:
-    return hashlib.sha256(repr(way).encode()).hexdigest()[:16]

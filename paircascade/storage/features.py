@@ -1,17 +1,16 @@
-"""The encoder features that a model folder keeps, so that no text of its own is read twice."""
+"""The feature cache, and the features that a model folder keeps for it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 
-from labelpair_recall.features.views import View, read_features
+from labelpair_recall.features.views import read_features
 from labelpair_recall.scorers.base import TrainingSet
 from labelpair_recall.scorers.encoder import EncoderScorer
 from paircascade.storage.load import load_encoders
 from paircascade.storage.save import POOL_FEATURES, read_labels, read_pool, read_training_rows
-from paircore.onnx.text_encoder import TextEncoder
 from paircore.progress import Progress
 from paircore.records import Record
 from paircore.settings.schema import Precision
@@ -40,6 +39,25 @@ class FeatureSource:
         return render(record) if self.template is None else fill(self.template, record)
 
 
+@dataclass(eq=False)
+class FeatureCache:
+    """The features of each text that has been encoded, so that none is encoded twice."""
+
+    key: Callable[[Record], str]
+    """Records with the same key have the same features."""
+    encode: Callable[[list[Record], Callable[[int], None]], Iterable[np.ndarray]]
+    known: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def features(
+        self, records: Sequence[Record], progress: Progress, title: str = "Reading the texts"
+    ) -> np.ndarray:
+        keys = list(map(self.key, records))
+        if new := {key: each for key, each in zip(keys, records, strict=True) if key not in self.known}:
+            with progress.step(title, len(new)) as advance:
+                self.known.update(zip(new, self.encode(list(new.values()), advance), strict=True))
+        return np.stack([self.known[key] for key in keys])
+
+
 def has_encoder(folder: ModelFolder) -> bool:
     return any(scorer["type"] == EncoderScorer.kind for scorer in folder.manifest["scorers"])
 
@@ -65,7 +83,7 @@ def _stored_rows(folder: ModelFolder) -> list[tuple[Record, np.ndarray]]:
     if not has_encoder(folder):
         return []
     training_set = TrainingSet.gather(read_training_rows(folder), read_labels(folder), multi_label=False)
-    # Those of guessed rows may follow the lessons'.
+    # Those of pseudo-labelled rows may follow the training set's.
     features = folder.arrays(f"{EncoderScorer.kind}.safetensors")["features"][: len(training_set.records)]
     rows = list(zip(training_set.records, features, strict=True))
     if POOL_FEATURES in folder.names:
@@ -77,26 +95,16 @@ class FolderFeatures:
     """The stored features and, for new texts, those of the folder's graph. Needs no torch."""
 
     def __init__(self, folder: ModelFolder, device: str) -> None:
-        self._folder = folder
-        self._device = device
-        self._known = {self._key(record): own for record, own in _stored_rows(folder)}
+        def key(record: Record) -> str:
+            """A view reads fields by name, so the same text in other fields has other features."""
+            return repr(list(record.fields.items())) if "views" in folder.manifest else render(record)
+
+        encoders = cache(lambda: load_encoders(folder, device))
+        known = {key(record): own for record, own in _stored_rows(folder)}
+        self._cache = FeatureCache(key, lambda new, advance: read_features(*encoders(), new, advance), known)
+        self._has_encoder = has_encoder(folder)
 
     def features(
         self, records: Sequence[Record], progress: Progress, remembered: int | None = None
     ) -> np.ndarray | None:
-        if not has_encoder(self._folder):
-            return None
-        texts = [self._key(record) for record in records]
-        if new := {text: each for text, each in zip(texts, records, strict=True) if text not in self._known}:
-            with progress.step("Reading the texts", len(new)) as advance:
-                found = read_features(*self._encoders, list(new.values()), advance)
-            self._known |= zip(new, found, strict=True)
-        return np.stack([self._known[text] for text in texts])
-
-    def _key(self, record: Record) -> object:
-        """A view reads fields by name, so the same text in other fields has other features."""
-        return tuple(record.fields.items()) if "views" in self._folder.manifest else render(record)
-
-    @cached_property
-    def _encoders(self) -> tuple[TextEncoder, list[View]]:
-        return load_encoders(self._folder, self._device)
+        return self._cache.features(records, progress) if self._has_encoder else None

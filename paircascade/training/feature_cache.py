@@ -1,88 +1,33 @@
-"""Encoding each training text once, however many epochs, folds and views read it."""
+"""How a frozen backbone reads a text, and its export as a text graph."""
 
-import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from labelpair_recall.features.views import View
-from paircore.errors import SettingsError
-from paircore.onnx.text_encoder import TextEncoder, TextFormat
-from paircore.progress import Progress
+from labelpair_recall.features.standardiser import Standardiser, unit_rows
+from paircore.errors import ModelError, SettingsError
+from paircore.onnx.text_encoder import TextFormat
 from paircore.records import Record
 from paircore.settings.methods import ViewSettings
 from paircore.settings.schema import EncoderSettings
 from pairgen.placeholders import fill
 from pairgen.templates import default_prompt, detect_language
+from pairtrain.backbones.encoder import Encoder
 from pairtrain.backbones.loading import Backbone
+from pairtrain.export.checks import check_finite, draw_samples, enough_for, graph_outputs
+from pairtrain.export.exporter import Exporter, GraphTarget
+from pairtrain.export.graphs import EncoderGraph, build_text_graph
+from pairtrain.export.int8 import calibrating
 
-_MOST_BYTES = 12 * 2**30
 _SAMPLE = 200
 _PADDING = 4
 _FEWEST_TEXT_TOKENS = 4
-
-
-class TextCache:
-    """Keys and values take 5 MB for a patent, so they go to a file. Those that don't fit are made again."""
-
-    def __init__(self, encoder: TextEncoder, spill: Path) -> None:
-        self.encoder = encoder
-        self._spill = spill
-        self._room = min(_MOST_BYTES, shutil.disk_usage(spill.parent).free // 2)
-        self.known: dict[str, np.ndarray] = {}
-        """The features, by text."""
-        self._places: dict[str, tuple[int, tuple[int, ...]]] = {}
-
-    def features(self, texts: Sequence[str], advance: Callable[[int], None], *, remember: bool) -> np.ndarray:
-        """`remember` is whether their keys and values will be asked for."""
-        new = [text for text in dict.fromkeys(texts) if text not in self.known]
-        advance(len(texts) - len(new))
-        self._encode(new, advance, wanted=False, remember=remember)
-        return np.stack([self.known[text] for text in texts])
-
-    def memories(self, texts: Sequence[str]) -> list[np.ndarray]:
-        """For each text: layers × (keys, values) × heads × length × head width."""
-        made = self._encode([text for text in texts if text not in self._places], lambda _: None, wanted=True)
-        return [made[text] if text in made else self._read(text) for text in texts]
-
-    def _encode(
-        self, texts: Sequence[str], advance: Callable[[int], None], *, wanted: bool, remember: bool = True
-    ) -> dict[str, np.ndarray]:
-        made = {}
-        for batch in self.encoder.passes(texts):
-            sides = [value.numpy() for value in batch.memory.values()] if remember else []
-            for index, (row, length) in enumerate(zip(batch.rows, batch.lengths, strict=True)):
-                self.known[texts[row]] = batch.features[index]
-                if sides and (wanted or self._room > 0):
-                    layers = [
-                        (keys[index, ..., :length].swapaxes(1, 2), values[index, :, :length])
-                        for keys, values in zip(sides[::2], sides[1::2], strict=True)
-                    ]
-                    memory = torch.from_numpy(np.array(layers)).half().numpy()  # NumPy's cast is far slower.
-                    self._write(texts[row], memory)
-                    if wanted:
-                        made[texts[row]] = memory
-            advance(len(batch.rows))
-        return made
-
-    def _write(self, text: str, memory: np.ndarray) -> None:
-        if self._room <= 0:
-            return
-        try:
-            with self._spill.open("ab") as file:
-                offset = file.tell()
-                file.write(memory.data)
-        except OSError:  # A full disk only makes training slower.
-            self._room = 0
-        else:
-            self._places[text] = offset, memory.shape
-            self._room -= memory.nbytes
-
-    def _read(self, text: str) -> np.ndarray:
-        offset, shape = self._places[text]
-        return np.memmap(self._spill, np.float16, "c", offset, shape)
+_CHECKED_FEATURES = 16
+"""A text's features are thousands of numbers, so their error hardly varies between texts."""
+_MOST_SIMILARITY_CHANGE = 0.1
+_FEWEST_TEXTS_TO_STANDARDISE = 4
 
 
 def view_format(
@@ -106,15 +51,48 @@ def sample_texts(view: ViewSettings, records: Sequence[Record]) -> list[str]:
     return [fill(view.template, record) for record in records[:: max(1, len(records) // _SAMPLE)]]
 
 
-class ViewCache:
-    def __init__(self, view: View, backbone: Backbone) -> None:
-        self.view, self.backbone = view, backbone
-        self.known: dict[str, np.ndarray] = {}
-        """By the filled template."""
+@torch.no_grad()
+def export_text_graphs(
+    exporter: Exporter,
+    folder: Path,
+    part: str,
+    encoder: Encoder,
+    text_format: TextFormat,
+    texts: Sequence[str],
+    *,
+    with_memory: bool,
+) -> None:
+    def features(sample: Sequence[list[int]]) -> np.ndarray:
+        tops = (encoder.hidden_states(sequence)[-1] for sequence in sample)
+        return np.stack([torch.cat([top.mean(dim=0), *top[text_format.mask_positions]]) for top in tops])
 
-    def features(self, records: Sequence[Record], progress: Progress, title: str) -> np.ndarray:
-        texts = [fill(self.view.template, record) for record in records]
-        if new := {text: each for text, each in zip(texts, records, strict=True) if text not in self.known}:
-            with progress.step(title, len(new)) as advance:
-                self.known.update(zip(new, self.view.read(list(new.values()), advance), strict=True))
-        return np.stack([self.known[text] for text in texts])
+    calibration, checked = map(text_format.sequences, draw_samples(texts, _CHECKED_FEATURES))
+    # Copies of one sequence have no spread to standardise by.
+    checked = [list(each) for each in dict.fromkeys(map(tuple, checked))]
+    with calibrating(encoder) as inputs:
+        features(calibration)
+    expected = features(checked)
+
+    def write_and_check(target: GraphTarget) -> None:
+        graph = EncoderGraph(target.precision, encoder, inputs)
+        build_text_graph(graph, text_format.mask_positions, with_memory=with_memory)
+        graph.save(target.path)
+        del graph
+        found = graph_outputs(target, text_format, enough_for(target, checked))
+        check_features(found, expected[: len(found)])
+
+    exporter.export(folder, part, write_and_check)
+
+
+def check_features(found: np.ndarray, expected: np.ndarray) -> None:
+    """By the cosines that recall works with, in which what all texts share counts for nothing."""
+    check_finite([found])
+    few = len(expected) < _FEWEST_TEXTS_TO_STANDARDISE
+    standardiser = unit_rows if few else Standardiser.fit(expected)
+    ours, theirs = standardiser(found), standardiser(expected)
+    change = np.abs((ours - theirs) @ theirs.T).max(axis=1).mean()
+    if not change <= _MOST_SIMILARITY_CHANGE:
+        raise ModelError(
+            f"it changes the similarities between texts by {change:.3f} on average, "
+            f"and {_MOST_SIMILARITY_CHANGE} is the most allowed"
+        )

@@ -1,4 +1,4 @@
-"""The backbones of a training run and their frozen text graphs. Folds share one workbench."""
+"""The backbones of a training run and their frozen text graphs."""
 
 import shutil
 from collections.abc import Sequence
@@ -10,11 +10,11 @@ import numpy as np
 import torch
 
 from labelpair_recall.features.views import View
-from labelpair_rerank.training.export import export_text_graphs
-from paircascade.storage.features import FEATURE_SOURCES, FeatureSource, reusable_features
-from paircascade.training.feature_cache import TextCache, ViewCache, sample_texts, view_format
+from labelpair_rerank.training.key_value_cache import KeyValueCache
+from paircascade.storage.features import FEATURE_SOURCES, FeatureCache, FeatureSource, reusable_features
+from paircascade.training.feature_cache import export_text_graphs, sample_texts, view_format
 from paircore.errors import SettingsError
-from paircore.onnx.runtime import Device, Graph, choose_device
+from paircore.onnx.runtime import Device, choose_device
 from paircore.onnx.text_encoder import TextEncoder, TextFormat
 from paircore.progress import Progress
 from paircore.records import Record
@@ -45,7 +45,7 @@ class Reader:
         self.document_tokens = min(
             _MOST_DOCUMENT_TOKENS, room + settings.rerank.candidate_tokens - self.format.max_tokens
         )
-        self.cache: TextCache | None = None
+        self.cache: KeyValueCache | None = None
         if self.format.max_tokens < len(self.format.lead) + 4:
             raise SettingsError(
                 f"No room is left for the text in {backbone.name}. Shorten `encoder.prompt`, lower "
@@ -54,6 +54,8 @@ class Reader:
 
 
 class FeatureExtractor:
+    """Loads the backbones, exports their text graphs and encodes each text once, for all folds to share."""
+
     def __init__(
         self,
         folder: Path,
@@ -83,10 +85,16 @@ class FeatureExtractor:
         for reader in _distinct(self.encoder, packed):
             with progress.step("Exporting the encoder"):
                 self._export(reader, [render(record) for record in records], with_memory=reader is packed)
-        self.views: list[ViewCache] = []
+        self.caches: list[tuple[FeatureSource, FeatureCache]] = []
+        """The encoder's and then each view's."""
+        if self.encoder and (text_side := self.encoder.cache):
+            source = self._source(ENCODER_TEXT, self.encoder.backbone, self.encoder.format, None, 1)
+            cache = FeatureCache(render, lambda new, advance: text_side.encode([*map(render, new)], advance))
+            self.caches.append((source, cache))
+        self._views: list[View] = []
         for number, view in enumerate(settings.views, 1):
             with progress.step(f"Exporting view {number}"):
-                self.views.append(self._view(f"{VIEW}-{number}", view, records))
+                self._add_view(f"{VIEW}-{number}", view, records)
 
     @property
     def precisions(self) -> list[Precision]:
@@ -105,35 +113,28 @@ class FeatureExtractor:
         """The reranker may go on to read the first `remembered` records, which by default is all."""
         if self.encoder is None or self.encoder.cache is None:
             return None
-        texts = [render(record) for record in records]
-        first, others = texts[:remembered], texts[len(texts) if remembered is None else remembered :]
-        with progress.step("Reading the texts", len(records)) as advance:
-            parts = [(first, True), (others, False)]
-            own = np.concatenate(
-                [self.encoder.cache.features(some, advance, remember=keep) for some, keep in parts if some]
-            )
-        views = [
-            view.features(records, progress, f"Reading the texts, view {number}")
-            for number, view in enumerate(self.views, 1)
+        self.encoder.cache.expect(map(render, records[:remembered]))
+        parts = [
+            cache.features(records, progress, "Reading the texts" + f", view {number}" * (number > 0))
+            for number, (_, cache) in enumerate(self.caches)
         ]
-        return np.hstack([own, *views]) if views else own
+        return np.hstack(parts) if self._views else parts[0]
 
     def adopt_features(self, earlier: ModelFolder) -> bool:
-        """Take over the features that this bench would make just as that model did. Says if there are any."""
-        caches = self._feature_caches()
-        reusable = reusable_features(earlier, [source for source, _ in caches])
-        for source, cache in caches:
+        """Take over the features that would be made here just as that model did. Says if there are any."""
+        reusable = reusable_features(earlier, [source for source, _ in self.caches])
+        for source, cache in self.caches:
             cache.known = reusable.get(source, {}) | cache.known
         return bool(reusable)
 
-    def share_features(self, shelf: dict[object, dict[str, np.ndarray]]) -> None:
-        """With the other benches of one run whose encoder reads texts in the same way."""
-        for source, cache in self._feature_caches():
-            cache.known = shelf.setdefault(source, cache.known)
+    def share_features(self, shared: dict[object, dict[str, np.ndarray]]) -> None:
+        """With the other extractors that are given `shared`, wherever their sources are equal."""
+        for source, cache in self.caches:
+            cache.known = shared.setdefault(source, cache.known)
 
     def copy_into(self, model: Path) -> None:
         readers = _distinct(self.encoder, self.reranker)
-        views = [cache.view for cache in self.views if cache.view.part != ENCODER_TEXT]
+        views = [view for view in self._views if view.part != ENCODER_TEXT]
         for reader in readers:
             write_text_format(model, reader.part, reader.format)
         for view in views:
@@ -147,30 +148,18 @@ class FeatureExtractor:
         """For a folder that has all its graphs."""
         entries = {
             PRECISIONS: self.exporter.precisions_in(model),
-            FEATURE_SOURCES: [asdict(source) for source, _ in self._feature_caches()],
+            FEATURE_SOURCES: [asdict(source) for source, _ in self.caches],
         }
-        return entries | {"views": [cache.view.entry for cache in self.views]} if self.views else entries
+        return entries | {"views": [view.entry for view in self._views]} if self._views else entries
 
-    def _feature_caches(self) -> list[tuple[FeatureSource, TextCache | ViewCache]]:
-        """The encoder's and then each view's."""
-        if not (self.encoder and self.encoder.cache):
-            return []
-
-        def source(backbone: Backbone, text_format: TextFormat, view: View | None) -> FeatureSource:
-            return FeatureSource(
-                backbone.checksum,
-                self.exporter.graph(view.part if view else ENCODER_TEXT).precision,
-                text_format.prompt,
-                text_format.max_tokens,
-                template=view.template if view else None,
-                windows=view.windows if view else 1,
-                width=backbone.encoder.shape.width * (1 + len(text_format.mask_positions)),
-            )
-
-        return [
-            (source(self.encoder.backbone, self.encoder.format, None), self.encoder.cache),
-            *((source(each.backbone, each.view.encoder.format, each.view), each) for each in self.views),
-        ]
+    def _source(
+        self, part: str, backbone: Backbone, text_format: TextFormat, template: str | None, windows: int
+    ) -> FeatureSource:
+        precision = self.exporter.graph(part).precision
+        width = backbone.encoder.shape.width * (1 + len(text_format.mask_positions))
+        return FeatureSource(
+            backbone.checksum, precision, text_format.prompt, text_format.max_tokens, template, windows, width
+        )
 
     def _load(self, records: Sequence[Record], settings: Settings) -> Settings:
         """Returns the settings with the choices that were made here."""
@@ -199,7 +188,7 @@ class FeatureExtractor:
             rerank = rerank.model_copy(update={"backbone": name, "layout": layout})
         return settings.model_copy(update={"encoder": encoder, "rerank": rerank})
 
-    def _view(self, part: str, view: ViewSettings, records: Sequence[Record]) -> ViewCache:
+    def _add_view(self, part: str, view: ViewSettings, records: Sequence[Record]) -> None:
         assert self.encoder and self.encoder.cache
         backbone = self.backbone(view.backbone)
         text_format = view_format(view, backbone, self.settings.encoder, records)
@@ -210,16 +199,18 @@ class FeatureExtractor:
             export_text_graphs(
                 self.exporter, self.folder, part, backbone.encoder, text_format, texts, with_memory=False
             )
-            graph = Graph(self.exporter.graph(part).path, self.device, bulk=True)
-        return ViewCache(View(part, view.template, view.windows, TextEncoder(text_format, graph)), backbone)
+            graph = self.exporter.graph(part).load(bulk=True)
+        self._views.append(View(part, view.template, view.windows, TextEncoder(text_format, graph)))
+        source = self._source(part, backbone, text_format, view.template, view.windows)
+        self.caches.append((source, FeatureCache(source.text_of, self._views[-1].read)))
 
     def _export(self, reader: Reader, texts: Sequence[str], *, with_memory: bool) -> None:
         part, encoder = reader.part, reader.backbone.encoder
         export_text_graphs(
             self.exporter, self.folder, part, encoder, reader.format, texts, with_memory=with_memory
         )
-        graph = Graph(self.exporter.graph(part).path, self.device, bulk=reader is self.encoder)
-        reader.cache = TextCache(TextEncoder(reader.format, graph), self.folder / f"{reader.part}.spill")
+        graph = self.exporter.graph(part).load(bulk=reader is self.encoder)
+        reader.cache = KeyValueCache(TextEncoder(reader.format, graph), self.folder / f"{reader.part}.spill")
 
 
 def _distinct(*readers: Reader | None) -> list[Reader]:

@@ -21,9 +21,13 @@ _TOKENS_A_STEP = 450
 _PAIRS_A_STEP = 16
 _MOST_TOKENS_KEPT = 200_000
 _WARM_UP_SHARE = 0.25
+_VALIDATION_LOGITS = "exam"
+"""Their key in a checkpoint."""
 
 
 class Tuner:
+    """Fine-tunes one copy of a backbone as a cross-encoder."""
+
     def __init__(
         self, extractor: FeatureExtractor, reader: Reader, checkpoint: Checkpoint | None, title: str
     ) -> None:
@@ -50,7 +54,7 @@ class Tuner:
         """The logits of `validation`, from before the model learnt `held`. `keep` checkpoints the end.
 
         With few examples a label, the held-out ones are too precious to go without. So if the budget lasts
-        that long, the exam comes before the last epoch, which takes in `held` twice to make up for lost time.
+        that long, the validation comes before the last epoch, which takes in `held` twice to make up for it.
         """
         random, epochs = np.random.default_rng(self._extractor.settings.seed), self._settings.epochs
 
@@ -76,12 +80,12 @@ class Tuner:
         )
         with progress.step(self._title, steps) as advance:
             trainer.run(before, self._loss, advance)
-            if "exam" not in trainer.notes:
-                trainer.notes["exam"] = self.logits(validation)
+            if _VALIDATION_LOGITS not in trainer.notes:
+                trainer.notes[_VALIDATION_LOGITS] = self.logits(validation)
             trainer.run(after, self._loss, advance)
         if keep:
             trainer.save(finished=True)
-        return trainer.notes["exam"].double().numpy()
+        return trainer.notes[_VALIDATION_LOGITS].double().numpy()
 
     def logits(self, training_groups: Sequence[TrainingGroup]) -> Tensor:
         """One for each candidate, by the model as it now is."""
@@ -94,10 +98,10 @@ class Tuner:
     def _warm_up(
         self, training_groups: Sequence[TrainingGroup], epochs: int, budget: int
     ) -> tuple[list[list[TrainingGroup]], Sequence[TrainingGroup]]:
-        """Batches of guesses to start with, and the questions that are left for the epochs.
+        """Pseudo-labelled batches to start with, and the groups that are left for the epochs.
 
-        Guesses only repeat what recall knows, so they must not cost the true labels an epoch. Where the
-        budget would not last anyway, the two are mixed.
+        Pseudo-labels only repeat what recall knows, so they must not cost the true labels an epoch. Where
+        the budget would not last anyway, the two are mixed.
         """
         true, pseudo_labelled = (
             [each for each in training_groups if each.pseudo_labelled is kind] for kind in (False, True)
@@ -110,7 +114,7 @@ class Tuner:
     def _batches(
         self, training_groups: Iterable[TrainingGroup], budget: float = math.inf
     ) -> Iterator[list[TrainingGroup]]:
-        """Until the questions or the budget of tokens run out."""
+        """Until the groups or the budget of tokens run out."""
         batch: list[TrainingGroup] = []
         spent = tokens = pairs = 0
         for group in training_groups:
@@ -145,34 +149,19 @@ class Tuner:
         texts, candidates = [each.text for each in batch], [self._candidates(each) for each in batch]
         if self._reader.cache is None:
             return self.model.pairs(self._reader.format.sequences(texts), candidates)
-        memories = self._reader.cache.memories(texts)
-        memory, lengths = _padded(memories), [each.shape[3] for each in memories]
-        return self.model.packed(
-            memory, lengths, candidates, self._frozen(batch, memory, lengths, candidates)
-        )
+        text_side, lengths = self._reader.cache.key_values(texts)
+        frozen = self._frozen(batch, text_side, lengths, candidates)
+        return self.model.packed(text_side, lengths, candidates, frozen)
 
     def _frozen(
-        self, batch: Sequence[TrainingGroup], memory: KeyValues, lengths: list[int], candidates: Candidates
+        self, batch: Sequence[TrainingGroup], text_side: KeyValues, lengths: list[int], candidates: Candidates
     ) -> Tensor:
         if all(group in self._frozen_states for group in batch):
             return torch.cat([self._frozen_states[group] for group in batch])
-        states = self.model.frozen_states(memory, lengths, candidates)
+        states = self.model.frozen_states(text_side, lengths, candidates)
         if self._tokens_kept < _MOST_TOKENS_KEPT:
             self._tokens_kept += len(states)
             self._frozen_states.update(
                 zip(batch, states.split([sum(map(len, own)) for own in candidates]), strict=True)
             )
         return states
-
-
-def _padded(memories: Sequence[np.ndarray]) -> KeyValues:
-    _, sides, heads, _, width = memories[0].shape
-
-    def of_layer(number: int) -> Tensor:
-        padded = torch.empty(sides, len(memories), heads, max(each.shape[3] for each in memories), width)
-        for row, memory in enumerate(memories):
-            padded[:, row, :, : memory.shape[3]] = torch.from_numpy(memory[number])
-            padded[:, row, :, memory.shape[3] :] = 0
-        return padded
-
-    return of_layer

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from paircore.errors import LabelpairError, ModelError
-from paircore.onnx.runtime import Device
+from paircore.onnx.runtime import Device, Graph
 from paircore.progress import Progress
 from paircore.settings.schema import Precision
 from paircore.store.graphs import graph_name
@@ -30,6 +30,9 @@ class GraphTarget:
     requested: Precision
     """What the settings ask for. The graphs of one requested precision run together."""
     device: Device
+
+    def load(self, *, bulk: bool = False) -> Graph:
+        return Graph(self.path, self.device, bulk=bulk)
 
 
 class Exporter:

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import labelpair
+from labelpair_rerank.training.key_value_cache import KeyValueCache
 from paircascade.storage.load import load_cascade
-from paircascade.training import feature_cache as text_cache
 from paircascade.training import rerank_stage as rerank_stage
 from paircore.io.read.records import read_records
 from paircore.io.read.tables import read_rows
@@ -94,13 +94,11 @@ def test_two_rows_and_a_pool_of_one_are_enough(backbone, methods, kernel_rows):
 def trained(request, backbone, tmp_path_factory):
     """Every round is kept, so that all parts are stored. Also gives what was encoded and asked."""
     folder, encoded, asked = tmp_path_factory.mktemp("pooled") / "model", [], []
-    encode, tune = text_cache.TextCache._encode, rerank_stage.Tuner.tune
+    encode, tune = KeyValueCache._passes, rerank_stage.Tuner.tune
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("labelpair_recall.semi_supervised.folds.OutOfFoldEvaluation.beats", lambda *_: True)
         patch.setattr("paircascade.training.pool._ROWS_FOR_LATER_STAGES", 100)
-        patch.setattr(
-            text_cache.TextCache, "_encode", lambda *a, **k: (encoded.extend(a[1]), encode(*a, **k))[1]
-        )
+        patch.setattr(KeyValueCache, "_passes", lambda *a, **k: (encoded.extend(a[1]), encode(*a, **k))[1])
         patch.setattr(rerank_stage.Tuner, "tune", lambda *a: (asked.extend(a[1]), tune(*a))[1])
         noise = {"noise": 0.6} if request.param is single_label_rows else {}
         rows, pool, test = (request.param(count, seed, **noise) for seed, count in enumerate((100, 300, 200)))

@@ -53,7 +53,7 @@ def job(tmp_path, backbone, write_rows, cli, monkeypatch):
 def test_a_killed_training_goes_on_and_ends_as_an_unbroken_one(job, tmp_path, folds):
     (tmp_path / "settings.toml").write_text(f"{SETTINGS}folds = {folds}")
     total = job("unbroken")
-    kills = [9, 7, total - 17]  # In an expert, in a student, and after a reranker's exam.
+    kills = [9, 7, total - 17]  # In an expert, in a student, and after a reranker's validation.
     for steps in kills:
         with pytest.raises(Killed):
             job("model", killed_at=steps)

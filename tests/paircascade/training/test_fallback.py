@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from labelpair_rerank.training import pretrained_export as ready_made_export
+from labelpair_rerank.training import pretrained_export
 from paircascade.storage import load
 from paircascade.storage.load import load_cascade
 from paircore.records import Record
@@ -132,9 +132,9 @@ def test_a_graph_too_large_for_onnx_is_a_failure_like_any_other(train, tmp_path,
     assert "No export of the text graph works" in outcome.err and "In float32: it would take" in outcome.err
 
 
-def test_a_ready_made_reranker_falls_back(spoil, tmp_path, capsys):
+def test_a_pretrained_reranker_falls_back(spoil, tmp_path, capsys):
     spoil({"reranker": ["int8"]})
-    ready_made_export.export(save_backbone(tmp_path / "cross", "bert-cross"), tmp_path / "out", "int8", "cpu")
+    pretrained_export.export(save_backbone(tmp_path / "cross", "bert-cross"), tmp_path / "out", "int8", "cpu")
     manifest = json.loads((tmp_path / "out/manifest.json").read_bytes())
     assert manifest["precisions"] == {"int8": {"reranker": "int8-blocks"}}
     assert "reranker.int8.onnx" in manifest["checksums"]

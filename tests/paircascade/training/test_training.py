@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 import labelpair
-from paircascade.training import feature_cache as text_cache
 from tests.tiny import TOPICS, multi_label_rows, save_backbone, single_label_rows
 
 LONG_TUNING = {"epochs": 100, "learning_rate": 0.005, "token_budget": 60_000}
@@ -83,7 +82,7 @@ def test_the_reranker_can_have_a_backbone_of_its_own(backbone, tmp_path):
 def test_the_same_seed_gives_the_same_model_with_or_without_room_for_a_cache(backbone, monkeypatch):
     rows = single_label_rows(40, noise=0.5)
     first = labelpair.train(rows, backbone=backbone, device="cpu").predict(rows, rerank="always")
-    monkeypatch.setattr(text_cache, "_MOST_BYTES", 0)
+    monkeypatch.setattr("labelpair_rerank.training.key_value_cache._MOST_BYTES", 0)
     assert labelpair.train(rows, backbone=backbone, device="cpu").predict(rows, rerank="always") == first
 
 

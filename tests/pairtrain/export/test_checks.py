@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from labelpair_rerank.training.export_checks import check_features, check_logits
+from paircascade.training.feature_cache import check_features
 from paircore.errors import ModelError
+from pairtrain.export.checks import check_logits
 
 RANDOM = np.random.default_rng(0)
 LOGITS = RANDOM.normal(size=(32, 8)) * 2

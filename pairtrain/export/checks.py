@@ -1,23 +1,46 @@
-"""Judging an ONNX graph by how far its answers are from torch's."""
+"""Checking an ONNX graph by how far its outputs on a sample are from torch's."""
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 from scipy.special import expit, softmax
 
-from labelpair_recall.features.standardiser import Standardiser, unit_rows
 from paircore.errors import ModelError
+from paircore.onnx.text_encoder import TextEncoder, TextFormat
+from pairtrain.export.exporter import GraphTarget
 
+Row = TypeVar("Row")
+
+CHECKED_ROWS = 24
+CHECKED_IN_FLOATS = 6
+"""A float graph is either far within the limits or broken."""
+_CALIBRATION_ROWS = 12
 _MOST_PROBABILITY_CHANGE = 0.05
 _MOST_DECISIONS_CHANGED = 0.1
 _CLEAR_LEAD = 0.2
-_MOST_SIMILARITY_CHANGE = 0.1
-_FEWEST_TEXTS_TO_STANDARDISE = 4
+
+
+def graph_outputs(target: GraphTarget, text_format: TextFormat, sequences: Sequence[list[int]]) -> np.ndarray:
+    found: dict[int, np.ndarray] = {}
+    for batch in TextEncoder(text_format, target.load()).read(sequences):
+        found |= zip(batch.rows.tolist(), batch.features, strict=True)
+    return np.stack([found[row] for row in range(len(sequences))])
+
+
+def draw_samples(rows: Sequence[Row], checked: int = CHECKED_ROWS) -> tuple[list[Row], list[Row]]:
+    """Rows to set the int8 scales by and, as far as there are others, rows to check on."""
+    order = np.random.default_rng(0).permutation(len(rows))
+    return [rows[row] for row in order[:_CALIBRATION_ROWS]], [rows[row] for row in order[::-1][:checked]]
+
+
+def enough_for(target: GraphTarget, rows: list[Row]) -> list[Row]:
+    return rows if target.precision.startswith("int8") else rows[:CHECKED_IN_FLOATS]
 
 
 def check_logits(found: Sequence[np.ndarray], expected: Sequence[np.ndarray], *, competing: bool) -> None:
     """Each row has the logits of one text's labels. If they are `competing`, just one of them is right."""
-    _check_finite(found)
+    check_finite(found)
     changes, overturned = [], []
     for own, reference in zip(found, expected, strict=True):
         ours, theirs = _probabilities(own, competing), _probabilities(reference, competing)
@@ -34,20 +57,6 @@ def check_logits(found: Sequence[np.ndarray], expected: Sequence[np.ndarray], *,
         raise ModelError(f"it changes a clear decision for {sum(overturned)} of {len(overturned)} texts")
 
 
-def check_features(found: np.ndarray, expected: np.ndarray) -> None:
-    """By the cosines that recall works with, in which what all texts share counts for nothing."""
-    _check_finite([found])
-    few = len(expected) < _FEWEST_TEXTS_TO_STANDARDISE
-    standardiser = unit_rows if few else Standardiser.fit(expected)
-    ours, theirs = standardiser(found), standardiser(expected)
-    change = np.abs((ours - theirs) @ theirs.T).max(axis=1).mean()
-    if not change <= _MOST_SIMILARITY_CHANGE:
-        raise ModelError(
-            f"it changes the similarities between texts by {change:.3f} on average, "
-            f"and {_MOST_SIMILARITY_CHANGE} is the most allowed"
-        )
-
-
 def _probabilities(logits: np.ndarray, competing: bool) -> np.ndarray:
     """Decisions × outcomes: one choice among the labels, or a no and a yes for each."""
     if competing and len(logits) > 1:
@@ -55,6 +64,6 @@ def _probabilities(logits: np.ndarray, competing: bool) -> np.ndarray:
     return np.stack([expit(-logits), expit(logits)], axis=1)
 
 
-def _check_finite(rows: Sequence[np.ndarray]) -> None:
+def check_finite(rows: Sequence[np.ndarray]) -> None:
     if not all(np.isfinite(row).all() for row in rows):
         raise ModelError("its results are not finite")
