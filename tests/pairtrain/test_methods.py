@@ -63,7 +63,7 @@ def test_label_smoothing_is_torchs(seed):
     targets = Targets(functional.one_hot(labels, 5).bool(), [5] * 6)
     expected = functional.cross_entropy(logits, labels, label_smoothing=0.2)
     assert loss(logits, targets, smoothing=0.2) == pytest.approx(expected.item(), rel=1e-5)
-    expected = functional.binary_cross_entropy_with_logits(logits, 0.8 * targets.targets + 0.1)
+    expected = functional.binary_cross_entropy_with_logits(logits, 0.8 * targets.values + 0.1)
     assert loss(logits, targets, competing=False, smoothing=0.2) == pytest.approx(expected.item(), rel=1e-5)
 
 
