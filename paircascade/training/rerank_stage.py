@@ -12,12 +12,12 @@ from labelpair_rerank.fusion import RerankFusion, fit_rerank_fusion
 from labelpair_rerank.training.cross_encoder import CrossEncoder
 from labelpair_rerank.training.export import export_reranker_graphs
 from labelpair_rerank.training.groups import TrainingCandidates, TrainingGroup, groups_from_pairs
+from labelpair_rerank.training.tuning import Tuner
 from paircascade.scores import RerankScores
 from paircascade.storage.save import RerankerState
 from paircascade.training.data import MOST_HELD_OUT, TrainingData
 from paircascade.training.feature_extractor import FeatureExtractor, Reader
 from paircascade.training.pool import RecallStage
-from paircascade.training.tuning import Tuner
 from paircore.errors import DataError
 from paircore.progress import Progress
 from paircore.records import Record
@@ -118,7 +118,9 @@ class RerankStageTrainer:
         return self.extractor.settings.rerank.budget_for(len(self.records))
 
     def _tuner(self, part: str, title: str) -> Tuner:
-        return Tuner(self.extractor, self.reader, self.checkpoint and self.checkpoint.part(part), title)
+        reader, checkpoint = self.reader, self.checkpoint and self.checkpoint.part(part)
+        settings, device = self.extractor.settings, self.extractor.training_device
+        return Tuner(reader.backbone, reader.format, reader.cache, settings, device, checkpoint, title)
 
     def _tune_on_folds(
         self,

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import labelpair
+from labelpair_rerank.training.tuning import Tuner
 from paircascade.storage.load import load_cascade
 from paircascade.storage.save import HELD_OUT
 from paircascade.training.data import MOST_HELD_OUT, TrainingData
-from paircascade.training.tuning import Tuner
 from paircore.labels import Label, LabelSet
 from paircore.records import Record
 from paircore.settings.loading import load_settings

@@ -10,8 +10,11 @@ from torch import Tensor, nn
 from labelpair_rerank.packing import Candidates, candidate_sequences
 from labelpair_rerank.training.cross_encoder import CrossEncoder, KeyValues
 from labelpair_rerank.training.groups import TrainingGroup
-from paircascade.training.feature_extractor import FeatureExtractor, Reader
+from labelpair_rerank.training.key_value_cache import KeyValueCache
+from paircore.onnx.text_encoder import TextFormat
 from paircore.progress import Progress
+from paircore.settings.schema import Settings
+from pairtrain.backbones.loading import Backbone
 from pairtrain.checkpoint import Checkpoint
 from pairtrain.loop import Trainer, autocast
 from pairtrain.methods.regularisation import layer_rates
@@ -29,21 +32,28 @@ class Tuner:
     """Fine-tunes one copy of a backbone as a cross-encoder."""
 
     def __init__(
-        self, extractor: FeatureExtractor, reader: Reader, checkpoint: Checkpoint | None, title: str
+        self,
+        backbone: Backbone,
+        text_format: TextFormat,
+        cache: KeyValueCache | None,
+        settings: Settings,
+        device: torch.device,
+        checkpoint: Checkpoint | None,
+        title: str,
     ) -> None:
+        """With the `cache` of the texts' side it learns packed candidates, and without one ordinary pairs."""
+        self._format, self._cache, self._device = text_format, cache, device
         self._checkpoint, self._title = checkpoint, title
-        self._extractor = extractor
-        self._reader = reader
-        self._settings = extractor.settings.rerank
-        torch.manual_seed(extractor.settings.seed)
-        self.model = CrossEncoder(reader.backbone, self._settings.tuned_layers)
+        self._settings, self._seed, self._warms_up = settings.rerank, settings.seed, settings.warms_up
+        torch.manual_seed(settings.seed)
+        self.model = CrossEncoder(backbone, self._settings.tuned_layers)
         self._objective = Objective(self._settings, competing=self._settings.loss == "softmax")
         self._frozen_states: dict[TrainingGroup, Tensor] = {}
         self._tokens_kept = 0
 
     def tune(
         self,
-        training_groups: Sequence[TrainingGroup],
+        groups: Sequence[TrainingGroup],
         held: Sequence[TrainingGroup],
         validation: Sequence[TrainingGroup],
         budget: int,
@@ -56,23 +66,23 @@ class Tuner:
         With few examples a label, the held-out ones are too precious to go without. So if the budget lasts
         that long, the validation comes before the last epoch, which takes in `held` twice to make up for it.
         """
-        random, epochs = np.random.default_rng(self._extractor.settings.seed), self._settings.epochs
+        random, epochs = np.random.default_rng(self._seed), self._settings.epochs
 
         def shuffled(some: Sequence[TrainingGroup]) -> Iterator[TrainingGroup]:
             return (some[index] for index in random.permutation(len(some)))
 
         early_epochs = epochs - 1 if epochs > 1 else epochs
-        before, training_groups = self._warm_up(training_groups, early_epochs, budget)
-        early = (each for _ in range(early_epochs) for each in shuffled(training_groups))
+        before, groups = self._warm_up(groups, early_epochs, budget)
+        early = (each for _ in range(early_epochs) for each in shuffled(groups))
         before += self._batches(early, budget)
         budget_lasted = epochs > 1 and next(early, None) is None
-        after = list(self._batches(shuffled([*training_groups, *held, *held]))) if budget_lasted else []
+        after = list(self._batches(shuffled([*groups, *held, *held]))) if budget_lasted else []
         if not held:
             before, after = before + after, []
         steps = len(before) + len(after)
         trainer = Trainer(
             nn.ModuleList([self.model, self._objective]),
-            self._extractor.training_device,
+            self._device,
             steps,
             self._settings.learning_rate,
             rates=layer_rates(self.model.encoder.stack, self._settings.layer_decay),
@@ -87,16 +97,15 @@ class Tuner:
             trainer.save(finished=True)
         return trainer.notes[_VALIDATION_LOGITS].double().numpy()
 
-    def logits(self, training_groups: Sequence[TrainingGroup]) -> Tensor:
+    def logits(self, groups: Sequence[TrainingGroup]) -> Tensor:
         """One for each candidate, by the model as it now is."""
-        device = self._extractor.training_device
-        self.model.to(device).eval()
-        with torch.no_grad(), autocast(device):
-            batches = self._batches(each for each in training_groups if each.candidates)
+        self.model.to(self._device).eval()
+        with torch.no_grad(), autocast(self._device):
+            batches = self._batches(each for each in groups if each.candidates)
             return torch.cat([torch.zeros(0), *(self._forward(batch).logits().cpu() for batch in batches)])
 
     def _warm_up(
-        self, training_groups: Sequence[TrainingGroup], epochs: int, budget: int
+        self, groups: Sequence[TrainingGroup], epochs: int, budget: int
     ) -> tuple[list[list[TrainingGroup]], Sequence[TrainingGroup]]:
         """Pseudo-labelled batches to start with, and the groups that are left for the epochs.
 
@@ -104,20 +113,20 @@ class Tuner:
         the budget would not last anyway, the two are mixed.
         """
         true, pseudo_labelled = (
-            [each for each in training_groups if each.pseudo_labelled is kind] for kind in (False, True)
+            [each for each in groups if each.pseudo_labelled is kind] for kind in (False, True)
         )
         if pseudo_labelled and true and 0 < epochs * sum(map(self._tokens, true)) < budget:
-            wanted = pseudo_labelled if self._extractor.settings.warms_up else []
+            wanted = pseudo_labelled if self._warms_up else []
             return list(self._batches(wanted, _WARM_UP_SHARE * budget)), true
-        return [], training_groups
+        return [], groups
 
     def _batches(
-        self, training_groups: Iterable[TrainingGroup], budget: float = math.inf
+        self, groups: Iterable[TrainingGroup], budget: float = math.inf
     ) -> Iterator[list[TrainingGroup]]:
         """Until the groups or the budget of tokens run out."""
         batch: list[TrainingGroup] = []
         spent = tokens = pairs = 0
-        for group in training_groups:
+        for group in groups:
             batch.append(group)
             tokens += self._tokens(group)
             pairs += len(group.candidates)
@@ -131,8 +140,8 @@ class Tuner:
 
     def _tokens(self, group: TrainingGroup) -> int:
         tokens = sum(map(len, self._candidates(group)))
-        if self._reader.cache is None:
-            tokens += len(group.candidates) * len(self._reader.format.sequences([group.text])[0])
+        if self._cache is None:
+            tokens += len(group.candidates) * len(self._format.sequences([group.text])[0])
         return tokens
 
     def _candidates(self, group: TrainingGroup) -> list[list[int]]:
@@ -140,16 +149,14 @@ class Tuner:
 
     def _loss(self, batch: Sequence[TrainingGroup]) -> Tensor:
         matches = [match for each in batch for match in each.matches]
-        targets = torch.tensor(matches, device=self._extractor.training_device)
-        return self._objective(
-            self._forward(batch), Targets(targets, [len(each.matches) for each in batch])
-        ).loss
+        targets = Targets(torch.tensor(matches, device=self._device), [len(each.matches) for each in batch])
+        return self._objective(self._forward(batch), targets).loss
 
     def _forward(self, batch: Sequence[TrainingGroup]) -> ForwardPass:
         texts, candidates = [each.text for each in batch], [self._candidates(each) for each in batch]
-        if self._reader.cache is None:
-            return self.model.pairs(self._reader.format.sequences(texts), candidates)
-        text_side, lengths = self._reader.cache.key_values(texts)
+        if self._cache is None:
+            return self.model.pairs(self._format.sequences(texts), candidates)
+        text_side, lengths = self._cache.key_values(texts)
         frozen = self._frozen(batch, text_side, lengths, candidates)
         return self.model.packed(text_side, lengths, candidates, frozen)
 
