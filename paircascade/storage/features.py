@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from typing import Final
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from paircore.store.model_folder import ModelFolder
 from pairgen.placeholders import fill
 from pairgen.templates import render
 
-FEATURE_SOURCES = "feature_sources"
+FEATURE_SOURCES: Final = "feature_sources"
 """The manifest's key for what made the features: the encoder and then each view, as their columns lie."""
 
 
