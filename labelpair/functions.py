@@ -86,7 +86,7 @@ def audit(
         **options: See `TrainingOptions`.
 
     Returns:
-        The table of `labelpair audit`, most doubtful row first. Its `attrs["look_alikes"]` lists the pairs
+        The table of `labelpair audit`, likeliest label error first. Its `attrs["look_alikes"]` lists the pairs
         of labels that are hard to tell apart.
     """
     frame, (columns, settings) = frame_maker(), split_options(options)
@@ -120,7 +120,7 @@ def cross_validate(
         return_predictions: Add the key `"predictions"`: a DataFrame with each row's out-of-fold
             prediction and its `truth`, in the rows' order.
         labels: A label table: a path, a DataFrame or a list of dicts.
-        dev: Labelled rows to weigh the reranker on, as in `train`.
+        dev: Validation rows for the reranker, as in `train`.
         unlabeled: Texts for semi-supervised learning, as in `train`.
         pairs: The folder of a pair set to train the reranker on.
         device: `"cpu"`, `"cuda"`, or `"auto"` for a GPU if there is one.
@@ -167,7 +167,7 @@ def compare_settings(
         folds: How many folds.
         work: A folder to keep finished folds in, so that a stopped call can resume.
         labels: A label table: a path, a DataFrame or a list of dicts.
-        dev: Labelled rows to weigh the reranker on, as in `train`.
+        dev: Validation rows for the reranker, as in `train`.
         unlabeled: Texts for semi-supervised learning, as in `train`.
         pairs: The folder of a pair set to train the reranker on.
         device: `"cpu"`, `"cuda"`, or `"auto"` for a GPU if there is one.

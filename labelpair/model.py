@@ -95,7 +95,7 @@ class Model:
         Args:
             rows: A path, a DataFrame, or a list of strings, dicts or `pathlib.Path`. One text goes in a
                 list, since a bare string is a path.
-            rerank: `"auto"` takes a row only as far as it is in doubt; or `"always"`, or `"never"`.
+            rerank: `"auto"` stops at the first confident stage; or `"always"`, or `"never"`.
             precision: Give labels only where held-out rows show that this share of them is right, such as
                 0.9. The other rows are marked for `review`.
             **columns: See `ColumnOptions`. By default, those of training serve again.
@@ -311,7 +311,7 @@ def train(
         data: Labelled rows: a path, a DataFrame, or a list of dicts or `pathlib.Path`.
         labels: A label table, with the columns id, name, description, keywords, examples and parent: a
             path, a DataFrame or a list of dicts.
-        dev: Labelled rows to weigh the reranker on, so that none need be held out.
+        dev: Validation rows for the reranker, so that none need be held out.
         unlabeled: Texts of the same kind, with no labels, for semi-supervised learning.
         pseudo_labels: A file to write the pseudo-labels of `unlabeled` to.
         pairs: The folder of a pair set to train the reranker on.

@@ -45,7 +45,7 @@ def audit(
         print_json(summary, indent=None)
         return
     _show(result, summary)
-    say(f"Wrote all {summary['rows']:,} rows to {output}, most doubtful first.")
+    say(f"Wrote all {summary['rows']:,} rows to {output}, likeliest label errors first.")
 
 
 def _show(result: Audit, summary: dict[str, Any]) -> None:

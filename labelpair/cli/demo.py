@@ -25,7 +25,7 @@ def demo(
     backbone: options.Backbone = None,
     device: options.Device = "auto",
 ) -> None:
-    """Make pairs, train and predict on a small sample of made-up patents."""
+    """Make pairs, train and predict on a small sample of model-written patents."""
     require_training()
     choose_device(device)
     labelled, new = SAMPLE / "labelled.csv", SAMPLE / "new.csv"

@@ -105,7 +105,7 @@ def _of_given_answers(report: dict[str, Any]) -> list[str]:
         outcome = "no label is given" if precision is None else f"precision {precision:.3f}"
         sentences.append(
             f"With --precision {report['target_precision']:g}: {outcome}, coverage {report['coverage']:.1%}. "
-            "The other figures count every row's best guess."
+            "The other figures count every row's top prediction."
         )
     if (parents := report.get("parent_answers")) and parents["share"]:
         sentences.append(

@@ -24,7 +24,7 @@ Labels = Annotated[
 ]
 Dev = Annotated[
     Path | None,
-    Option(metavar="FILE", help="Labelled rows to weigh the reranker on, so that none need be held out."),
+    Option(metavar="FILE", help="Validation rows for the reranker, so that none need be held out."),
 ]
 Unlabeled = Annotated[
     list[Path] | None, Option(metavar="FILE", help="Texts of the same kind, with no labels; repeatable.")

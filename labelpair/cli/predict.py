@@ -36,7 +36,7 @@ def predict(
     ] = False,
     precision: options.Precision = None,
     report: options.Report = None,
-    rerank: Annotated[RerankMode, Option(help="auto takes a row only as far as it is in doubt.")] = "auto",
+    rerank: Annotated[RerankMode, Option(help="auto stops at the first confident stage.")] = "auto",
     max_loss: options.MaxLoss = None,
     submission: Annotated[
         bool, Option("--submission", help="Write just id,label, as competitions want.")
@@ -55,7 +55,7 @@ def predict(
         Option(metavar="ADDRESS|local", help="Label on the Ray cluster at HOST:PORT, or a local one."),
     ] = None,
 ) -> None:
-    """Label texts with a trained model. After a stop or a kill, the same command goes on."""
+    """Label texts with a trained model. After a stop or a kill, the same command resumes."""
     started = time.monotonic()
     totals = predict_into(
         Outputs(output, submission, keep_columns, report),

@@ -14,7 +14,7 @@ from paircore.store.model_folder import ModelFolder
 def serve(
     model: Annotated[Path | None, Argument(metavar="MODEL", help="A folder that `train` wrote.")] = None,
     reranker: Annotated[
-        str | None, Option(metavar="NAME_OR_FOLDER", help="A ready-made cross-encoder for the rerank routes.")
+        str | None, Option(metavar="NAME_OR_FOLDER", help="A pretrained cross-encoder for the rerank routes.")
     ] = None,
     precision: Annotated[
         Literal["float32", "float16", "int8"] | None,

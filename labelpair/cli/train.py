@@ -32,7 +32,7 @@ def train(
     dev: options.Dev = None,
     unlabeled: options.Unlabeled = None,
     pseudo_labels: Annotated[
-        Path | None, Option(metavar="FILE", help="Write the labels that were guessed for --unlabeled.")
+        Path | None, Option(metavar="FILE", help="Write the pseudo-labels of the --unlabeled texts.")
     ] = None,
     pairs: options.Pairs = None,
     *,

@@ -1,4 +1,4 @@
-"""The limits of input, all far above real use. `docs/files.md` lists them."""
+"""The limits of input, all far above real use. `docs/reference/files.md` lists them."""
 
 MAX_ROW_CHARACTERS = 10_000_000
 MAX_JSON_ARRAY_CHARACTERS = 200_000_000

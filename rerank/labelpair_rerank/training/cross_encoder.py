@@ -68,7 +68,7 @@ class CrossEncoder(nn.Module):
         text_side: KeyValues,
         lengths: Sequence[int],
         candidates: Candidates,
-        frozen: Tensor | None = None
+        frozen: Tensor | None = None,
     ) -> ForwardPass:
         """Each candidate reads its text's keys and values, and itself. `frozen` is from `frozen_states`."""
         packed = self._tensors(pack(candidates, lengths, max(lengths), align=1))

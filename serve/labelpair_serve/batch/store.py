@@ -1,4 +1,4 @@
-"""The folder beside an output that holds an unfinished job. docs/batch.md describes its format."""
+"""The folder beside an output that holds an unfinished job. docs/guides/batch.md has its format."""
 
 import hashlib
 import json
