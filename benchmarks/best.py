@@ -16,12 +16,12 @@ from labelpair_recall.rescaling import rare_label_rescaling, with_rescaling
 from labelpair_recall.shortlist import answers
 from paircascade.storage.load import load_cascade
 from paircascade.training.data import TrainingData
-from paircascade.training.recall_stage import fit_first_stage
+from paircascade.training.recall_stage import fit_recall_stage
 from paircascade.training.trainer import CascadeTrainer
 from paircore.bootstrap import paired_intervals
 from paircore.io.columns.options import Columns
 from paircore.io.read.records import read_records
-from paircore.metrics import Tally
+from paircore.metrics import ConfusionCounts
 from paircore.progress import SILENT
 from paircore.records import Record
 from paircore.splits import group_numbers
@@ -61,8 +61,8 @@ def patents_recall(data: Path, work: Path) -> Figures:
     )
     return {
         f"fold seed {seed}": {
-            "balanced": Tally.of(truths, before).summary(),
-            "best": Tally.of(truths, after).summary(),
+            "balanced": ConfusionCounts.of(truths, before).summary(),
+            "best": ConfusionCounts.of(truths, after).summary(),
             "lead": paired_intervals(truths, before, after, groups),
         }
         for seed, before, after in zip(FOLD_SEEDS, *found.values(), strict=True)
@@ -108,8 +108,8 @@ def rare_labels(data: Path, work: Path, topic: str) -> Figures:
     truths = [record.labels or () for record in training_data.records]
     lead = paired_intervals(truths, before, after, group_numbers(training_data.records))
     return {
-        "without": Tally.of(truths, before).summary(),
-        "with": Tally.of(truths, after).summary(),
+        "without": ConfusionCounts.of(truths, before).summary(),
+        "with": ConfusionCounts.of(truths, after).summary(),
         "lead": lead,
     }
 
@@ -130,7 +130,7 @@ def _recalled(trainer: CascadeTrainer, training_data: TrainingData, fold_seed: i
     for fold in range(_FOLDS):
         part = without_rows(training_data, tested := fold_of_row == fold)
         nothing_held = np.zeros(len(part.records), dtype=bool)
-        recall = fit_first_stage(part, nothing_held, trainer.settings, trainer.extractor, SILENT).recall
+        recall = fit_recall_stage(part, nothing_held, trainer.settings, trainer.extractor, SILENT).recall
         columns[tested] = recall.probabilities(
             part.unseen, trainer.extractor.features(part.unseen, SILENT)
         ).argmax(1)

@@ -81,13 +81,13 @@ def _tuned(
     from paircascade.training.classifiers import ClassifierTrainer
 
     def scorer_scores(trainer: ClassifierTrainer) -> np.ndarray:
-        tops, held_out = trainer.fit(training_data, None, None, SILENT)
-        return np.vstack([held_out, trainer.scores(tops, scored, training_data)])
+        models, held_out = trainer.fit(training_data, None, None, SILENT)
+        return np.vstack([held_out, trainer.scores(models, scored, training_data)])
 
-    stems: dict[int, Any] = {}
+    shared_layers: dict[int, Any] = {}
     for name, own in CLASSIFIERS.items():
         trainer = ClassifierTrainer(extractor, ClassifierSettings(**_BUDGET | own), training_data.records)
-        trainer.stem = stems.setdefault(trainer.stem.layers, trainer.stem)
+        trainer.frozen_layers = shared_layers.setdefault(trainer.frozen_layers.count, trainer.frozen_layers)
         prepare = partial(read_rows, trainer, [*training_data.records, *scored])
         yield name, kept(work / f"methods/english-{name}.npz", partial(scorer_scores, trainer), prepare)
 

@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.accuracy import Figures
 from benchmarks.commands import labelpair
 from benchmarks.shelf import EncodedSet, shelved_set
-from labelpair_recall.active_learning.diversity import map_texts
+from labelpair_recall.active_learning.diversity import embed_texts
 from labelpair_recall.active_learning.selection import EncodedPool, Learner, pick
 from labelpair_recall.active_learning.uncertainty import Strategy
 from labelpair_recall.model import fit_recall
@@ -69,7 +69,7 @@ def banking77(data: Path, work: Path) -> Figures:
         features = encoded.features(records)
         runs = [
             _Simulation(
-                encoded, EncodedPool(records, features, map_texts(records, features, seed)), test, seed
+                encoded, EncodedPool(records, features, embed_texts(records, features, seed)), test, seed
             )
             for seed in _SEEDS
         ]

@@ -87,7 +87,7 @@ class _Screen:
     def features(self, name: str, view: dict[str, Any]) -> tuple[np.ndarray, float]:
         def read() -> np.ndarray:
             with self.extractor({"views": [view]}) as extractor:
-                return np.asarray(extractor.views[0].features(self.training_set.records, SILENT, name))
+                return np.asarray(extractor.caches[1][1].features(self.training_set.records, SILENT, name))
 
         return kept(self.folder / f"view-{name}.npz", read)
 
@@ -147,8 +147,10 @@ def fold_ensemble(data: Path, work: Path) -> Figures:
         trainer = ClassifierTrainer(extractor, ClassifierSettings(**_TITLES), screen.training_data.records)
         for fold in range(_OUTER_FOLDS):
             part = without_rows(screen.training_data, tested := fold_of_row == fold)
-            tops, _ = trainer.fit(part, None, None, SILENT)
-            one[tested], every[tested] = (trainer.scores(own, part.unseen, part) for own in (tops[:1], tops))
+            models, _ = trainer.fit(part, None, None, SILENT)
+            one[tested], every[tested] = (
+                trainer.scores(own, part.unseen, part) for own in (models[:1], models)
+            )
     return {"one": screen.against(one, one), "all": screen.against(one, every)}
 
 
@@ -157,7 +159,7 @@ def _tuned(screen: _Screen) -> Iterator[tuple[str, tuple[np.ndarray, float]]]:
     from paircascade.training.classifiers import ClassifierTrainer
 
     records = screen.training_data.records
-    stems: dict[object, Any] = {}
+    shared_layers: dict[object, Any] = {}
 
     def held_out(trainer: ClassifierTrainer) -> np.ndarray:
         return trainer.fit(screen.training_data, None, None, SILENT)[1]
@@ -166,6 +168,8 @@ def _tuned(screen: _Screen) -> Iterator[tuple[str, tuple[np.ndarray, float]]]:
         for budget, methods in CLASSIFIERS:
             for name, own in methods.items():
                 trainer = ClassifierTrainer(extractor, ClassifierSettings(**budget | own), records)
-                trainer.stem = stems.setdefault((trainer.own.backbone, trainer.stem.layers), trainer.stem)
+                trainer.frozen_layers = shared_layers.setdefault(
+                    (trainer.own.backbone, trainer.frozen_layers.count), trainer.frozen_layers
+                )
                 path = screen.folder / f"classifier-{name}.npz"
                 yield name, kept(path, partial(held_out, trainer), partial(read_rows, trainer, records))

@@ -10,7 +10,7 @@ from benchmarks.accuracy import Figures
 from benchmarks.screening import against, kept
 from benchmarks.shelf import shelved_trainer
 from labelpair.workflows.loading.training_data import Sources
-from paircascade.training.recall_stage import fit_first_stage
+from paircascade.training.recall_stage import fit_recall_stage
 from paircore.io.columns.options import Columns
 from paircore.progress import SILENT
 from paircore.settings.schema import RerankSettings
@@ -33,7 +33,7 @@ def csldcp(data: Path, work: Path) -> Figures:
         extractor, settings = trainer.extractor, trainer.settings
         assert extractor and extractor.reranker
         nothing_held = training_data.held_rows(settings)
-        first_stage = fit_first_stage(training_data, nothing_held, settings, extractor, SILENT)
+        first_stage = fit_recall_stage(training_data, nothing_held, settings, extractor, SILENT)
         extractor.features(training_data.dev, SILENT)
         profiles = Profiles(training_data.records, training_data.labels, settings.profiles, settings.seed)
         second = RerankStageTrainer(

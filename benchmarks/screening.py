@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.accuracy import Figures
 from paircore.bootstrap import paired_intervals
 from paircore.labels import LabelSet
-from paircore.metrics import Tally
+from paircore.metrics import ConfusionCounts
 from paircore.records import Record
 from paircore.splits import group_numbers
 from paircore.store.atomic import atomic_file
@@ -35,11 +35,11 @@ def kept(
 def read_rows(trainer: "ClassifierTrainer", records: Sequence[Record]) -> None:
     """Through the frozen layers, which all methods share, so that the first does not pay for it."""
     for sequence in trainer.format.sequences(trainer.texts(records)):
-        trainer.stem([sequence])
+        trainer.frozen_layers([sequence])
 
 
 def against(records: Sequence[Record], labels: LabelSet, baseline: np.ndarray, scores: np.ndarray) -> Figures:
     truths, ids = [record.labels or () for record in records], labels.ids
     before, after = ([[ids[at]] for at in each.argmax(axis=1)] for each in (baseline, scores))
     lead = paired_intervals(truths, before, after, group_numbers(records))
-    return Tally.of(truths, after).summary() | {"lead": lead}
+    return ConfusionCounts.of(truths, after).summary() | {"lead": lead}

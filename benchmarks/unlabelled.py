@@ -19,7 +19,7 @@ from labelpair_recall.semi_supervised.pool import working_set
 from labelpair_recall.semi_supervised.self_training import SelfTraining
 from labelpair_recall.training_set import TrainingSet
 from paircore.io.columns.options import Columns
-from paircore.metrics import Tally
+from paircore.metrics import ConfusionCounts
 from paircore.progress import SILENT
 from paircore.settings.schema import UnlabeledSettings
 
@@ -69,7 +69,7 @@ def large_pool(data: Path, work: Path) -> Figures:
 
 
 def _simulate(encoded_set: EncodedSet, pool_file: Path, **options: Any) -> Figures:
-    training_data, tally = encoded_set.training_data, Tally()
+    training_data, tally = encoded_set.training_data, ConfusionCounts()
     settings = encoded_set.settings.model_copy(update={"unlabeled": UnlabeledSettings(**options)})
     whole_pool = load_pool(pool_file, Columns(), training_data, settings, SILENT)
     folds = make_folds(training_data, _FOLDS, settings.seed)

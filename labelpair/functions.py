@@ -86,7 +86,7 @@ def audit(
         **options: See `TrainingOptions`.
 
     Returns:
-        The table of `labelpair audit`, likeliest label error first. Its `attrs["look_alikes"]` lists the pairs
+        The table of `labelpair audit`, worst row first. Its `attrs["look_alikes"]` lists the pairs
         of labels that are hard to tell apart.
     """
     frame, (columns, settings) = frame_maker(), split_options(options)

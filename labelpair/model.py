@@ -21,8 +21,8 @@ from labelpair.workflows.loading.input_checks import trained_columns, watch_fiel
 from labelpair.workflows.loading.training_data import Sources
 from labelpair.workflows.loading.warm_start import WarmStart
 from labelpair.workflows.train import pseudo_label_output, train_into, write_pseudo_labels
+from paircascade.abstention.precision import ThresholdFitter, report_precision
 from paircascade.cascade import Cascade, RerankMode
-from paircascade.held_out import HeldOut, announced
 from paircascade.predict import predict_stream
 from paircascade.storage.load import load_cascade
 from paircascade.storage.save import HEADINGS, HELD_OUT
@@ -104,7 +104,7 @@ class Model:
             raise DataError(f"There is no file {rows[:200]!r}. To label one text, pass it in a list.")
         records = read_records(rows, columns_from(columns), labels="ignore", trained_on=self._columns)
         records = watch_fields(records, self._folder, WARNINGS_ONLY)
-        return list(predict_stream(self._aimed_at(precision, rerank), records, rerank, SILENT, None))
+        return list(predict_stream(self._for_precision(precision, rerank), records, rerank, SILENT, None))
 
     def rerank(self, query: str, documents: Iterable[str]) -> list[Match]:
         """The documents, best first. Each score lies between 0 and 1 and ignores the other documents.
@@ -143,7 +143,7 @@ class Model:
         """
         records = labelled_rows(rows, columns_from(columns), self._folder, WARNINGS_ONLY)
         evaluation = Evaluation(self._folder.manifest["label_counts"])
-        evaluation.add(self._aimed_at(precision, "auto"), records, SILENT)
+        evaluation.add(self._for_precision(precision, "auto"), records, SILENT)
         return evaluation.report()
 
     def list_labels(self) -> "DataFrame":
@@ -262,13 +262,13 @@ class Model:
         self._cleanup = weakref.finalize(self, temporary.pop_all().close)
 
     @cached_property
-    def _held_out(self) -> HeldOut:
-        return HeldOut.read(self._folder, self._cascade)
+    def _held_out(self) -> ThresholdFitter:
+        return ThresholdFitter.read(self._folder, self._cascade)
 
-    def _aimed_at(self, precision: float | None, mode: RerankMode) -> Cascade:
+    def _for_precision(self, precision: float | None, mode: RerankMode) -> Cascade:
         if precision is None:
             return self._cascade
-        return announced(self._held_out.aim(self._cascade, precision, mode), WARNINGS_ONLY)
+        return report_precision(self._held_out.for_precision(self._cascade, precision, mode), WARNINGS_ONLY)
 
     def __repr__(self) -> str:
         preset = self._folder.manifest["settings"]["preset"]

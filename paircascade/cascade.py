@@ -19,7 +19,7 @@ from paircascade.abstention.thresholds import AbstentionThresholds
 from paircascade.scores import Scores, label_predictions, with_parents, with_review
 from paircore.errors import ModelError, SettingsError
 from paircore.labels import LabelSet
-from paircore.onnx.text_encoder import TextEncoder, TextPass
+from paircore.onnx.text_encoder import EncodedBatch, TextEncoder
 from paircore.predictions import Prediction
 from paircore.records import Record
 from pairgen.templates import render
@@ -80,10 +80,10 @@ class Cascade:
             pending = pending[~scores.early[pending]]
         advance(len(records) - len(pending))
 
-        def fill_in(text_pass: TextPass | None) -> int:
-            rows = pending[text_pass.rows] if text_pass else pending
+        def fill_in(encoded_batch: EncodedBatch | None) -> int:
+            rows = pending[encoded_batch.rows] if encoded_batch else pending
             batch = [records[row] for row in rows.tolist()]
-            encoded = with_views(text_pass.features, self.views, batch) if text_pass else None
+            encoded = with_views(encoded_batch.features, self.views, batch) if encoded_batch else None
             scorer_scores = self.recall.scores(batch, encoded)
             scores.recalled[rows] = recalled = self.recall.fusion.probabilities(scorer_scores)
             if self.thresholds and self.thresholds.ood_scorer and encoded is not None:
@@ -93,12 +93,12 @@ class Cascade:
             scores.shortlisted[rows] = shortlisted = self.recall.shortlist(recalled)
             scores.asked[rows] = asked = self._asked(recalled, shortlisted, mode)
             if asked.any():
-                scores.logits[rows] = self._logits(batch, asked, text_pass)
+                scores.logits[rows] = self._logits(batch, asked, encoded_batch)
             return len(rows)
 
         if self.encoder:
             sequences = self.encoder.format.sequences([render(records[row]) for row in pending.tolist()])
-            for count in self.encoder.read_and(sequences, fill_in):
+            for count in self.encoder.map_batches(sequences, fill_in):
                 advance(count)
         elif len(pending):
             advance(fill_in(None))
@@ -182,12 +182,14 @@ class Cascade:
             return shortlisted
         return self.rerank_stage.rerank_fusion.within_margin(recalled, shortlisted, self.recall.threshold)
 
-    def _logits(self, records: Sequence[Record], asked: np.ndarray, text_pass: TextPass | None) -> np.ndarray:
+    def _logits(
+        self, records: Sequence[Record], asked: np.ndarray, encoded_batch: EncodedBatch | None
+    ) -> np.ndarray:
         rerank_stage = self._require_rerank_stage()
         candidates = rerank_stage.candidate_texts.of_many(
             records, [np.flatnonzero(own).tolist() for own in asked]
         )
-        passes = {self.encoder: text_pass} if self.encoder and text_pass else {}
+        passes = {self.encoder: encoded_batch} if self.encoder and encoded_batch else {}
         found = rerank_stage.reranker.logits([render(record) for record in records], candidates, passes)
         logits = np.zeros(asked.shape)
         logits[asked] = np.concatenate([np.zeros(0), *found])

@@ -32,7 +32,7 @@ def paired_intervals(
 
 
 class _Counts:
-    """What a `Tally` counts, kept by row."""
+    """What a `ConfusionCounts` counts, kept by row."""
 
     def __init__(self, truths: Answers, answers: Answers, labels: Sequence[str]) -> None:
         true, answered = _indicator_matrix(truths, labels), _indicator_matrix(answers, labels)

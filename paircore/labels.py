@@ -29,7 +29,7 @@ class Label:
         return " / ".join(filter(None, (self.name, *self.aliases))) or self.description
 
     @property
-    def says_something(self) -> bool:
+    def has_representatives(self) -> bool:
         """Whether texts can be matched with it even if it has no rows."""
         return bool(self.wording or self.keywords or self.examples)
 

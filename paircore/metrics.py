@@ -18,7 +18,7 @@ def ratio(part: float, whole: float) -> float:
 
 
 @dataclass
-class Tally:
+class ConfusionCounts:
     """The counts behind accuracy and F1: each label's true, predicted and right rows."""
 
     rows: int = 0
@@ -28,7 +28,7 @@ class Tally:
     right: Counter[str] = field(default_factory=Counter)
 
     @classmethod
-    def of(cls, truths: Iterable[Collection[str]], answers: Iterable[Collection[str]]) -> "Tally":
+    def of(cls, truths: Iterable[Collection[str]], answers: Iterable[Collection[str]]) -> "ConfusionCounts":
         tally = cls()
         for truth, answer in zip(truths, answers, strict=True):
             tally.add(truth, answer)
@@ -65,7 +65,7 @@ class Tally:
         return {"accuracy": ratio(self.exact, self.rows), **self.f1_scores(self.true | self.answered)}
 
 
-class Reliability:
+class CalibrationCurve:
     """A calibration curve. It sums scores by hundredths, so that any number of them takes the same room."""
 
     def __init__(self) -> None:

@@ -7,7 +7,7 @@ from labelpair.cli import options
 from labelpair.cli.metrics_view import show_report, write_report, write_rows
 from labelpair.outputs.rule import page_output, table_output
 from labelpair.terminal import TerminalProgress
-from labelpair.workflows.evaluate import Evaluation, aimed_at, labelled_rows
+from labelpair.workflows.evaluate import Evaluation, for_precision, labelled_rows
 from paircascade.storage.load import load_cascade
 from paircore.io.columns.options import Columns
 from paircore.store.model_folder import ModelFolder
@@ -33,7 +33,7 @@ def evaluate(
         cascade = load_cascade(folder, device, bulk=True, max_loss=max_loss)
         records = labelled_rows(file, columns, folder, progress)
         evaluation = Evaluation(folder.manifest["label_counts"])
-        evaluation.add(aimed_at(precision, cascade, folder, progress), records, progress)
+        evaluation.add(for_precision(precision, cascade, folder, progress), records, progress)
         figures = evaluation.report()
         show_report(figures, cascade.labels, as_json=as_json)
         write_rows(table, evaluation)

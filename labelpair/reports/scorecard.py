@@ -7,7 +7,7 @@ from typing import Any
 
 from labelpair.reports.examples import LabelPairs, ShownRow
 from paircore.labels import LabelSet
-from paircore.metrics import Reliability, Tally, ratio
+from paircore.metrics import CalibrationCurve, ConfusionCounts, ratio
 from paircore.predictions import Prediction
 from paircore.records import Record
 
@@ -17,11 +17,11 @@ class Scorecard:
 
     def __init__(self, labels: LabelSet, training_counts: Mapping[str, int]) -> None:
         self.labels = labels
-        self.tally = Tally()
-        self.reliability = Reliability()
+        self.tally = ConfusionCounts()
+        self.reliability = CalibrationCurve()
         self.confusions = LabelPairs()
         self.training_counts = training_counts
-        self._levels: dict[int, Tally] = defaultdict(Tally)
+        self._levels: dict[int, ConfusionCounts] = defaultdict(ConfusionCounts)
 
     def add(self, record: Record, prediction: Prediction) -> None:
         truth, answer, candidates = record.labels or (), prediction.labels, prediction.candidates

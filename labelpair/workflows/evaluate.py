@@ -13,15 +13,15 @@ from labelpair.workflows.loading.input_checks import trained_columns, watch_fiel
 from labelpair.workflows.loading.warm_start import WarmStart
 from labelpair.workflows.taxonomy.label_set import list_labels
 from labelpair_recall.shortlist import answers, ranks
+from paircascade.abstention.precision import ThresholdFitter, report_precision
 from paircascade.cascade import Cascade, RerankMode
-from paircascade.held_out import HeldOut, announced
 from paircascade.predict import score_in_chunks
 from paircascade.scores import Scores
 from paircore.errors import DataError
 from paircore.io.columns.options import Columns
 from paircore.io.read.records import read_records
 from paircore.io.read.sources import Data
-from paircore.metrics import Tally, ratio
+from paircore.metrics import ConfusionCounts, ratio
 from paircore.predictions import Prediction
 from paircore.progress import Progress
 from paircore.records import Record
@@ -55,10 +55,14 @@ def labelled_rows(data: Data, columns: Columns, folder: ModelFolder, progress: P
     return labelled
 
 
-def aimed_at(precision: float | None, cascade: Cascade, folder: ModelFolder, progress: Progress) -> Cascade:
+def for_precision(
+    precision: float | None, cascade: Cascade, folder: ModelFolder, progress: Progress
+) -> Cascade:
     if precision is None:
         return cascade
-    return announced(HeldOut.read(folder, cascade).aim(cascade, precision, "auto"), progress)
+    return report_precision(
+        ThresholdFitter.read(folder, cascade).for_precision(cascade, precision, "auto"), progress
+    )
 
 
 class Evaluation:
@@ -70,7 +74,7 @@ class Evaluation:
 
     def __init__(self, training_counts: Mapping[str, int]) -> None:
         self._training_counts = training_counts
-        self._stages: dict[str, Tally] = defaultdict(Tally)
+        self._stages: dict[str, ConfusionCounts] = defaultdict(ConfusionCounts)
         self._totals: Counter[str] = Counter()
         self._found_by_depth: Counter[int] = Counter()
         self._targets: list[dict[str, Any]] = []

@@ -14,7 +14,8 @@ from labelpair.outputs.rule import reserved
 from paircore.errors import DataError
 from paircore.extras import require_pretraining
 from paircore.io.columns.options import Columns
-from paircore.io.read.records import Data, read_records
+from paircore.io.read.records import read_records
+from paircore.io.read.sources import Data
 from paircore.progress import Progress
 from paircore.records import Record
 from paircore.settings.backbones import BACKBONES

@@ -22,7 +22,7 @@ from paircascade.storage.save import (
 )
 from paircascade.training.assembly import assemble, profile_labels
 from paircascade.training.data import TrainingData
-from paircascade.training.recall_stage import fit_first_stage
+from paircascade.training.recall_stage import fit_recall_stage
 from paircore.errors import ModelError
 from paircore.labels import LabelSet
 from paircore.progress import Progress
@@ -71,7 +71,7 @@ class Relabelling:
     def _give_up_classifiers(self, in_place: bool) -> None:
         if not any(scorer["type"] == CLASSIFIER for scorer in self.old.manifest["scorers"]):
             return
-        if in_place and not self.settings.can_spare_classifiers:
+        if in_place and not self.settings.has_only_preset_classifier:
             raise ModelError(
                 f"{self.old.path} has a fine-tuned classifier, which knows only the present labels and would "
                 "be lost. Write the changed model to another folder with -o."
@@ -91,7 +91,7 @@ class Relabelling:
         training_data, settings, records = self.training_data, self.settings, self.training_data.records
         reranker, rerank_scores = RerankerState.read(self.old), None
         source, nothing_held = FolderFeatures(self.old, self.device), np.zeros(len(records), dtype=bool)
-        stage = fit_first_stage(training_data, nothing_held, settings, source, self.progress)
+        stage = fit_recall_stage(training_data, nothing_held, settings, source, self.progress)
         labels = profile_labels(training_data, stage, settings, self.progress).labels
         if reranker and (old_scores := read_held_out(self.old).rerank):
             rerank_scores = self._remapping.rerank_scores(old_scores, stage)

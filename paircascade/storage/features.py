@@ -8,8 +8,8 @@ from typing import Final
 import numpy as np
 
 from labelpair_recall.features.views import read_features
-from labelpair_recall.scorers.base import TrainingSet
 from labelpair_recall.scorers.encoder import EncoderScorer
+from labelpair_recall.training_set import TrainingSet
 from paircascade.storage.load import load_encoders
 from paircascade.storage.save import POOL_FEATURES, read_labels, read_pool, read_training_rows
 from paircore.progress import Progress

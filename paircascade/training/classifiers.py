@@ -12,12 +12,11 @@ from labelpair_recall.model import assemble_recall
 from labelpair_recall.scorers.classifier import ClassifierScorer, as_scores, probabilities_of
 from labelpair_recall.storage import CLASSIFIER
 from labelpair_recall.training_set import TrainingSet
-from labelpair_rerank.training.export import export_classifier_graphs
 from paircascade.training.classifier_checks import check_reading, check_rows, check_words
 from paircascade.training.data import TrainingData
-from paircascade.training.feature_cache import sample_texts, view_format
 from paircascade.training.feature_extractor import FeatureExtractor
 from paircascade.training.pool import RecallStage, Teacher
+from paircascade.training.text_graphs import sample_texts, view_format
 from paircore.labels import LabelSet, tail_labels
 from paircore.onnx.runtime import Graph
 from paircore.onnx.text_encoder import TextEncoder
@@ -30,11 +29,11 @@ from pairgen.placeholders import fill
 from pairgen.profiles import Profiles
 from pairtrain.augmenting.augmenter import Augmenter, copied_rows
 from pairtrain.checkpoint import Checkpoint
-from pairtrain.classifier.fitting import ClassifierDataset, fit_top
+from pairtrain.classifier.export import export_classifier_graphs
+from pairtrain.classifier.fitting import ClassifierDataset, fit_fold
 from pairtrain.classifier.heads import FRESH_HEADS, Head
-from pairtrain.classifier.stem import Stem
-from pairtrain.classifier.top import Top
-from pairtrain.classifier.verbalizer import VerbalizerHead, Vocabulary
+from pairtrain.classifier.model import FoldClassifier, FrozenLayers
+from pairtrain.classifier.verbalizer import MlmHead, VerbalizerHead
 
 
 @dataclass(frozen=True)
@@ -55,20 +54,20 @@ class ClassifierTrainer:
         self.own, self._settings = own, extractor.settings
         backbone = extractor.backbone(own.backbone)
         self.format = view_format(own, backbone, extractor.settings.encoder, samples)
-        self._vocabulary = Vocabulary.of(backbone) if own.has_verbalizer else None
+        self._mlm_head = MlmHead.of(backbone) if own.has_verbalizer else None
         check_reading(own, backbone, self.format, extractor.precisions)
         frozen = 0 if own.p_tuning else max(backbone.encoder.shape.layers - own.tuned_layers, 0)
-        self.stem = Stem(
+        self.frozen_layers = FrozenLayers(
             backbone.encoder, frozen, self.format.mask_positions or [0], extractor.training_device
         )
         self._augmenter = Augmenter(own, backbone.name, extractor.settings, extractor.training_device)
 
     def check(self, training_data: TrainingData, progress: Progress) -> None:
         check_rows(self.own, training_data, self._settings.task == "multi", progress)
-        if self._vocabulary:
-            self._vocabulary.check(self.own.verbalizer, training_data.labels)
+        if self._mlm_head:
+            self._mlm_head.check(self.own.verbalizer, training_data.labels)
             profiled = self._profiled(training_data.records, training_data.labels)
-            words = self._vocabulary.words(self.own.verbalizer, profiled, many=self.own.head == "kpt")
+            words = self._mlm_head.words(self.own.verbalizer, profiled, many=self.own.head == "kpt")
             check_words(words, training_data.labels, progress)
 
     def fit(
@@ -78,35 +77,39 @@ class ClassifierTrainer:
         checkpoint: Checkpoint | None,
         progress: Progress,
         title: str = "Tuning the classifier",
-    ) -> tuple[list[Top], np.ndarray]:
-        """The tops, and the labelled rows' held-out scores."""
+    ) -> tuple[list[FoldClassifier], np.ndarray]:
+        """The folds' models, and the labelled rows' held-out scores."""
         own, seed, training_set = self.own, self._settings.seed, training_data.training_set(self._settings)
         targets = training_set.targets[: training_set.labelled]
         groups = training_set.groups[: training_set.labelled]
         fold_of_row = assign_folds(targets, groups, own.folds, seed)
         copies = self._augmented(training_data, fold_of_row, progress)
-        tops, scores = [], np.zeros(targets.shape)
+        models, scores = [], np.zeros(targets.shape)
         for fold in np.unique(fold_of_row).tolist():
             held = fold_of_row == fold
             seen = ~np.isin(training_set.groups, groups[held])
             dataset = self._dataset(
                 training_set, seen, copies, teacher(held) if teacher else [], training_data.labels
             )
-            new_top = self._top_maker(list(compress(training_data.records, ~held)), training_data.labels)
+            new_model = self._model_maker(list(compress(training_data.records, ~held)), training_data.labels)
             part, name = checkpoint and checkpoint.part(str(fold)), f"{title}, fold {fold + 1} of {own.folds}"
-            tops.append(fit_top(new_top, dataset, own, seed + fold, part, progress, name))
-            scores[held] = self.scores(tops[-1:], list(compress(training_data.records, held)), training_data)
-        return tops, scores
+            models.append(fit_fold(new_model, dataset, own, seed + fold, part, progress, name))
+            scores[held] = self.scores(
+                models[-1:], list(compress(training_data.records, held)), training_data
+            )
+        return models, scores
 
     def scores(
-        self, tops: Sequence[Top], records: Sequence[Record], training_data: TrainingData
+        self, models: Sequence[FoldClassifier], records: Sequence[Record], training_data: TrainingData
     ) -> np.ndarray:
         """What the exported scorer will give."""
         if not records:
-            return np.zeros((0, len(tops[0].head.bias)))
+            return np.zeros((0, len(models[0].head.bias)))
         multi_label = self._settings.task == "multi"
         sequences, owners = self.format.windows(self.texts(records), self.own.windows)
-        probabilities = [probabilities_of(top.logits(sequences).cpu().numpy(), multi_label) for top in tops]
+        probabilities = [
+            probabilities_of(model.logits(sequences).cpu().numpy(), multi_label) for model in models
+        ]
         means = mean_of_windows(np.mean(probabilities, axis=0), owners)
         return as_scores(means, multi_label, np.flatnonzero(training_data.zero_shot).tolist())
 
@@ -164,18 +167,20 @@ class ClassifierTrainer:
             sequences, np.concatenate(targets)[owners], weights[owners], training_set.multi_label, tail
         )
 
-    def _top_maker(self, records: Sequence[Record], labels: LabelSet) -> Callable[[], Top]:
+    def _model_maker(self, records: Sequence[Record], labels: LabelSet) -> Callable[[], FoldClassifier]:
         """A verbalizer's keywords come from the fold's own rows."""
-        own, places = self.own, len(self.stem.places)
-        if vocabulary := self._vocabulary:
-            words = vocabulary.words(own.verbalizer, self._profiled(records, labels), many=own.head == "kpt")
+        own, places = self.own, len(self.frozen_layers.places)
+        if mlm_head := self._mlm_head:
+            words = mlm_head.words(own.verbalizer, self._profiled(records, labels), many=own.head == "kpt")
 
         def new_head() -> Head:
-            if vocabulary:
-                return VerbalizerHead(vocabulary, words, places, knowledgeable=own.head == "kpt")
-            return FRESH_HEADS[own.head](len(labels), self.stem.encoder.shape.width, places)
+            if mlm_head:
+                return VerbalizerHead(mlm_head, words, places, knowledgeable=own.head == "kpt")
+            return FRESH_HEADS[own.head](len(labels), self.frozen_layers.encoder.shape.width, places)
 
-        return lambda: Top(self.stem, own.tuned_layers, new_head(), len(self.format.lead) * own.p_tuning)
+        return lambda: FoldClassifier(
+            self.frozen_layers, own.tuned_layers, new_head(), len(self.format.lead) * own.p_tuning
+        )
 
 
 def with_classifiers(
@@ -194,21 +199,23 @@ def with_classifiers(
     for number, trainer in enumerate(trainers, 1):
         part, own = f"{CLASSIFIER}-{number}", trainer.own
         title = f"Tuning classifier {number}" if len(trainers) > 1 else "Tuning the classifier"
-        tops, held_out = trainer.fit(
+        models, held_out = trainer.fit(
             training_data, stage.teacher, checkpoint and checkpoint.part(part), progress, title
         )
         scores.append(
-            np.concatenate([held_out, trainer.scores(tops, stage.pseudo_labelled, training_data)])[..., None]
+            np.concatenate([held_out, trainer.scores(models, stage.pseudo_labelled, training_data)])[
+                ..., None
+            ]
         )
         with progress.step("Exporting the classifier"):
             texts = sample_texts(own, training_data.records)
             export_classifier_graphs(
-                extractor.exporter, folder, part, tops, trainer.format, texts, competing=not multi_label
+                extractor.exporter, folder, part, models, trainer.format, texts, competing=not multi_label
             )
             write_text_format(folder, part, trainer.format)
         graph = Graph(extractor.exporter.graph(part).path, extractor.device, bulk=True)
         view = View(part, own.template, own.windows, TextEncoder(trainer.format, graph))
-        scorers.append(ClassifierScorer(view, len(tops), multi_label, zero_shot))
+        scorers.append(ClassifierScorer(view, len(models), multi_label, zero_shot))
     joined = np.concatenate(scores, axis=-1)
     held_out = joined[: training_set.labelled]
     recall = assemble_recall(

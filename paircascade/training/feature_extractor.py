@@ -12,7 +12,7 @@ import torch
 from labelpair_recall.features.views import View
 from labelpair_rerank.training.key_value_cache import KeyValueCache
 from paircascade.storage.features import FEATURE_SOURCES, FeatureCache, FeatureSource, reusable_features
-from paircascade.training.feature_cache import export_text_graphs, sample_texts, view_format
+from paircascade.training.text_graphs import export_text_graphs, sample_texts, view_format
 from paircore.errors import SettingsError
 from paircore.onnx.runtime import Device, choose_device
 from paircore.onnx.text_encoder import TextEncoder, TextFormat
@@ -32,7 +32,7 @@ _SPECIAL_TOKENS_AND_PADDING = 8
 _MOST_DOCUMENT_TOKENS = 256
 
 
-class Reader:
+class TextTower:
     """A backbone and the way it reads a text. `cache` is set if its text side runs as a graph."""
 
     def __init__(self, part: str, backbone: Backbone, prompt: str, settings: Settings) -> None:
@@ -76,15 +76,15 @@ class FeatureExtractor:
             devices.setdefault(settings.export.cpu, "cpu")
             devices.setdefault(settings.export.gpu, self.device)
         self.exporter = Exporter(devices, progress)
-        self.encoder: Reader | None = None
-        self.reranker: Reader | None = None
+        self.encoder: TextTower | None = None
+        self.reranker: TextTower | None = None
         self._backbones: dict[str, Backbone] = {}
         with progress.step("Loading the backbone"):
             self.settings = self._load(records, settings)
         packed = self.reranker if self.settings.rerank.layout == "packed" else None
-        for reader in _distinct(self.encoder, packed):
+        for tower in _distinct(self.encoder, packed):
             with progress.step("Exporting the encoder"):
-                self._export(reader, [render(record) for record in records], with_memory=reader is packed)
+                self._export(tower, [render(record) for record in records], with_memory=tower is packed)
         self.caches: list[tuple[FeatureSource, FeatureCache]] = []
         """The encoder's and then each view's."""
         if self.encoder and (text_side := self.encoder.cache):
@@ -133,13 +133,13 @@ class FeatureExtractor:
             cache.known = shared.setdefault(source, cache.known)
 
     def copy_into(self, model: Path) -> None:
-        readers = _distinct(self.encoder, self.reranker)
+        towers = _distinct(self.encoder, self.reranker)
         views = [view for view in self._views if view.part != ENCODER_TEXT]
-        for reader in readers:
-            write_text_format(model, reader.part, reader.format)
+        for tower in towers:
+            write_text_format(model, tower.part, tower.format)
         for view in views:
             write_text_format(model, view.part, view.encoder.format)
-        for part in [*(reader.part for reader in readers if reader.cache), *(view.part for view in views)]:
+        for part in [*(tower.part for tower in towers if tower.cache), *(view.part for view in views)]:
             for requested in self.precisions:
                 path = self.exporter.graph(part, requested).path
                 shutil.copyfile(path, model / path.name)
@@ -171,7 +171,7 @@ class FeatureExtractor:
             prompt = encoder.prompt
             if prompt is None:
                 prompt = default_prompt(records, language) if backbone.fills_masks else ""
-            self.encoder = Reader(ENCODER_TEXT, backbone, prompt, settings)
+            self.encoder = TextTower(ENCODER_TEXT, backbone, prompt, settings)
             encoder = encoder.model_copy(update={"backbone": backbone.name, "prompt": prompt})
         if rerank.enabled:
             name = rerank.backbone or settings.encoder.backbone or BACKBONES[language].reranker
@@ -183,7 +183,7 @@ class FeatureExtractor:
                     f'{name} has relative positions and can\'t be packed. Set `rerank.layout = "pairs"`.'
                 )
             self.reranker = (
-                shared if shared and layout == "packed" else Reader(RERANKER_TEXT, backbone, "", settings)
+                shared if shared and layout == "packed" else TextTower(RERANKER_TEXT, backbone, "", settings)
             )
             rerank = rerank.model_copy(update={"backbone": name, "layout": layout})
         return settings.model_copy(update={"encoder": encoder, "rerank": rerank})
@@ -204,14 +204,14 @@ class FeatureExtractor:
         source = self._source(part, backbone, text_format, view.template, view.windows)
         self.caches.append((source, FeatureCache(source.text_of, self._views[-1].read)))
 
-    def _export(self, reader: Reader, texts: Sequence[str], *, with_memory: bool) -> None:
-        part, encoder = reader.part, reader.backbone.encoder
+    def _export(self, tower: TextTower, texts: Sequence[str], *, with_memory: bool) -> None:
+        part, encoder = tower.part, tower.backbone.encoder
         export_text_graphs(
-            self.exporter, self.folder, part, encoder, reader.format, texts, with_memory=with_memory
+            self.exporter, self.folder, part, encoder, tower.format, texts, with_memory=with_memory
         )
-        graph = self.exporter.graph(part).load(bulk=reader is self.encoder)
-        reader.cache = KeyValueCache(TextEncoder(reader.format, graph), self.folder / f"{reader.part}.spill")
+        graph = self.exporter.graph(part).load(bulk=tower is self.encoder)
+        tower.cache = KeyValueCache(TextEncoder(tower.format, graph), self.folder / f"{tower.part}.spill")
 
 
-def _distinct(*readers: Reader | None) -> list[Reader]:
-    return [reader for reader in dict.fromkeys(readers) if reader]
+def _distinct(*towers: TextTower | None) -> list[TextTower]:
+    return [tower for tower in dict.fromkeys(towers) if tower]

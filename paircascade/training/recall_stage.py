@@ -16,7 +16,7 @@ from paircore.records import Record
 from paircore.settings.schema import Settings
 
 
-def fit_first_stage(
+def fit_recall_stage(
     training_data: TrainingData,
     held: np.ndarray,
     settings: Settings,
@@ -52,7 +52,7 @@ def _with_zero_shot_rescaled(stage: RecallStage, training_data: TrainingData) ->
     recall, targets = stage.recall, training_data.labels.targets(training_data.records)
     held_out, zero_shot = stage.held_out.recall, training_data.zero_shot
     rescaling = Rescaling.fit(held_out, targets, zero_shot, recall.fusion, recall.threshold)
-    scorers = [rescaling.built_into(each, at) for at, each in enumerate(recall.scorers)]
+    scorers = [rescaling.applied_to(each, at) for at, each in enumerate(recall.scorers)]
     return replace(stage, recall=replace(recall, scorers=scorers), scores=rescaling(stage.scores))
 
 

@@ -16,7 +16,7 @@ from labelpair_rerank.training.tuning import Tuner
 from paircascade.scores import RerankScores
 from paircascade.storage.save import RerankerState
 from paircascade.training.data import MOST_HELD_OUT, TrainingData
-from paircascade.training.feature_extractor import FeatureExtractor, Reader
+from paircascade.training.feature_extractor import FeatureExtractor, TextTower
 from paircascade.training.pool import RecallStage
 from paircore.errors import DataError
 from paircore.progress import Progress
@@ -54,7 +54,7 @@ class RerankStageTrainer:
     """Trains the reranker on the candidates that a fitted recall gives."""
 
     extractor: FeatureExtractor
-    reader: Reader
+    tower: TextTower
     training_data: TrainingData
     profiles: Profiles
     """Of the labelled rows, and then the pseudo-labelled ones."""
@@ -67,10 +67,10 @@ class RerankStageTrainer:
         tuned = self.tune(held)
         with self.progress.step("Exporting the reranker"):
             self._export(folder, tuned.model, tuned.training_groups or self._sample_groups(tuned.texts))
-        settings, reader = self.extractor.settings.rerank, self.reader
+        settings, tower = self.extractor.settings.rerank, self.tower
         assert settings.layout
-        tokens, examples = (settings.candidate_tokens, reader.document_tokens), tuned.texts.examples
-        state = RerankerState(settings.layout, reader.part, *tokens, tuned.rerank_fusion, examples)
+        tokens, examples = (settings.candidate_tokens, tower.document_tokens), tuned.texts.examples
+        state = RerankerState(settings.layout, tower.part, *tokens, tuned.rerank_fusion, examples)
         return state, tuned.held_out
 
     def tune(self, held: np.ndarray) -> Tuned:
@@ -118,9 +118,9 @@ class RerankStageTrainer:
         return self.extractor.settings.rerank.budget_for(len(self.records))
 
     def _tuner(self, part: str, title: str) -> Tuner:
-        reader, checkpoint = self.reader, self.checkpoint and self.checkpoint.part(part)
+        tower, checkpoint = self.tower, self.checkpoint and self.checkpoint.part(part)
         settings, device = self.extractor.settings, self.extractor.training_device
-        return Tuner(reader.backbone, reader.format, reader.cache, settings, device, checkpoint, title)
+        return Tuner(tower.backbone, tower.format, tower.cache, settings, device, checkpoint, title)
 
     def _tune_on_folds(
         self,
@@ -234,15 +234,15 @@ class RerankStageTrainer:
         return rows[: self._budget // 6 + 1].tolist()
 
     def _export(self, folder: Path, model: CrossEncoder, training_groups: list[TrainingGroup]) -> None:
-        extractor, reader = self.extractor, self.reader
+        extractor, tower = self.extractor, self.tower
         write_arrays(folder / f"{RERANKER}.tuned.safetensors", model.tuned_weights())
         export_reranker_graphs(
             extractor.exporter,
             folder,
             model,
-            reader.format,
+            tower.format,
             extractor.settings.rerank.candidate_tokens,
             [(group.text, group.candidates) for group in training_groups],
-            text_part=reader.part if reader.cache else None,
+            text_part=tower.part if tower.cache else None,
             competing=self.recall_stage.recall.threshold is None,
         )

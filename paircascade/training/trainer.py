@@ -13,7 +13,7 @@ from paircascade.training.assembly import assemble, profile_labels
 from paircascade.training.data import TrainingData
 from paircascade.training.fingerprint import fingerprint
 from paircascade.training.pool import PoolReport, RecallStage
-from paircascade.training.recall_stage import fit_first_stage, used_pool
+from paircascade.training.recall_stage import fit_recall_stage, used_pool
 from paircore.extras import require_training
 from paircore.onnx.runtime import choose_device, onnx_runtime
 from paircore.progress import SILENT, Progress
@@ -83,11 +83,11 @@ class CascadeTrainer:
         self, folder: Path, training_data: TrainingData, held: np.ndarray, checkpoint: "Checkpoint | None"
     ) -> RecallStage:
         settings, extractor, progress = self.settings, self.extractor, self.progress
-        spared = settings.can_spare_classifiers and (
+        spared = settings.has_only_preset_classifier and (
             len(np.unique(group_numbers(training_data.records))) < settings.classifiers[0].folds
         )
         if spared or not (extractor and settings.classifiers):
-            return fit_first_stage(training_data, held, settings, extractor, progress)
+            return fit_recall_stage(training_data, held, settings, extractor, progress)
         from paircascade.training.classifiers import ClassifierTrainer, with_classifiers
 
         if not self._classifiers:
@@ -96,8 +96,8 @@ class CascadeTrainer:
                     ClassifierTrainer(extractor, own, training_data.samples) for own in settings.classifiers
                 )
         for trainer in self._classifiers:
-            trainer.check(training_data, SILENT if settings.can_spare_classifiers else progress)
-        stage = fit_first_stage(training_data, held, settings, extractor, progress)
+            trainer.check(training_data, SILENT if settings.has_only_preset_classifier else progress)
+        stage = fit_recall_stage(training_data, held, settings, extractor, progress)
         return with_classifiers(
             stage, self._classifiers, training_data, extractor, folder, checkpoint, progress
         )

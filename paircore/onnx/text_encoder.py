@@ -48,7 +48,7 @@ class TextFormat:
 
 
 @dataclass(frozen=True, eq=False)
-class TextPass:
+class EncodedBatch:
     """The encoder's outputs for one batch."""
 
     rows: np.ndarray
@@ -67,14 +67,14 @@ class TextEncoder:
         self.format = text_format
         self.graph = graph
 
-    def passes(self, texts: Sequence[str]) -> Iterator[TextPass]:
+    def passes(self, texts: Sequence[str]) -> Iterator[EncodedBatch]:
         return self.read(self.format.sequences(texts))
 
-    def read(self, sequences: Sequence[list[int]]) -> Iterator[TextPass]:
-        return self.read_and(sequences, lambda text_pass: text_pass)
+    def read(self, sequences: Sequence[list[int]]) -> Iterator[EncodedBatch]:
+        return self.map_batches(sequences, lambda encoded_batch: encoded_batch)
 
-    def read_and(
-        self, sequences: Sequence[list[int]], then: Callable[[TextPass], Result]
+    def map_batches(
+        self, sequences: Sequence[list[int]], then: Callable[[EncodedBatch], Result]
     ) -> Iterator[Result]:
         """What `then` makes of each pass. It runs in the pass's worker thread."""
         shapes = self.graph.shapes
@@ -83,7 +83,9 @@ class TextEncoder:
             rows, length = batch
             ids, mask = pad([sequences[row] for row in shapes.filled(rows)], length)
             features, memory = self.graph.run({"ids": ids, "mask": mask}, "features")
-            return then(TextPass(rows, mask.sum(axis=1)[: len(rows)], length, features[: len(rows)], memory))
+            return then(
+                EncodedBatch(rows, mask.sum(axis=1)[: len(rows)], length, features[: len(rows)], memory)
+            )
 
         batches = list(shapes.batches([len(each) for each in sequences], self.format.max_tokens))
         return map_in_threads(run, batches, self.graph.threads if len(batches) > 1 else 1)

@@ -250,7 +250,7 @@ class Settings(Section):
         return self.preset_rules.max_loss(with_pool=with_pool) if given is None else given
 
     @property
-    def can_spare_classifiers(self) -> bool:
+    def has_only_preset_classifier(self) -> bool:
         """Nobody asked for the preset's own, so it is left out where it would be in the way."""
         return self.classifiers == (self.preset_rules.classifier,)
 

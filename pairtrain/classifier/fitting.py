@@ -1,4 +1,4 @@
-"""Training one fold's top."""
+"""Training one fold's classifier."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from paircore.progress import Progress
 from paircore.settings.methods import ClassifierSettings, Rows
 from pairtrain.checkpoint import Checkpoint
-from pairtrain.classifier.top import Top
+from pairtrain.classifier.model import FoldClassifier
 from pairtrain.loop import Trainer
 from pairtrain.methods.long_tail import Experts, MemoryBank
 from pairtrain.methods.loss_weights import class_weights
@@ -34,20 +34,20 @@ class ClassifierDataset:
         return replace(self, sequences=sequences, targets=self.targets[rows], weights=self.weights[rows])
 
 
-def fit_top(
-    new_top: Callable[[], Top],
+def fit_fold(
+    new_model: Callable[[], FoldClassifier],
     dataset: ClassifierDataset,
     settings: ClassifierSettings,
     seed: int,
     checkpoint: Checkpoint | None,
     progress: Progress,
     title: str,
-) -> Top:
+) -> FoldClassifier:
     def fit(
         own: ClassifierDataset, name: str, columns: np.ndarray | None, experts: Experts | None = None
-    ) -> Top:
+    ) -> FoldClassifier:
         torch.manual_seed(seed)
-        fitting = _Fitting(new_top(), own, settings, seed, columns, experts)
+        fitting = _Fitting(new_model(), own, settings, seed, columns, experts)
         with progress.step("Preparing the classifier's head"):
             fitting.prepare_head()
         with progress.step(title + f", {name}" * (columns is not None), fitting.steps) as advance:
@@ -66,7 +66,7 @@ def fit_top(
 class _Fitting:
     def __init__(
         self,
-        top: Top,
+        model: FoldClassifier,
         dataset: ClassifierDataset,
         settings: ClassifierSettings,
         seed: int,
@@ -74,7 +74,7 @@ class _Fitting:
         experts: Experts | None,
     ) -> None:
         """An expert learns only the labels in the mask `columns`."""
-        self._top, self._dataset, self._settings, self._experts = top, dataset, settings, experts
+        self._model, self._dataset, self._settings, self._experts = model, dataset, settings, experts
         self._random = np.random.default_rng(seed)
         self._columns = slice(None) if columns is None else np.flatnonzero(columns)
         targets, weights = dataset.targets, dataset.weights[:, None] * np.ones(dataset.targets.shape)
@@ -83,31 +83,31 @@ class _Fitting:
         self._targets = self._tensor(targets[:, self._columns])
         self._weights = self._tensor((weights / weights.mean())[:, self._columns]).float()
         self._objective = Objective(settings, competing=not dataset.multi_label)
-        self._bank = MemoryBank(self._targets.shape[1], top.head.width) if settings.memory_bank else None
+        self._bank = MemoryBank(self._targets.shape[1], model.head.width) if settings.memory_bank else None
         self.steps = min(settings.max_steps, -(-settings.epochs * len(targets) // settings.batch_size))
 
-    def run(self, checkpoint: Checkpoint | None, advance: Callable[[int], None]) -> Top:
-        top, settings = self._top, self._settings
+    def run(self, checkpoint: Checkpoint | None, advance: Callable[[int], None]) -> FoldClassifier:
+        model, settings = self._model, self._settings
         trainer = Trainer(
-            nn.ModuleList(each for each in (top, self._objective, self._bank, self._experts) if each),
-            top.stem.device,
+            nn.ModuleList(each for each in (model, self._objective, self._bank, self._experts) if each),
+            model.frozen_layers.device,
             self.steps,
             settings.learning_rate,
             "`classifiers.learning_rate`",
-            rates=layer_rates(top.stack, settings.layer_decay) | top.rates,
+            rates=layer_rates(model.stack, settings.layer_decay) | model.rates,
             checkpoint=checkpoint,
         )
         trainer.run(enumerate(self._batches()), self._loss, advance)
         trainer.save(finished=True)
-        return top
+        return model
 
     @torch.no_grad()
     def prepare_head(self) -> None:
-        dataset, head = self._dataset, self._top.head
+        dataset, head = self._dataset, self._model.head
         rows = head.sample(self._random.permutation(len(dataset.targets)), dataset.targets)
         sequences = [dataset.sequences[row] for row in rows.tolist()]
-        self._top.centre_on(sequences)
-        vectors = self._top.vectors(sequences)
+        self._model.centre_on(sequences)
+        vectors = self._model.vectors(sequences)
         head.initialise(vectors, self._tensor(dataset.targets[rows]))
         if dataset.multi_label:  # Or the few steps would go on learning that most labels are absent.
             shares = self._tensor((dataset.targets.sum(axis=0) + 0.5) / (len(dataset.targets) + 1))
@@ -125,7 +125,7 @@ class _Fitting:
 
     def _loss(self, batch: tuple[int, np.ndarray]) -> Tensor:
         (step, rows), settings = batch, self._settings
-        forward_pass = self._top.forward_pass([self._dataset.sequences[row] for row in rows.tolist()])
+        forward_pass = self._model.forward_pass([self._dataset.sequences[row] for row in rows.tolist()])
         places, weights = self._tensor(rows), self._weights[rows]
         if self._experts:
             weights = weights * self._experts.row_weights(places, step / self.steps)[:, None]
@@ -151,7 +151,7 @@ class _Fitting:
         return share * own + (1 - share) * other
 
     def _head(self, vectors: Tensor) -> Tensor:
-        return self._top.head(vectors)[:, self._columns]
+        return self._model.head(vectors)[:, self._columns]
 
     def _as_targets(self, targets: Tensor, weights: Tensor) -> Targets:
         return Targets(targets, [targets.shape[1]] * len(targets), weights)
@@ -161,4 +161,4 @@ class _Fitting:
         return self._tensor(in_tail | (which == "all"))
 
     def _tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self._top.stem.device)
+        return torch.from_numpy(array).to(self._model.frozen_layers.device)

@@ -26,7 +26,7 @@ _WORD_WEIGHT_SCALE = 50.0
 
 
 @dataclass(frozen=True)
-class Vocabulary:
+class MlmHead:
     """A masked language model's head."""
 
     tokens: Tokens
@@ -37,7 +37,7 @@ class Vocabulary:
     decoder: nn.Linear
 
     @classmethod
-    def of(cls, backbone: Backbone) -> "Vocabulary":
+    def of(cls, backbone: Backbone) -> "MlmHead":
         language = load_language_model(backbone.name) if backbone.fills_masks else None
         if language is None or language.word_head is None:
             raise SettingsError(
@@ -87,15 +87,15 @@ class VerbalizerHead(Head):
     word_biases: Tensor
     used: Tensor
 
-    def __init__(self, vocabulary: Vocabulary, words: Words, masks: int, *, knowledgeable: bool) -> None:
+    def __init__(self, mlm_head: MlmHead, words: Words, masks: int, *, knowledgeable: bool) -> None:
         """A `knowledgeable` one (KPT) drops words, calibrates the rest and learns their weights."""
-        width, shape = vocabulary.dense.out_features, (len(words), max(map(len, words)))
+        width, shape = mlm_head.dense.out_features, (len(words), max(map(len, words)))
         super().__init__(len(words), masks * width)
-        self.dense, self.norm = deepcopy(vocabulary.dense), deepcopy(vocabulary.norm)
-        self._activation, self._knowledgeable = vocabulary.activation, knowledgeable
+        self.dense, self.norm = deepcopy(mlm_head.dense), deepcopy(mlm_head.norm)
+        self._activation, self._knowledgeable = mlm_head.activation, knowledgeable
         self.word_weights = nn.Parameter(torch.zeros(shape), requires_grad=knowledgeable)
         vectors, biases = torch.zeros(*shape, masks, width), torch.zeros(shape)
-        used, decoder = torch.zeros(shape, dtype=torch.bool), vocabulary.decoder
+        used, decoder = torch.zeros(shape, dtype=torch.bool), mlm_head.decoder
         for label, own in enumerate(words):
             for place, ids in enumerate(own):
                 used[label, place] = True

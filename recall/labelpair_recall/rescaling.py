@@ -72,7 +72,7 @@ class Rescaling:
     def __call__(self, scores: np.ndarray) -> np.ndarray:
         return scores * self.gains + self.shifts
 
-    def built_into(self, scorer: Scorer, index: int) -> Scorer:
+    def applied_to(self, scorer: Scorer, index: int) -> Scorer:
         """`index` is the scorer's own among the scorers."""
         return scorer.rescaled(self.gains[:, index], self.shifts[:, index])
 
@@ -90,7 +90,7 @@ def with_rescaling(
     recall: Recall, rescaling: Rescaling, held_out: np.ndarray, training_set: TrainingSet, settings: Settings
 ) -> Recall:
     """The fusion, the threshold and the shortlist are fitted again. A student stays as it is."""
-    scorers = [rescaling.built_into(each, at) for at, each in enumerate(recall.scorers)]
+    scorers = [rescaling.applied_to(each, at) for at, each in enumerate(recall.scorers)]
     rescaled = assemble_recall(scorers, rescaling(held_out), training_set, settings)
     if recall.student:
         return replace(rescaled, student=recall.student, lexical_fusion=recall.lexical_fusion)

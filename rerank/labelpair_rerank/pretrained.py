@@ -16,6 +16,7 @@ from paircore.errors import ModelError, SetupError
 from paircore.onnx.runtime import Device, Graph, choose_device
 from paircore.progress import Progress
 from paircore.settings.schema import Precision
+from paircore.store.backbone_identity import file_stamps
 from paircore.store.graphs import RERANKER, graph_name, read_text_format
 from paircore.store.model_folder import ModelFolder
 
@@ -46,9 +47,7 @@ def load_pretrained(
 
 def _cache_key(name: str, precision: Precision) -> str:
     """A folder's files count too, so that one which was trained again is exported again."""
-    folder = Path(name)
-    files = sorted(each for each in folder.iterdir() if each.is_file()) if folder.is_dir() else []
-    source = [(str(each.resolve()), each.stat().st_size, each.stat().st_mtime_ns) for each in files] or name
+    source = [(str(Path(name, file).resolve()), *stamp) for file, *stamp in file_stamps(name)] or name
     return hashlib.sha256(repr((source, precision, _EXPORT_VERSION)).encode()).hexdigest()[:20]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from labelpair_rerank.packing import Candidates, candidate_sequences, join, pack, pad_pairs, shorten_pair
 from paircore.onnx.runtime import Graph
 from paircore.onnx.shapes import padded_length
-from paircore.onnx.text_encoder import TextEncoder, TextFormat, TextPass
+from paircore.onnx.text_encoder import EncodedBatch, TextEncoder, TextFormat
 from paircore.store.graphs import RERANKER, FolderGraphs, read_text_format
 
 # Attention lays a run out as texts × candidates × longest candidate, which one long candidate would blow up.
@@ -22,7 +22,7 @@ class Query:
     """A tokenised text whose candidates may be scored in several steps."""
 
     sequence: list[int]
-    read_in: tuple[TextPass, int] | None = None
+    read_in: tuple[EncodedBatch, int] | None = None
     """The pass that read it, and its place there. Set by a reranker that reads a text once."""
 
 
@@ -47,7 +47,7 @@ class Reranker(ABC):
         self,
         texts: Sequence[str],
         candidates: Sequence[Sequence[str]],
-        passes: Mapping[TextEncoder, TextPass] | None = None,
+        passes: Mapping[TextEncoder, EncodedBatch] | None = None,
     ) -> list[np.ndarray]:
         """A text may have no candidates. `passes` has what encoders have already made of just these texts."""
 
@@ -79,7 +79,7 @@ class PackedReranker(Reranker):
         self,
         texts: Sequence[str],
         candidates: Sequence[Sequence[str]],
-        passes: Mapping[TextEncoder, TextPass] | None = None,
+        passes: Mapping[TextEncoder, EncodedBatch] | None = None,
     ) -> list[np.ndarray]:
         if passes and self.text_encoder in passes:
             return self.logits_after(passes[self.text_encoder], candidates)
@@ -90,7 +90,7 @@ class PackedReranker(Reranker):
             found.update(zip(read, self.logits_after(batch, [candidates[row] for row in read]), strict=True))
         return [found.get(row, np.zeros(0)) for row in range(len(texts))]
 
-    def logits_after(self, batch: TextPass, candidates: Sequence[Sequence[str]]) -> list[np.ndarray]:
+    def logits_after(self, batch: EncodedBatch, candidates: Sequence[Sequence[str]]) -> list[np.ndarray]:
         """For texts that its encoder has just read."""
         return self._score(batch, self._sequences(candidates))
 
@@ -106,7 +106,7 @@ class PackedReranker(Reranker):
         }
         return [found[batch][place] for batch, place in asked]
 
-    def _score(self, batch: TextPass, candidates: Candidates) -> list[np.ndarray]:
+    def _score(self, batch: EncodedBatch, candidates: Candidates) -> list[np.ndarray]:
         return _by_text([self._run(batch, run) for run in self._runs(candidates)], candidates)
 
     def _runs(self, candidates: Candidates) -> Iterator[dict[int, list[list[int]]]]:
@@ -126,7 +126,7 @@ class PackedReranker(Reranker):
         if run:
             yield run
 
-    def _run(self, batch: TextPass, run: dict[int, list[list[int]]]) -> np.ndarray:
+    def _run(self, batch: EncodedBatch, run: dict[int, list[list[int]]]) -> np.ndarray:
         shapes = self.graph.shapes
         rows = shapes.filled(np.array(list(run), dtype=np.int64))
         candidates = [*run.values(), *[[]] * (len(rows) - len(run))]
@@ -155,7 +155,7 @@ class PairReranker(Reranker):
         self,
         texts: Sequence[str],
         candidates: Sequence[Sequence[str]],
-        passes: Mapping[TextEncoder, TextPass] | None = None,
+        passes: Mapping[TextEncoder, EncodedBatch] | None = None,
     ) -> list[np.ndarray]:
         queries = [Query(sequence) for sequence in self.text_format.sequences(texts)]
         return self.query_logits(queries, self._sequences(candidates))

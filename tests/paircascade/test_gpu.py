@@ -25,8 +25,8 @@ def test_a_model_trained_on_the_cpu_gives_the_same_probabilities_on_the_gpu(mode
 
 
 def test_keys_and_values_stay_on_the_device(model_folder):
-    (text_pass,) = load_cascade(ModelFolder(model_folder), "cuda").encoder.passes(["锂极"])
-    assert {value.device_name() for value in text_pass.memory.values()} == {"cuda"}
+    (encoded_batch,) = load_cascade(ModelFolder(model_folder), "cuda").encoder.passes(["锂极"])
+    assert {value.device_name() for value in encoded_batch.memory.values()} == {"cuda"}
 
 
 @pytest.mark.parametrize(

@@ -4,13 +4,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from paircore.bootstrap import paired_intervals
-from paircore.metrics import Tally
+from paircore.metrics import ConfusionCounts
 
 ANSWER = st.sets(st.sampled_from("abcd"), max_size=2)
 
 
 def summary(truths, answers):
-    tally = Tally()
+    tally = ConfusionCounts()
     for truth, answer in zip(truths, answers, strict=True):
         tally.add(truth, answer)
     return tally.summary()

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import accuracy_score, f1_score
 from sklearn.preprocessing import MultiLabelBinarizer
 
-from paircore.metrics import Reliability, Tally
+from paircore.metrics import CalibrationCurve, ConfusionCounts
 
 label_sets = st.sets(st.sampled_from("abcd"))
 
@@ -14,7 +14,7 @@ label_sets = st.sets(st.sampled_from("abcd"))
 @given(st.lists(st.tuples(label_sets, label_sets), max_size=20))
 def test_the_figures_are_scikit_learns(rows):
     rows = [*rows, ({"a"}, {"b"})]
-    tally = Tally()
+    tally = ConfusionCounts()
     for truth, answer in rows:
         tally.add(truth, answer)
     truths, answers = zip(*rows, strict=True)
@@ -27,7 +27,7 @@ outcomes = st.lists(st.tuples(st.integers(0, 1000), st.booleans()), min_size=1, 
 
 
 def measured(scores, rights):
-    reliability = Reliability()
+    reliability = CalibrationCurve()
     for score, right in zip(scores, rights, strict=True):
         reliability.add(score, right)
     return reliability
@@ -56,4 +56,4 @@ def test_honest_scores_show_the_error_that_is_put_down_to_probability():
 
 
 def test_no_rows_give_no_figures():
-    assert (Reliability().error(), Reliability().bins(), Reliability().curve()) == (0, [], [])
+    assert (CalibrationCurve().error(), CalibrationCurve().bins(), CalibrationCurve().curve()) == (0, [], [])

@@ -20,7 +20,7 @@ from paircascade.training.fingerprint import fingerprint
 from paircascade.training.trainer import CascadeTrainer, cascade_trainer
 from paircore.bootstrap import paired_intervals
 from paircore.errors import SettingsError
-from paircore.metrics import Tally
+from paircore.metrics import ConfusionCounts
 from paircore.onnx.runtime import choose_device
 from paircore.progress import SILENT, Progress
 from paircore.settings.loading import Config, load_settings
@@ -123,7 +123,7 @@ def _truths(variant: Variant) -> list[object]:
 def _figures(
     truths: Sequence[Sequence[str]], answers: Sequence[Sequence[str]], folds: Sequence[FoldResult]
 ) -> dict[str, Any]:
-    return Tally.of(truths, answers).summary() | {
+    return ConfusionCounts.of(truths, answers).summary() | {
         "training_seconds": sum(fold.training_seconds for fold in folds) / len(folds),
         "rows_a_second": len(truths) / sum(fold.predicting_seconds for fold in folds),
     }

@@ -8,7 +8,7 @@ from itertools import compress
 
 import numpy as np
 
-from labelpair.workflows.evaluate import Evaluation, aimed_at
+from labelpair.workflows.evaluate import Evaluation, for_precision
 from labelpair.workflows.loading.training_data import Sources, load_training_data
 from paircascade.storage.load import load_cascade
 from paircascade.training.data import TrainingData
@@ -36,7 +36,7 @@ def run_folds(
             progress.note(f"Fold {fold + 1} of {folds}")
             part = without_rows(training_data, fold_of_row == fold)
             with fold_model(trainer, part) as model:
-                cascade = aimed_at(precision, load_cascade(model, device, bulk=True), model, progress)
+                cascade = for_precision(precision, load_cascade(model, device, bulk=True), model, progress)
                 evaluation.add(cascade, part.unseen, progress)
     place_of_row = np.argsort(np.argsort(fold_of_row, kind="stable"))
     evaluation.results = [evaluation.results[place] for place in place_of_row]

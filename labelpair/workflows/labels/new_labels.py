@@ -90,7 +90,7 @@ def _with_new_labels(
         ]
     labels = list(map(named, labels))
     needed = {*met, *(label.parent for label in labels)}
-    if blank := [each.id for each in labels if each.id not in needed and not each.says_something]:
+    if blank := [each.id for each in labels if each.id not in needed and not each.has_representatives]:
         raise DataError(f"There is nothing to know {list_labels(blank)} by. Give --name or --examples.")
     model.warn_of_headings([row.record for row in rows], progress)
     return replace(taxonomy.adding(labels), rows=rows)

@@ -70,7 +70,7 @@ def check_classifier_kept(old: ModelFolder, new: ModelFolder) -> None:
     """A change of labels drops a fine-tuned classifier, though the settings still ask for it."""
     had, has = (any(each["type"] == CLASSIFIER for each in own.manifest["scorers"]) for own in (old, new))
     settings = Settings.model_validate(new.manifest["settings"])
-    if had and not has and settings.classifiers and not settings.can_spare_classifiers:
+    if had and not has and settings.classifiers and not settings.has_only_preset_classifier:
         raise refusal(
             old.path,
             "its fine-tuned classifier would be lost",
@@ -105,7 +105,7 @@ def _label_set(
 ) -> LabelSet:
     with_rows = {label for row in records for label in row.labels or ()}
     headings = {changed.successors.get(each.id, each.id) or "" for each in warm_start.labels.headings}
-    blank = {label.id for label in changed.labels if not label.says_something}
+    blank = {label.id for label in changed.labels if not label.has_representatives}
     labels = arrange(changed.labels, with_rows, headings | blank)
     if len(labels) < 2:
         raise DataError(

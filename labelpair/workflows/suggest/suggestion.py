@@ -10,7 +10,7 @@ from labelpair.workflows.loading.training_data import without_reranker
 from labelpair.workflows.suggest.open_rows import SuggestRequest, open_rows
 from labelpair.workflows.taxonomy.hierarchy import arrange, with_code_parents
 from labelpair.workflows.taxonomy.label_set import named
-from labelpair_recall.active_learning.diversity import map_texts
+from labelpair_recall.active_learning.diversity import embed_texts
 from labelpair_recall.active_learning.selection import EncodedPool, Learner, pick
 from labelpair_recall.features.views import read_features
 from labelpair_recall.model import Recall, fit_recall
@@ -68,7 +68,7 @@ def _with_model(folder: ModelFolder, request: SuggestRequest, seed: int, progres
             found = read_features(cascade.encoder, cascade.views, records, advance)
         encoded = np.concatenate([stored[:known], found])
     with progress.step("Choosing"):
-        embeddings = map_texts([*training, *records], encoded, seed)
+        embeddings = embed_texts([*training, *records], encoded, seed)
         pool = EncodedPool(records, None if encoded is None else encoded[known:], embeddings[known:])
         learner = Learner(recall, cascade.labels.targets(training), embeddings[:known])
         chosen = pool.part(pick(pool, learner, request.count, request.strategy, seed))
@@ -93,7 +93,7 @@ def _cold_start(
         encoded = extractor.features(records, progress) if extractor else None
         wordings = extractor.features(training_set.records, progress) if extractor and training_set else None
     with progress.step("Choosing"):
-        pool = EncodedPool(records, encoded, map_texts(records, encoded, settings.seed))
+        pool = EncodedPool(records, encoded, embed_texts(records, encoded, settings.seed))
         chosen = pool.part(pick(pool, None, request.count, request.strategy, settings.seed))
         if training_set:
             picks = list(_predicted(chosen, fit_recall(training_set, wordings, settings)[0], described))

@@ -54,7 +54,7 @@ def build_label_set(
     new = {label.id: label for label in from_paths}
     listed = [given.get(each) or new.get(each, Label(each)) for each in ids]
     listed = list(map(named, with_code_parents(with_path_labels(listed, from_paths, counts), level)))
-    blank = {label.id for label in listed if not label.says_something}
+    blank = {label.id for label in listed if not label.has_representatives}
     too_broad = {label.id for label in listed if level and code_level(label.id) not in (None, level)}
     labels = arrange(listed, counts, {*headings, *blank, *too_broad})
     if left_out := [label for label in ids if label in blank and label not in labels.by_id]:

@@ -19,7 +19,7 @@ _CANDIDATES = 3_000
 _PICKS_AT_ONCE = 1_000
 
 
-def map_texts(records: Sequence[Record], encoded: np.ndarray | None, seed: int) -> np.ndarray:
+def embed_texts(records: Sequence[Record], encoded: np.ndarray | None, seed: int) -> np.ndarray:
     """An embedding of length 1 for each text, from its encoder features or else from its n-grams."""
     from sklearn.utils.extmath import randomized_svd
 

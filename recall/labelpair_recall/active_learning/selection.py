@@ -21,7 +21,7 @@ class EncodedPool:
     records: Sequence[Record]
     encoded: np.ndarray | None
     embeddings: np.ndarray
-    """From `map_texts`."""
+    """From `embed_texts`."""
 
     def part(self, rows: np.ndarray) -> "EncodedPool":
         records = [self.records[row] for row in rows.tolist()]

@@ -63,7 +63,7 @@ def _read(
         sequences, owners = encoder.format.windows(texts, windows)
         is_first = np.diff(owners, prepend=-1) > 0
         found: dict[int, np.ndarray] = {}
-        for rows, outputs in encoder.read_and(sequences, lambda each: (each.rows, each.features)):
+        for rows, outputs in encoder.map_batches(sequences, lambda each: (each.rows, each.features)):
             found |= zip(rows.tolist(), then(outputs), strict=True)
             advance(int(is_first[rows].sum()))
         means.append(mean_of_windows(np.stack([found[row] for row in range(len(found))]), owners))

@@ -1,4 +1,4 @@
-"""Writing each kind of ONNX graph, and running it beside torch on a sample."""
+"""Writing the reranker's ONNX graphs, and running them beside torch on a sample."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -10,18 +10,13 @@ from labelpair_rerank.packing import candidate_sequences
 from labelpair_rerank.reranker import PackedReranker, PairReranker
 from labelpair_rerank.training.cross_encoder import CrossEncoder, KeyValues
 from paircore.onnx.runtime import Graph
-from paircore.onnx.text_encoder import TextEncoder, TextFormat, TextPass
+from paircore.onnx.text_encoder import EncodedBatch, TextEncoder, TextFormat
 from paircore.settings.schema import Precision
 from paircore.store.graphs import RERANKER
-from pairtrain.classifier.graph import ClassifierGraph
-from pairtrain.classifier.top import Top
 from pairtrain.export.checks import (
-    CHECKED_IN_FLOATS,
-    CHECKED_ROWS,
     check_logits,
     draw_samples,
     enough_for,
-    graph_outputs,
 )
 from pairtrain.export.exporter import Exporter, GraphTarget
 from pairtrain.export.graphs import EncoderGraph, build_candidate_graph, build_pair_graph
@@ -52,15 +47,19 @@ def export_reranker_graphs(
     this one could undo its rounding.
     """
 
-    def logits(sample: TextCandidates, text_pass: TextPass | None = None) -> list[np.ndarray]:
+    def logits(sample: TextCandidates, encoded_batch: EncodedBatch | None = None) -> list[np.ndarray]:
         candidates = [candidate_sequences(model.tokens, own, candidate_tokens) for _, own in sample]
-        if text_pass is None:
+        if encoded_batch is None:
             texts = text_format.sequences([text for text, _ in sample])
             return [
                 model.pairs([text], [own]).logits().numpy()
                 for text, own in zip(texts, candidates, strict=True)
             ]
-        flat = model.packed(_key_values(text_pass), text_pass.lengths.tolist(), candidates).logits().numpy()
+        flat = (
+            model.packed(_key_values(encoded_batch), encoded_batch.lengths.tolist(), candidates)
+            .logits()
+            .numpy()
+        )
         return np.split(flat, np.cumsum([len(own) for own in candidates])[:-1])
 
     calibration, checked = draw_samples(
@@ -104,45 +103,11 @@ def export_reranker_graphs(
     exporter.export(folder, RERANKER, write_and_check_packed if text_part else write_and_check_pairs)
 
 
-@torch.no_grad()
-def export_classifier_graphs(
-    exporter: Exporter,
-    folder: Path,
-    part: str,
-    tops: Sequence[Top],
-    text_format: TextFormat,
-    texts: Sequence[str],
-    *,
-    competing: bool,
-) -> None:
-    def logits(sample: Sequence[list[int]]) -> np.ndarray:
-        """Texts × folds × labels."""
-        return np.stack([top.logits(sample).cpu().numpy() for top in tops], axis=1)
-
-    # Each fold answers for each text, so more folds need fewer texts.
-    rows = max(CHECKED_ROWS // len(tops), CHECKED_IN_FLOATS)
-    calibration, checked = map(text_format.sequences, draw_samples(texts, rows))
-    stem = tops[0].stem
-    with stem.exactly():
-        with calibrating(torch.nn.ModuleList([stem.encoder, *tops])) as inputs:
-            for sequence in calibration:  # Alone, so that no padding is measured.
-                logits([sequence])
-        expected = logits(checked)
-
-    def write_and_check(target: GraphTarget) -> None:
-        ClassifierGraph(target.precision, tops, inputs).save(target.path)
-        found, labels = graph_outputs(target, text_format, enough_for(target, checked)), expected.shape[-1]
-        ours, theirs = (list(each.reshape(-1, labels)) for each in (found, expected[: len(found)]))
-        check_logits(ours, theirs, competing=competing)
-
-    exporter.export(folder, part, write_and_check)
-
-
-def _key_values(text_pass: TextPass) -> KeyValues:
+def _key_values(encoded_batch: EncodedBatch) -> KeyValues:
     def of_layer(number: int) -> torch.Tensor:
         keys, values = (
-            torch.from_numpy(text_pass.memory[f"{side}_{number}"].numpy()) for side in ("keys", "values")
+            torch.from_numpy(encoded_batch.memory[f"{side}_{number}"].numpy()) for side in ("keys", "values")
         )
-        return torch.stack([keys.mT, values])[:, : len(text_pass.rows), :, : text_pass.lengths.max()]
+        return torch.stack([keys.mT, values])[:, : len(encoded_batch.rows), :, : encoded_batch.lengths.max()]
 
     return of_layer

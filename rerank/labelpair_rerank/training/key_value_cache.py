@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from labelpair_rerank.training.cross_encoder import KeyValues
-from paircore.onnx.text_encoder import TextEncoder, TextPass
+from paircore.onnx.text_encoder import EncodedBatch, TextEncoder
 
 _MOST_BYTES = 12 * 2**30
 
@@ -58,10 +58,10 @@ class KeyValueCache:
 
         return of_layer, lengths
 
-    def _passes(self, texts: Sequence[str]) -> Iterator[tuple[list[str], TextPass]]:
+    def _passes(self, texts: Sequence[str]) -> Iterator[tuple[list[str], EncodedBatch]]:
         return (([texts[row] for row in batch.rows], batch) for batch in self.encoder.passes(texts))
 
-    def _keep(self, texts: Sequence[str], batch: TextPass) -> dict[str, np.ndarray]:
+    def _keep(self, texts: Sequence[str], batch: EncodedBatch) -> dict[str, np.ndarray]:
         """For each text: layers × (keys, values) × heads × length × head width."""
         sides, made = [value.numpy() for value in batch.memory.values()], {}
         for row, (text, length) in enumerate(zip(texts, batch.lengths, strict=True)):

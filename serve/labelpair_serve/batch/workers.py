@@ -8,9 +8,9 @@ from itertools import starmap
 from typing import Protocol
 
 from labelpair_serve.batch.parts import MALFORMED, Chunk, Part, Scoring
+from paircascade.abstention.precision import ThresholdFitter, report_precision
 from paircascade.cascade import Cascade
 from paircascade.explanations import Explainer
-from paircascade.held_out import HeldOut, announced
 from paircascade.scores import Scores
 from paircascade.storage.load import load_cascade
 from paircascade.storage.save import read_training_rows
@@ -29,10 +29,11 @@ def load_for(folder: ModelFolder, scoring: Scoring, form: OutputFormat, progress
     cascade.check_mode(scoring.rerank)
     cascade = replace(cascade, hierarchy=form.paths)
     if scoring.precision is not None:
-        return announced(
-            HeldOut.read(folder, cascade).aim(cascade, scoring.precision, scoring.rerank), progress
+        return report_precision(
+            ThresholdFitter.read(folder, cascade).for_precision(cascade, scoring.precision, scoring.rerank),
+            progress,
         )
-    return HeldOut.read(folder, cascade).marking(cascade) if form.keeps_columns else cascade
+    return ThresholdFitter.read(folder, cascade).with_review_flags(cascade) if form.keeps_columns else cascade
 
 
 class PartMaker:

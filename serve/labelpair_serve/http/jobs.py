@@ -81,7 +81,7 @@ class ClassifyJob(Job):
     def advance(self, batch: Sequence[Self]) -> None:
         cascade, explainer = self._labeller.cascade, self._labeller.explainer
         if self._precision is not None:
-            cascade = self._labeller.aimed_at(self._precision, self._mode)
+            cascade = self._labeller.for_precision(self._precision, self._mode)
         owned = [(job, record) for job in batch for record in job._next_step()[0]]
         records = [record for _, record in owned]
         scores = cascade.score(records, self._mode)

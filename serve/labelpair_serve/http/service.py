@@ -7,9 +7,9 @@ from typing import Any
 
 from labelpair_rerank.candidates import CandidateTexts
 from labelpair_rerank.matcher import Matcher
+from paircascade.abstention.precision import ThresholdFitter
 from paircascade.cascade import Cascade, RerankMode
 from paircascade.explanations import Explainer
-from paircascade.held_out import HeldOut
 from paircascade.storage.load import load_cascade
 from paircascade.storage.save import read_training_rows
 from paircore.errors import DataError
@@ -38,8 +38,8 @@ class Labeller:
         rows, rerank_stage = read_training_rows(folder), self.cascade.rerank_stage
         self.explainer = Explainer(self.cascade, rows)
         # Read now, since the folder may be replaced while the server runs.
-        held_out = HeldOut.read(folder, self.cascade, rows)
-        self.aimed_at = lru_cache(_PRECISIONS_REMEMBERED)(partial(held_out.aim, self.cascade))
+        held_out = ThresholdFitter.read(folder, self.cascade, rows)
+        self.for_precision = lru_cache(_PRECISIONS_REMEMBERED)(partial(held_out.for_precision, self.cascade))
         texts = (
             rerank_stage.candidate_texts
             if rerank_stage

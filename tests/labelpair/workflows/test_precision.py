@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import labelpair
-from paircascade.held_out import HeldOut
+from paircascade.abstention.precision import ThresholdFitter
 from paircascade.storage.load import load_cascade
 from paircore.io.read.records import read_records
 from paircore.store.model_folder import ModelFolder
@@ -101,7 +101,7 @@ def test_no_row_is_declined_at_the_first_gate(model_folder):
     folder = ModelFolder(model_folder)
     hasty = replace(load_cascade(folder, "cpu"), exit_margin=0.0)
     records = list(read_records(single_label_rows(100, seed=1, noise=0.5)))
-    aimed = HeldOut.read(folder, hasty).aim(hasty, 0.9, "auto")
+    aimed = ThresholdFitter.read(folder, hasty).for_precision(hasty, 0.9, "auto")
     predictions = list(aimed.predictions(records, aimed.score(records, "auto")))
     assert {(each.stage == "lexical", each.review) for each in predictions} >= {(True, False), (False, True)}
     assert not any(each.review for each in predictions if each.stage == "lexical")

@@ -91,9 +91,9 @@ def test_multi_label_guesses_and_answers(cli, suggest, write_rows, tmp_path):
 
 
 def test_a_balanced_model_encodes_each_text_once(suggest, model, model_folder, write_rows, monkeypatch):
-    encoded, read = [], TextEncoder.read_and
+    encoded, read = [], TextEncoder.map_batches
     monkeypatch.setattr(
-        TextEncoder, "read_and", lambda self, some, then: encoded.extend(some) or read(self, some, then)
+        TextEncoder, "map_batches", lambda self, some, then: encoded.extend(some) or read(self, some, then)
     )
     rows, _ = suggest(
         model_folder, write_rows(POOL * 2), "-n", 8, "--strategy", "committee", "--device", "cpu"

@@ -161,9 +161,9 @@ def test_a_higher_loss_lets_more_rows_exit_early_and_those_meet_no_encoder(train
     shares = {}
     for max_loss in (0, 0.005, None, 1):
         cascade, read = load_cascade(folder, "cpu", max_loss=max_loss), []
-        read_and = cascade.encoder.read_and
+        map_batches = cascade.encoder.map_batches
         monkeypatch.setattr(
-            cascade.encoder, "read_and", lambda s, t, r=read, f=read_and: (r.extend(s), f(s, t))[1]
+            cascade.encoder, "map_batches", lambda s, t, r=read, f=map_batches: (r.extend(s), f(s, t))[1]
         )
         stages = [each.stage for each in cascade.predictions(records, cascade.score(records, "auto"))]
         assert len(read) == len(records) - stages.count("lexical")

@@ -41,7 +41,7 @@ def earlier(backbone, tmp_path_factory):
 def follow(earlier, backbone, tmp_path, monkeypatch):
     def texts_encoded(folder=earlier, name=backbone, **changes):
         """For each stored row, after checking that the features are those of a fresh start."""
-        rows, read, counts = read_training_rows(folder), TextEncoder.read_and, []
+        rows, read, counts = read_training_rows(folder), TextEncoder.map_batches, []
         settings = load_settings(CONFIG | changes, backbone=name).model_copy(update={"language": "zh"})
         fresh, extractor = (
             FeatureExtractor(tmp_path, rows, settings, "cpu", SILENT, portable=False) for _ in range(2)
@@ -50,7 +50,7 @@ def follow(earlier, backbone, tmp_path, monkeypatch):
         extractor.adopt_features(folder)
         monkeypatch.setattr(
             TextEncoder,
-            "read_and",
+            "map_batches",
             lambda self, some, then: counts.append(len(some)) or read(self, some, then),
         )
         np.testing.assert_allclose(extractor.features(rows, SILENT), expected, atol=1e-5)

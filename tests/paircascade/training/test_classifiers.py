@@ -137,15 +137,15 @@ def test_classifiers_of_two_backbones_are_fused_before_the_reranker(tmp_path, ba
 def test_no_fold_learns_from_its_own_rows_their_copies_or_their_groups(tmp_path, backbone, monkeypatch):
     learnt, scored = [], []
 
-    def fit_top(new_top, dataset, *rest):
+    def fit_fold(new_model, dataset, *rest):
         learnt.append([sorted(each) for each in dataset.sequences])
-        return fitting.fit_top(new_top, dataset, *rest)
+        return fitting.fit_fold(new_model, dataset, *rest)
 
-    def scores(self, tops, records, training_data, real=classifiers.ClassifierTrainer.scores):
+    def scores(self, models, records, training_data, real=classifiers.ClassifierTrainer.scores):
         scored.append((records, [sorted(each) for each in self.format.sequences(self.texts(records))]))
-        return real(self, tops, records, training_data)
+        return real(self, models, records, training_data)
 
-    monkeypatch.setattr(classifiers, "fit_top", fit_top)
+    monkeypatch.setattr(classifiers, "fit_fold", fit_fold)
     monkeypatch.setattr(classifiers.ClassifierTrainer, "scores", scores)
     rows = [row | {"family": str(at // 2)} for at, row in enumerate(ROWS)]
     own = {"augment": ["swap"], "augment_rows": "all", "max_steps": 1}
@@ -162,10 +162,11 @@ def test_each_fold_learns_from_pseudo_labels_at_a_lower_weight(tmp_path, backbon
     datasets = []
     monkeypatch.setattr(
         classifiers,
-        "fit_top",
-        lambda new_top, dataset, *rest: (datasets.append(dataset), fitting.fit_top(new_top, dataset, *rest))[
-            1
-        ],
+        "fit_fold",
+        lambda new_model, dataset, *rest: (
+            datasets.append(dataset),
+            fitting.fit_fold(new_model, dataset, *rest),
+        )[1],
     )
     pool = [row["text"] for row in wordy_rows(400, 2)]
     rerank = {"epochs": 1, "token_budget": 2000}

@@ -10,7 +10,7 @@ from labelpair_rerank.packing import candidate_sequences
 from labelpair_rerank.reranker import PackedReranker, PairReranker
 from labelpair_rerank.training.cross_encoder import CrossEncoder
 from labelpair_rerank.training.export import export_reranker_graphs
-from paircascade.training.feature_cache import export_text_graphs
+from paircascade.training.text_graphs import export_text_graphs
 from paircore.onnx.runtime import Graph
 from paircore.onnx.shapes import Shapes
 from paircore.onnx.text_encoder import TextEncoder, TextFormat

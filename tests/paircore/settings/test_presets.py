@@ -224,7 +224,7 @@ def test_it_is_no_bar_to_a_lone_row_or_a_change_of_labels(english, has_classifie
 
 
 def test_folds_with_too_few_groups_go_without_it(english, cli, write_rows, monkeypatch):
-    monkeypatch.setattr("paircascade.training.classifiers.fit_top", lambda *_: pytest.fail("It was tuned."))
+    monkeypatch.setattr("paircascade.training.classifiers.fit_fold", lambda *_: pytest.fail("It was tuned."))
     rows = [row | {"family": str(at // 8)} for at, row in enumerate(single_label_rows(24))]
     options = ("--config", english, "--group-col", "family", "--folds", 3, "--device", "cpu")
     outcome = cli("cv", write_rows(rows), *options)

@@ -5,9 +5,8 @@ import transformers
 from paircore.labels import Label, LabelSet
 from paircore.onnx.text_encoder import TextFormat
 from pairtrain.backbones.loading import load_backbone
-from pairtrain.classifier.stem import Stem
-from pairtrain.classifier.top import Top
-from pairtrain.classifier.verbalizer import VerbalizerHead, Vocabulary
+from pairtrain.classifier.model import FoldClassifier, FrozenLayers
+from pairtrain.classifier.verbalizer import MlmHead, VerbalizerHead
 from tests.tiny import save_backbone
 
 LABELS = LabelSet([Label("a", "电池", keywords=("锂极", "鑫", "膜")), Label("b", keywords=("鑫", "频波"))])
@@ -16,10 +15,10 @@ LABELS = LabelSet([Label("a", "电池", keywords=("锂极", "鑫", "膜")), Labe
 @pytest.mark.parametrize("architecture", ["bert", "ernie", "roberta"])
 def test_pet_starts_as_the_language_models_own_logits_of_the_words(tmp_path, architecture):
     backbone = load_backbone(save_backbone(tmp_path, architecture))
-    text_format, vocabulary = TextFormat(backbone.tokens, "这是[MASK][MASK]。", 32), Vocabulary.of(backbone)
-    words = vocabulary.words({"b": ["网", "通信"]}, LABELS, many=False)
-    stem = Stem(backbone.encoder, 1, text_format.mask_positions, torch.device("cpu"))
-    top = Top(stem, 1, VerbalizerHead(vocabulary, words, 2, knowledgeable=False))
+    text_format, mlm_head = TextFormat(backbone.tokens, "这是[MASK][MASK]。", 32), MlmHead.of(backbone)
+    words = mlm_head.words({"b": ["网", "通信"]}, LABELS, many=False)
+    frozen_layers = FrozenLayers(backbone.encoder, 1, text_format.mask_positions, torch.device("cpu"))
+    model = FoldClassifier(frozen_layers, 1, VerbalizerHead(mlm_head, words, 2, knowledgeable=False))
     sequences = text_format.sequences(["锂极液充"])
     theirs = transformers.AutoModelForMaskedLM.from_pretrained(tmp_path)(torch.tensor(sequences)).logits
     first, second = theirs[0, text_format.mask_positions].detach()
@@ -29,24 +28,22 @@ def test_pet_starts_as_the_language_models_own_logits_of_the_words(tmp_path, arc
         return (first[one] + second[other]).item() / 2
 
     expected = [fit("电池"), (fit("网网") + fit("通信")) / 2]
-    assert top.logits(sequences)[0].tolist() == pytest.approx(expected, abs=0.02)
+    assert model.logits(sequences)[0].tolist() == pytest.approx(expected, abs=0.02)
 
 
 def test_words_are_names_and_keywords_that_the_vocabulary_can_spell(backbone):
-    vocabulary = Vocabulary.of(load_backbone(backbone))
+    mlm_head = MlmHead.of(load_backbone(backbone))
 
     def spelt(many):
-        words = vocabulary.words({}, LABELS, many=many)
-        return [[vocabulary.tokens.decode(ids).replace(" ", "") for ids in own] for own in words]
+        words = mlm_head.words({}, LABELS, many=many)
+        return [[mlm_head.tokens.decode(ids).replace(" ", "") for ids in own] for own in words]
 
     assert spelt(False) == [["电池"], ["频波"]]
     assert spelt(True) == [["电池", "锂极", "膜"], ["频波"]]
 
 
 def test_kpt_drops_rare_and_unrelated_words_and_calibrates_the_rest(backbone):
-    head = VerbalizerHead(
-        Vocabulary.of(load_backbone(backbone)), [[[5]] * 3, [[6]] * 2], 1, knowledgeable=True
-    )
+    head = VerbalizerHead(MlmHead.of(load_backbone(backbone)), [[[5]] * 3, [[6]] * 2], 1, knowledgeable=True)
     head.word_vectors.zero_()
     head.word_vectors[..., 0] = torch.tensor([[2.0, -1, 1], [-1, -3, 0]])
     head.word_biases.copy_(torch.tensor([[5.0, 1, -9], [2, 4, 0]]))

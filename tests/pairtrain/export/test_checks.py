@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from paircascade.training.feature_cache import check_features
+from paircascade.training.text_graphs import check_features
 from paircore.errors import ModelError
 from pairtrain.export.checks import check_logits
 

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from labelpair_recall.active_learning import diversity, uncertainty
-from labelpair_recall.active_learning.diversity import diverse_sample, map_texts
+from labelpair_recall.active_learning.diversity import diverse_sample, embed_texts
 from labelpair_recall.fusion import Fusion
 from paircore.records import Record
 from tests.tiny import single_label_rows
@@ -68,6 +68,6 @@ def test_picks_are_distinct_and_as_many_as_can_be(utility, count):
 
 def test_the_embeddings_put_texts_of_one_topic_together():
     rows = single_label_rows(80)
-    embeddings = map_texts([Record("", {"text": row["text"]}) for row in rows], None, seed=0)
+    embeddings = embed_texts([Record("", {"text": row["text"]}) for row in rows], None, seed=0)
     nearest = (embeddings @ embeddings.T - 9 * np.eye(80)).argmax(axis=1)
     assert np.mean(nearest % 4 == np.arange(80) % 4) > 0.8

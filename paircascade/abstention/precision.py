@@ -21,7 +21,7 @@ _MOST_ROWS = 5000
 
 
 @dataclass(frozen=True)
-class HeldOut:
+class ThresholdFitter:
     """A sample of a model's held-out scores, to fit its thresholds on. The reranker scored only some rows."""
 
     full: Scores
@@ -33,7 +33,7 @@ class HeldOut:
     @classmethod
     def read(
         cls, folder: ModelFolder, cascade: Cascade, records: Sequence[Record] | None = None
-    ) -> "HeldOut":
+    ) -> "ThresholdFitter":
         """`records` are the folder's training rows, if they are at hand."""
         stored, recall, labels = read_held_out(folder), cascade.recall, cascade.labels
         records = read_training_rows(folder) if records is None else records
@@ -59,7 +59,7 @@ class HeldOut:
         held = cls(full, fusion.probabilities(lexical), fusion.ood_score(lexical), targets, ood_scorer)
         return held._with_dev(rerank) if rerank and len(rerank.targets) > len(rerank.rows) else held
 
-    def marking(self, cascade: Cascade) -> Cascade:
+    def with_review_flags(self, cascade: Cascade) -> Cascade:
         """The cascade, with its answers as they are and the uncertain ones marked."""
         if cascade.recall.threshold is not None:  # Its answer for a text that fits nothing is no label.
             return replace(cascade, thresholds=AbstentionThresholds())
@@ -67,11 +67,11 @@ class HeldOut:
         thresholds = AbstentionThresholds(ood=ood, lexical_ood=lexical_ood, ood_scorer=self.ood_scorer)
         return replace(cascade, thresholds=thresholds)
 
-    def aim(self, cascade: Cascade, precision: float, mode: RerankMode) -> Cascade:
+    def for_precision(self, cascade: Cascade, precision: float, mode: RerankMode) -> Cascade:
         """The cascade, answering only where these rows support the precision."""
         check_precision(precision)
         cascade.check_mode(mode)
-        aimed, held = self.marking(cascade), self
+        aimed, held = self.with_review_flags(cascade), self
         if cascade.rerank_stage and not cascade.rerank_stage.rerank_fusion.fused and mode != "never":
             # The reranker overrules recall, so only the rows that it scored count.
             held = _joined([self], np.flatnonzero(self.full.asked.any(axis=1)))
@@ -85,24 +85,24 @@ class HeldOut:
         rules = cascade.recall.threshold, cascade.parents, cascade.thresholds or AbstentionThresholds()
         return fit_thresholds(cascade.probabilities(scores), scores.ood_score, self.targets, *rules, target)
 
-    def _with_dev(self, dev: RerankScores) -> "HeldOut":
+    def _with_dev(self, dev: RerankScores) -> "ThresholdFitter":
         blank, asked = Scores.blank(*dev.recalled.shape), dev.shortlisted
         full = replace(blank, recalled=dev.recalled, logits=dev.logits, shortlisted=asked, asked=asked)
-        return _joined([self, HeldOut(full, dev.lexical, blank.ood_score, dev.targets)], slice(None))
+        return _joined([self, ThresholdFitter(full, dev.lexical, blank.ood_score, dev.targets)], slice(None))
 
 
-def announced(cascade: Cascade, progress: Progress) -> Cascade:
+def report_precision(cascade: Cascade, progress: Progress) -> Cascade:
     """The same cascade, after a note on what its precision costs, or that it can't be reached."""
     if (thresholds := cascade.thresholds) and thresholds.support:
         (progress.note if thresholds.summary["reached"] else progress.warn)(thresholds.message)
     return cascade
 
 
-def _joined(parts: Sequence[HeldOut], rows: np.ndarray | slice) -> HeldOut:
+def _joined(parts: Sequence[ThresholdFitter], rows: np.ndarray | slice) -> ThresholdFitter:
     def join(owners: Sequence[object], name: str) -> np.ndarray:
         return np.concatenate([getattr(each, name) for each in owners])[rows]
 
     full = Scores(*(join([each.full for each in parts], field.name) for field in fields(Scores)))
     others = (join(parts, name) for name in ("lexical_prediction", "lexical_ood", "targets"))
     lexical_prediction, lexical_ood, targets = others
-    return HeldOut(full, lexical_prediction, lexical_ood, targets, parts[0].ood_scorer)
+    return ThresholdFitter(full, lexical_prediction, lexical_ood, targets, parts[0].ood_scorer)
