@@ -38,6 +38,7 @@ def test_a_label_with_no_rows_is_found_by_its_keywords(tmp_path):
     assert model.predict(["火箭卫星"])[0].labels == ["航天"]
 
 
+@pytest.mark.slow
 def test_scores_are_calibrated(model):
     rows = single_label_rows(600, seed=3, noise=0.5)
     predictions = model.predict(rows)

@@ -68,6 +68,7 @@ def name_of(check):
 CHECKS = [check for _, check in estimator_checks_generator(Spelling(preset="fast"))]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("check", [each for each in CHECKS if name_of(each) not in INAPPLICABLE], ids=name_of)
 def test_scikit_learns_own_checks(check):

@@ -134,6 +134,7 @@ def test_a_misspelt_keyword_is_refused(fast):
         fast.predict(POOL, preset="fast")
 
 
+@pytest.mark.slow
 def test_only_a_data_frame_result_needs_pandas(write_rows, tmp_path):
     rows, model, table = (str(each) for each in (write_rows(ROWS), tmp_path / "m", tmp_path / "a.csv"))
     code = f"""

@@ -19,6 +19,7 @@ def contents(folder):
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+@pytest.mark.slow
 def test_pairs_train_predict_evaluate(cli, write_rows, backbone, tmp_path):
     rows, pairs, model = write_rows(ROWS), tmp_path / "pairs", tmp_path / "model"
     made = cli("pairs", rows, "-o", pairs)
@@ -67,6 +68,7 @@ def test_the_demo_predicts_through_the_reranker(cli, backbone, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_with_shuffled_labels_cv_scores_at_probability(cli, write_rows, backbone):
     rows = single_label_rows(200)
     codes = random.Random(0).sample([number % 4 for number in range(200)], 200)

@@ -53,6 +53,7 @@ def test_json_reads_the_same_in_any_encoding(redirected, code_page, command):
     assert all(name in json.dumps(found, ensure_ascii=False) for name in NAMES.values())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_table_shows_what_the_code_page_has_and_escapes_the_rest(redirected, code_page, command):
     written = redirected(command).decode(code_page)

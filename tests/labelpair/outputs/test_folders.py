@@ -58,6 +58,7 @@ def test_without_checksums_a_later_file_is_an_edited_one(inputs, run, refused):
     assert "your edits in its train.jsonl" in refused(line)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "loss"),
     [
@@ -141,6 +142,7 @@ main()
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("before_renaming_to", ["old", "m"])
 def test_the_next_run_clears_what_a_killed_one_left(m, run, before_renaming_to):
     names, line = set(Path().iterdir()), "labels rename m 光伏 太阳能"

@@ -20,6 +20,8 @@ from paircore.store.model_folder import ModelFolder
 from tests.browsers import chromium
 from tests.tiny import single_label_rows
 
+pytestmark = pytest.mark.slow
+
 MARKUP = '"><img src=x><b>$\\x{{7*7}}$'
 ROWS = [{key: MARKUP + value for key, value in row.items()} for row in single_label_rows(60, noise=0.7)]
 ROWS += ROWS[:1]

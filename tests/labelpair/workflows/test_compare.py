@@ -39,6 +39,7 @@ def compared(cli, *arguments):
     return json.loads(outcome.out)["settings"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", [single_label_rows(60, noise=0.6), multi_label_rows(60)])
 def test_each_figure_is_that_of_cv_by_itself(cli, write_rows, rows):
     file = write_rows(rows)

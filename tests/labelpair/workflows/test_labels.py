@@ -108,6 +108,7 @@ def test_a_label_is_added_from_its_keywords_alone(train, labels):
     assert accuracy(model, [row | {"label": row["label"].replace("农机", "farm")} for row in UNSEEN]) >= 0.95
 
 
+@pytest.mark.slow
 def test_a_cascade_changes_without_torch_and_keeps_its_graphs(copy, write_rows):
     graphs = {name: content for name, content in contents(copy).items() if name.endswith(".onnx")}
     texts = [{"text": "".join(random.Random(seed).choices("abcdef", k=12))} for seed in range(12)]
@@ -166,6 +167,7 @@ def test_rows_with_several_labels(train, labels, write_rows):
     assert_alike(probabilities(model, unseen), probabilities(train(rows, "fresh"), unseen), 0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 def test_any_run_of_changes_keeps_the_folder_in_line(copy, labels, write_rows, seed):
     rng = random.Random(seed)
@@ -185,6 +187,7 @@ def test_any_run_of_changes_keeps_the_folder_in_line(copy, labels, write_rows, s
         assert np.allclose(sum(probabilities(copy, mode="always").values()), 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("with_encoder", [False, True])
 def test_what_a_pool_taught_outlives_a_change(train, labels, write_rows, backbone, with_encoder):
     rows, unseen = wordy_rows(60, 0), wordy_rows(200, 2)

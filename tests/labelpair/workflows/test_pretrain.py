@@ -10,6 +10,8 @@ from pairtrain.backbones.loading import load_backbone
 from pairtrain.pretraining.language_model import LanguageModel
 from tests.tiny import save_backbone, single_label_rows
 
+pytestmark = pytest.mark.slow
+
 TEXTS = [{"text": row["text"]} for row in single_label_rows(120)]
 
 

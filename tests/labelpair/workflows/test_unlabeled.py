@@ -15,6 +15,7 @@ from tests.tiny import multi_label_rows, single_label_rows, wordy_rows
 NO_RERANKER = {"rerank": {"enabled": False}}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("multi", [False, True])
 @pytest.mark.parametrize("method", ["self-training", "propagation", "enlarge"])
 def test_a_pool_makes_a_model_better_on_new_rows(method, multi):
@@ -106,6 +107,7 @@ def trained(request, backbone, tmp_path_factory):
     return folder, pool, test, encoded, asked
 
 
+@pytest.mark.slow
 def test_each_text_is_encoded_once_and_the_reranker_learns_from_pool_texts(trained):
     folder, pool, _, encoded, asked = trained
     texts = {row["text"] for row in pool}
@@ -115,6 +117,7 @@ def test_each_text_is_encoded_once_and_the_reranker_learns_from_pool_texts(train
     assert examples and not examples & texts
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("budget", "warms_up"), [(None, True), (1000, False)])
 def test_pseudo_labels_come_first_where_the_budget_lasts_for_the_true_labels(
     backbone, monkeypatch, budget, warms_up
@@ -156,6 +159,7 @@ def test_a_row_is_scored_alike_alone_and_in_a_batch(trained):
         assert model.predict(test, rerank=mode) == [model.predict([row], rerank=mode)[0] for row in test]
 
 
+@pytest.mark.slow
 def test_a_higher_loss_lets_more_rows_exit_early_and_those_meet_no_encoder(trained, monkeypatch):
     folder, records = ModelFolder(trained[0]), list(read_records(trained[2]))
     shares = {}

@@ -8,6 +8,8 @@ from paircore.store.model_folder import ModelFolder
 from pairtrain.loop import Trainer, enough_memory
 from tests.tiny import single_label_rows
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = """
 [[classifiers]]
 folds = 2

@@ -24,6 +24,8 @@ from pairtrain.classifier import fitting
 from pairtrain.classifier.heads import PrototypeHead
 from tests.tiny import TOPICS, multi_label_rows, save_backbone, single_label_rows, wordy_rows
 
+pytestmark = pytest.mark.slow
+
 ROWS = [row for at, row in enumerate(single_label_rows(96)) if at % 4 < 2 or at < 32]
 UNSEEN = single_label_rows(40, seed=5)
 QUICK = {"folds": 2, "epochs": 100, "max_steps": 40, "batch_size": 8, "learning_rate": 0.005}

@@ -19,6 +19,8 @@ from pairtrain.backbones.loading import load_backbone
 from pairtrain.export.exporter import Exporter
 from tests.tiny import ARCHITECTURES, TOPICS, save_backbone, single_label_rows
 
+pytestmark = pytest.mark.slow
+
 TEXTS = [row["text"] for row in single_label_rows(16)]
 CANDIDATES = [*TOPICS, *TOPICS.values(), "锂", "", "频波站号线网射码信道针管血术患药骨诊"]
 PRECISIONS = ["float32", "float16", "int8", "int8-blocks"]

@@ -16,6 +16,8 @@ from pairtrain.export.exporter import Exporter
 from pairtrain.export.graph_builder import GraphBuilder
 from tests.tiny import save_backbone, single_label_rows
 
+pytestmark = pytest.mark.slow
+
 ROWS = single_label_rows(48)
 RECORDS = [Record(row["id"], {"text": row["text"]}) for row in single_label_rows(12, seed=1)]
 EVERY_PART = """

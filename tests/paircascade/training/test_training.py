@@ -8,6 +8,8 @@ import pytest
 import labelpair
 from tests.tiny import TOPICS, multi_label_rows, save_backbone, single_label_rows
 
+pytestmark = pytest.mark.slow
+
 LONG_TUNING = {"epochs": 100, "learning_rate": 0.005, "token_budget": 60_000}
 BRIEF = {"rerank": {"epochs": 1}}
 NAMES = list(TOPICS)[:2]

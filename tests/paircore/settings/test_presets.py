@@ -115,6 +115,7 @@ def test_following_the_pool_goes_with_the_preset_even_from_a_model_that_knows_no
     assert load_settings(preset="best", warm_start=refused).unlabeled.prevalence is False
 
 
+@pytest.mark.slow
 def test_a_model_has_both_views_and_no_early_exit(second, tmp_path):
     pool = [{"title": row["title"], "abstract": row["abstract"]} for row in patents(80, seed=4)]
     labelpair.train(patents(60), unlabeled=pool, preset="best", device="cpu").save(tmp_path / "model")
@@ -130,6 +131,7 @@ def test_a_max_loss_that_is_given_stands():
     assert load_settings({"rerank": {"max_loss": 0.01}}, preset="best").max_loss_for(with_pool=True) == 0.01
 
 
+@pytest.mark.slow
 def test_views_come_and_go_with_the_preset_in_a_line_of_models(second, cli, write_rows, tmp_path):
     def train(name, *arguments):
         outcome = cli("train", *arguments, "-o", tmp_path / name, "--device", "cpu")
@@ -143,6 +145,7 @@ def test_views_come_and_go_with_the_preset_in_a_line_of_models(second, cli, writ
     assert train("up", "--from", tmp_path / "down", "--preset", "best") == both
 
 
+@pytest.mark.slow
 def test_rows_without_titles_get_the_length_and_the_third_view_even_after_names_alone(
     second, backbone, cli, write_rows, tmp_path
 ):
@@ -203,6 +206,7 @@ def has_classifier(cli, tmp_path):
     return after
 
 
+@pytest.mark.slow
 def test_that_classifier_is_chosen_afresh_in_a_line_of_models(english, has_classifier, write_rows, tmp_path):
     model, rows = tmp_path / "model", single_label_rows(24)
     again = ("--from", model, "-o", model)

@@ -91,6 +91,7 @@ def test_the_label_table_holds_the_profiles_used(tmp_path):
     assert examples == {example for label in labels for example in label.examples}
 
 
+@pytest.mark.slow
 def test_another_process_writes_the_same_bytes(tmp_path):
     script = "import runpy, sys; test = runpy.run_path(sys.argv[1])\n"
     script += "for name in test['FORMATS']: test['write'](f'{sys.argv[2]}/{name}', name)"
@@ -164,6 +165,7 @@ def test_a_bad_folder_is_explained(tmp_path, files, message):
         list(read_pair_set(tmp_path).train)
 
 
+@pytest.mark.slow
 def test_sentence_transformers_trains_on_the_files(tmp_path):
     import torch
     from datasets import Dataset

@@ -119,6 +119,7 @@ def test_it_stays_out_where_it_does_not_apply(monkeypatch, tmp_path):
     assert accuracy(model) < 0.6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("with_encoder", [False, True])
 def test_it_self_trains_and_learns_how_common_each_label_is(monkeypatch, request, tmp_path, with_encoder):
     monkeypatch.setattr(OutOfFoldEvaluation, "beats", lambda *_: True)

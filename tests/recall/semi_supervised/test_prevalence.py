@@ -67,6 +67,7 @@ def test_more_texts_that_are_spread_like_the_pool_are_right():
     assert trained(True).evaluate(tested)["accuracy"] > trained(False).evaluate(tested)["accuracy"] + 0.03
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:No round")
 def test_the_early_exit_gains_as_the_rest_of_recall_does(backbone):
     tested = rows_of([400, 200, 25, 25, 25, 25], seed=2)

@@ -113,6 +113,7 @@ def unfinished(output):
     return Path(f"{output}.unfinished")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spelled", OUTPUTS)
 def test_a_stopped_job_goes_on_to_the_same_bytes(cli, fast, rows, out, stop, unbroken, scored, spelled):
     name, *options = spelled.split()
@@ -124,6 +125,7 @@ def test_a_stopped_job_goes_on_to_the_same_bytes(cli, fast, rows, out, stop, unb
     assert "449 (99.8%) by lexical recall, 1 (0.2%) skipped for lack of text." in outcome.out
 
 
+@pytest.mark.slow
 def test_the_job_gives_what_the_library_does(cli, model, model_folder, write_rows, out):
     files = [write_rows(ROWS[:130], "a.jsonl"), write_rows(ROWS[130:], "b.jsonl")]
     cli("predict", model_folder, *files, "-o", out)
@@ -131,6 +133,7 @@ def test_the_job_gives_what_the_library_does(cli, model, model_folder, write_row
     assert written == [each.to_dict() for each in model.predict(ROWS)]
 
 
+@pytest.mark.slow
 def test_sigkill_while_labelling_and_then_while_writing(cli, model_folder, rows, out, unbroken, scored):
     expected, out = unbroken(model_folder, rows, "a.xlsx"), out.with_name("a.xlsx")
     for fate in (
@@ -287,6 +290,7 @@ def test_a_cut_off_gzip_file_keeps_the_work(cli, fast, rows, out, unbroken, scor
     assert (out.read_bytes(), scored.ids) == (expected, ids(0))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "room", "again"), [("a.jsonl", 1000, 300), ("a.xlsx", 30_000, 450)])
 def test_a_disk_with_no_room_keeps_the_work(cli, fast, rows, out, stop, unbroken, scored, name, room, again):
     """There is no room for a part, or none for the output."""
@@ -299,6 +303,7 @@ def test_a_disk_with_no_room_keeps_the_work(cli, fast, rows, out, stop, unbroken
     assert (out.read_bytes(), scored.ids) == (expected, ids(again))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(12))
 def test_damage_costs_only_what_it_touched(cli, fast, rows, out, stop, unbroken, scored, seed):
     expected, rng = unbroken(fast, rows), random.Random(seed)

@@ -20,6 +20,8 @@ from paircore import extras
 from paircore.errors import SetupError
 from tests.tiny import single_label_rows
 
+pytestmark = pytest.mark.slow
+
 CHUNK = 20
 SMALL_CHUNKS = f"""
 from labelpair.cli import main

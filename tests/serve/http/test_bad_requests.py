@@ -42,6 +42,7 @@ def test_a_query_must_be_text(server, query):
     assert (reply.status_code, "query" in reply.json()["message"]) == (422, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("route", LISTS)
 def test_the_most_items_work(server, route):
     reply = server.http.post(route, content=body(route, json.dumps(["a"] * MAX_ITEMS))).json()
@@ -69,6 +70,7 @@ def test_an_unknown_route_or_method_points_to_the_docs(server):
     ]
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_schema(server, tmp_path):
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
     options = [

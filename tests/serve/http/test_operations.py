@@ -10,6 +10,8 @@ from labelpair_serve.http.middleware import Access
 from labelpair_serve.http.server import warn_if_open
 from tests.servers import serving, wait_until
 
+pytestmark = pytest.mark.slow
+
 SHORT = {"query": "锂极", "documents": ["电池"]}
 LONG = {"query": "锂极", "documents": ["电池锂极" * 10] * 4000}
 LONG_TOKENS = 4000 * 40

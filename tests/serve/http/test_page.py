@@ -10,6 +10,8 @@ import labelpair
 from tests.servers import serving
 from tests.tiny import single_label_rows
 
+pytestmark = pytest.mark.slow
+
 MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>'
 
 

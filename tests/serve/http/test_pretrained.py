@@ -8,6 +8,8 @@ from paircore.progress import SILENT
 from tests.servers import serving
 from tests.tiny import save_backbone
 
+pytestmark = pytest.mark.slow
+
 DOCUMENTS = ["电池", "针管血术患药" * 5, "种耕谷苗田割" * 30, "abc"]
 
 

@@ -97,6 +97,7 @@ def test_a_score_depends_on_neither_a_thousand_other_documents_nor_other_clients
         assert [server.scores(query, [each])[0] for each in documents[:8]] == scores[:8]
 
 
+@pytest.mark.slow
 def test_a_model_without_a_reranker_says_how_to_get_one(fast_server):
     reply = fast_server.http.post("/v2/rerank", json={"query": QUERY, "documents": DOCUMENTS})
     assert reply.status_code == 400

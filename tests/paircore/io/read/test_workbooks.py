@@ -127,6 +127,7 @@ def test_size_limits(tmp_path, monkeypatch):
         read(save(tmp_path / "a.xlsx", data=[["text"], ["a" * 30_000]]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sheet", [0, 1])
 @pytest.mark.parametrize("cell", ["S1048576", "XFD1048576", "XFD3", "XFD900"])
 def test_a_stray_cell_changes_no_other_row(tmp_path, sheet, cell):
