@@ -23,7 +23,7 @@ NONE_FITS = "(none fits)"
 
 _OWN_NAMES = {name_key(name): name for name in (MARK, OWN_ID, GROUP, *GUESS_COLUMNS)}
 _OTHER_FIELD = "text:"
-_BETWEEN_ANSWERS = re.compile(r"[;；\n]")
+BETWEEN_ANSWERS = re.compile(r"[;；\n]")
 
 
 def field_column(field: str) -> str:
@@ -44,7 +44,7 @@ def field_columns(names: Collection[str]) -> dict[str, list[str]]:
 
 def answer_cell(labels: Collection[str], *, several: bool) -> str:
     """The labels as they are typed into a sheet."""
-    if any(label.startswith("[") or (several and _BETWEEN_ANSWERS.search(label)) for label in labels):
+    if any(label.startswith("[") or (several and BETWEEN_ANSWERS.search(label)) for label in labels):
         return json.dumps(list(labels), ensure_ascii=False)
     return "; ".join(labels) or NONE_FITS
 
@@ -87,18 +87,18 @@ def read_answer(cell: Any, *, several: bool) -> Any:
     if isinstance(cell, dict):  # As Label Studio's JSON-MIN has several choices.
         cell = cell.get("choices", cell)
     if (labels := cell_list(cell)) is None:
-        parts = _BETWEEN_ANSWERS.split(cell_text(cell)) if several else [cell_text(cell)]
+        parts = BETWEEN_ANSWERS.split(cell_text(cell)) if several else [cell_text(cell)]
         labels = [part.strip() for part in parts if part.strip()]
-        if len(parts) == 1 and not _says_none_fits(parts[0]):
+        if len(parts) == 1 and not says_none_fits(parts[0]):
             return cell
     elif isinstance(cell, str) and not labels:  # Someone typed `[]`.
         return []
-    if not any(map(_says_none_fits, labels)):
+    if not any(map(says_none_fits, labels)):
         return labels or None
     if len(labels) > 1:
         raise DataError(f"the answer has both {NONE_FITS} and a label. Keep one of them.")
     return []
 
 
-def _says_none_fits(label: str) -> bool:
+def says_none_fits(label: str) -> bool:
     return name_key(label).strip("()") == name_key(NONE_FITS).strip("()")

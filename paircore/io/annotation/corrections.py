@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from paircore.errors import DataError
-from paircore.io.annotation.answers import NONE_FITS, read_answer
+from paircore.io.annotation.answers import BETWEEN_ANSWERS, NONE_FITS, read_answer, says_none_fits
 from paircore.io.columns.header import Header
 from paircore.io.columns.known_names import CANDIDATES, CORRECTION, EVIDENCE, GUESS, NAMES, REVIEW, RUNNER_UP
 from paircore.io.labels.cells import parse_labels
@@ -62,7 +62,11 @@ def find_corrections(header: Header, separator: str | None) -> Corrections | Non
     untouched = (row.cells for row in header.rows if typed_over(row.cells) is None)
     pairs = {(joined_text(cells.get(guesses)), joined_text(cells.get(names))) for cells in untouched}
     for guess, name in pairs:
-        guessed.update(labels := parse_labels(read_answer(guess, several=True)) or ())
+        # The answer that no label fits has no name. With one, it is a label that is called so.
+        parts = guess.split("; ")
+        has_such_label = name and any(map(says_none_fits, parts))
+        labels = parts if has_such_label else parse_labels(read_answer(guess, several=True)) or ()
+        guessed.update(labels)
         if name and len(labels) == 1:
             ids_by_name.setdefault(name, set()).update(labels)
     unambiguous = {name: min(ids) for name, ids in ids_by_name.items() if len(ids) == 1}
@@ -108,7 +112,8 @@ def typed_over(cells: dict[str, Any]) -> Any:
     if not (candidates and NAMES in cells and RUNNER_UP in cells):
         return None
     try:
-        guess, names = _labels(cells.get(GUESS)), joined_text(cells[NAMES])
+        names = joined_text(cells[NAMES])
+        guess = _labels(cells.get(GUESS), candidates[0] if names else "")
         runner_up = cell_text(cells[RUNNER_UP])
     except DataError:  # labelpair writes no such cell.
         return cells.get(GUESS)
@@ -155,10 +160,13 @@ def _is_lookalike(guess: list[str], names: str, runner_up: str, candidates: list
     return not any(each == best or _is_same_number(each, best) for each in (guess[0], runner_up))
 
 
-def _labels(cell: Any) -> list[str] | None:
-    answer = read_answer(cell, several=True)
-    listed = cell_list(answer)
-    return listed if listed is not None else [text] if (text := cell_text(answer)) else None
+def _labels(cell: Any, answered: str) -> list[str] | None:
+    """`answered` is the best candidate of an answer, which may be a label that is called "(none fits)"."""
+    if (listed := cell_list(cell)) is None:
+        listed = [part.strip() for part in BETWEEN_ANSWERS.split(cell_text(cell)) if part.strip()]
+    if len(listed) == 1 and says_none_fits(listed[0]) and not _names_candidate(listed[0], answered):
+        return []
+    return listed or ([] if isinstance(cell, str) and cell.strip() else None)
 
 
 def _candidates(cell: Any) -> list[str]:

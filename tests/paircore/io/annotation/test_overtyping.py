@@ -13,6 +13,9 @@ TAXONOMIES = {
     "names as ids": [
         Label(each, each.replace("_", " ")) for each in ("card", "card arrival", "top_up", "a;b", "x")
     ],
+    "words of labelpair's own": [
+        Label(each, each) for each in ("(none fits)", "(ok)", "null", "[x]", "a (0.50)", "yes")
+    ],
     "codes": [
         Label(f"0{number}", name) for number, name in enumerate(["oil; gas", "", "wind", "", "sun"], 1)
     ],
