@@ -51,9 +51,9 @@ class Cascade:
     encoder: TextEncoder | None
     rerank_stage: RerankStage | None
     exit_margin: float | None = None
-    """As in `Gates`."""
+    """The lead, in log odds, with which a row stops after the n-grams. `None` is never."""
     thresholds: AbstentionThresholds | None = None
-    """With them, each prediction says whether it needs review."""
+    """For abstention and review flags. The multi-label threshold is `recall.threshold`."""
     hierarchy: bool = True
     """If not, the labels' parents are ignored."""
     views: Sequence[View] = ()
@@ -71,6 +71,7 @@ class Cascade:
     def score(
         self, records: Sequence[Record], mode: RerankMode, advance: Callable[[int], None] = lambda _: None
     ) -> Scores:
+        """Run the stages: the early exit, recall, the choice of candidates, and the reranker."""
         scores = Scores.blank(len(records), len(self.labels))
         pending = np.flatnonzero([bool(record.text) for record in records])
         if len(pending) and self.exit_margin is not None and mode != "always":
@@ -176,6 +177,7 @@ class Cascade:
         scores.ood_score[rows] = np.where(in_distribution[confident], np.inf, -np.inf)
 
     def _asked(self, recalled: np.ndarray, shortlisted: np.ndarray, mode: RerankMode) -> np.ndarray:
+        """A mask of the candidates that go to the reranker."""
         if self.rerank_stage is None or mode == "never":
             return np.zeros_like(shortlisted)
         if mode == "always":

@@ -19,7 +19,7 @@ _FEWEST_ROWS = 30
 _MOST_ROWS = 5000
 _RERANK_MARGINS = np.arange(61) / 10
 _NEAR_TIE = 0.5
-"""Unless speed is asked for, the reranker gets these however little it did for a few held-out rows."""
+"""The lowest rerank margin unless `for_speed`: near ties are reranked even if held-out rows show no gain."""
 _QUANTILES = np.arange(1, 100) / 100
 _WORK_A_CANDIDATE = 0.15
 """Where the encoder's pass over a text is 1."""

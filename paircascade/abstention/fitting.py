@@ -15,6 +15,7 @@ _PARENT_THRESHOLDS_TRIED = 20
 
 
 def ood_threshold(ood_score: np.ndarray) -> float:
+    """The score below which a text is out of distribution, from those of held-out rows."""
     known = ood_score[np.isfinite(ood_score)]
     return float(np.quantile(known, _OOD_FALSE_POSITIVE_RATE)) if len(known) else -inf
 
@@ -28,7 +29,11 @@ def fit_thresholds(
     base: AbstentionThresholds,
     target: float,
 ) -> AbstentionThresholds:
-    """`base` has the out-of-distribution thresholds, which no target moves."""
+    """The thresholds for labels, empty answers and parents at which held-out rows have `target` precision.
+
+    `threshold` is the model's multi-label threshold, and `base` has the out-of-distribution thresholds.
+    No target moves either.
+    """
     answered, in_distribution = answers(probabilities, threshold), ood_score >= base.ood
     confidences, given = confidence(probabilities, answered), answered.sum(axis=1)
     right = np.where(given, (answered & truths).sum(axis=1), ~truths.any(axis=1))
@@ -56,7 +61,7 @@ def fit_thresholds(
 def lowest_threshold(
     confidences: np.ndarray, right: np.ndarray, given: np.ndarray, target: float
 ) -> tuple[float, float]:
-    """The lowest confidence from which up the answers support the target, and the most that any support.
+    """The lowest threshold whose answers reach the target precision, and the highest precision of any.
 
     `given` is how many answers each row has, and `right` how many of those are right.
     """

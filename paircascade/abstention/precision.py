@@ -61,14 +61,14 @@ class ThresholdFitter:
 
     def with_review_flags(self, cascade: Cascade) -> Cascade:
         """The cascade, with its answers as they are and the uncertain ones marked."""
-        if cascade.recall.threshold is not None:  # Its answer for a text that fits nothing is no label.
+        if cascade.recall.threshold is not None:  # Multi-label: a text that fits nothing gets no label.
             return replace(cascade, thresholds=AbstentionThresholds())
         ood, lexical_ood = ood_threshold(self.full.ood_score), ood_threshold(self.lexical_ood)
         thresholds = AbstentionThresholds(ood=ood, lexical_ood=lexical_ood, ood_scorer=self.ood_scorer)
         return replace(cascade, thresholds=thresholds)
 
     def for_precision(self, cascade: Cascade, precision: float, mode: RerankMode) -> Cascade:
-        """The cascade, answering only where these rows support the precision."""
+        """The cascade with thresholds fitted for `--precision`: it abstains on rows below them."""
         check_precision(precision)
         cascade.check_mode(mode)
         aimed, held = self.with_review_flags(cascade), self

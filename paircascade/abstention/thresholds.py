@@ -16,7 +16,7 @@ NEARLY_EVEN = 0.6
 
 @dataclass(frozen=True)
 class Support:
-    """What held-out rows say about a target precision."""
+    """The precision and coverage that held-out rows reach for a target precision."""
 
     target: float
     rows: int

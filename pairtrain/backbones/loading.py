@@ -1,4 +1,7 @@
-"""Loading a pretrained checkpoint into our own encoder."""
+"""Loading a pretrained checkpoint into our own encoder.
+
+docs/internals/extending.md says how to add an architecture.
+"""
 
 import json
 import re
@@ -50,6 +53,7 @@ class Backbone:
 
     @property
     def can_be_split(self) -> bool:
+        """Whether it can rerank in the packed layout, which an attention bias by distance rules out."""
         return self.encoder.distance_bias is None
 
     @cached_property

@@ -28,7 +28,7 @@ class Recall:
     """For the lexical scorer by itself."""
     shortlist: Shortlist
     threshold: float | None
-    """What a label's probability must reach. `None` where a text has exactly one label."""
+    """What a label's probability must reach to be in a multi-label answer. `None` for single-label data."""
     student: Scorer | None = None
     """Distilled from all the scorers. It takes the lexical one's place in the early exit."""
 
@@ -77,7 +77,7 @@ def assemble_recall(
     *,
     balanced: bool = False,
 ) -> Recall:
-    """Fit all that joins the scorers, on their held-out `scores`."""
+    """Fit the fusions, the multi-label threshold and the shortlist, on the scorers' held-out `scores`."""
     rows, multi_label = calibration_rows(training_set), training_set.multi_label
     scores, targets = scores[rows], training_set.targets[rows]
     fusion, threshold = calibrate(scores, targets, multi_label, settings, balanced=balanced)
@@ -92,7 +92,7 @@ def assemble_recall(
 def calibrate(
     scores: np.ndarray, targets: np.ndarray, multi_label: bool, settings: Settings, *, balanced: bool = False
 ) -> tuple[Fusion, float | None]:
-    """The scorers' fusion, and the threshold where labels are judged by themselves.
+    """The scorers' fusion, and the multi-label threshold, which is `None` for single-label data.
 
     If `balanced`, every label counts the same for the scorers' shares. The lexical one would otherwise get
     too much, for its bias towards common labels.

@@ -1,4 +1,4 @@
-"""From probabilities to a shortlist of candidates, and to an answer."""
+"""From probabilities to a shortlist of candidates and to an answer, and fitting the threshold of each."""
 
 from dataclasses import dataclass
 
@@ -17,13 +17,17 @@ def ranks(probabilities: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Shortlist:
-    """Chooses the candidates for reranking: the labels that reach `min_score`, from `fewest` to `most`."""
+    """Chooses the candidates for reranking: the labels whose probability reaches `min_score`.
+
+    A row keeps at least its `fewest` best labels, and at most its `most` best.
+    """
 
     min_score: float
     fewest: int
     most: int
 
     def __call__(self, probabilities: np.ndarray) -> np.ndarray:
+        """A rows × labels mask of the candidates."""
         rank = ranks(probabilities)
         return ((probabilities >= self.min_score) | (rank < self.fewest)) & (rank < self.most)
 
@@ -62,7 +66,11 @@ def margins(probabilities: np.ndarray, threshold: float | None) -> np.ndarray:
 
 
 def fit_threshold(probabilities: np.ndarray, targets: np.ndarray) -> float:
-    """For calibrated probabilities, micro-F1 peaks at half its best value, a steadier guide than the peak."""
+    """The multi-label decision threshold: half the best micro-F1 on these rows, kept within 0.1 to 0.5.
+
+    For calibrated probabilities that threshold maximises micro-F1, and it is less noisy than the one that
+    happens to do best on these rows. `paircascade.abstention` fits the thresholds for a target precision.
+    """
     if not targets.any():
         return 0.5
     hits = np.cumsum(targets.ravel()[np.argsort(-probabilities, axis=None)])

@@ -1,6 +1,6 @@
 """Recall with no labelled row: from what the label table says, and from unlabelled texts if there are any.
 
-Nothing can be held out, so the fusion is the usual one for such a model rather than a fitted one.
+Nothing can be held out, so the fusion comes from each scorer's `zero_shot_prior`, and thresholds are fixed.
 """
 
 from collections.abc import Sequence

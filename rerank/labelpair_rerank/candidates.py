@@ -1,4 +1,7 @@
-"""The text that stands for a label in the cross-encoder, and the search for its nearest examples."""
+"""The text that stands for a label in the cross-encoder, and the search for its nearest examples.
+
+The candidates themselves are chosen in `labelpair_recall.shortlist`.
+"""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -91,7 +94,7 @@ def _start(record: Record) -> str:
 
 @dataclass(frozen=True)
 class CandidateTexts:
-    """A label's name. Without one: its keywords, and the title of its example nearest the text."""
+    """A label's names or description, or else its keywords and the title of its example nearest the text."""
 
     labels: LabelSet
     examples: list[Example]

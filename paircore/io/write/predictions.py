@@ -44,7 +44,7 @@ class OutputRow(NamedTuple):
     prediction: Prediction
     cells: Mapping[str, Any] = {}
     evidence: str = ""
-    """These two are given to a format that keeps the input's columns."""
+    """`cells` and `evidence` are filled in only for a format that keeps the input's columns."""
     truth: Sequence[str] | None = None
 
 
@@ -59,12 +59,15 @@ class OutputRun(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class OutputFormat(ABC):
-    """What an output's rows hold. Chunks of rows become pieces, which can be stored, and pieces a file."""
+    """What an output's rows hold, as opposed to a `FileFormat`, which is how a table is encoded.
+
+    `piece` turns a chunk of rows into bytes that a job can store, and `write` turns all pieces into the file.
+    """
 
     suffix: str
     paths: bool = False
     review: bool = False
-    """These two add a table's columns for a hierarchy and for a precision."""
+    """`paths` adds a table's column for a hierarchy, and `review` those for a target precision."""
     last_column: str | None = None
     """The name of a table's column for the truth or the reason, which is otherwise left out."""
     is_submission: ClassVar[bool] = False

@@ -83,7 +83,7 @@ class TrainableScorer(Scorer):
     def cross_fit(
         cls, training_set: TrainingSet, encoded: np.ndarray | None, settings: Settings
     ) -> tuple[Self, np.ndarray]:
-        """The scorer, and each record's out-of-fold scores. Those of the label table's are never read."""
+        """The scorer, and each record's out-of-fold scores. Those of label table rows are never read."""
 
     @classmethod
     @abstractmethod
@@ -99,7 +99,10 @@ class TrainableScorer(Scorer):
 
 
 class BaseScorer(TrainableScorer):
-    """Needs only `kind`, `fit`, `score`, `state` and `restore`. The rest is done by fitting again."""
+    """The base class for a new scorer, which defines `kind`, `fit`, `score`, `state` and `restore`.
+
+    Out-of-fold scores and self-training call `fit` on subsets. docs/internals/extending.md has an example.
+    """
 
     @classmethod
     @abstractmethod

@@ -23,7 +23,7 @@ CHUNK_ROWS = 2048
 SLOW_CHUNK_ROWS = 512
 _SECONDS_BETWEEN_NOTES = 30
 _TERMS_ONLY_WHEN_SET = ("precision", "report", "keep_columns", "paths")
-"""As the format has it. The terms go into the names of the parts."""
+"""Left out of the terms when unset, so that older jobs still resume: the terms' checksum names the parts."""
 
 
 @dataclass(frozen=True)
