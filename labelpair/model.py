@@ -10,7 +10,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from labelpair.frames import frame_maker
+from labelpair.frames import frame_maker, split_concatenated
 from labelpair.options import ColumnOptions, PathName, TrainingOptions, columns_from, split_options
 from labelpair.outputs.models import is_derived, lineage, model_output
 from labelpair.workflows.evaluate import Evaluation, labelled_rows
@@ -35,6 +35,7 @@ from paircore.io.rows import clean_text
 from paircore.onnx.runtime import DeviceChoice
 from paircore.predictions import Prediction
 from paircore.progress import SILENT, WARNINGS_ONLY, Progress
+from paircore.store.atomic import real_path
 from paircore.store.history import HISTORY
 from paircore.store.model_folder import ModelFolder, write_manifest
 from paircore.store.temporary import temporary_folder
@@ -235,6 +236,7 @@ class Model:
                 replaced only by one that carries those changes over.
         """
         own = WarmStart(self._folder)
+        saved = real_path(Path(path))  # Before saving, which may replace the working directory.
         with model_output(Path(path)) as output:
             old = output.old
             if self._is_changed and old and old.folder.checksum in self._checksums:
@@ -245,7 +247,7 @@ class Model:
             else:
                 output.check(own.labels, own.rows, self._folder if is_derived(self._folder) else None)
                 self._folder.copy_into(output.draft)
-        self._checksums.add(ModelFolder(Path(path)).checksum)
+        self._checksums.add(ModelFolder(saved).checksum)
 
     def _change(self, change: Change) -> Self:
         with ExitStack() as cleanup:
@@ -355,7 +357,7 @@ def sources_from(
     pairs: PathName | None = None,
     unlabeled: Data | None = None,
 ) -> Sources:
-    return Sources(data, columns, labels, dev, _path("pairs", pairs), unlabeled)
+    return Sources(split_concatenated(data), columns, labels, dev, _path("pairs", pairs), unlabeled)
 
 
 def folder_of(model: Model | PathName, argument: str) -> ModelFolder:

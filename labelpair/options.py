@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
+from numbers import Integral
 from os import PathLike
 from typing import Any, TypedDict, cast
 
@@ -74,7 +75,7 @@ def columns_from(options: Mapping[str, Any], allowed: type = ColumnOptions) -> C
         for name, value in options.items()
         if name in ColumnOptions.__annotations__ and value is not None
     }
-    if isinstance(given.get("text"), str | int):
+    if isinstance(given.get("text"), str | Integral):
         given["text"] = (given["text"],)
     return Columns(**given)
 

@@ -167,3 +167,11 @@ def test_columns_by_number_are_remembered_by_their_names():
     model = labelpair.train(rows, text_col=2, label_col=3, id_col=1, preset="fast")
     (prediction,) = model.predict([{"b": rows[1]["b"], "a": "mine"}])
     assert (prediction.id, prediction.labels) == ("mine", [rows[1]["c"]])
+
+
+def test_a_model_can_be_saved_as_the_working_directory(tmp_path, monkeypatch):
+    model = labelpair.train(single_label_rows(20), preset="fast")
+    (tmp_path / "m").mkdir()
+    monkeypatch.chdir(tmp_path / "m")
+    model.save(".")
+    assert labelpair.load(tmp_path / "m").labels == model.labels

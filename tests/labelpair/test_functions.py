@@ -156,3 +156,29 @@ def test_a_suggestion_may_follow_the_earlier_rows_in_a_list(fast):
     batch = labelpair.suggest(POOL, fast, count=3).assign(label="航天")
     model = labelpair.train([pd.DataFrame(ROWS), batch], preset="fast")
     assert model.list_labels().set_index("id")["rows"].to_dict() == dict.fromkeys(TOPICS, 10) | {"航天": 3}
+
+
+@pytest.mark.parametrize("from_model", [True, False])
+def test_an_answer_may_be_a_label_that_is_called_none_fits(from_model):
+    rows = [row | {"label": row["label"].replace("电池", "(none fits)")} for row in ROWS]
+    model = labelpair.train(rows, preset="fast")
+    batch = labelpair.suggest(POOL, model, count=3).assign(label="(none fits)")
+    if from_model:
+        model = labelpair.train(batch, start_from=model)
+    else:
+        model = labelpair.train([pd.DataFrame(rows), batch], preset="fast")
+    assert model.list_labels().set_index("id")["rows"]["(none fits)"] == 13
+    assert "label" in labelpair.suggest(POOL, model, count=1)  # It is still single-label.
+
+
+@pytest.mark.parametrize("names", [{}, {"label": "分类"}, {"id": "申请号", "text": "摘要"}])
+def test_a_batch_may_be_concatenated_with_rows_that_have_other_columns(fast, names):
+    tagged = pd.DataFrame(ROWS).rename(columns=names)
+    batch = labelpair.suggest(POOL, fast, count=3).assign(label="电池")
+    model = labelpair.train(pd.concat([tagged, batch]), preset="fast")
+    assert model.list_labels().set_index("id")["rows"].to_dict() == dict.fromkeys(TOPICS, 10) | {"电池": 13}
+
+
+def test_a_text_column_may_be_numbered_by_numpy(fast):
+    pool = pd.DataFrame(POOL)
+    assert fast.predict(pool, text_col=pool.columns.get_indexer(["text"])[0] + 1) == fast.predict(pool)

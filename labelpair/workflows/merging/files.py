@@ -13,6 +13,7 @@ from labelpair.workflows.merging.rows import TrackedRow
 from labelpair.workflows.taxonomy.label_set import list_labels, with_ids_for_names
 from labelpair.workflows.taxonomy.resolution import resolve_labels
 from paircore.errors import DataError
+from paircore.io.annotation.answers import says_none_fits
 from paircore.io.annotation.corrections import CONFIRMED
 from paircore.io.columns.known_names import CORRECTION
 from paircore.io.columns.layout import LabelUse
@@ -63,6 +64,9 @@ def read_annotated(
     own = list(model.labels.by_id.values()) if model else []
     trained_on = trained_columns(model.folder) if model else None
     rows = read_with_origins(data, columns, labels=labels, trained_on=trained_on, progress=progress)
+    known = {word for each in (*own, *table) for word in (each.id, each.name)}
+    known.update(model.retired if model else ())
+    rows = _with_none_fits_label(rows, known)
     # A tag under a correction is read too, so that it is known as stale when it comes again alone.
     hidden = [replace(record, labels=origin.tag) for record, origin in rows if origin.corrected]
     cells, from_paths = resolve_labels(
@@ -76,8 +80,7 @@ def read_annotated(
     resolved = [(cell, origin) for cell, (_, origin) in zip(cells, rows, strict=False)]
     _warn_of_answers(resolved, progress)
     if labels == "required":
-        known = {word for each in (*own, *table) for word in (each.id, each.name)}
-        _check_corrections(resolved, known.union(model.retired if model else ()), progress)
+        _check_corrections(resolved, known, progress)
     cells = with_ids_for_names(model.respelled(cells, progress, table) if model else cells, table)
     tags, names = iter(cells[len(rows) :]), _source_names(data)
     files: dict[int, list[TrackedRow]] = {}
@@ -93,6 +96,19 @@ def read_annotated(
         )
         files.setdefault(origin.source, []).append(_tracked(record, origin, annotations, tags_are))
     return AnnotatedFiles(list(files.values()), from_paths)
+
+
+def _with_none_fits_label(rows: list[tuple[Record, Origin]], known: set[str]) -> list[tuple[Record, Origin]]:
+    """Where a label is itself called "(none fits)", that answer in a sheet means the label."""
+    words = known.union(*(record.labels or () for record, _ in rows))
+    if not (label := min(filter(says_none_fits, words), default="")):
+        return rows
+    return [
+        (replace(record, labels=(label,)), origin)
+        if record.labels == () and (origin.suggested or origin.corrected)
+        else (record, origin)
+        for record, origin in rows
+    ]
 
 
 def _tracked(
