@@ -10,7 +10,7 @@ import numpy as np
 from labelpair_recall.features.views import View, with_views
 from labelpair_recall.model import Recall
 from labelpair_recall.shortlist import answers, margins
-from labelpair_rerank.candidates import CandidateTexts
+from labelpair_rerank.candidate_texts import CandidateTexts
 from labelpair_rerank.fusion import RerankFusion
 from labelpair_rerank.matcher import Matcher
 from labelpair_rerank.reranker import Reranker

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from labelpair_rerank.candidates import Example, ExampleIndex, gather_examples
+from labelpair_rerank.candidate_texts import Example, ExampleIndex, gather_examples
 from paircascade.cascade import Cascade
 from paircascade.scores import Scores
 from paircore.predictions import SCORE_DIGITS, Prediction

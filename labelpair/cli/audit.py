@@ -10,7 +10,7 @@ from labelpair.terminal import TerminalProgress, print_json, say, show_table
 from labelpair.workflows.audit import Audit, audit_labels, write_audit
 from labelpair.workflows.loading.input_checks import paths_in
 from labelpair.workflows.loading.training_data import Sources
-from paircore.io.write.predictions import check_format
+from paircore.io.write.predictions import prediction_format
 from paircore.io.write.tables import label_cell
 from paircore.settings.loading import load_settings
 
@@ -34,7 +34,7 @@ def audit(
 ) -> None:
     """Rank labelled texts by how likely their labels are to be wrong."""
     loaded = load_settings(**settings)
-    check_format(output)
+    prediction_format(output)
     sources = Sources(files, columns, labels)
     with file_output(output, paths_in(*sources.files, settings["config"]), columns) as ranking:
         result = audit_labels(sources, loaded, device, TerminalProgress())

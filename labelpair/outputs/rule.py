@@ -8,7 +8,7 @@ from labelpair.outputs import receipts
 from labelpair.outputs.files import work_in_file
 from paircore.errors import SettingsError, SetupError
 from paircore.io.columns.options import DETECT, Columns
-from paircore.io.write.predictions import check_format
+from paircore.io.write.predictions import prediction_format
 from paircore.store.atomic import SYSTEM_FILES, Replacement, real_path, replacement, writing
 from paircore.store.model_folder import model_files
 
@@ -60,7 +60,7 @@ def table_output(
 ) -> AbstractContextManager[FileOutput | None]:
     if path is None:
         return nullcontext()
-    check_format(path)
+    prediction_format(path)
     return file_output(path, inputs, columns)
 
 

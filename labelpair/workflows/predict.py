@@ -19,7 +19,7 @@ from paircore.io.columns.options import Columns
 from paircore.io.malformed import MalformedRecord
 from paircore.io.read.records import Reading, readings
 from paircore.io.read.tables import read_rows
-from paircore.io.write.predictions import OutputFormat, Pieces, check_format
+from paircore.io.write.predictions import OutputFormat, Pieces, prediction_format
 from paircore.io.write.tables import file_format
 from paircore.io.write.tagged_sheets import TaggedLines, TaggedTable
 from paircore.io.write.tagged_workbook import TaggedWorkbook
@@ -62,7 +62,7 @@ class Outputs:
     def check(self) -> None:
         if self.submission and self.keep_columns:
             raise SettingsError("--submission writes just id,label. Leave out either it or --keep-columns.")
-        check_format(self.file, submission=self.submission)
+        prediction_format(self.file, submission=self.submission)
 
     def form(self, labels: LabelSet, scoring: Scoring, *, with_reasons: bool) -> OutputFormat:
         options: dict[str, Any] = {
@@ -72,7 +72,7 @@ class Outputs:
             "last_column": "reason" if with_reasons else None,
         }
         if not self.keep_columns:
-            return check_format(self.file, submission=self.submission)(**options)
+            return prediction_format(self.file, submission=self.submission)(**options)
         file = file_format(self.file)
         tagged = TaggedWorkbook if file.is_workbook else TaggedLines if file.is_json else TaggedTable
         return tagged(labels=labels, **options)

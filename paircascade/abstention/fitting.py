@@ -20,7 +20,7 @@ def ood_threshold(ood_score: np.ndarray) -> float:
     return float(np.quantile(known, _OOD_FALSE_POSITIVE_RATE)) if len(known) else -inf
 
 
-def fit_thresholds(
+def fit_abstention_thresholds(
     probabilities: np.ndarray,
     ood_score: np.ndarray,
     truths: np.ndarray,

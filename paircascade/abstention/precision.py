@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from labelpair_recall.scorers.encoder import EncoderScorer
-from paircascade.abstention.fitting import fit_thresholds, ood_threshold
+from paircascade.abstention.fitting import fit_abstention_thresholds, ood_threshold
 from paircascade.abstention.out_of_distribution import OutOfDistributionScore
 from paircascade.abstention.thresholds import AbstentionThresholds
 from paircascade.cascade import Cascade, RerankMode
@@ -83,7 +83,9 @@ class ThresholdFitter:
     def _thresholds(self, cascade: Cascade, target: float, mode: RerankMode) -> AbstentionThresholds:
         scores = cascade.gated(self.full, self.lexical_prediction, self.lexical_ood, mode)
         rules = cascade.recall.threshold, cascade.parents, cascade.thresholds or AbstentionThresholds()
-        return fit_thresholds(cascade.probabilities(scores), scores.ood_score, self.targets, *rules, target)
+        return fit_abstention_thresholds(
+            cascade.probabilities(scores), scores.ood_score, self.targets, *rules, target
+        )
 
     def _with_dev(self, dev: RerankScores) -> "ThresholdFitter":
         blank, asked = Scores.blank(*dev.recalled.shape), dev.shortlisted

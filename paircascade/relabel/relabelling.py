@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from labelpair_recall.storage import CLASSIFIER, REGISTERED_PREFIX, check_versions
-from labelpair_rerank.candidates import CandidateTexts
+from labelpair_rerank.candidate_texts import CandidateTexts
 from paircascade.relabel.remapping import LabelRemapping
 from paircascade.storage.features import FolderFeatures
 from paircascade.storage.save import (

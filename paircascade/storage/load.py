@@ -8,7 +8,7 @@ from typing import Any
 from labelpair_recall.features.views import View
 from labelpair_recall.scorers.encoder import EncoderScorer
 from labelpair_recall.storage import check_versions, read_recall
-from labelpair_rerank.candidates import CandidateTexts
+from labelpair_rerank.candidate_texts import CandidateTexts
 from labelpair_rerank.reranker import RERANKERS
 from paircascade.cascade import Cascade, RerankStage
 from paircascade.gates import fit_gates

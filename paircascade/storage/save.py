@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from labelpair_rerank.candidates import Example
+from labelpair_rerank.candidate_texts import Example
 from labelpair_rerank.fusion import RerankFusion
 from labelpair_rerank.reranker import RERANKERS
 from paircascade.gates import Gates

@@ -177,8 +177,8 @@ class FeatureExtractor:
             name = rerank.backbone or settings.encoder.backbone or BACKBONES[language].reranker
             shared = self.encoder if self.encoder and self.encoder.backbone.name == name else None
             backbone = self.backbone(name)
-            layout = rerank.layout or ("packed" if backbone.can_be_split else "pairs")
-            if layout == "packed" and not backbone.can_be_split:
+            layout = rerank.layout or ("packed" if backbone.can_be_packed else "pairs")
+            if layout == "packed" and not backbone.can_be_packed:
                 raise SettingsError(
                     f'{name} has relative positions and can\'t be packed. Set `rerank.layout = "pairs"`.'
                 )

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from labelpair_recall.shortlist import ranks
-from labelpair_rerank.candidates import CandidateTexts
+from labelpair_rerank.candidate_texts import CandidateTexts
 from labelpair_rerank.fusion import RerankFusion, fit_rerank_fusion
 from labelpair_rerank.training.cross_encoder import CrossEncoder
 from labelpair_rerank.training.export import export_reranker_graphs

@@ -52,7 +52,7 @@ class Backbone:
     """Whether it was last trained as a masked language model, so that a prompt's masks mean something."""
 
     @property
-    def can_be_split(self) -> bool:
+    def can_be_packed(self) -> bool:
         """Whether it can rerank in the packed layout, which an attention bias by distance rules out."""
         return self.encoder.distance_bias is None
 

@@ -8,7 +8,7 @@ import numpy as np
 from labelpair_recall.fusion import Fusion
 from labelpair_recall.scorers.base import Scorer, TrainableScorer
 from labelpair_recall.scorers.registry import applicable_scorers
-from labelpair_recall.shortlist import Shortlist, fit_threshold
+from labelpair_recall.shortlist import Shortlist, fit_multi_label_threshold
 from labelpair_recall.training_set import TrainingSet, label_balance
 from paircore.records import Record
 from paircore.settings.schema import Settings
@@ -107,7 +107,7 @@ def calibrate(
     if not multi_label:
         return fusion, None
     fusion = fusion.with_calibration_curve(scores, targets)
-    return fusion, settings.threshold or fit_threshold(fusion.probabilities(scores), targets)
+    return fusion, settings.threshold or fit_multi_label_threshold(fusion.probabilities(scores), targets)
 
 
 def calibration_rows(training_set: TrainingSet) -> np.ndarray:

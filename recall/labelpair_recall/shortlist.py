@@ -65,7 +65,7 @@ def margins(probabilities: np.ndarray, threshold: float | None) -> np.ndarray:
     return np.ptp(np.partition(odds, -2, axis=1)[:, -2:], axis=1)
 
 
-def fit_threshold(probabilities: np.ndarray, targets: np.ndarray) -> float:
+def fit_multi_label_threshold(probabilities: np.ndarray, targets: np.ndarray) -> float:
     """The multi-label decision threshold: half the best micro-F1 on these rows, kept within 0.1 to 0.5.
 
     For calibrated probabilities that threshold maximises micro-F1, and it is less noisy than the one that

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from labelpair_recall.fusion import Fusion
-from labelpair_recall.shortlist import Shortlist, fit_threshold
+from labelpair_recall.shortlist import Shortlist, fit_multi_label_threshold
 from paircore.settings.schema import RecallSettings
 
 
@@ -83,4 +83,7 @@ def test_the_shortlist_keeps_to_its_bounds():
 
 
 def test_the_threshold_is_half_the_best_f1():
-    assert fit_threshold(np.array([[0.9, 0.8, 0.7, 0.1]]), np.array([[1, 0, 1, 0]], dtype=bool)) == 0.4
+    assert (
+        fit_multi_label_threshold(np.array([[0.9, 0.8, 0.7, 0.1]]), np.array([[1, 0, 1, 0]], dtype=bool))
+        == 0.4
+    )

@@ -1,6 +1,6 @@
 import numpy as np
 
-from labelpair_rerank.candidates import CandidateTexts
+from labelpair_rerank.candidate_texts import CandidateTexts
 from labelpair_rerank.training.groups import TrainingCandidates, groups_from_pairs
 from paircore.labels import Label, LabelSet
 from paircore.records import Record

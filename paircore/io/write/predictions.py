@@ -145,7 +145,7 @@ class Submission(OutputFormat):
             csv.writer(file, lineterminator="\n").writerows(chain([["id", "label"]], stored_rows(pieces)))
 
 
-def check_format(path: Path, *, submission: bool = False) -> type[OutputFormat]:
+def prediction_format(path: Path, *, submission: bool = False) -> type[OutputFormat]:
     """The format of plain predictions that the name asks for. It fails if there is none."""
     if not submission:
         return PredictionLines if file_format(path).is_json else PredictionTable
@@ -164,7 +164,7 @@ def write_predictions(
     """Stream the predictions to a file. Return how many there were."""
     written, predictions = 0, iter(predictions)
     first = list(islice(predictions, 1))
-    form = check_format(path, submission=submission)(
+    form = prediction_format(path, submission=submission)(
         suffix=path.suffix.lower(),
         paths=any(each.paths is not None for each in first),
         review=any(each.review is not None for each in first),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelpair_rerank.candidates import CandidateTexts
+from labelpair_rerank.candidate_texts import CandidateTexts
 from paircore.records import Record
 from paircore.splits import text_key
 from pairgen.profiles import Profiles

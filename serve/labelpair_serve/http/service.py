@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any
 
-from labelpair_rerank.candidates import CandidateTexts
+from labelpair_rerank.candidate_texts import CandidateTexts
 from labelpair_rerank.matcher import Matcher
 from paircascade.abstention.precision import ThresholdFitter
 from paircascade.cascade import Cascade, RerankMode

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from paircascade.abstention.decisions import Parents, decide
-from paircascade.abstention.fitting import fit_thresholds, lowest_threshold
+from paircascade.abstention.fitting import fit_abstention_thresholds, lowest_threshold
 from paircascade.abstention.thresholds import AbstentionThresholds, Support
 from paircore.labels import Label, LabelSet
 
@@ -54,7 +54,7 @@ def test_new_rows_get_the_precision_even_from_overconfident_scores(seed, thresho
         Parents(TREE) if seed > 3 else None,
     )
     (probabilities, truths), (new, new_truths) = (drawn(rng, 4000, bool(threshold), 2.0) for _ in range(2))
-    thresholds = fit_thresholds(
+    thresholds = fit_abstention_thresholds(
         probabilities, np.zeros(4000), truths, threshold, parents, AbstentionThresholds(), target
     )
     decision = decide(new, np.zeros(4000), threshold, parents, thresholds)
@@ -100,7 +100,7 @@ def test_several_labels_yield_to_parents_each_by_itself():
 def test_no_label_is_an_answer_only_where_held_out_rows_had_none():
     probabilities = np.repeat([[0.95, 0, 0, 0], [0.05, 0, 0, 0]], 50, axis=0)
     for truths, review in ((probabilities > 0.5, False), (probabilities > 0, True)):
-        thresholds = fit_thresholds(
+        thresholds = fit_abstention_thresholds(
             probabilities, np.zeros(100), truths, 0.4, None, AbstentionThresholds(), 0.9
         )
         assert decide(probabilities[49:51], np.zeros(2), 0.4, None, thresholds).review.tolist() == [

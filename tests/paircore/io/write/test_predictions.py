@@ -8,7 +8,7 @@ import pytest
 
 from paircore.errors import DataError, SettingsError
 from paircore.io.write import tables as table_writers
-from paircore.io.write.predictions import check_format, write_predictions
+from paircore.io.write.predictions import prediction_format, write_predictions
 from paircore.predictions import Candidate, Prediction
 
 PREDICTIONS = [
@@ -84,9 +84,9 @@ def test_an_interrupt_leaves_the_old_output(tmp_path, suffix):
 
 def test_a_bad_output_is_refused_up_front(tmp_path):
     with pytest.raises(SettingsError, match=r"\.parquet or \.jsonl"):
-        check_format(tmp_path / "a.pdf")
+        prediction_format(tmp_path / "a.pdf")
     with pytest.raises(SettingsError, match="submission is a CSV"):
-        check_format(tmp_path / "a.jsonl", submission=True)
+        prediction_format(tmp_path / "a.jsonl", submission=True)
 
 
 def test_heavy_libraries_load_only_when_used():
