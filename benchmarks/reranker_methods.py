@@ -44,13 +44,13 @@ def csldcp(data: Path, work: Path) -> Figures:
             rerank = RerankSettings(**settings.rerank.model_dump() | method)
             extractor.settings = settings.model_copy(update={"rerank": rerank})
             tuned = second.tune(nothing_held)
-            recalled, asked, logits = (
+            recalled, reranked, logits = (
                 tuned.held_out.recalled,
                 tuned.held_out.shortlisted,
                 tuned.held_out.logits,
             )
-            fused = tuned.rerank_fusion.probabilities(recalled, asked, logits)
-            return np.stack([recalled, np.where(asked, logits, -np.inf), fused])
+            fused = tuned.rerank_fusion.probabilities(recalled, reranked, logits)
+            return np.stack([recalled, np.where(reranked, logits, -np.inf), fused])
 
         found = {
             name: kept(work / f"methods/reranker-{name}.npz", partial(scores, method))

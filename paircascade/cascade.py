@@ -92,9 +92,9 @@ class Cascade:
             elif self.thresholds:
                 scores.ood_score[rows] = self.recall.fusion.ood_score(scorer_scores)
             scores.shortlisted[rows] = shortlisted = self.recall.shortlist(recalled)
-            scores.asked[rows] = asked = self._asked(recalled, shortlisted, mode)
-            if asked.any():
-                scores.logits[rows] = self._logits(batch, asked, encoded_batch)
+            scores.reranked[rows] = reranked = self._to_rerank(recalled, shortlisted, mode)
+            if reranked.any():
+                scores.logits[rows] = self._logits(batch, reranked, encoded_batch)
             return len(rows)
 
         if self.encoder:
@@ -115,7 +115,7 @@ class Cascade:
     ) -> Scores:
         """What `mode` gives, from what every stage gave for every row."""
         own = Scores(*(getattr(full, field.name).copy() for field in fields(full)))
-        own.asked[:] &= self._asked(full.recalled, full.shortlisted, mode)
+        own.reranked[:] &= self._to_rerank(full.recalled, full.shortlisted, mode)
         if mode != "always":
             rows = np.flatnonzero(full.recalled.any(axis=1))
             self._exit_early(own, rows, lexical_prediction[rows], lexical_ood[rows])
@@ -123,11 +123,11 @@ class Cascade:
 
     def probabilities(self, scores: Scores) -> np.ndarray:
         """Every label's final probability."""
-        probabilities, reranked = scores.recalled.copy(), scores.asked.any(axis=1)
+        probabilities, rows = scores.recalled.copy(), scores.reranked.any(axis=1)
         if self.rerank_stage:
-            probabilities[reranked] = self.rerank_stage.rerank_fusion.probabilities(
-                probabilities, scores.asked, scores.logits
-            )[reranked]
+            probabilities[rows] = self.rerank_stage.rerank_fusion.probabilities(
+                probabilities, scores.reranked, scores.logits
+            )[rows]
         return probabilities
 
     def predictions(self, records: Sequence[Record], scores: Scores) -> Iterator[Prediction]:
@@ -138,7 +138,9 @@ class Cascade:
             decision = decide(probabilities, scores.ood_score, threshold, self.parents, thresholds)
             answered = decision.labels
         early = scores.early | (len(self.recall.scorers) == 1)
-        stages = np.where(scores.asked.any(axis=1), "rerank", np.where(early, "lexical", "recall")).tolist()
+        stages = np.where(
+            scores.reranked.any(axis=1), "rerank", np.where(early, "lexical", "recall")
+        ).tolist()
         for row, each in enumerate(
             label_predictions(self.labels, records, probabilities, answered, shown, stages)
         ):
@@ -171,12 +173,12 @@ class Cascade:
         if thresholds.support:  # No row is declined before the later stages have tried.
             confident &= in_distribution & thresholds.passed(lexical, answers(lexical, self.recall.threshold))
         rows, lexical = rows[confident], lexical[confident]
-        scores.early[rows], scores.asked[rows] = True, False
+        scores.early[rows], scores.reranked[rows] = True, False
         scores.recalled[rows], scores.shortlisted[rows] = lexical, self.recall.shortlist(lexical)
         # The n-grams' out-of-distribution score is on a scale of its own, so only its outcome is kept.
         scores.ood_score[rows] = np.where(in_distribution[confident], np.inf, -np.inf)
 
-    def _asked(self, recalled: np.ndarray, shortlisted: np.ndarray, mode: RerankMode) -> np.ndarray:
+    def _to_rerank(self, recalled: np.ndarray, shortlisted: np.ndarray, mode: RerankMode) -> np.ndarray:
         """A mask of the candidates that go to the reranker."""
         if self.rerank_stage is None or mode == "never":
             return np.zeros_like(shortlisted)
@@ -185,14 +187,14 @@ class Cascade:
         return self.rerank_stage.rerank_fusion.within_margin(recalled, shortlisted, self.recall.threshold)
 
     def _logits(
-        self, records: Sequence[Record], asked: np.ndarray, encoded_batch: EncodedBatch | None
+        self, records: Sequence[Record], reranked: np.ndarray, encoded_batch: EncodedBatch | None
     ) -> np.ndarray:
         rerank_stage = self._require_rerank_stage()
         candidates = rerank_stage.candidate_texts.of_many(
-            records, [np.flatnonzero(own).tolist() for own in asked]
+            records, [np.flatnonzero(own).tolist() for own in reranked]
         )
         passes = {self.encoder: encoded_batch} if self.encoder and encoded_batch else {}
         found = rerank_stage.reranker.logits([render(record) for record in records], candidates, passes)
-        logits = np.zeros(asked.shape)
-        logits[asked] = np.concatenate([np.zeros(0), *found])
+        logits = np.zeros(reranked.shape)
+        logits[reranked] = np.concatenate([np.zeros(0), *found])
         return logits

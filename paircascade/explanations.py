@@ -42,7 +42,7 @@ class Explainer:
                 "label": label,
                 "name": labels.name_of(label),
                 "recall_score": round(float(scores.recalled[row, column]), SCORE_DIGITS),
-                "rerank_score": matches[column] if scores.asked[row, column] else None,
+                "rerank_score": matches[column] if scores.reranked[row, column] else None,
                 "keywords": self._keywords(record, column),
                 "examples": [self._cite(example, cosine) for example, cosine in nearest[column] if cosine],
             }

@@ -64,11 +64,11 @@ def fit_gates(
     rerank_margins: list[float | None] = [None]
     if rerank_fusion and held_out.rerank and len(held_out.rerank.targets) >= _FEWEST_ROWS:
         rerank_margins = [*_RERANK_MARGINS[(_RERANK_MARGINS >= _NEAR_TIE) | for_speed].tolist(), None]
-        losses, asked = _rerank_losses(held_out.rerank, rerank_fusion, rerank_margins, recall.threshold)
+        losses, reranked = _rerank_losses(held_out.rerank, rerank_fusion, rerank_margins, recall.threshold)
         stopped = margins(held_out.rerank.lexical, recall.threshold) >= exits[:, None]
         # A row that stops early also forgoes the reranker, as it does with the lowest rerank margin.
         loss = loss + ~stopped @ losses + stopped @ losses[:, :1]
-        work = work + _WORK_A_CANDIDATE * (~stopped @ asked) / len(asked)
+        work = work + _WORK_A_CANDIDATE * (~stopped @ reranked) / len(reranked)
     first, second = np.unravel_index(np.where(loss <= max_loss, work, np.inf).argmin(), work.shape)
     return Gates(float(exits[first]) if first else None, rerank_margins[second])
 
@@ -101,9 +101,11 @@ def _rerank_losses(
     final, losses, counts = rerank_fusion.probabilities(recalled, shortlisted, logits), [], []
     for rerank_margin in rerank_margins:
         gated = replace(rerank_fusion, rerank_margin=rerank_margin)
-        asked = gated.within_margin(recalled, shortlisted, threshold)
-        losses.append(_losses(final, final, rerank_fusion.probabilities(recalled, asked, logits), threshold))
-        counts.append(asked.sum(axis=1))
+        reranked = gated.within_margin(recalled, shortlisted, threshold)
+        losses.append(
+            _losses(final, final, rerank_fusion.probabilities(recalled, reranked, logits), threshold)
+        )
+        counts.append(reranked.sum(axis=1))
     return np.column_stack(losses) / max(held_out.targets.sum(), 1), np.column_stack(counts)
 
 

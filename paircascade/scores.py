@@ -30,7 +30,7 @@ class Scores:
     recalled: np.ndarray
     logits: np.ndarray
     shortlisted: np.ndarray
-    asked: np.ndarray
+    reranked: np.ndarray
     """The candidates that the reranker scored, which are the only ones with `logits`."""
     early: np.ndarray
     """A mask of the rows that n-grams alone decided, and whose `recalled` comes from those."""
@@ -39,10 +39,10 @@ class Scores:
 
     @classmethod
     def blank(cls, rows: int, labels: int) -> "Scores":
-        (recalled, logits), (shortlisted, asked) = (
+        (recalled, logits), (shortlisted, reranked) = (
             np.zeros((2, rows, labels), kind) for kind in (float, bool)
         )
-        return cls(recalled, logits, shortlisted, asked, np.zeros(rows, dtype=bool), np.full(rows, np.inf))
+        return cls(recalled, logits, shortlisted, reranked, np.zeros(rows, dtype=bool), np.full(rows, np.inf))
 
 
 @dataclass(frozen=True)

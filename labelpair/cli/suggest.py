@@ -13,7 +13,7 @@ from labelpair_recall.active_learning.uncertainty import Strategy
 from paircore.errors import SettingsError
 from paircore.io.annotation.answers import NONE_FITS
 from paircore.io.annotation.writers import (
-    Batch,
+    AnnotationBatch,
     check_batch_format,
     companion,
     write_batch,
@@ -76,7 +76,7 @@ def suggest(
     say(f"Wrote {len(batch.picks):,} texts to {output}. {_next_step(output, batch)}")
 
 
-def _next_step(output: Path, batch: Batch) -> str:
+def _next_step(output: Path, batch: AnnotationBatch) -> str:
     match output.suffix.lower():
         case ".json":
             return f"Import it into Label Studio with {companion(output)}; give `train` the JSON export."

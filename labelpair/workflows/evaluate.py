@@ -103,7 +103,7 @@ class Evaluation:
                 stages["rerank"] = cascade.probabilities(always)
             self._count_answers(cascade, chunk, stages)
             self._count_candidates(cascade, chunk, always)
-            self._totals.update(early=int(auto.early.sum()), reranked=int(auto.asked.any(axis=1).sum()))
+            self._totals.update(early=int(auto.early.sum()), reranked=int(auto.reranked.any(axis=1).sum()))
             given = cascade.predictions(
                 chunk, cascade.as_auto(always, lexical_prediction, chunk) if cascade.thresholds else auto
             )

@@ -64,7 +64,7 @@ class Outputs:
             raise SettingsError("--submission writes just id,label. Leave out either it or --keep-columns.")
         prediction_format(self.file, submission=self.submission)
 
-    def form(self, labels: LabelSet, scoring: Scoring, *, with_reasons: bool) -> OutputFormat:
+    def output_format(self, labels: LabelSet, scoring: Scoring, *, with_reasons: bool) -> OutputFormat:
         options: dict[str, Any] = {
             "suffix": self.file.suffix.lower(),
             "paths": bool(labels.branches) and not self.submission,  # A scoring program wants no parents.
@@ -104,7 +104,7 @@ def predict_into(
         workers = running.enter_context(_workers(ray, folder, scoring, progress))
         if restart:
             store.clear()
-        form = outputs.form(read_labels(folder), scoring, with_reasons=inputs.skip_malformed)
+        form = outputs.output_format(read_labels(folder), scoring, with_reasons=inputs.skip_malformed)
         job = BatchJob(store, workers, form, progress)
         # Only where the model takes far longer than reading is the time left worth a second reading.
         total = _count(inputs.rows(folder, SILENT), progress) if job.is_slow and ray is None else None

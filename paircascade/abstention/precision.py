@@ -54,7 +54,7 @@ class ThresholdFitter:
         )
         if rerank and len(rerank.rows):
             places = np.searchsorted(rows, rerank.rows)
-            full.logits[places], full.asked[places] = rerank.logits, rerank.shortlisted
+            full.logits[places], full.reranked[places] = rerank.logits, rerank.shortlisted
         targets, fusion = labels.targets([records[row] for row in rows.tolist()]), recall.lexical_fusion
         held = cls(full, fusion.probabilities(lexical), fusion.ood_score(lexical), targets, ood_scorer)
         return held._with_dev(rerank) if rerank and len(rerank.targets) > len(rerank.rows) else held
@@ -74,7 +74,7 @@ class ThresholdFitter:
         aimed, held = self.with_review_flags(cascade), self
         if cascade.rerank_stage and not cascade.rerank_stage.rerank_fusion.fused and mode != "never":
             # The reranker overrules recall, so only the rows that it scored count.
-            held = _joined([self], np.flatnonzero(self.full.asked.any(axis=1)))
+            held = _joined([self], np.flatnonzero(self.full.reranked.any(axis=1)))
         thresholds = held._thresholds(replace(aimed, exit_margin=None), float(precision), mode)
         if cascade.exit_margin is not None:  # The thresholds and the early exits depend on each other.
             thresholds = held._thresholds(replace(aimed, thresholds=thresholds), float(precision), mode)
@@ -88,8 +88,10 @@ class ThresholdFitter:
         )
 
     def _with_dev(self, dev: RerankScores) -> "ThresholdFitter":
-        blank, asked = Scores.blank(*dev.recalled.shape), dev.shortlisted
-        full = replace(blank, recalled=dev.recalled, logits=dev.logits, shortlisted=asked, asked=asked)
+        blank, reranked = Scores.blank(*dev.recalled.shape), dev.shortlisted
+        full = replace(
+            blank, recalled=dev.recalled, logits=dev.logits, shortlisted=reranked, reranked=reranked
+        )
         return _joined([self, ThresholdFitter(full, dev.lexical, blank.ood_score, dev.targets)], slice(None))
 
 

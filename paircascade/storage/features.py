@@ -14,7 +14,7 @@ from paircascade.storage.load import load_encoders
 from paircascade.storage.save import POOL_FEATURES, read_labels, read_pool, read_training_rows
 from paircore.progress import Progress
 from paircore.records import Record
-from paircore.settings.schema import Precision
+from paircore.settings.schema import NumberFormat
 from paircore.store.model_folder import ModelFolder
 from pairgen.placeholders import fill
 from pairgen.templates import render
@@ -28,7 +28,7 @@ class FeatureSource:
     """All that decides a text's features. Only a model with an equal source may reuse them."""
 
     backbone_checksum: str
-    precision: Precision
+    precision: NumberFormat
     prompt: str
     max_tokens: int
     template: str | None

@@ -16,7 +16,7 @@ from paircascade.storage.save import RerankerState, read_held_out, read_labels, 
 from paircore.errors import SettingsError
 from paircore.onnx.runtime import choose_device
 from paircore.onnx.text_encoder import TextEncoder
-from paircore.settings.schema import Precision
+from paircore.settings.schema import NumberFormat
 from paircore.store.graphs import ENCODER_TEXT, FolderGraphs
 from paircore.store.model_folder import ModelFolder
 
@@ -24,7 +24,7 @@ from paircore.store.model_folder import ModelFolder
 def load_cascade(
     folder: ModelFolder,
     device: str = "auto",
-    precision: Precision | None = None,
+    precision: NumberFormat | None = None,
     *,
     bulk: bool = False,
     max_loss: float | None = None,

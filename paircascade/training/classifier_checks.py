@@ -11,7 +11,7 @@ from paircore.labels import LabelSet, tail_labels
 from paircore.onnx.text_encoder import TextFormat
 from paircore.progress import Progress
 from paircore.settings.methods import ClassifierSettings
-from paircore.settings.schema import Precision
+from paircore.settings.schema import NumberFormat
 from paircore.splits import group_numbers
 from pairtrain.backbones.loading import Backbone
 from pairtrain.classifier.verbalizer import Words
@@ -23,7 +23,7 @@ _LABELS_NAMED = 5
 
 
 def check_reading(
-    own: ClassifierSettings, backbone: Backbone, text_format: TextFormat, precisions: Iterable[Precision]
+    own: ClassifierSettings, backbone: Backbone, text_format: TextFormat, precisions: Iterable[NumberFormat]
 ) -> None:
     if own.has_verbalizer and not text_format.mask_positions:
         raise SettingsError(

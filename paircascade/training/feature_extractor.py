@@ -20,7 +20,7 @@ from paircore.progress import Progress
 from paircore.records import Record
 from paircore.settings.backbones import BACKBONES
 from paircore.settings.methods import ViewSettings
-from paircore.settings.schema import Precision, Settings
+from paircore.settings.schema import NumberFormat, Settings
 from paircore.store.graphs import ENCODER_TEXT, PRECISIONS, RERANKER_TEXT, VIEW, write_text_format
 from paircore.store.model_folder import ModelFolder
 from pairgen.templates import default_prompt, render
@@ -71,7 +71,7 @@ class FeatureExtractor:
         self.device: Device = choose_device(device)
         self.training_device = training_device(device)
         main = settings.export.gpu if self.device == "cuda" else settings.export.cpu
-        devices: dict[Precision, Device] = {main: self.device}
+        devices: dict[NumberFormat, Device] = {main: self.device}
         if portable:
             devices.setdefault(settings.export.cpu, "cpu")
             devices.setdefault(settings.export.gpu, self.device)
@@ -97,7 +97,7 @@ class FeatureExtractor:
                 self._add_view(f"{VIEW}-{number}", view, records)
 
     @property
-    def precisions(self) -> list[Precision]:
+    def precisions(self) -> list[NumberFormat]:
         return self.exporter.requested
 
     def backbone(self, name: str | None) -> Backbone:

@@ -180,14 +180,14 @@ class RerankStageTrainer:
         """Those to learn from at once, and those of the held-out rows. A pair set is taken as it is."""
         settings, records = self.extractor.settings, self.records
         if self.training_data.pairs is None and (settings.rerank.train_on == "candidates" or not records):
-            asked = self._training_candidates()
-            usable, labelled = asked.any(axis=1), len(self.training_data.records)
+            shortlisted = self._training_candidates()
+            usable, labelled = shortlisted.any(axis=1), len(self.training_data.records)
             training_groups = [
-                replace(candidates.group(row, asked[row], held), pseudo_labelled=row >= labelled)
+                replace(candidates.group(row, shortlisted[row], held), pseudo_labelled=row >= labelled)
                 for row in self._within_budget(usable & ~held)
             ]
             return training_groups, [
-                candidates.group(row, asked[row]) for row in np.flatnonzero(usable & held).tolist()
+                candidates.group(row, shortlisted[row]) for row in np.flatnonzero(usable & held).tolist()
             ]
         pairs = (
             self.training_data.pairs.train
@@ -214,11 +214,11 @@ class RerankStageTrainer:
     def _training_candidates(self) -> np.ndarray:
         """A mask of each row's candidates from recall, with its true labels and enough hard negatives."""
         recall, probabilities = self.recall_stage.recall, self.recall_stage.probabilities
-        asked = recall.shortlist(probabilities) | self.profiles.targets
+        shortlisted = recall.shortlist(probabilities) | self.profiles.targets
         fewest = _FEWEST_CANDIDATES if recall.threshold else self.extractor.settings.recall.max_candidates
-        asked |= (ranks(probabilities) < fewest) & asked.any(axis=1, keepdims=True)
+        shortlisted |= (ranks(probabilities) < fewest) & shortlisted.any(axis=1, keepdims=True)
         # A label with no rows would only ever be the wrong answer, and the reranker would learn just that.
-        return asked & self.profiles.targets.any(axis=0)
+        return shortlisted & self.profiles.targets.any(axis=0)
 
     def _sample_groups(self, texts: CandidateTexts) -> list[TrainingGroup]:
         """To check the export of a reranker that had no rows to learn from."""

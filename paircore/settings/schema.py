@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from paircore.settings.methods import ClassifierSettings, Methods, Section, ViewSettings, setting
 from paircore.settings.presets import PRESETS, BalancedPreset
 
-Precision = Literal["int8", "int8-blocks", "float16", "float32"]
+NumberFormat = Literal["int8", "int8-blocks", "float16", "float32"]
 Task = Literal["single", "multi"]
 Preset = Literal["fast", "balanced", "best"]
 Language = Literal["zh", "en", "other"]
@@ -192,7 +192,7 @@ class RerankSettings(Methods):
 class ExportSettings(Section):
     """The precision of the ONNX graphs."""
 
-    cpu: Precision = setting(
+    cpu: NumberFormat = setting(
         "int8",
         "`int8`, `int8-blocks`, `float16` or `float32`. A graph that changes the answers too much falls "
         "back to a finer precision by itself.",

@@ -6,7 +6,7 @@ from typing import Final
 from paircore.onnx.runtime import Device, Graph
 from paircore.onnx.text_encoder import TextEncoder, TextFormat
 from paircore.onnx.tokens import Tokens
-from paircore.settings.schema import Precision
+from paircore.settings.schema import NumberFormat
 from paircore.store.model_folder import ModelFolder, write_json
 
 ENCODER_TEXT = "text"
@@ -17,7 +17,7 @@ PRECISIONS: Final = "precisions"
 """A key of `Manifest`."""
 
 
-def graph_name(part: str, requested: Precision, actual: Precision | None = None) -> str:
+def graph_name(part: str, requested: NumberFormat, actual: NumberFormat | None = None) -> str:
     """A fallback names both, since a float32 reranker differs with the text graph that it reads."""
     return (
         f"{part}.{requested}.onnx" if actual in (None, requested) else f"{part}.{actual}-for-{requested}.onnx"
@@ -44,7 +44,7 @@ class FolderGraphs:
     """Opens a model folder's graphs on one device. `precision` picks an export; otherwise the device does."""
 
     def __init__(
-        self, folder: ModelFolder, device: Device, precision: Precision | None, *, bulk: bool
+        self, folder: ModelFolder, device: Device, precision: NumberFormat | None, *, bulk: bool
     ) -> None:
         self.folder, self._device, self._bulk = folder, device, bulk
         wanted = folder.manifest["settings"]["export"]["gpu" if device == "cuda" else "cpu"]

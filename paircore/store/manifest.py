@@ -2,7 +2,7 @@
 
 from typing import Any, TypedDict
 
-from paircore.settings.schema import Precision
+from paircore.settings.schema import NumberFormat
 
 
 class PartEntry(TypedDict):
@@ -51,7 +51,7 @@ class Manifest(TypedDict, total=False):
     student: PartEntry | None
     reranker: PartEntry | None
     views: list[ViewEntry]
-    precisions: dict[Precision, dict[str, Precision]]
+    precisions: dict[NumberFormat, dict[str, NumberFormat]]
     """Under each precision that the settings ask for, the one that each part's graph really has."""
     feature_sources: list[dict[str, Any]]
     """What made the stored features: the encoder and then each view, in the order of their columns."""

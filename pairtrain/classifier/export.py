@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from paircore.onnx.text_encoder import TextFormat
-from paircore.settings.schema import Precision
+from paircore.settings.schema import NumberFormat
 from pairtrain.backbones.encoder import Layer
 from pairtrain.classifier.model import FoldClassifier
 from pairtrain.export.checks import (
@@ -28,7 +28,7 @@ class ClassifierGraph(EncoderGraph):
     """ids, mask → features, which are the logits of each fold in turn."""
 
     def __init__(
-        self, precision: Precision, models: Sequence[FoldClassifier], calibration: Calibration
+        self, precision: NumberFormat, models: Sequence[FoldClassifier], calibration: Calibration
     ) -> None:
         frozen_layers = models[0].frozen_layers
         super().__init__(precision, frozen_layers.encoder, calibration)

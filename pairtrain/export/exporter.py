@@ -9,10 +9,10 @@ import numpy as np
 from paircore.errors import LabelpairError, ModelError
 from paircore.onnx.runtime import Device, Graph
 from paircore.progress import Progress
-from paircore.settings.schema import Precision
+from paircore.settings.schema import NumberFormat
 from paircore.store.graphs import graph_name
 
-_FALLBACKS: dict[Precision, tuple[Precision, ...]] = {
+_FALLBACKS: dict[NumberFormat, tuple[NumberFormat, ...]] = {
     # float16 comes last for a graph that would pass ONNX's 2 GB in float32.
     "int8": ("int8-blocks", "float32", "float16"),
     "int8-blocks": ("float32", "float16"),
@@ -26,8 +26,8 @@ class GraphTarget:
     """A graph to write, and the device to check it on."""
 
     path: Path
-    precision: Precision
-    requested: Precision
+    precision: NumberFormat
+    requested: NumberFormat
     """What the settings ask for. The graphs of one requested precision run together."""
     device: Device
 
@@ -38,20 +38,20 @@ class GraphTarget:
 class Exporter:
     """Keeps track of the precision that each part really has."""
 
-    def __init__(self, devices: Mapping[Precision, Device], progress: Progress) -> None:
+    def __init__(self, devices: Mapping[NumberFormat, Device], progress: Progress) -> None:
         """`devices` has the requested precisions and where to check each. Training runs on the first."""
         self._devices, self._progress = dict(devices), progress
         self.main = next(iter(devices))
-        self._graphs: dict[Precision, dict[str, GraphTarget]] = {each: {} for each in devices}
+        self._graphs: dict[NumberFormat, dict[str, GraphTarget]] = {each: {} for each in devices}
 
     @property
-    def requested(self) -> list[Precision]:
+    def requested(self) -> list[NumberFormat]:
         return list(self._graphs)
 
-    def graph(self, part: str, requested: Precision | None = None) -> GraphTarget:
+    def graph(self, part: str, requested: NumberFormat | None = None) -> GraphTarget:
         return self._graphs[requested or self.main][part]
 
-    def precisions_in(self, folder: Path) -> dict[Precision, dict[str, Precision]]:
+    def precisions_in(self, folder: Path) -> dict[NumberFormat, dict[str, NumberFormat]]:
         """For the manifest: under each requested precision, the real one of each part in the folder."""
         return {
             requested: {
@@ -77,7 +77,7 @@ class Exporter:
                 )
 
     def _first_to_pass(
-        self, folder: Path, part: str, requested: Precision, write_and_check: Callable[[GraphTarget], None]
+        self, folder: Path, part: str, requested: NumberFormat, write_and_check: Callable[[GraphTarget], None]
     ) -> GraphTarget:
         failures: list[str] = []
         for precision in (requested, *_FALLBACKS[requested]):

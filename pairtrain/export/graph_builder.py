@@ -14,7 +14,7 @@ from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 
 from paircore.errors import ModelError
-from paircore.settings.schema import Precision
+from paircore.settings.schema import NumberFormat
 from pairtrain.export.int8 import (
     BLOCK,
     LEVELS,
@@ -34,7 +34,7 @@ _MOST_WEIGHT_BYTES = 2**31 - 2**22
 """Protobuf's limit, less room for the nodes."""
 
 
-def float_type_of(precision: Precision) -> int:
+def float_type_of(precision: NumberFormat) -> int:
     """The ONNX type of the values that pass between a graph's nodes."""
     return int(TensorProto.FLOAT16 if precision == "float16" else TensorProto.FLOAT)
 
@@ -42,7 +42,7 @@ def float_type_of(precision: Precision) -> int:
 class GraphBuilder:
     """An ONNX graph in the making. Its methods add nodes, and return the names of their values."""
 
-    def __init__(self, precision: Precision, calibration: Calibration) -> None:
+    def __init__(self, precision: NumberFormat, calibration: Calibration) -> None:
         self._calibration = calibration
         self.precision = precision
         self.float_type = float_type_of(precision)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from paircore.settings.schema import Precision
+from paircore.settings.schema import NumberFormat
 from pairtrain.backbones.encoder import MASKED, Encoder, Layer, MatchHead
 from pairtrain.export.graph_builder import GraphBuilder, float_type_of
 from pairtrain.export.int8 import Calibration
@@ -29,7 +29,7 @@ class AttentionLayout:
 class EncoderGraph(GraphBuilder):
     """Writes the nodes of an encoder's embeddings and layers."""
 
-    def __init__(self, precision: Precision, encoder: Encoder, calibration: Calibration) -> None:
+    def __init__(self, precision: NumberFormat, encoder: Encoder, calibration: Calibration) -> None:
         super().__init__(precision, calibration)
         self.encoder = encoder
         self.heads, self.head_width = encoder.shape.heads, encoder.shape.width // encoder.shape.heads
@@ -175,7 +175,7 @@ def build_pair_graph(graph: EncoderGraph, head: MatchHead) -> None:
     graph.match_head(head, graph.op("Gather", states, graph.integers(0), axis=1))
 
 
-def build_candidate_graph(graph: EncoderGraph, head: MatchHead, text_precision: Precision) -> None:
+def build_candidate_graph(graph: EncoderGraph, head: MatchHead, text_precision: NumberFormat) -> None:
     """Packed candidates and their texts' keys and values → a logit for each candidate.
 
     The tokens lie in one flat list, so padding costs nothing in the dense layers. For attention alone they

@@ -38,17 +38,17 @@ class RerankFusion:
         fusion, match = Fusion(**values["fusion"]), Fusion(**values["match"])
         return cls(fusion, values["fused"], match, values["reach"], values["leans"])
 
-    def probabilities(self, recalled: np.ndarray, asked: np.ndarray, logits: np.ndarray) -> np.ndarray:
-        """Every label's final probability. `logits` matter only where `asked`."""
+    def probabilities(self, recalled: np.ndarray, reranked: np.ndarray, logits: np.ndarray) -> np.ndarray:
+        """Every label's final probability. `logits` matter only where `reranked`."""
         multi_label = self.fusion.multi_label
         probabilities = self.fusion.probabilities(
-            _stacked(recalled, logits - self.logit_adjustment, multi_label), asked
+            _stacked(recalled, logits - self.logit_adjustment, multi_label), reranked
         )
         if not self.fused:
-            return np.where(asked, probabilities, 0)
+            return np.where(reranked, probabilities, 0)
         if not multi_label:
-            probabilities *= (recalled * asked).sum(axis=1, keepdims=True)
-        return np.where(asked, probabilities, recalled)
+            probabilities *= (recalled * reranked).sum(axis=1, keepdims=True)
+        return np.where(reranked, probabilities, recalled)
 
     def within_margin(
         self, recalled: np.ndarray, shortlisted: np.ndarray, threshold: float | None

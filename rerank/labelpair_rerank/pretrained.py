@@ -15,7 +15,7 @@ from labelpair_rerank.reranker import PairReranker
 from paircore.errors import ModelError, SetupError
 from paircore.onnx.runtime import Device, Graph, choose_device
 from paircore.progress import Progress
-from paircore.settings.schema import Precision
+from paircore.settings.schema import NumberFormat
 from paircore.store.backbone_identity import file_stamps
 from paircore.store.graphs import RERANKER, graph_name, read_text_format
 from paircore.store.model_folder import ModelFolder
@@ -45,13 +45,13 @@ def load_pretrained(
     return Matcher(reranker, Fusion([1.0], 0.0, multi_label=True), reranker.candidate_tokens)
 
 
-def _cache_key(name: str, precision: Precision) -> str:
+def _cache_key(name: str, precision: NumberFormat) -> str:
     """A folder's files count too, so that one which was trained again is exported again."""
     source = [(str(Path(name, file).resolve()), *stamp) for file, *stamp in file_stamps(name)] or name
     return hashlib.sha256(repr((source, precision, _EXPORT_VERSION)).encode()).hexdigest()[:20]
 
 
-def _export_in_subprocess(name: str, path: Path, precision: Precision, device: Device) -> None:
+def _export_in_subprocess(name: str, path: Path, precision: NumberFormat, device: Device) -> None:
     """In a process of its own, so that torch never enters this one."""
     # Without -P, a file in the user's folder could stand in for one of our packages.
     module = "labelpair_rerank.training.pretrained_export"

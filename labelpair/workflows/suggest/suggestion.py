@@ -22,7 +22,7 @@ from paircascade.storage.save import read_training_rows
 from paircascade.training.data import TrainingData
 from paircascade.training.trainer import cascade_trainer
 from paircore.errors import SettingsError
-from paircore.io.annotation.writers import Batch, Pick
+from paircore.io.annotation.writers import AnnotationBatch, Pick
 from paircore.io.columns.options import Columns
 from paircore.io.read.label_table import LabelTable, read_label_table
 from paircore.labels import LabelSet
@@ -43,7 +43,7 @@ def choose_batch(
     table: LabelTable | None,
     options: SettingsOptions,
     progress: Progress,
-) -> Batch:
+) -> AnnotationBatch:
     cold_only = {"labels": table, **options, "seed": None}
     if model and (given := [name for name, value in cold_only.items() if value is not None]):
         raise SettingsError(
@@ -55,7 +55,9 @@ def choose_batch(
     return _cold_start(table, settings, request, progress)
 
 
-def _with_model(folder: ModelFolder, request: SuggestRequest, seed: int, progress: Progress) -> Batch:
+def _with_model(
+    folder: ModelFolder, request: SuggestRequest, seed: int, progress: Progress
+) -> AnnotationBatch:
     training = read_training_rows(folder)
     records = open_rows(request, trained_columns(folder), training, progress)
     records = list(watch_fields(iter(records), folder, progress))
@@ -73,12 +75,12 @@ def _with_model(folder: ModelFolder, request: SuggestRequest, seed: int, progres
         learner = Learner(recall, cascade.labels.targets(training), embeddings[:known])
         chosen = pool.part(pick(pool, learner, request.count, request.strategy, seed))
         picks = list(_predicted(chosen, recall, cascade.labels))
-    return Batch(picks, cascade.labels, recall.fusion.multi_label)
+    return AnnotationBatch(picks, cascade.labels, recall.fusion.multi_label)
 
 
 def _cold_start(
     table: LabelTable | None, settings: Settings, request: SuggestRequest, progress: Progress
-) -> Batch:
+) -> AnnotationBatch:
     """Typical texts from all over the pool, with predictions if the label table says what the labels mean."""
     given = [] if table is None else read_label_table(table, request.columns.encoding)
     labels = arrange(with_code_parents([named(label) for label in given], request.columns.label_level), ())
@@ -99,7 +101,7 @@ def _cold_start(
             picks = list(_predicted(chosen, fit_recall(training_set, wordings, settings)[0], described))
         else:
             picks = [Pick(record) for record in chosen.records]
-    return Batch(picks, labels, settings.task == "multi")
+    return AnnotationBatch(picks, labels, settings.task == "multi")
 
 
 def _predicted(chosen: EncodedPool, recall: Recall, labels: LabelSet) -> Iterator[Pick]:

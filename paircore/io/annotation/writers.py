@@ -41,7 +41,7 @@ class Pick:
 
 
 @dataclass(frozen=True, slots=True)
-class Batch:
+class AnnotationBatch:
     """The records to annotate in one round, and the labels to choose from."""
 
     picks: list[Pick]
@@ -71,16 +71,16 @@ def check_batch_format(path: Path) -> None:
         )
 
 
-def write_batch(batch: Batch, path: Path, *companions: Path) -> None:
+def write_batch(batch: AnnotationBatch, path: Path, *companions: Path) -> None:
     _WRITERS[path.suffix.lower()](batch, path, *companions)
 
 
-def _write_csv(batch: Batch, path: Path) -> None:
+def _write_csv(batch: AnnotationBatch, path: Path) -> None:
     rows = sheet_rows(batch)
     write_csv(path, dict.fromkeys(rows[0], str), (list(row.values()) for row in rows))
 
 
-def _write_workbook(batch: Batch, path: Path) -> None:
+def _write_workbook(batch: AnnotationBatch, path: Path) -> None:
     rows = sheet_rows(batch)
     texts = {name for (name,) in names.field_columns(rows[0]).values()}
     choices = [
@@ -112,7 +112,7 @@ def _with_blanks(cells: Iterable[Cell]) -> Cells:
     return [None if cell == "" else cell for cell in cells]
 
 
-def _write_label_studio(batch: Batch, path: Path, config: Path) -> None:
+def _write_label_studio(batch: AnnotationBatch, path: Path, config: Path) -> None:
     tasks: list[dict[str, Any]] = [{"data": row} for row in _tool_rows(batch)]
     for task, pick in zip(tasks, batch.picks, strict=True):
         if pick.guess is not None:
@@ -135,7 +135,7 @@ def _write_label_studio(batch: Batch, path: Path, config: Path) -> None:
     config.write_text(ElementTree.tostring(view, encoding="unicode") + "\n", encoding="utf-8")
 
 
-def _write_doccano(batch: Batch, path: Path, labels: Path) -> None:
+def _write_doccano(batch: AnnotationBatch, path: Path, labels: Path) -> None:
     # A guess under `label` would be exported as if someone had chosen it.
     path.write_bytes(json_lines(row | {names.ONE_ANSWER: []} for row in _tool_rows(batch)))
     _write_json(labels, [{"text": label.id} for label in batch.choices])
@@ -145,7 +145,7 @@ def _write_json(path: Path, value: Any) -> None:
     path.write_text(json.dumps(value, ensure_ascii=False, indent=1) + "\n", encoding="utf-8")
 
 
-def sheet_rows(batch: Batch) -> list[dict[str, Any]]:
+def sheet_rows(batch: AnnotationBatch) -> list[dict[str, Any]]:
     answer, fields = names.SEVERAL_ANSWERS if batch.multi_label else names.ONE_ANSWER, batch.fields
     return [
         {"id": pick.record.id}
@@ -156,7 +156,7 @@ def sheet_rows(batch: Batch) -> list[dict[str, Any]]:
     ]
 
 
-def _tool_rows(batch: Batch) -> list[dict[str, Any]]:
+def _tool_rows(batch: AnnotationBatch) -> list[dict[str, Any]]:
     """The tools show one text, so the fields travel beside it."""
     fields = [] if batch.fields == ["text"] else batch.fields
     columns = {
@@ -172,7 +172,7 @@ def _tool_rows(batch: Batch) -> list[dict[str, Any]]:
     ]
 
 
-def _notes(batch: Batch) -> list[dict[str, Any]]:
+def _notes(batch: AnnotationBatch) -> list[dict[str, Any]]:
     """What stands beside each text, less the columns that would be empty throughout."""
     added_names = {label.id: _added_name(label) for label in batch.labels}
     rows = []

@@ -11,7 +11,7 @@ from labelpair_rerank.reranker import PackedReranker, PairReranker
 from labelpair_rerank.training.cross_encoder import CrossEncoder, KeyValues
 from paircore.onnx.runtime import Graph
 from paircore.onnx.text_encoder import EncodedBatch, TextEncoder, TextFormat
-from paircore.settings.schema import Precision
+from paircore.settings.schema import NumberFormat
 from paircore.store.graphs import RERANKER
 from pairtrain.export.checks import (
     check_logits,
@@ -74,7 +74,7 @@ def export_reranker_graphs(
                 logits([calibration[row] for row in batch.rows], batch)
             del text_encoder
 
-    def write(target: GraphTarget, build: Callable[..., None], *options: Precision) -> Graph:
+    def write(target: GraphTarget, build: Callable[..., None], *options: NumberFormat) -> Graph:
         graph = EncoderGraph(target.precision, model.encoder, inputs)
         build(graph, model.head, *options)
         graph.save(target.path)

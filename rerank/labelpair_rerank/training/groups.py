@@ -34,9 +34,11 @@ class TrainingCandidates:
         self._texts = texts
         self._groups = np.array(profiles.groups)
 
-    def group(self, row: int, asked: np.ndarray, hidden_rows: np.ndarray | bool = False) -> TrainingGroup:
-        """About the labels in the mask `asked`. No example comes from `hidden_rows` either."""
-        record, columns = self._records[row], np.flatnonzero(asked).tolist()
+    def group(
+        self, row: int, shortlisted: np.ndarray, hidden_rows: np.ndarray | bool = False
+    ) -> TrainingGroup:
+        """About the labels in the mask `shortlisted`. No example comes from `hidden_rows` either."""
+        record, columns = self._records[row], np.flatnonzero(shortlisted).tolist()
         keywords = [self._keywords(column, row) for column in columns]
         candidates = self._texts.of(
             record, columns, keywords, hidden_rows | (self._groups == self._groups[row])

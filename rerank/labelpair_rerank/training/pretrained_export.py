@@ -15,7 +15,7 @@ from paircore.onnx.runtime import Device
 from paircore.onnx.shapes import LENGTH_STEP
 from paircore.onnx.text_encoder import TextFormat
 from paircore.progress import Progress
-from paircore.settings.schema import Precision
+from paircore.settings.schema import NumberFormat
 from paircore.store.graphs import PRECISIONS, RERANKER, graph_name, write_text_format
 from paircore.store.model_folder import atomic_model, seal
 from pairtrain.export.exporter import Exporter
@@ -31,7 +31,7 @@ class _Notes(Progress):
         print(message, file=sys.stderr)
 
 
-def export(name: str, path: Path, precision: Precision, device: Device) -> None:
+def export(name: str, path: Path, precision: NumberFormat, device: Device) -> None:
     require_exporting()
     from labelpair_rerank.training.cross_encoder import CrossEncoder
     from labelpair_rerank.training.export import export_reranker_graphs
@@ -73,7 +73,7 @@ def export(name: str, path: Path, precision: Precision, device: Device) -> None:
 
 if __name__ == "__main__":
     try:
-        export(sys.argv[1], Path(sys.argv[2]), cast(Precision, sys.argv[3]), cast(Device, sys.argv[4]))
+        export(sys.argv[1], Path(sys.argv[2]), cast(NumberFormat, sys.argv[3]), cast(Device, sys.argv[4]))
     except LabelpairError as mistake:
         print(mistake)
         sys.exit(2)

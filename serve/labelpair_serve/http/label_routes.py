@@ -116,11 +116,11 @@ class LabelRoutes:
         router.get("/v1/labels", summary="List the labels", responses=replies)(self.labels)
 
     async def classify(self, request: Request) -> Response:
-        asked, labeller = parse(await read_body(request), Classify), self._require_labeller()
-        if asked.rerank == "always" and labeller.cascade.rerank_stage is None:
+        body, labeller = parse(await read_body(request), Classify), self._require_labeller()
+        if body.rerank == "always" and labeller.cascade.rerank_stage is None:
             raise RefusalError(400, "This model has no reranker. Train one with --preset balanced.")
-        mode, evidence = asked.rerank or "auto", bool(asked.evidence)
-        job = ClassifyJob(labeller, asked.inputs, mode, evidence=evidence, precision=asked.precision)
+        mode, evidence = body.rerank or "auto", bool(body.evidence)
+        job = ClassifyJob(labeller, body.inputs, mode, evidence=evidence, precision=body.precision)
         headers = await finish(job, self._scheduler, request)
         support = (
             {"precision": job.thresholds.summary | {"message": job.thresholds.message}}

@@ -125,40 +125,40 @@ class RerankRoutes:
         )
 
     async def v1(self, request: Request) -> Response:
-        asked = parse(await read_body(request), Rerank)
-        return await self._cohere(request, asked, asked.documents, "1")
+        body = parse(await read_body(request), Rerank)
+        return await self._cohere(request, body, body.documents, "1")
 
     async def v2(self, request: Request) -> Response:
-        asked = parse(await read_body(request), Rerank)
-        return await self._cohere(request, asked, asked.documents, "2")
+        body = parse(await read_body(request), Rerank)
+        return await self._cohere(request, body, body.documents, "2")
 
     async def tei(self, request: Request) -> Response:
-        asked = parse(await read_body(request), RerankEither)
-        if asked.texts is None:
-            if asked.documents is None:
+        body = parse(await read_body(request), RerankEither)
+        if body.texts is None:
+            if body.documents is None:
                 raise RefusalError(422, "texts: Field required.")
-            return await self._cohere(request, asked, asked.documents, "1")
-        ranking = await self._rank(request, asked.query, asked.texts)
-        scores = ranking.logits if asked.raw_scores else ranking.scores
+            return await self._cohere(request, body, body.documents, "1")
+        ranking = await self._rank(request, body.query, body.texts)
+        scores = ranking.logits if body.raw_scores else ranking.scores
         results = [
             {"index": index, "score": scores[index]}
-            | ({"text": asked.texts[index]} if asked.return_text else {})
+            | ({"text": body.texts[index]} if body.return_text else {})
             for index in ranking.order
         ]
         return json_reply(results, headers=ranking.headers)
 
     async def _cohere(
-        self, request: Request, asked: RerankOptions, documents: Sequence[Document], version: str
+        self, request: Request, body: RerankOptions, documents: Sequence[Document], version: str
     ) -> Response:
-        fields = list(dict.fromkeys(asked.rank_fields or ["text"]))
+        fields = list(dict.fromkeys(body.rank_fields or ["text"]))
         texts = [_text_of(document, index, fields) for index, document in enumerate(documents)]
-        ranking = await self._rank(request, asked.query, texts, asked.max_tokens_per_doc)
+        ranking = await self._rank(request, body.query, texts, body.max_tokens_per_doc)
         # Dify reads v1's documents without asking for them.
-        returned = version == "1" if asked.return_documents is None else asked.return_documents
+        returned = version == "1" if body.return_documents is None else body.return_documents
         results = [
             {"index": index, "relevance_score": ranking.scores[index]}
             | ({"document": _as_returned(documents[index], texts[index])} if returned else {})
-            for index in ranking.order[: asked.top_n or None]
+            for index in ranking.order[: body.top_n or None]
         ]
         reply = {
             "id": str(uuid4()),

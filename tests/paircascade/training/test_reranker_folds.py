@@ -114,5 +114,8 @@ def test_dev_rows_weigh_the_exported_mean(train):
     assert (len(held_out["rerank_rows"]), len(held_out["rerank_logits"])) == (0, 12)
     assert ((held_out["rerank_logits"] != 0) == held_out["rerank_shortlisted"]).all()
     scores = load_cascade(folder, "cpu").score([Record("", {"text": row["text"]}) for row in dev], "always")
-    stored, exported = held_out["rerank_logits"][held_out["rerank_shortlisted"]], scores.logits[scores.asked]
+    stored, exported = (
+        held_out["rerank_logits"][held_out["rerank_shortlisted"]],
+        scores.logits[scores.reranked],
+    )
     np.testing.assert_allclose(np.sort(stored), np.sort(exported), atol=2e-3)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from paircore.errors import DataError
 from paircore.io.annotation.answers import answer_cell, plain_row
-from paircore.io.annotation.writers import Batch, Pick, companion, write_batch
+from paircore.io.annotation.writers import AnnotationBatch, Pick, companion, write_batch
 from paircore.io.columns.options import Columns
 from paircore.io.labels.cells import parse_labels
 from paircore.io.read.records import read_records
@@ -23,7 +23,7 @@ PATENT = {"title": "=伞", "assignee": "", "abstract": 'a, "b"\nc', "text": "+1"
 
 def written(path, fields=PATENT, *, multi_label=False):
     pick = Pick(Record("007", fields, group="g"), ("00",), [Candidate("00", 0.6), Candidate("b_c", 0.3)])
-    write_batch(Batch([pick], LABELS, multi_label), *filter(None, (path, companion(path))))
+    write_batch(AnnotationBatch([pick], LABELS, multi_label), *filter(None, (path, companion(path))))
     return path
 
 
