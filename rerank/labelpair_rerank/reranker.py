@@ -99,12 +99,12 @@ class PackedReranker(Reranker):
         for batch in self.text_encoder.read([each.sequence for each in unread]):
             for place, row in enumerate(batch.rows):
                 unread[row].read_in = batch, place
-        asked = {each.read_in: own for each, own in zip(queries, candidates, strict=True) if each.read_in}
+        by_place = {each.read_in: own for each, own in zip(queries, candidates, strict=True) if each.read_in}
         found = {
-            batch: self._score(batch, [asked.get((batch, at), []) for at in range(len(batch.rows))])
-            for batch in {batch for batch, _ in asked}
+            batch: self._score(batch, [by_place.get((batch, at), []) for at in range(len(batch.rows))])
+            for batch in {batch for batch, _ in by_place}
         }
-        return [found[batch][place] for batch, place in asked]
+        return [found[batch][place] for batch, place in by_place]
 
     def _score(self, batch: EncodedBatch, candidates: Candidates) -> list[np.ndarray]:
         return _by_text([self._run(batch, run) for run in self._runs(candidates)], candidates)

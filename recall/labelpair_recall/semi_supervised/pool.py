@@ -44,9 +44,9 @@ def domain_similarity(pool: Sequence[Record], records: Sequence[Record], setting
     size = min(len(pool), len(first), len(second), _COMPARED)
     if size < _MIN_TEXTS:
         return None
-    asked = _some(first, size, random)
+    queries = _some(first, size, random)
     to_own, to_pool = (
-        np.median(TextIndex.fit(_some(texts, size, random), settings).nearest(asked, 1)[1])
+        np.median(TextIndex.fit(_some(texts, size, random), settings).nearest(queries, 1)[1])
         for texts in (second, pool)
     )
     return float(to_pool / to_own) if to_own else None

@@ -29,12 +29,12 @@ class RerankJob(Job):
     ) -> None:
         super().__init__()
         self.matcher = matcher
-        self._asked = query, documents, document_tokens
+        self._request = query, documents, document_tokens
 
     @cached_property
     def matching(self) -> Matching:
         """First read by the worker, so that tokenising stays off the event loop."""
-        query, documents, document_tokens = self._asked
+        query, documents, document_tokens = self._request
         return self.matcher.begin(
             clean_text(query), [clean_text(each) for each in documents], document_tokens
         )

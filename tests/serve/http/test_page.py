@@ -1,12 +1,10 @@
-import os
-import shutil
 from html import escape
-from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import labelpair
+from tests.browsers import chromium
 from tests.servers import serving
 from tests.tiny import single_label_rows
 
@@ -17,12 +15,8 @@ MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>'
 
 @pytest.fixture(scope="module")
 def browser():
-    with sync_playwright() as playwright:
-        chromium = shutil.which("chromium") or playwright.chromium.executable_path
-        if not Path(chromium).exists() and not os.environ.get("CI"):
-            pytest.skip("These need chromium on the PATH, or: playwright install chromium")
-        only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        yield playwright.chromium.launch(executable_path=chromium, args=[only_loopback, "--disable-quic"])
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture
