@@ -7,7 +7,7 @@ from statistics import fmean
 import numpy as np
 
 from benchmarks.accuracy import Figures
-from benchmarks.shelf import EncodedSet, shelved_set
+from benchmarks.cached_features import EncodedSet, cached_set
 from labelpair_recall.label_issues.ranking import find_label_issues
 from labelpair_recall.training_set import TrainingSet
 
@@ -16,7 +16,7 @@ _SEEDS = 10
 
 
 def auditing(data: Path, work: Path) -> Figures:
-    with shelved_set(data / "banking77/train_10.csv", work / "shelf/banking77-10") as encoded_set:
+    with cached_set(data / "banking77/train_10.csv", work / "features/banking77-10") as encoded_set:
         return {
             preset: _mean(
                 [_one_trial(encoded_set, seed, with_encoder=preset != "fast") for seed in range(_SEEDS)]

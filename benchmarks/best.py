@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.accuracy import Figures, headlines
+from benchmarks.cached_features import cached_trainer
 from benchmarks.commands import labelpair
-from benchmarks.shelf import shelved_trainer
 from labelpair.workflows.cv.cross_validation import fold_model, make_folds, without_rows
 from labelpair.workflows.evaluate import Evaluation
 from labelpair.workflows.loading.training_data import Sources
@@ -38,7 +38,7 @@ def training(data: Path, work: Path) -> Figures:
 
 
 def patents(data: Path, work: Path, fold_seed: int) -> Figures:
-    with shelved_trainer(_patents(data), "best", work / "shelf/patents") as (trainer, training_data):
+    with cached_trainer(_patents(data), "best", work / "features/patents") as (trainer, training_data):
         fold_of_row, evaluation = (
             make_folds(training_data, _FOLDS, fold_seed),
             Evaluation(training_data.label_counts),
@@ -53,7 +53,7 @@ def patents_recall(data: Path, work: Path) -> Figures:
     """Both presets without the reranker, which takes nearly all of a fold's time."""
     found = {}
     for preset in ("balanced", "best"):
-        with shelved_trainer(_patents(data), preset, work / "shelf/patents") as (trainer, training_data):
+        with cached_trainer(_patents(data), preset, work / "features/patents") as (trainer, training_data):
             found[preset] = [_recalled(trainer, training_data, seed) for seed in FOLD_SEEDS]
     truths, groups = (
         [record.labels or () for record in training_data.records],
@@ -71,23 +71,23 @@ def patents_recall(data: Path, work: Path) -> Figures:
 
 def csldcp(data: Path, work: Path) -> Figures:
     sources = Sources(data / "csldcp/train.json", Columns(), unlabeled=data / "csldcp/unlabeled.json")
-    with shelved_trainer(sources, "best", work / "shelf/csldcp") as (trainer, training_data):
+    with cached_trainer(sources, "best", work / "features/csldcp") as (trainer, training_data):
         return _tested(trainer, training_data, list(read_records(data / "csldcp/test.json")))[0]
 
 
 def banking77(data: Path, work: Path, rows: int) -> Figures:
     sources = Sources(data / f"banking77/train_{rows}.csv", Columns())
-    return _beside_balanced(sources, data / "banking77/test.csv", work / f"shelf/banking77-{rows}")
+    return _beside_balanced(sources, data / "banking77/test.csv", work / f"features/banking77-{rows}")
 
 
 def cail(data: Path, work: Path, topic: str) -> Figures:
     test = data / "cail2019" / topic / "test.json"
-    return _beside_balanced(_cail(data, topic), test, work / f"shelf/cail-{topic}")
+    return _beside_balanced(_cail(data, topic), test, work / f"features/cail-{topic}")
 
 
 def rare_labels(data: Path, work: Path, topic: str) -> Figures:
     """What `recall.rare_boost` does for `balanced`, by recall's held-out scores on the training rows."""
-    with shelved_trainer(_cail(data, topic), "balanced", work / f"shelf/cail-{topic}") as (
+    with cached_trainer(_cail(data, topic), "balanced", work / f"features/cail-{topic}") as (
         trainer,
         training_data,
     ):
@@ -137,11 +137,11 @@ def _recalled(trainer: CascadeTrainer, training_data: TrainingData, fold_seed: i
     return [[training_data.labels.ids[column]] for column in columns.tolist()]
 
 
-def _beside_balanced(sources: Sources, test: Path, shelf: Path) -> Figures:
+def _beside_balanced(sources: Sources, test: Path, cache: Path) -> Figures:
     records = list(read_records(test))
     found = []
     for preset in ("balanced", "best"):
-        with shelved_trainer(sources, preset, shelf) as (trainer, training_data):
+        with cached_trainer(sources, preset, cache) as (trainer, training_data):
             found.append(_tested(trainer, training_data, records))
     (balanced, before), (best, after) = found
     truths = [record.labels or () for record in records]

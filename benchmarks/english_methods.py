@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from benchmarks.accuracy import Figures
+from benchmarks.cached_features import cached_trainer
 from benchmarks.screening import against, kept, read_rows
-from benchmarks.shelf import shelved_trainer
 from labelpair.workflows.loading.training_data import Sources
 from labelpair_recall.model import assemble_recall, fit_scorers
 from paircascade.training.data import TrainingData
@@ -41,7 +41,7 @@ CLASSIFIERS: dict[str, dict[str, Any]] = {
 def banking77(data: Path, work: Path) -> Figures:
     """`alone` is against the prototype head, and `fused` against recall with the views of `best`."""
     sources, scored = Sources(data / "banking77/train_5.csv", Columns()), _other_rows(data / "banking77")
-    with shelved_trainer(sources, "best", work / "shelf/banking77-5") as (trainer, training_data):
+    with cached_trainer(sources, "best", work / "features/banking77-5") as (trainer, training_data):
         extractor, settings, training_set = (
             trainer.extractor,
             trainer.settings,

@@ -8,8 +8,8 @@ from typing import get_args
 import numpy as np
 
 from benchmarks.accuracy import Figures
+from benchmarks.cached_features import EncodedSet, cached_set
 from benchmarks.commands import labelpair
-from benchmarks.shelf import EncodedSet, shelved_set
 from labelpair_recall.active_learning.diversity import embed_texts
 from labelpair_recall.active_learning.selection import EncodedPool, Learner, pick
 from labelpair_recall.active_learning.uncertainty import Strategy
@@ -65,7 +65,7 @@ def banking77(data: Path, work: Path) -> Figures:
     """Also draws the curves, into the work folder."""
     folder = data / "banking77"
     records, test = (list(read_records(folder / name)) for name in ("train.csv", "test.csv"))
-    with shelved_set(folder / "train_10.csv", work / "shelf/banking77-10") as encoded:
+    with cached_set(folder / "train_10.csv", work / "features/banking77-10") as encoded:
         features = encoded.features(records)
         runs = [
             _Simulation(

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from benchmarks.accuracy import Figures
+from benchmarks.cached_features import cached_trainer
 from benchmarks.screening import against, kept
-from benchmarks.shelf import shelved_trainer
 from labelpair.workflows.loading.training_data import Sources
 from paircascade.training.recall_stage import fit_recall_stage
 from paircore.io.columns.options import Columns
@@ -29,7 +29,7 @@ def csldcp(data: Path, work: Path) -> Figures:
     from paircascade.training.rerank_stage import RerankStageTrainer
 
     sources = Sources(data / "csldcp/train.json", Columns(), dev=data / "csldcp/dev.json")
-    with shelved_trainer(sources, "balanced", work / "shelf/csldcp") as (trainer, training_data):
+    with cached_trainer(sources, "balanced", work / "features/csldcp") as (trainer, training_data):
         extractor, settings = trainer.extractor, trainer.settings
         assert extractor and extractor.reranker
         nothing_held = training_data.held_rows(settings)

@@ -9,8 +9,8 @@ import numpy as np
 
 from benchmarks import accuracy
 from benchmarks.accuracy import Figures, train_and_test
+from benchmarks.cached_features import EncodedSet, cached_set
 from benchmarks.commands import labelpair
-from benchmarks.shelf import EncodedSet, shelved_set
 from labelpair.workflows.cv.cross_validation import make_folds
 from labelpair.workflows.loading.pool import load_pool
 from labelpair_recall.model import fit_recall
@@ -35,7 +35,7 @@ _METHODS = {
 
 
 def methods(data: Path, work: Path) -> Figures:
-    with shelved_set(data / "patents/train.json", work / "shelf/patents") as encoded_set:
+    with cached_set(data / "patents/train.json", work / "features/patents") as encoded_set:
         return {
             name: _simulate(encoded_set, data / "patents/unlabeled.jsonl", methods=own)
             for name, own in _METHODS.items()
@@ -44,7 +44,7 @@ def methods(data: Path, work: Path) -> Figures:
 
 def foreign_pool(data: Path, work: Path) -> Figures:
     pool = data / "csldcp/unlabeled.json"
-    with shelved_set(data / "patents/train.json", work / "shelf/patents") as encoded_set:
+    with cached_set(data / "patents/train.json", work / "features/patents") as encoded_set:
         return {
             "default": _simulate(encoded_set, pool),
             "forced": _simulate(encoded_set, pool, least_kinship=0),

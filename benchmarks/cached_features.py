@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def shelved_trainer(
+def cached_trainer(
     sources: Sources, preset: str, folder: Path, config: Config | None = None
 ) -> Iterator[tuple[CascadeTrainer, TrainingData]]:
     """`folder` is for one training file, since that sets the int8 scales."""
@@ -65,9 +65,9 @@ class EncodedSet:
 
 
 @contextmanager
-def shelved_set(train: Path, folder: Path) -> Iterator[EncodedSet]:
+def cached_set(train: Path, folder: Path) -> Iterator[EncodedSet]:
     """For simulations on recall alone."""
     sources, recall_alone = Sources(train, Columns()), {"rerank": {"enabled": False}}
-    with shelved_trainer(sources, "balanced", folder, recall_alone) as (trainer, training_data):
+    with cached_trainer(sources, "balanced", folder, recall_alone) as (trainer, training_data):
         assert trainer.extractor
         yield EncodedSet(training_data, trainer.extractor)
