@@ -111,7 +111,10 @@ def label_predictions(
         candidates = map(
             Candidate, ids, (round(probability, SCORE_DIGITS) for probability in best_probabilities[row])
         )
-        yield Prediction(record.id, list(compress(ids, best_answered[row])), list(candidates), stages[row])
+        answer = [
+            label for label in compress(ids, best_answered[row]) if not labels.by_id[label].is_none_fits
+        ]
+        yield Prediction(record.id, answer, list(candidates), stages[row])
 
 
 def with_parents(prediction: Prediction, labels: LabelSet, decision: Decision, row: int) -> Prediction:

@@ -8,10 +8,12 @@ import numpy as np
 
 from paircore.records import Record
 
+NONE_FITS = "(none fits)"
+
 
 @dataclass(frozen=True, slots=True)
 class Label:
-    """A label's id and its representatives: name, description, keywords and examples."""
+    """A label's id and its representatives: name, description, keywords, examples, a rule and codes."""
 
     id: str
     name: str = ""
@@ -22,6 +24,12 @@ class Label:
     parent: str = ""
     aliases: tuple[str, ...] = ()
     """The names that it had before a renaming or a merger, by which texts are still matched."""
+    rule: str = ""
+    """A Boolean search, as the user wrote it."""
+    codes: tuple[str, ...] = ()
+    """IPC or CPC codes of any depth, such as `B64F` or `B64D27/24`."""
+    is_none_fits: bool = False
+    """It is no label of the user's: its column stands for the answer "none fits" in a single-label task."""
 
     @property
     def wording(self) -> str:
@@ -31,7 +39,7 @@ class Label:
     @property
     def has_representatives(self) -> bool:
         """Whether texts can be matched with it even if it has no rows."""
-        return bool(self.wording or self.keywords or self.examples)
+        return bool(self.wording or self.keywords or self.examples or self.rule or self.codes)
 
 
 class LabelSet:
@@ -47,6 +55,7 @@ class LabelSet:
         self.column = {label_id: column for column, label_id in enumerate(self.ids)}
         self.headings = tuple(headings)
         self.by_id = {label.id: label for label in (*self.headings, *self._labels)}
+        self.none_column = next((at for at, label in enumerate(self._labels) if label.is_none_fits), None)
 
     def __len__(self) -> int:
         return len(self._labels)
@@ -62,16 +71,24 @@ class LabelSet:
         targets = np.zeros((len(records), len(self)), dtype=bool)
         for row, record in enumerate(records):
             targets[row, [self.column[label] for label in record.labels or ()]] = True
+        if self.none_column is not None:
+            targets[:, self.none_column] |= np.array([record.labels == () for record in records], dtype=bool)
         return targets
 
     def without_examples(self, records: Sequence[Record]) -> np.ndarray:
         """A mask of the labels that no record carries, and for which the table quotes no text either."""
         carried = {label for record in records for label in record.labels or ()}
+        carried |= {NONE_FITS for record in records if record.labels == () and self.none_column is not None}
         return np.array([not (label.id in carried or label.examples) for label in self], dtype=bool)
 
     def with_labels(self, labels: Iterable[Label]) -> "LabelSet":
         """Other labels under the same headings."""
         return LabelSet(labels, self.headings)
+
+    def with_none_fits(self) -> "LabelSet":
+        """With a last column for the answer that no label fits, which then competes with the labels."""
+        own = [label for label in self if not label.is_none_fits]
+        return self.with_labels([*own, Label(NONE_FITS, is_none_fits=True)])
 
     def path(self, label_id: str) -> tuple[str, ...]:
         """The ids from the top down to the label's own. An unknown label stands alone."""

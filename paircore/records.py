@@ -1,6 +1,9 @@
 """The record: one text with its id, labels and group."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
+
+Sampling = Literal["random", "picked"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,6 +17,10 @@ class Record:
     """`None` is unlabelled; `()` is "none fits"."""
     group: str | None = None
     """Records with the same group never fall on two sides of a split."""
+    codes: tuple[str, ...] = ()
+    """A patent's own IPC and CPC codes, the main one first, each written as `B64D27/24`."""
+    sampling: Sampling | None = field(default=None, compare=False)
+    """How `suggest` chose the row, if it did. Only random rows are a fair sample of their export."""
 
     @property
     def text(self) -> str:

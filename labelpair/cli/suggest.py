@@ -11,7 +11,6 @@ from labelpair.workflows.suggest.open_rows import SuggestRequest
 from labelpair.workflows.suggest.suggestion import choose_batch
 from labelpair_recall.active_learning.uncertainty import Strategy
 from paircore.errors import SettingsError
-from paircore.io.annotation.answers import NONE_FITS
 from paircore.io.annotation.writers import (
     AnnotationBatch,
     check_batch_format,
@@ -20,6 +19,7 @@ from paircore.io.annotation.writers import (
 )
 from paircore.io.columns.options import Columns
 from paircore.io.write.tables import MAX_XLSX_CELL_CHARACTERS
+from paircore.labels import NONE_FITS
 from paircore.store.model_folder import ModelFolder
 
 

@@ -50,7 +50,7 @@ def read_labels(folder: ModelFolder, *, profiled: bool = False) -> LabelSet:
 
 def read_training_rows(folder: ModelFolder) -> list[Record]:
     rows = map(json.loads, folder.content("rows.jsonl").splitlines())
-    return [Record(**row | {"labels": tuple(row["labels"])}) for row in rows]
+    return [Record(**with_tuples(row)) for row in rows]
 
 
 def read_held_out(folder: ModelFolder) -> HeldOutScores:
@@ -65,7 +65,7 @@ def write_pool(folder: Path, pool: Sequence[Record], features: np.ndarray | None
 
 def read_pool(folder: ModelFolder) -> list[Record]:
     lines = folder.file(POOL).read_bytes().splitlines() if POOL in folder.names else []
-    return [Record(**json.loads(line)) for line in lines]
+    return [Record(**with_tuples(json.loads(line))) for line in lines]
 
 
 @dataclass(frozen=True)

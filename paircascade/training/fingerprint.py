@@ -4,14 +4,10 @@ import hashlib
 from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 from paircascade.training.data import TrainingData
 from paircore.settings.schema import Settings
 from paircore.store.backbone_identity import file_stamps
-
-_ONLY_BEST_CHOOSES = {"unlabeled": ["prevalence"], "rerank": ["warm_up", "folds"]}
-"""Left open under another preset, they change nothing. The names of users' checkpoints leave them out."""
 
 
 def fingerprint(training_data: TrainingData, settings: Settings, *others: object) -> str:
@@ -22,7 +18,7 @@ def fingerprint(training_data: TrainingData, settings: Settings, *others: object
 
 
 def _inputs(training_data: TrainingData, settings: Settings) -> Iterator[object]:
-    yield _settings_text(settings)
+    yield settings.model_dump_json()
     pairs = (training_data.pairs.train, training_data.pairs.dev) if training_data.pairs else ()
     rows = training_data.records, training_data.dev, training_data.pool
     for part in (*rows, *pairs, training_data.labels.by_id.values()):
@@ -34,17 +30,3 @@ def _inputs(training_data: TrainingData, settings: Settings) -> Iterator[object]
     for own in settings.classifiers:
         names += [own.backbone, own.synonyms, *own.translators]
     yield from map(file_stamps, filter(None, names))
-
-
-def _settings_text(settings: Settings) -> str:
-    idle: dict[str, Any] = {
-        section: {key for key in keys if getattr(getattr(settings, section), key) is None}
-        for section, keys in _ONLY_BEST_CHOOSES.items()
-        if settings.preset != "best"
-    }
-    idle["classifiers"] = {
-        at: {"translator_prompts"}
-        for at, own in enumerate(settings.classifiers)
-        if not own.translator_prompts
-    }
-    return settings.model_dump_json(exclude=idle)

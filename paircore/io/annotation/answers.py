@@ -10,18 +10,20 @@ from typing import Any
 from paircore.errors import DataError
 from paircore.io.columns.known_names import TEXT_ROLES
 from paircore.io.rows import Row, cell_list, cell_text, name_key
+from paircore.labels import NONE_FITS
+from paircore.records import Sampling
 
 MARK = "labelpair_pick"
 """The column that shows a file to be one that `suggest` wrote. It holds the row's place in the order."""
 OWN_ID = "labelpair_id"
 """Labelling tools put their own number in `id`."""
 GROUP = "labelpair_group"
+SAMPLING = "labelpair_sampling"
 DISPUTED = "labelpair_disputed"
 GUESS_COLUMNS = ("guess", "guess_name", "guess_score", "runner_up")
 ONE_ANSWER, SEVERAL_ANSWERS = "label", "labels"
-NONE_FITS = "(none fits)"
 
-_OWN_NAMES = {name_key(name): name for name in (MARK, OWN_ID, GROUP, *GUESS_COLUMNS)}
+_OWN_NAMES = {name_key(name): name for name in (MARK, OWN_ID, GROUP, SAMPLING, *GUESS_COLUMNS)}
 _OTHER_FIELD = "text:"
 BETWEEN_ANSWERS = re.compile(r"[;；\n]")
 
@@ -59,6 +61,13 @@ def plain_row(row: Row) -> Row:
         answer = read_answer(cells[ONE_ANSWER], several=False)
         return replace(row, cells=cells | {ONE_ANSWER: answer}, stored=row.cells)
     return row
+
+
+def sampling_of(cells: dict[str, Any]) -> Sampling | None:
+    """Of a plain row. A row from `suggest` that is not marked as random was picked."""
+    if MARK not in cells:
+        return None
+    return "random" if name_key(cell_text(cells.get(SAMPLING))) == "random" else "picked"
 
 
 @lru_cache(maxsize=1024)

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from paircore.errors import DataError
-from paircore.io.annotation.answers import BETWEEN_ANSWERS, NONE_FITS, read_answer, says_none_fits
+from paircore.io.annotation.answers import BETWEEN_ANSWERS, read_answer, says_none_fits
 from paircore.io.columns.header import Header
 from paircore.io.columns.known_names import CANDIDATES, CORRECTION, EVIDENCE, GUESS, NAMES, REVIEW, RUNNER_UP
 from paircore.io.labels.cells import parse_labels
 from paircore.io.labels.marks import TICKS
 from paircore.io.rows import cell_items, cell_list, cell_text, joined_text, name_key
+from paircore.labels import NONE_FITS
 
 CONFIRMED = "(ok)"
 """A correction that accepts the guess."""

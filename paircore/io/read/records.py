@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, TypedDict, Unpack
 
 from paircore.errors import DataError
+from paircore.io.annotation.answers import sampling_of
 from paircore.io.annotation.corrections import with_implied_correction
 from paircore.io.annotation.label_studio import WantedQuestion
 from paircore.io.columns.header import DASH, Header, MissingColumnError
@@ -129,6 +130,7 @@ def _row_record(table: Table, row: Row, layout: Layout, number: int) -> Record:
             fields,
             _labels(cells, layout, has_text=any(fields.values())),
             (layout.group is not None and _text(cells.get(layout.group), layout)) or line_group,
+            sampling=sampling_of(cells),
         )
     except DataError as error:
         raise MalformedRowError(f"{table.name}, {table.row_word} {row.line}: {error}") from None

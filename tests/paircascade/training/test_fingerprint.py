@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from paircascade.training.data import TrainingData
@@ -9,26 +11,20 @@ from paircore.settings.loading import load_settings
 TRAINING_DATA = TrainingData([Record("1", {"text": "a cell"}, ("a",))], LabelSet([Label("a")]))
 
 
-@pytest.mark.parametrize(
-    ("config", "name"),
-    [
-        ({"preset": "fast"}, "40e303bd9d943ac7c86b6b1e"),
-        ({"preset": "balanced"}, "49ae80cd3483962a58a86506"),
-        ({"preset": "best"}, "c32cc01d39c47965cc44aab0"),
-        ({"classifiers": [{}]}, "022db95347d98108a78e9c2c"),
-    ],
-)
-def test_a_new_setting_that_is_left_alone_does_not_rename_the_work_that_users_have_kept(
-    config, name, monkeypatch
-):
-    monkeypatch.setattr("paircascade.training.fingerprint.version", lambda _: "0")
-    assert fingerprint(TRAINING_DATA, load_settings(config)) == name
+def test_the_same_training_has_the_same_name():
+    assert fingerprint(TRAINING_DATA, load_settings()) == fingerprint(replace(TRAINING_DATA), load_settings())
+
+
+def test_a_rule_or_a_code_renames_it():
+    with_rule = replace(TRAINING_DATA, labels=LabelSet([Label("a", rule="cell")]))
+    with_code = replace(TRAINING_DATA, records=[replace(TRAINING_DATA.records[0], codes=("H01M4/00",))])
+    assert len({fingerprint(each, load_settings()) for each in (TRAINING_DATA, with_rule, with_code)}) == 3
 
 
 @pytest.mark.parametrize(
     "config", [{"rerank": {"folds": 2}}, {"rerank": {"warm_up": False}}, {"unlabeled": {"prevalence": True}}]
 )
-def test_one_that_is_given_does(config):
+def test_so_does_a_setting(config):
     assert fingerprint(TRAINING_DATA, load_settings(config)) != fingerprint(TRAINING_DATA, load_settings())
 
 
