@@ -80,7 +80,7 @@ class TrainingSet:
             self,
             records=[*self.records, *records],
             targets=np.concatenate([self.targets, targets]),
-            groups=np.concatenate([self.groups, self.groups.max() + 1 + np.arange(len(records))]),
+            groups=np.concatenate([self.groups, self.groups.max() + 1 + group_numbers(records)]),
             pseudo_labelled=len(records),
             true_weight=true_weight,
         )
