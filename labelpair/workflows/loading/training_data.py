@@ -20,7 +20,7 @@ from paircore.errors import DataError, SettingsError
 from paircore.io.columns.options import Columns, remembered
 from paircore.io.read.label_table import LabelTable, read_label_table
 from paircore.io.read.sources import Data
-from paircore.labels import Label, LabelSet
+from paircore.labels import NONE_FITS, Label, LabelSet
 from paircore.progress import Progress
 from paircore.records import Record
 from paircore.settings.schema import Settings
@@ -81,7 +81,7 @@ def load_training_data(
     # Reading them all now also keeps a bad row from waiting for the encoder to finish.
     if training_data.pairs and len({pair.label for pair in training_data.pairs.train}) < 2:
         raise DataError(f"The pairs in {sources.pairs} all have the same label. Add both 0s and 1s.")
-    _warn_of_unused_options(training_data, settings, progress)
+    _warn_of_unused_options(settings, progress)
     for view in (*settings.views, *settings.classifiers) if records else ():
         check_template(view.template, records)
     kind = "one label" if settings.task == "single" else "any number of labels"
@@ -98,6 +98,7 @@ def load_training_data(
         training_data = replace(training_data, pool=texts)
     if not (records or language_was_given):
         settings = _with_detected_language(settings, training_data, progress)
+    training_data = _with_none_fits(training_data, settings)
     return training_data, training_data.with_preset_choices(settings)
 
 
@@ -198,9 +199,7 @@ def _with_detected_language(settings: Settings, training_data: TrainingData, pro
     return settings
 
 
-def _warn_of_unused_options(training_data: TrainingData, settings: Settings, progress: Progress) -> None:
-    if training_data.dev and not (settings.rerank.enabled and settings.rerank.fuse):
-        progress.warn("The dev rows are not used: they weigh a fused reranker, and these settings have none.")
+def _warn_of_unused_options(settings: Settings, progress: Progress) -> None:
     if settings.encoder.backbone and not (settings.encoder.enabled or settings.rerank.enabled):
         progress.warn("The backbone is not used: these settings have no encoder and no reranker.")
     if settings.threshold and settings.task == "single":
@@ -208,13 +207,8 @@ def _warn_of_unused_options(training_data: TrainingData, settings: Settings, pro
 
 
 def _with_inferred_settings(settings: Settings, records: Sequence[Record], labels: LabelSet) -> Settings:
-    odd = _first_without_one_label(records)
+    odd = _first_with_several_labels(records)
     task = settings.task or ("multi" if odd else "single")
-    if task == "single" and odd and not odd.labels:
-        raise DataError(
-            f"Row {odd.id} says that no label fits, but the task is single. Clear that cell, give such rows "
-            "a label such as Other, or use --task multi."
-        )
     if task == "single" and odd:
         raise DataError(
             f"The task is single, but row {odd.id} has {len(odd.labels or ())} labels. "
@@ -226,6 +220,25 @@ def _with_inferred_settings(settings: Settings, records: Sequence[Record], label
     return settings.model_copy(update={"task": task, "language": language, "rerank": rerank})
 
 
+def _with_none_fits(training_data: TrainingData, settings: Settings) -> TrainingData:
+    """With a column for "none fits", where training rows give that answer or rules can find it in the pool.
+
+    Dev rows teach nothing, so they bring no column. Any answer to such a dev row is then a wrong one.
+    """
+    labels = training_data.labels
+    if settings.task == "multi":
+        return training_data
+    if NONE_FITS in labels.column:  # The user has a label of that name.
+        records, dev = (
+            [replace(each, labels=(NONE_FITS,)) if each.labels == () else each for each in rows]
+            for rows in (training_data.records, training_data.dev)
+        )
+        return replace(training_data, records=records, dev=dev)
+    is_tagged = any(record.labels == () for record in training_data.records)
+    is_found = bool(training_data.pool) and any(label.rule or label.codes for label in labels)
+    return replace(training_data, labels=labels.with_none_fits()) if is_tagged or is_found else training_data
+
+
 def _checked_dev(
     dev: Sequence[Record], records: Sequence[Record], labels: LabelSet, settings: Settings, progress: Progress
 ) -> list[Record]:
@@ -233,7 +246,7 @@ def _checked_dev(
         raise DataError(
             f"The training rows lack the dev rows' {list_labels(unknown)}. Move some of them to training."
         )
-    if settings.task == "single" and (odd := _first_without_one_label(dev)):
+    if settings.task == "single" and (odd := _first_with_several_labels(dev)):
         raise DataError(
             f"Dev row {odd.id} has {len(odd.labels or ())} labels, but the task is single. Use --task multi."
         )
@@ -248,5 +261,5 @@ def _checked_dev(
     return fresh
 
 
-def _first_without_one_label(records: Sequence[Record]) -> Record | None:
-    return next((record for record in records if len(record.labels or ()) != 1), None)
+def _first_with_several_labels(records: Sequence[Record]) -> Record | None:
+    return next((record for record in records if len(record.labels or ()) > 1), None)

@@ -33,7 +33,9 @@ class WarmStart:
 
     @cached_property
     def labels(self) -> LabelSet:
-        return read_labels(self.folder)
+        """The user's own, without the column for "none fits", which each training adds afresh."""
+        labels = read_labels(self.folder)
+        return labels.with_labels(label for label in labels if not label.is_none_fits)
 
     @cached_property
     def rows(self) -> list[Record]:

@@ -1,0 +1,57 @@
+from dataclasses import replace
+
+import pytest
+
+from labelpair.workflows.loading import training_data as loading
+from labelpair.workflows.loading.training_data import Sources, load_training_data
+from paircore.io.columns.options import Columns
+from paircore.labels import NONE_FITS
+from paircore.progress import SILENT
+from paircore.settings.loading import load_settings
+
+ROWS = [{"text": "a rotor blade", "label": "rotor"}, {"text": "a fuel cell", "label": "cell"}]
+NOISE = {"text": "a garden chair", "label": []}
+SEVERAL = {"text": "a rotor on a cell", "label": ["rotor", "cell"]}
+
+
+def load(rows, task=None, **sources):
+    settings = load_settings(preset="fast", task=task)
+    data, settings = load_training_data(Sources(rows, Columns(), **sources), settings, SILENT)
+    return data, settings.task
+
+
+@pytest.mark.parametrize(
+    ("extra", "given", "task", "has_column"),
+    [
+        ([], None, "single", False),
+        ([NOISE], None, "single", True),
+        ([NOISE], "single", "single", True),
+        ([NOISE], "multi", "multi", False),
+        ([NOISE, SEVERAL], None, "multi", False),
+    ],
+)
+def test_none_fits_is_a_column_of_a_single_label_task(extra, given, task, has_column):
+    data, inferred = load(ROWS + extra, given)
+    assert inferred == task
+    assert list(data.labels.ids) == ["cell", "rotor", *[NONE_FITS] * has_column]
+
+
+def test_dev_rows_may_fit_no_label_but_bring_no_column():
+    data, task = load(ROWS, dev=[NOISE])
+    assert (task, data.labels.none_column) == ("single", None)
+    assert data.labels.targets(data.dev).tolist() == [[False, False]]
+
+
+def test_a_label_of_that_name_is_the_column():
+    data, _ = load([*ROWS, NOISE, {"text": "a kettle", "label": NONE_FITS}])
+    assert data.label_counts == {"cell": 1, "rotor": 1, NONE_FITS: 2}
+
+
+@pytest.mark.parametrize(("pool", "column"), [(None, None), (["a kettle"], 2)])
+def test_rules_and_a_pool_bring_the_column(monkeypatch, pool, column):
+    read = loading.read_label_table
+    monkeypatch.setattr(
+        loading, "read_label_table", lambda *given: [replace(each, rule=each.id) for each in read(*given)]
+    )
+    data, _ = load(ROWS, labels=[{"id": "rotor"}, {"id": "cell"}], unlabeled=pool)
+    assert data.labels.none_column == column
