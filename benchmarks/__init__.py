@@ -1,1 +1,1 @@
-"""Measurements of accuracy, speed and memory. See docs/results.md."""
+"""Measurements of accuracy, speed and memory. See README.md, and docs/results.md for the figures."""

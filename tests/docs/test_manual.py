@@ -9,6 +9,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 MANUAL = sorted((ROOT / "docs").rglob("*.md"))
 PAGES = [ROOT / "README.md", ROOT / "README.zh-CN.md", ROOT / "CHANGELOG.md", *MANUAL]
+PAGES += [ROOT / "benchmarks/README.md"]
 PACKAGES = ("labelpair", "paircascade", "paircore", "pairgen", "pairtrain", "recall", "rerank", "serve")
 FOLDERS = "|".join([*PACKAGES, "benchmarks", "docs", "examples", "tests", r"\.ci"])
 MADE_AT_RUN_TIME = {"benchmarks/runs"}
