@@ -35,6 +35,7 @@ def suggest(
     model: Model | PathName | None = None,
     *,
     count: int = 100,
+    random: bool = False,
     strategy: Strategy = "least-confidence",
     ignore_labels: bool = False,
     labels: LabelTable | None = None,
@@ -47,7 +48,8 @@ def suggest(
     Args:
         pool: The texts to pick from: a path, a DataFrame, or a list of strings, dicts or `pathlib.Path`.
         model: A model or its folder. Without one, typical texts are picked from all over the pool.
-        count: How many texts to pick.
+        count: How many texts to give. A fifth of them are drawn at random.
+        random: Draw all of them at random, as a sample to check a model on. `train` takes it as `dev`.
         strategy: How uncertainty is measured: `"least-confidence"`, `"entropy"` or `"committee"`.
         ignore_labels: Pick also from rows that carry a label.
         labels: Only without a model: a label table, by which each text gets a zero-shot prediction.
@@ -57,14 +59,14 @@ def suggest(
 
     Returns:
         The sheet of `labelpair suggest`, best pick first. Fill in its column `label`, or `labels` for a
-        multi-label task, and give it to `train`.
+        multi-label task, and give it to `train`. The column `labelpair_sampling` marks the random rows.
     """
     columns, settings = split_options(options)
     _check_count("count", count, 1)
     _check_choice("strategy", strategy, Strategy)
     frame, folder = frame_maker(), None if model is None else folder_of(model, "model")
     inputs = each_input(pool)
-    request = SuggestRequest(inputs, columns, ignore_labels, count, strategy, device)
+    request = SuggestRequest(inputs, columns, ignore_labels, count, strategy, device, random)
     return frame(sheet_rows(choose_batch(request, folder, labels, settings, progress_for(verbose))))
 
 

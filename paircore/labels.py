@@ -1,7 +1,7 @@
 """Labels and what represents them."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -86,9 +86,22 @@ class LabelSet:
         return LabelSet(labels, self.headings)
 
     def with_none_fits(self) -> "LabelSet":
-        """With a last column for the answer that no label fits, which then competes with the labels."""
-        own = [label for label in self if not label.is_none_fits]
-        return self.with_labels([*own, Label(NONE_FITS, is_none_fits=True)])
+        """With a last column for the answer that no label fits, which then competes with the labels.
+
+        A label that the user has called so becomes that column, with all that represents it.
+        """
+        none_fits = replace(self.by_id.get(NONE_FITS, Label(NONE_FITS)), parent="", is_none_fits=True)
+        return self.with_labels([*(label for label in self if label.id != NONE_FITS), none_fits])
+
+    @property
+    def own(self) -> list[Label]:
+        """The user's labels: all but the column for "none fits"."""
+        return [label for label in self if not label.is_none_fits]
+
+    @property
+    def choices(self) -> list[Label]:
+        """What a person can answer: a label, or that none fits, whether or not that has a column yet."""
+        return list(self.with_none_fits())
 
     def path(self, label_id: str) -> tuple[str, ...]:
         """The ids from the top down to the label's own. An unknown label stands alone."""

@@ -38,7 +38,10 @@ def suggest(
         ),
     ],
     count: Annotated[int, Option("--count", "-n", min=1, metavar="N", help="How many texts to pick.")] = 100,
-    strategy: Annotated[Strategy, Option(help="How the model's doubt is measured.")] = "least-confidence",
+    random: Annotated[
+        bool, Option("--random", help="Draw all the texts at random, as a sample to check a model on.")
+    ] = False,
+    strategy: Annotated[Strategy, Option(help="How uncertainty is measured.")] = "least-confidence",
     ignore_labels: Annotated[
         bool, Option("--ignore-labels", help="Pick also from pool rows that carry a label.")
     ] = False,
@@ -48,7 +51,7 @@ def suggest(
     device: options.Device = "auto",
     columns: Annotated[Columns, options.COLUMNS.without("label_sep")],
 ) -> None:
-    """Pick the texts that are most worth labelling next.
+    """Pick the texts that are most worth labelling next. A fifth are drawn at random, and marked so.
 
     Without a MODEL it picks typical texts, and takes --labels, --preset, --config, --backbone and --task.
     """
@@ -58,7 +61,7 @@ def suggest(
             f"{model} is a folder, and no pool follows it. Name the file of texts to pick from."
         )
     check_batch_format(output)
-    request = SuggestRequest(pool, columns, ignore_labels, count, strategy, device)
+    request = SuggestRequest(pool, columns, ignore_labels, count, strategy, device, random)
     progress = TerminalProgress()
     with ExitStack() as reservations:
         targets = filter(None, (output, companion(output)))
@@ -73,15 +76,19 @@ def suggest(
         )
     if companion(output) and not len(batch.labels):
         progress.warn(f"{companion(output)} lists no labels. Add them in the tool, or give --labels.")
-    say(f"Wrote {len(batch.picks):,} texts to {output}. {_next_step(output, batch)}")
+    drawn = sum(pick.record.sampling == "random" for pick in batch.picks)
+    share = "all" if random else f"{drawn:,} of them"
+    say(f"Wrote {len(batch.picks):,} texts to {output}, {share} drawn at random.")
+    how = "with --dev, or as training rows" if random else "after the earlier ones"
+    say(f"{_next_step(output, batch)} {how}.")
 
 
 def _next_step(output: Path, batch: AnnotationBatch) -> str:
     match output.suffix.lower():
         case ".json":
-            return f"Import it into Label Studio with {companion(output)}; give `train` the JSON export."
+            return f"Import it into Label Studio with {companion(output)}; give `train` the JSON export"
         case ".jsonl":
-            return f"Import it into doccano with {companion(output)}; give `train` the JSONL export."
+            return f"Import it into doccano with {companion(output)}; give `train` the JSONL export"
         case _:
-            column = f"`labels` (a; b, or {NONE_FITS})" if batch.multi_label else "`label`"
-            return f"Fill in the column {column}, and give `train` the file after the earlier ones."
+            column, answer = ("labels", "a; b") if batch.multi_label else ("label", "a label")
+            return f"Fill in the column `{column}` with {answer} or {NONE_FITS}, and give `train` the file"

@@ -18,7 +18,7 @@ from paircore.io.read.records import count_records
 from paircore.io.read.sources import Data
 from paircore.progress import Progress
 from paircore.records import Record
-from paircore.splits import text_key
+from paircore.splits import group_numbers, text_key
 
 MAX_POOL_ROWS = 200_000
 
@@ -35,12 +35,17 @@ class SuggestRequest:
     count: int
     strategy: Strategy
     device: str
+    random: bool = False
+    """Nothing is picked: all the rows are drawn at random."""
 
 
 def open_rows(
     request: SuggestRequest, trained_on: Columns, training: Sequence[Record], progress: Progress
-) -> list[Record]:
-    """One row for each text that has no label yet, here or in training."""
+) -> tuple[list[Record], set[str | None]]:
+    """One row for each text that has no label yet, here or in training, and the groups that have one.
+
+    Near copies count as one text.
+    """
     size = sum(count_records(data, request.columns, trained_on=trained_on) or 0 for data in request.pool)
     if size > MAX_POOL_ROWS:
         raise DataError(
@@ -48,12 +53,17 @@ def open_rows(
         )
     rows = [row for data in request.pool for row in _read(data, request, trained_on, progress)]
     known = {label for record in training for label in record.labels or ()}
-    reasons = {_key(record): _LABELLED for record, _ in rows if not is_unlabelled(record, known)}
-    reasons |= {_key(record): "in the model's training rows" for record in training} | {"": "with no text"}
+    records = [*(record for record, _ in rows), *training]
+    keys = group_numbers([_as_read(record) for record in records]).tolist()
+    tagged = [row for row, (record, _) in enumerate(rows) if not is_unlabelled(record, known)]
+    reasons = {keys[row]: _LABELLED for row in tagged}
+    reasons |= dict.fromkeys(keys[len(rows) :], "in the model's training rows")
     skipped: Counter[str] = Counter()
     fresh = []
-    for record, origin in rows:
-        if (key := _key(record)) in reasons:
+    for (record, origin), key in zip(rows, keys, strict=False):
+        if not record.text:
+            skipped["with no text"] += 1
+        elif key in reasons:
             skipped[reasons[key]] += 1
         else:
             reasons[key] = "repeating another"
@@ -70,7 +80,7 @@ def open_rows(
         progress.warn(
             f"-n is {request.count:,}, but the pool has only {len(fresh):,} to label. All are taken."
         )
-    return fresh
+    return fresh, {record.group for record in (*training, *(records[row] for row in tagged))}
 
 
 def _read(
@@ -87,8 +97,10 @@ def _read(
     return read_with_origins(data, columns, labels=labels, trained_on=trained_on, progress=progress)
 
 
-def _key(record: Record) -> str:
-    return text_key(record.text[:MAX_CHARACTERS])
+def _as_read(record: Record) -> Record:
+    """As much of its text as a model reads, and no group."""
+    fields = {field: text[:MAX_CHARACTERS] for field, text in record.fields.items()}
+    return Record(record.id, fields)
 
 
 def _id_from_text(record: Record) -> str:

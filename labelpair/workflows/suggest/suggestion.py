@@ -1,6 +1,6 @@
 """Active learning: choosing what to label next, with a model or before there is one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -10,13 +10,16 @@ from labelpair.workflows.loading.training_data import without_reranker
 from labelpair.workflows.suggest.open_rows import SuggestRequest, open_rows
 from labelpair.workflows.taxonomy.hierarchy import arrange, with_code_parents
 from labelpair.workflows.taxonomy.label_set import named
+from labelpair_recall.active_learning.batches import mixed_batch, random_batch
 from labelpair_recall.active_learning.diversity import embed_texts
-from labelpair_recall.active_learning.selection import EncodedPool, Learner, pick
+from labelpair_recall.active_learning.selection import EncodedPool, Learner
 from labelpair_recall.features.views import read_features
 from labelpair_recall.model import Recall, fit_recall
+from labelpair_recall.scorers.base import rows_of
 from labelpair_recall.scorers.encoder import EncoderScorer
 from labelpair_recall.shortlist import answers
 from labelpair_recall.training_set import TrainingSet
+from paircascade.cascade import Cascade
 from paircascade.storage.load import load_cascade
 from paircascade.storage.save import read_training_rows
 from paircascade.training.data import TrainingData
@@ -28,6 +31,7 @@ from paircore.io.read.label_table import LabelTable, read_label_table
 from paircore.labels import LabelSet
 from paircore.predictions import Candidate
 from paircore.progress import Progress
+from paircore.records import Record
 from paircore.settings.loading import load_settings
 from paircore.settings.schema import Settings
 from paircore.store.model_folder import ModelFolder
@@ -59,23 +63,39 @@ def _with_model(
     folder: ModelFolder, request: SuggestRequest, seed: int, progress: Progress
 ) -> AnnotationBatch:
     training = read_training_rows(folder)
-    records = open_rows(request, trained_columns(folder), training, progress)
+    records, tagged_groups = open_rows(request, trained_columns(folder), training, progress)
     records = list(watch_fields(iter(records), folder, progress))
+    if request.random:
+        records = random_batch(records, request.count, seed, tagged_groups)
     cascade = load_cascade(folder, request.device, bulk=True)
-    recall, known = cascade.recall, len(training)
-    encoded = None
+    recall, encoded = cascade.recall, None
     if cascade.encoder:
-        stored = next(scorer.features for scorer in recall.scorers if isinstance(scorer, EncoderScorer))
         with progress.step("Reading the texts", len(records)) as advance:
-            found = read_features(cascade.encoder, cascade.views, records, advance)
-        encoded = np.concatenate([stored[:known], found])
-    with progress.step("Choosing"):
-        embeddings = embed_texts([*training, *records], encoded, seed)
-        pool = EncodedPool(records, None if encoded is None else encoded[known:], embeddings[known:])
-        learner = Learner(recall, cascade.labels.targets(training), embeddings[:known])
-        chosen = pool.part(pick(pool, learner, request.count, request.strategy, seed))
-        picks = list(_predicted(chosen, recall, cascade.labels))
+            encoded = read_features(cascade.encoder, cascade.views, records, advance)
+    if not request.random:
+        with progress.step("Choosing"):
+            pool, learner = _embedded(cascade, training, records, encoded, seed)
+            chosen = mixed_batch(pool, learner, request.count, request.strategy, seed, tagged_groups)
+        records, encoded = list(chosen.records), chosen.encoded
+    picks = list(_predicted(records, encoded, recall, cascade.labels))
     return AnnotationBatch(picks, cascade.labels, recall.fusion.multi_label)
+
+
+def _embedded(
+    cascade: Cascade,
+    training: Sequence[Record],
+    records: Sequence[Record],
+    encoded: np.ndarray | None,
+    seed: int,
+) -> tuple[EncodedPool, Learner]:
+    """The pool and the model's training rows, in one space."""
+    recall, known, both = cascade.recall, len(training), None
+    if encoded is not None:
+        stored = next(scorer.features for scorer in recall.scorers if isinstance(scorer, EncoderScorer))
+        both = np.concatenate([stored[:known], encoded])
+    embeddings = embed_texts([*training, *records], both, seed)
+    learner = Learner(recall, cascade.labels.targets(training), embeddings[:known])
+    return EncodedPool(records, encoded, embeddings[known:]), learner
 
 
 def _cold_start(
@@ -84,7 +104,10 @@ def _cold_start(
     """Typical texts from all over the pool, with predictions if the label table says what the labels mean."""
     given = [] if table is None else read_label_table(table, request.columns.encoding)
     labels = arrange(with_code_parents([named(label) for label in given], request.columns.label_level), ())
-    records = open_rows(request, Columns(language=settings.language), [], progress)
+    records, tagged_groups = open_rows(request, Columns(language=settings.language), [], progress)
+    if request.random:
+        drawn = random_batch(records, request.count, settings.seed, tagged_groups)
+        return AnnotationBatch(list(map(Pick, drawn)), labels, settings.task == "multi")
     described = LabelSet(label for label in labels if label.wording or label.keywords or label.examples)
     training_set = TrainingSet.gather([], described, multi_label=False) if len(described) > 1 else None
     language = settings.language or detect_language(records)
@@ -96,21 +119,25 @@ def _cold_start(
         wordings = extractor.features(training_set.records, progress) if extractor and training_set else None
     with progress.step("Choosing"):
         pool = EncodedPool(records, encoded, embed_texts(records, encoded, settings.seed))
-        chosen = pool.part(pick(pool, None, request.count, request.strategy, settings.seed))
+        chosen = mixed_batch(pool, None, request.count, request.strategy, settings.seed, tagged_groups)
         if training_set:
-            picks = list(_predicted(chosen, fit_recall(training_set, wordings, settings)[0], described))
+            recall, _ = fit_recall(training_set, wordings, settings)
+            picks = list(_predicted(chosen.records, chosen.encoded, recall, described))
         else:
             picks = [Pick(record) for record in chosen.records]
     return AnnotationBatch(picks, labels, settings.task == "multi")
 
 
-def _predicted(chosen: EncodedPool, recall: Recall, labels: LabelSet) -> Iterator[Pick]:
-    for start in range(0, len(chosen.records), _TEXTS_AT_ONCE):
-        part = chosen.part(np.arange(len(chosen.records))[start : start + _TEXTS_AT_ONCE])
-        probabilities = recall.fusion.probabilities(recall.scores(part.records, part.encoded))
+def _predicted(
+    records: Sequence[Record], encoded: np.ndarray | None, recall: Recall, labels: LabelSet
+) -> Iterator[Pick]:
+    for start in range(0, len(records), _TEXTS_AT_ONCE):
+        part = slice(start, start + _TEXTS_AT_ONCE)
+        probabilities = recall.probabilities(records[part], rows_of(encoded, part))
         for record, own, answered in zip(
-            part.records, probabilities, answers(probabilities, recall.threshold), strict=True
+            records[part], probabilities, answers(probabilities, recall.threshold), strict=True
         ):
             best = np.argsort(-own, kind="stable")[: answered.sum() + 1].tolist()
             candidates = [Candidate(labels.ids[at], round(float(own[at]), _SCORE_DIGITS)) for at in best]
-            yield Pick(record, tuple(labels.ids[at] for at in best if answered[at]), candidates)
+            guess = tuple(labels.ids[at] for at in best if answered[at] and at != labels.none_column)
+            yield Pick(record, guess, candidates)

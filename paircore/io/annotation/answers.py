@@ -19,11 +19,13 @@ OWN_ID = "labelpair_id"
 """Labelling tools put their own number in `id`."""
 GROUP = "labelpair_group"
 SAMPLING = "labelpair_sampling"
+CODES = "labelpair_codes"
+"""The row's own patent codes, joined by `; `."""
 DISPUTED = "labelpair_disputed"
 GUESS_COLUMNS = ("guess", "guess_name", "guess_score", "runner_up")
 ONE_ANSWER, SEVERAL_ANSWERS = "label", "labels"
 
-_OWN_NAMES = {name_key(name): name for name in (MARK, OWN_ID, GROUP, SAMPLING, *GUESS_COLUMNS)}
+_OWN_NAMES = {name_key(name): name for name in (MARK, OWN_ID, GROUP, SAMPLING, CODES, *GUESS_COLUMNS)}
 _OTHER_FIELD = "text:"
 BETWEEN_ANSWERS = re.compile(r"[;；\n]")
 

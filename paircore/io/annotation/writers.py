@@ -21,7 +21,7 @@ from paircore.io.write.tables import (
     write_csv,
     write_xlsx,
 )
-from paircore.labels import Label, LabelSet
+from paircore.labels import NONE_FITS, Label, LabelSet
 from paircore.predictions import Candidate
 from paircore.records import Record
 
@@ -52,10 +52,6 @@ class AnnotationBatch:
     def fields(self) -> list[str]:
         return list(dict.fromkeys(field for pick in self.picks for field in pick.record.fields))
 
-    @property
-    def choices(self) -> list[Label]:
-        return [*self.labels, *[Label(names.NONE_FITS)] * self.multi_label]
-
 
 def companion(path: Path) -> Path | None:
     """The second file that a labelling tool needs, which lists the labels."""
@@ -85,7 +81,8 @@ def _write_workbook(batch: AnnotationBatch, path: Path) -> None:
     texts = {name for (name,) in names.field_columns(rows[0]).values()}
     choices = [
         (names.answer_cell([label.id], several=batch.multi_label), label.wording, ", ".join(label.keywords))
-        for label in batch.choices
+        for label in batch.labels.choices
+        if batch.labels or batch.multi_label
     ]
 
     def format_sheet(workbook: Any, sheet: Any) -> None:
@@ -116,7 +113,7 @@ def _write_label_studio(batch: AnnotationBatch, path: Path, config: Path) -> Non
     tasks: list[dict[str, Any]] = [{"data": row} for row in _tool_rows(batch)]
     for task, pick in zip(tasks, batch.picks, strict=True):
         if pick.guess is not None:
-            value = {"choices": list(pick.guess or [names.NONE_FITS])}
+            value = {"choices": list(pick.guess or [NONE_FITS])}
             result = {"from_name": names.ONE_ANSWER, "to_name": "text", "type": "choices", "value": value}
             score = pick.candidates[0].score
             task["predictions"] = [{"model_version": "labelpair", "score": score, "result": [result]}]
@@ -126,7 +123,7 @@ def _write_label_studio(batch: AnnotationBatch, path: Path, config: Path) -> Non
     ElementTree.SubElement(view, "Text", name="text", value="$text")
     kind = "multiple" if batch.multi_label else "single"
     question = ElementTree.SubElement(view, "Choices", name=names.ONE_ANSWER, toName="text", choice=kind)
-    for label in batch.choices:
+    for label in batch.labels.choices:
         # In a value, `$` would name a key of the task. An alias is what gets exported.
         shown = _NOT_IN_XML.sub(" ", f"{label.id} {_added_name(label)}".strip()).replace("$", "＄")
         alias = {} if shown == label.id else {"alias": label.id}
@@ -138,7 +135,7 @@ def _write_label_studio(batch: AnnotationBatch, path: Path, config: Path) -> Non
 def _write_doccano(batch: AnnotationBatch, path: Path, labels: Path) -> None:
     # A guess under `label` would be exported as if someone had chosen it.
     path.write_bytes(json_lines(row | {names.ONE_ANSWER: []} for row in _tool_rows(batch)))
-    _write_json(labels, [{"text": label.id} for label in batch.choices])
+    _write_json(labels, [{"text": label.id} for label in batch.labels.choices])
 
 
 def _write_json(path: Path, value: Any) -> None:
@@ -179,7 +176,8 @@ def _notes(batch: AnnotationBatch) -> list[dict[str, Any]]:
     for place, pick in enumerate(batch.picks, 1):
         row: dict[str, Any] = {}
         if pick.guess is not None:
-            missed = [each.label for each in pick.candidates if each.label not in pick.guess][:1]
+            answer = pick.guess or (NONE_FITS,)
+            missed = [each.label for each in pick.candidates if each.label not in answer][:1]
             cells = (
                 names.answer_cell(pick.guess, several=batch.multi_label),
                 "; ".join(filter(None, (added_names[label] for label in pick.guess))),
@@ -187,7 +185,9 @@ def _notes(batch: AnnotationBatch) -> list[dict[str, Any]]:
                 names.answer_cell(missed, several=batch.multi_label) if missed else "",
             )
             row = dict(zip(names.GUESS_COLUMNS, cells, strict=True))
-        rows.append(row | {names.GROUP: pick.record.group or "", names.MARK: place})
+        record = pick.record
+        row |= {names.GROUP: record.group or "", names.CODES: "; ".join(record.codes)}
+        rows.append(row | {names.SAMPLING: record.sampling or "", names.MARK: place})
     used = {name for row in rows for name, cell in row.items() if cell != ""}
     return [{name: cell for name, cell in row.items() if name in used} for row in rows]
 

@@ -45,6 +45,43 @@ def test_texts_between_two_labels_come_first(suggest, fast, write_rows, strategy
     assert sum(row["id"] == "mixed" for row in rows) >= 4
 
 
+@pytest.mark.parametrize("name", ["next.xlsx", "next.csv", "next.json", "next.jsonl"])
+def test_every_fifth_row_is_random_and_comes_back_marked(cli, fast, write_rows, tmp_path, name):
+    outcome = cli("suggest", fast, write_rows(POOL), "-n", 20, "-o", tmp_path / name)
+    assert "4 of them drawn at random" in outcome.out
+    marks = [each.sampling for each in read_records(tmp_path / name)]
+    assert marks == ["picked", "picked", "random", "picked", "picked"] * 4
+
+
+def test_a_random_sample_needs_no_model_and_no_backbone(suggest, write_rows):
+    rows, _ = suggest(write_rows(POOL), "--random", "-n", 10, "--backbone", "no-such-backbone")
+    assert [row["labelpair_sampling"] for row in rows] == ["random"] * 10
+    assert len({row["id"] for row in rows}) == 10
+    assert list(labelpair.suggest(POOL, count=10, random=True)["id"]) == [row["id"] for row in rows]
+    assert list(labelpair.suggest(POOL, count=10, random=True, seed=1)["id"]) != [row["id"] for row in rows]
+
+
+def test_a_random_sample_encodes_only_its_own_texts(model, monkeypatch):
+    encoded, read = [], TextEncoder.map_batches
+    monkeypatch.setattr(
+        TextEncoder, "map_batches", lambda self, some, then: encoded.extend(some) or read(self, some, then)
+    )
+    sheet = labelpair.suggest(POOL, model, count=5, random=True, device="cpu")
+    assert len(encoded) == 5
+    predicted = model.predict(list(sheet["text"]), rerank="never")
+    assert list(sheet["guess"]) == [each.labels[0] for each in predicted]
+
+
+@pytest.mark.parametrize("at_random", [False, True])
+def test_a_group_gives_a_second_row_only_once_all_have_given_one(at_random):
+    pool = [row | {"kin": f"f{number % 12}"} for number, row in enumerate(POOL)]
+    pool[0]["label"] = pool[1]["label"] = "电池"
+    options = {"random": at_random, "group_col": "kin", "preset": "fast"}
+    groups = labelpair.suggest(pool, count=10, **options)["labelpair_group"]
+    assert sorted(groups) == sorted(f"f{number}" for number in range(2, 12))
+    assert len(labelpair.suggest(pool, count=30, **options)) == 30
+
+
 def test_what_is_labelled_or_repeated_is_skipped(suggest, fast, write_rows):
     pool = [*POOL[:3], {"text": TRAINING[0]["text"]}, NEW[0], {"text": " " + POOL[1]["text"]}, {"text": ""}]
     rows, said = suggest(fast, write_rows(pool), "-n", 5)

@@ -105,13 +105,14 @@ def test_a_retyped_header_reads_the_same(tmp_path):
     assert list(read_records(tmp_path / "a.csv")) == [Record("7", {"title": "a"}, ("x", "y"))]
 
 
-def test_the_labelling_config_fits_the_tasks(tmp_path):
-    (task,) = json.loads(written(tmp_path / "next.json", multi_label=True).read_text())
+@pytest.mark.parametrize("multi_label", [False, True])
+def test_the_labelling_config_fits_the_tasks(tmp_path, multi_label):
+    (task,) = json.loads(written(tmp_path / "next.json", multi_label=multi_label).read_text())
     text, question = ElementTree.parse(tmp_path / "next.config.xml").getroot()
     (result,) = task["predictions"][0]["result"]
     assert (result["from_name"], result["to_name"]) == (question.get("name"), text.get("name"))
     assert task["data"][text.get("value")[1:]].startswith("=伞\na, ")
-    assert question.get("choice") == "multiple"
+    assert question.get("choice") == ("multiple" if multi_label else "single")
     assert [each.get("alias", each.get("value")) for each in question] == ["00", "b_c", "(none fits)"]
     assert result["value"] == {"choices": ["00"]}
 
