@@ -1,7 +1,7 @@
 """Labels and what represents them."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -88,10 +88,12 @@ class LabelSet:
     def with_none_fits(self) -> "LabelSet":
         """With a last column for the answer that no label fits, which then competes with the labels.
 
-        A label that the user has called so becomes that column, with all that represents it.
+        A label that the user has called so serves instead.
         """
-        none_fits = replace(self.by_id.get(NONE_FITS, Label(NONE_FITS)), parent="", is_none_fits=True)
-        return self.with_labels([*(label for label in self if label.id != NONE_FITS), none_fits])
+        own = self.own
+        if any(label.id == NONE_FITS for label in own):
+            return self
+        return self.with_labels([*own, Label(NONE_FITS, is_none_fits=True)])
 
     @property
     def own(self) -> list[Label]:
@@ -133,6 +135,11 @@ class LabelSet:
                 under.setdefault(ancestor, [self.column[ancestor]] if ancestor in self.column else [])
                 under[ancestor].append(column)
         return {each: sorted(under[each]) for each in sorted(under, key=lambda each: -len(self.path(each)))}
+
+
+def spelt_out(labels: Sequence[str] | None, *, multi_label: bool) -> Sequence[str]:
+    """An answer as it is counted: in a single-label task, "none fits" is one more label."""
+    return labels or (() if multi_label else (NONE_FITS,))
 
 
 def tail_labels(targets: np.ndarray) -> np.ndarray:
