@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from paircore.labels import LabelSet
+from paircore.languages import to_simplified
 from paircore.records import Record
 from paircore.settings.schema import Language
 
@@ -53,4 +54,4 @@ def default_prompt(records: Sequence[Record], language: Language) -> str:
 
 
 def _sample(records: Sequence[Record]) -> list[str]:
-    return [record.text[:500] for record in records[:: max(1, len(records) // _SAMPLE)]]
+    return [to_simplified(record.text[:500]) for record in records[:: max(1, len(records) // _SAMPLE)]]

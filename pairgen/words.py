@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from paircore.errors import SettingsError
+from paircore.languages import to_simplified
 from paircore.settings.schema import ProfileSettings
 
 if TYPE_CHECKING:
@@ -79,7 +80,7 @@ def has_chinese(text: str) -> bool:
 
 
 def normalise(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).lower().replace("’", "'")
+    return to_simplified(unicodedata.normalize("NFKC", text)).lower().replace("’", "'")
 
 
 def read_list(path: Path | None, setting: str) -> str:

@@ -7,6 +7,8 @@ from typing import Any
 
 from tokenizers import Tokenizer
 
+from paircore.languages import to_simplified
+
 MASK = "[MASK]"
 _MOST_CHARACTERS_A_TOKEN = 16
 
@@ -14,11 +16,22 @@ _MOST_CHARACTERS_A_TOKEN = 16
 class Tokens:
     """A backbone's tokenizer. Nothing changes it after it is made, so threads can share it."""
 
-    def __init__(self, definition: str, *, start: int, end: int, mask: int | None, ends_between: int) -> None:
+    def __init__(
+        self,
+        definition: str,
+        *,
+        start: int,
+        end: int,
+        mask: int | None,
+        ends_between: int,
+        simplifies: bool = True,
+    ) -> None:
         self.definition = definition
         self.start, self.end, self.mask = start, end, mask
         self.ends_between = ends_between
         """How many end tokens part the two texts of a pair."""
+        self.simplifies = simplifies
+        """Whether traditional Chinese is read as simplified."""
         tokenizer: Any = Tokenizer.from_str(definition)
         # Either way nothing is padded or cut, and a "[SEP]" in a user's text is text.
         if hasattr(tokenizer, "compile"):  # tokenizers 1.0 and later
@@ -39,6 +52,8 @@ class Tokens:
     def encode(self, texts: Sequence[str], limit: int) -> list[list[int]]:
         """The first `limit` tokens of each text, with no special ones."""
         heads = [text[: limit * _MOST_CHARACTERS_A_TOKEN] for text in texts]
+        if self.simplifies:
+            heads = list(map(to_simplified, heads))
         encodings = self._encode_batch(heads, add_special_tokens=False)
         return [encoding.ids[:limit] for encoding in encodings]
 

@@ -8,6 +8,8 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from paircore.languages import to_simplified, traditional_characters
+
 MAX_CHARACTERS = 20_000
 """The rest of a longer text is not read."""
 
@@ -15,6 +17,7 @@ _CHARACTERS_AT_ONCE = 100_000
 _ROW_BITS = 12
 _HASH_BITS = np.uint64(64 - _ROW_BITS)
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
+_MOST_SHARE_TRADITIONAL = 0.02
 
 
 @dataclass(frozen=True)
@@ -26,21 +29,24 @@ class Ngrams:
     """Sorted. A column for each."""
     idf: np.ndarray
     """Each one's inverse document frequency, and last that of an n-gram that was never seen."""
+    simplified: bool = False
+    """Whether it was fitted on traditional Chinese read as simplified. Version 0.1.0 read it as written."""
 
     @classmethod
     def fit(cls, texts: Sequence[str], longest: int, most: int) -> "Ngrams":
         """Keep the `most` commonest n-grams."""
-        parts = [np.unique(hashes, return_counts=True) for _, _, hashes, _ in _count(texts, longest)]
+        parts = [np.unique(hashes, return_counts=True) for _, _, hashes, _ in _count(texts, longest, True)]
         hashes, which = np.unique(np.concatenate([part[0] for part in parts]), return_inverse=True)
         texts_with = np.bincount(which, np.concatenate([part[1] for part in parts]))
         kept = np.sort(np.argsort(-texts_with, kind="stable")[:most])
         # An unseen n-gram weighs as much as one that only its own training text has.
         frequency = np.append(texts_with[kept], 1)
-        return cls(longest, hashes[kept], (np.log((1 + len(texts)) / (1 + frequency)) + 1).astype(np.float32))
+        idf = (np.log((1 + len(texts)) / (1 + frequency)) + 1).astype(np.float32)
+        return cls(longest, hashes[kept], idf, simplified=True)
 
     def transform(self, texts: Sequence[str]) -> sparse.csr_matrix:
         blocks = []
-        for size, rows, hashes, counts in _count(texts, self.longest):
+        for size, rows, hashes, counts in _count(texts, self.longest, self._simplifies):
             columns, known = self._index.find(hashes)
             weights = (1 + np.log(counts)) * self.idf[np.where(known, columns, -1)]
             # Unknown n-grams count towards the length. A new text would otherwise score higher than a
@@ -54,6 +60,14 @@ class Ngrams:
     @cached_property
     def _index(self) -> "_Index":
         return _Index(self.hashes)
+
+    @cached_property
+    def _simplifies(self) -> bool:
+        """A vocabulary that has traditional characters goes on reading them as they are."""
+        if self.simplified:
+            return True
+        columns, known = self._index.find(_keys([traditional_characters()], 1))
+        return not (np.exp(1 - self.idf[columns[known]]) > _MOST_SHARE_TRADITIONAL).any()
 
 
 class _Index:
@@ -78,12 +92,15 @@ class _Index:
         return places, found == wanted
 
 
-def _count(texts: Sequence[str], longest: int) -> Iterator[tuple[int, np.ndarray, np.ndarray, np.ndarray]]:
+def _count(
+    texts: Sequence[str], longest: int, simplify: bool
+) -> Iterator[tuple[int, np.ndarray, np.ndarray, np.ndarray]]:
     """For each run of texts: its size, and the row, hash and count of every distinct n-gram, sorted."""
     run: list[str] = []
     characters = 0
     for number, text in enumerate(texts, 1):
-        run.append(_normalised(text[:MAX_CHARACTERS]))
+        normalised = _normalised(text[:MAX_CHARACTERS])
+        run.append(to_simplified(normalised) if simplify else normalised)
         characters += len(run[-1])
         if characters >= _CHARACTERS_AT_ONCE or len(run) == 2**_ROW_BITS or number == len(texts):
             keys, counts = np.unique(_keys(run, longest), return_counts=True)
