@@ -28,6 +28,7 @@ def write_text_format(folder: Path, part: str, text_format: TextFormat) -> None:
     (folder / f"{part}.tokenizer.json").write_text(text_format.tokens.definition, encoding="utf-8")
     values = {
         "special": text_format.tokens.special,
+        "simplifies": text_format.tokens.simplifies,
         "prompt": text_format.prompt,
         "max_tokens": text_format.max_tokens,
     }
@@ -37,7 +38,9 @@ def write_text_format(folder: Path, part: str, text_format: TextFormat) -> None:
 def read_text_format(folder: ModelFolder, part: str) -> TextFormat:
     values = folder.json(f"{part}.json")
     definition = folder.file(f"{part}.tokenizer.json").read_text(encoding="utf-8")
-    return TextFormat(Tokens(definition, **values["special"]), values["prompt"], values["max_tokens"])
+    # Version 0.1.0 made its stored features of traditional Chinese as it was written.
+    tokens = Tokens(definition, **values["special"], simplifies=values.get("simplifies", False))
+    return TextFormat(tokens, values["prompt"], values["max_tokens"])
 
 
 class FolderGraphs:

@@ -39,6 +39,7 @@ def export(name: str, path: Path, precision: NumberFormat, device: Device) -> No
 
     with atomic_model(path) as draft:
         backbone, longest = load_cross_encoder(name)
+        backbone.tokens.simplifies = False  # Its scores are to be the original's.
         longest = min(longest, _MOST_TOKENS) // LENGTH_STEP * LENGTH_STEP
         random = np.random.default_rng(0)
 
