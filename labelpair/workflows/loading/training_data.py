@@ -6,6 +6,7 @@ from itertools import compress
 from pathlib import Path
 
 from labelpair.workflows.loading.input_checks import filled_fields, paths_in, trained_columns
+from labelpair.workflows.loading.label_space import with_none_fits, without_label_codes
 from labelpair.workflows.loading.pool import fresh_texts, load_pool
 from labelpair.workflows.loading.warm_start import WarmStart
 from labelpair.workflows.merging.files import read_annotated
@@ -20,7 +21,7 @@ from paircore.errors import DataError, SettingsError
 from paircore.io.columns.options import Columns, remembered
 from paircore.io.read.label_table import LabelTable, read_label_table
 from paircore.io.read.sources import Data
-from paircore.labels import NONE_FITS, Label, LabelSet
+from paircore.labels import Label, LabelSet
 from paircore.progress import Progress
 from paircore.records import Record
 from paircore.settings.schema import Settings
@@ -98,7 +99,7 @@ def load_training_data(
         training_data = replace(training_data, pool=texts)
     if not (records or language_was_given):
         settings = _with_detected_language(settings, training_data, progress)
-    training_data = _with_none_fits(training_data, settings)
+    training_data = with_none_fits(without_label_codes(training_data), settings)
     return training_data, training_data.with_preset_choices(settings)
 
 
@@ -218,25 +219,6 @@ def _with_inferred_settings(settings: Settings, records: Sequence[Record], label
     rerank = settings.rerank.model_copy(update={"loss": loss})
     language = settings.language or (detect_language(records) if records else language_of_labels(labels))
     return settings.model_copy(update={"task": task, "language": language, "rerank": rerank})
-
-
-def _with_none_fits(training_data: TrainingData, settings: Settings) -> TrainingData:
-    """With a column for "none fits", where training rows give that answer or rules can find it in the pool.
-
-    Dev rows teach nothing, so they bring no column. Any answer to such a dev row is then a wrong one.
-    """
-    labels = training_data.labels
-    if settings.task == "multi":
-        return training_data
-    if NONE_FITS in labels.column:  # The user has a label of that name.
-        records, dev = (
-            [replace(each, labels=(NONE_FITS,)) if each.labels == () else each for each in rows]
-            for rows in (training_data.records, training_data.dev)
-        )
-        return replace(training_data, records=records, dev=dev)
-    is_tagged = any(record.labels == () for record in training_data.records)
-    is_found = bool(training_data.pool) and any(label.rule or label.codes for label in labels)
-    return replace(training_data, labels=labels.with_none_fits()) if is_tagged or is_found else training_data
 
 
 def _checked_dev(

@@ -14,10 +14,13 @@ from paircore.io.columns.cell_kinds import (
 from paircore.io.columns.header import UNNAMED, Header, mostly
 from paircore.io.columns.known_names import (
     BIBLIOGRAPHIC,
+    CODE_RANKS,
     DATABASE_CLASSES,
+    FAMILY_RANKS,
     ID_HINT,
     LABEL_HINT,
     NOTES,
+    TAGS,
     TEXT_ROLES,
     TITLE_HINT,
 )
@@ -43,6 +46,22 @@ def id_columns(header: Header, taken: Collection[str | None]) -> list[str]:
         for name in header.known_as(role, taken)
     }
     return _best_first(header, ranks, "id", "--id-col")
+
+
+def code_columns(header: Header) -> list[str]:
+    """The one with the main code first."""
+    found = [
+        name
+        for name, key in header.keys.items()
+        if key in CODE_RANKS and (key not in TAGS or name in header.meanings)
+    ]
+    return sorted(found, key=lambda name: CODE_RANKS[header.keys[name]])
+
+
+def family_column(header: Header) -> str | None:
+    """The best one that is not empty."""
+    found = [name for name, key in header.keys.items() if key in FAMILY_RANKS and any(header.filled(name))]
+    return min(found, key=lambda name: FAMILY_RANKS[header.keys[name]], default=None)
 
 
 def text_columns(header: Header, role: str, language: str | None, taken: Collection[str | None]) -> list[str]:

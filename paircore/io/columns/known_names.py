@@ -78,6 +78,28 @@ EXPORT_NAMES = (
     "international classification", "文献番号", "발명의명칭", "pgpub_id", "UT (Unique WOS ID)",
 )
 """Any of these shows a file to come from a database, as does a publication number beside codes."""
+OWN_CODES = PREFIX + "codes"
+"""Where a file that `suggest` wrote has a row's codes."""
+CODE_NAMES = (
+    OWN_CODES, *KNOWN_NAMES["codes"], "IPC main", "IPC codes", "IPCs", "IPC分類號", "IPC - DWPI", "IPCR",
+    "CPC主分类号", "main CPC", "CPC codes", "CPCs", "CPC - Current", "cooperative patent classification",
+    "codes",
+)
+"""All of these are read for a patent's codes, in this order, so that the main code comes first."""
+FAMILY_IDS = (
+    "简单同族编号", "简单同族ID", "simple family ID", "simple family number", "DocDB同族ID",
+    "DOCDB family ID", "同族编号", "同族ID", "同族号", "family ID", "family number", "patent family ID",
+    "Questel unique family ID (FAN)", "DWPI accession number", "DWPI同族ID", "PatSnap同族编号",
+    "PatSnap family ID", "INPADOC同族编号", "INPADOC同族ID", "INPADOC family ID", "扩展同族ID",
+    "extended family ID",
+)
+FAMILY_MEMBERS = (
+    "简单同族", "简单同族成员", "简单同族专利", "simple family", "simple family members", "DocDB同族", "同族",
+    "同族专利", "同族成员", "patent family", "family members", "also published as", "DWPI family members",
+    "DWPI同族", "PatSnap同族", "PatSnap family", "INPADOC同族", "INPADOC family", "INPADOC family members",
+    "扩展同族", "extended family", "extended family members",
+)
+"""Both are best first: a simple family is one invention, and an extended one may hold several."""
 # fmt: on
 
 NOT_A_LABEL = re.compile(
@@ -180,6 +202,13 @@ def _meanings() -> dict[str, Meaning]:
 
 MEANINGS = _meanings()
 """By the key of a name."""
+
+
+CODE_RANKS = {name_key(str(name)): rank for rank, name in enumerate(CODE_NAMES)}
+FAMILY_RANKS = {
+    name_key(name): (bool(re.search("INPADOC|PatSnap|扩展|extended", name)), rank)
+    for rank, name in enumerate((*FAMILY_IDS, *FAMILY_MEMBERS))
+}
 
 
 def role_of(name: str) -> str | None:

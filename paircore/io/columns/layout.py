@@ -7,7 +7,9 @@ from typing import Literal
 from paircore.io.annotation.answers import GROUP, MARK, field_columns
 from paircore.io.annotation.corrections import Corrections, find_corrections
 from paircore.io.columns.choice import (
+    code_columns,
     fallback_columns,
+    family_column,
     id_columns,
     prose_columns,
     text_columns,
@@ -17,12 +19,21 @@ from paircore.io.columns.choice import (
     unnamed_title,
 )
 from paircore.io.columns.header import UNNAMED, Header
-from paircore.io.columns.known_names import DATABASE_TEXTS, PLAIN_ASSIGNEES, TEXT_ROLES
+from paircore.io.columns.known_names import DATABASE_TEXTS, FAMILY_MEMBERS, PLAIN_ASSIGNEES, TEXT_ROLES
 from paircore.io.columns.options import Columns, split_role
 from paircore.io.labels.columns import LabelColumns, find_label_columns, named_label_columns
 
 LabelUse = Literal["required", "optional", "named", "ignore"]
 """`named` is like `optional`, but infers no labels from codes or marks."""
+
+
+@dataclass(frozen=True, slots=True)
+class FamilyColumn:
+    """How to read an export's family column."""
+
+    lists_members: bool
+    own_number: str | None
+    """The column with the row's own publication number, which a list of members may lack."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +56,9 @@ class Layout:
     """Those of the id and text columns that were chosen by what they hold."""
     choices: Columns | None = None
     """The options that would name these columns in another file, where the labels are wanted."""
+    codes: list[str] = field(default_factory=list)
+    family: FamilyColumn | None = None
+    """Set where `group` is an export's family column, and not one that the user named."""
 
 
 def find_layout(header: Header, columns: Columns, trained_on: Columns, labels: LabelUse) -> Layout:
@@ -53,10 +67,11 @@ def find_layout(header: Header, columns: Columns, trained_on: Columns, labels: L
         return _suggested_layout(header, columns, trained_on, labels)
     columns = _with_names(header, columns)
     layout = _unlabelled_layout(header, columns, trained_on)
+    if labels != "ignore" and not layout.group and trained_on.group and header.has(trained_on.group):
+        layout = replace(layout, group=header.named(trained_on.group, "--group-col"))
+    layout = _with_patent_columns(header, layout)
     if labels == "ignore":
         return layout
-    if not layout.group and trained_on.group and header.has(trained_on.group):
-        layout = replace(layout, group=header.named(trained_on.group, "--group-col"))
     taken = [*(name for names in layout.fields.values() for name in names), layout.id, layout.group]
     corrections = find_corrections(header, columns.label_sep or trained_on.label_sep)
     found = None
@@ -75,6 +90,17 @@ def find_layout(header: Header, columns: Columns, trained_on: Columns, labels: L
     if found and found.is_own:
         columns = replace(columns, label=",".join(found.names))
     return replace(layout, labels=found, corrections=corrections, choices=columns)
+
+
+def _with_patent_columns(header: Header, layout: Layout) -> Layout:
+    layout = replace(layout, codes=code_columns(header))
+    name = None if layout.group else family_column(header)
+    if name is None or any(name in names for names in layout.fields.values()):
+        return layout
+    own_number = next(iter(header.known_as("publication", ())), None)
+    return replace(
+        layout, group=name, family=FamilyColumn(name in header.matching(FAMILY_MEMBERS), own_number)
+    )
 
 
 def _with_names(header: Header, columns: Columns) -> Columns:
@@ -184,7 +210,7 @@ def _suggested_layout(header: Header, columns: Columns, trained_on: Columns, lab
     if not fields:
         raise header.missing("text column", "Give the columns the names that `suggest` gave them.")
     group = next(iter(header.matching([columns.group or ""]) or header.matching([GROUP])), None)
-    layout = Layout(fields, next(iter(header.matching(["id"])), None), group)
+    layout = Layout(fields, next(iter(header.matching(["id"])), None), group, codes=code_columns(header))
     if labels == "ignore":
         return layout
     if not (names := header.matching([columns.label or ""])[:1] or header.known_as("label", ())):

@@ -78,6 +78,7 @@ def _report_choices(header: Header, layout: Layout, progress: Progress) -> None:
     if layout.passed_over or layout.by_content or header.is_export:
         parts = [f"id from {layout.id!r}"] if layout.id else []
         parts += [_source_of(field, layout) for field in layout.fields]
+        parts += [f"families from {layout.group!r}"] if layout.family else []
         fallbacks = {name for names in layout.fallbacks.values() for name in names}
         unread = [name for name in layout.passed_over if name not in fallbacks]
         rest = f" Passed over {listed(unread)}; --text-col and --id-col choose others." if unread else ""

@@ -10,6 +10,7 @@ from paircore.errors import DataError
 from paircore.io.annotation.answers import sampling_of
 from paircore.io.annotation.corrections import with_implied_correction
 from paircore.io.annotation.label_studio import WantedQuestion
+from paircore.io.columns.choice import code_columns
 from paircore.io.columns.header import DASH, Header, MissingColumnError
 from paircore.io.columns.known_names import ID_ROLES
 from paircore.io.columns.layout import LabelUse, Layout, find_layout
@@ -18,6 +19,7 @@ from paircore.io.limits import MAX_ROWS_BEFORE_COLUMN
 from paircore.io.malformed import MalformedRecord, MalformedRow, MalformedRowError
 from paircore.io.read.layouts import with_layouts
 from paircore.io.read.markup import strip_markup
+from paircore.io.read.patent_cells import family_id, first_member, read_codes
 from paircore.io.read.sources import Data, Table, split_sources
 from paircore.io.rows import Row, cell_text, clean_text, joined_text
 from paircore.progress import SILENT, Progress
@@ -113,7 +115,7 @@ def read_input(item: str | dict[str, Any], number: int, trained_on: Columns) -> 
         layout = find_layout(Header(header.source, item, [row]), DETECT, trained_on, "ignore")
     except MissingColumnError:
         ids = {name for role in ID_ROLES for name in header.known_as(role, ())}
-        is_blank = len(ids.union(header.matching([trained_on.id or ""]))) == len(item)
+        is_blank = len(ids.union(code_columns(header), header.matching([trained_on.id or ""]))) == len(item)
         return read_input(item | {"text": None}, number, trained_on) if is_blank else None
     return _row_record(Table("The request", iter(()), "input"), row, layout, number)
 
@@ -129,7 +131,8 @@ def _row_record(table: Table, row: Row, layout: Layout, number: int) -> Record:
             row_id(row, layout) or str(number),
             fields,
             _labels(cells, layout, has_text=any(fields.values())),
-            (layout.group is not None and _text(cells.get(layout.group), layout)) or line_group,
+            _group(cells, layout) or line_group,
+            read_codes(map(cells.get, layout.codes)) if layout.codes else (),
             sampling=sampling_of(cells),
         )
     except DataError as error:
@@ -151,7 +154,8 @@ def _malformed_record(row: Row, layout: Layout, number: int, reason: str) -> Mal
 def _item_record(item: Any, number: int, labels: LabelUse) -> Record:
     if isinstance(item, Record):
         fields = {field: _plain(clean_text(text)) for field, text in item.fields.items()}
-        return replace(item, fields=fields, labels=None if labels == "ignore" else item.labels)
+        own_labels = None if labels == "ignore" else item.labels
+        return replace(item, fields=fields, labels=own_labels, codes=read_codes([item.codes]))
     try:
         text = cell_text(item)
     except DataError:
@@ -170,6 +174,15 @@ def _labels(cells: dict[str, Any], layout: Layout, *, has_text: bool) -> tuple[s
         return None
     corrected = layout.corrections.read(cells) if layout.corrections else None
     return layout.labels.read(cells) if corrected is None else layout.labels.cut(corrected)
+
+
+def _group(cells: dict[str, Any], layout: Layout) -> str | None:
+    if layout.group is None:
+        return None
+    cell, family = cells.get(layout.group), layout.family
+    if family is None:
+        return _text(cell, layout)
+    return first_member(cell, cells.get(family.own_number or "")) if family.lists_members else family_id(cell)
 
 
 def _field_text(cells: dict[str, Any], field: str, layout: Layout) -> str:

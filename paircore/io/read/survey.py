@@ -23,6 +23,7 @@ class Survey(Progress):
     fields: dict[str, list[str]] = field(default_factory=dict)
     label_columns: list[str] = field(default_factory=list)
     group_column: str | None = None
+    code_columns: list[str] = field(default_factory=list)
     sheet: str | None = None
     other_sheets: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -72,6 +73,7 @@ def _survey(data: Data, columns: Columns, trained_on: Columns | None, labels: La
     found.columns = list(names)
     if layout:
         found.id_column, found.fields, found.group_column = layout.id, layout.fields, layout.group
+        found.code_columns = layout.codes
         found.label_columns += [layout.corrections.column] if layout.corrections else []
         found.label_columns += layout.labels.names if layout.labels else []
     return found

@@ -26,12 +26,19 @@ class Chunk:
 
     @classmethod
     def of(
-        cls, number: int, records: list[Record], rows: list[dict[str, Any]], terms_checksum: str
+        cls,
+        number: int,
+        records: list[Record],
+        rows: list[dict[str, Any]],
+        terms_checksum: str,
+        *,
+        with_codes: bool = False,
     ) -> "Chunk":
         words = [terms_checksum, *map(repr, rows)]
         for record in records:
             reason = record.reason if isinstance(record, MalformedRecord) else ""
             words += (record.id, reason, str(len(record.fields)), *record.fields, *record.fields.values())
+            words += [" ".join(record.codes)] if with_codes else []
         digest = hashlib.sha256("\0".join(words).encode("utf-16-le", "surrogatepass"))
         return cls(f"{number:08}-{digest.hexdigest()[:32]}", records, rows)
 
@@ -72,6 +79,11 @@ class Scoring:
         if not has_encoder(folder) or has_gpu is False:
             return replace(self, device="cpu")
         return replace(self, device="cuda" if has_gpu else choose_device("auto"))
+
+
+def uses_codes(folder: ModelFolder) -> bool:
+    """Whether a row's codes can change its result. If not, they are no part of a chunk's name."""
+    return any(entry["type"] in ("codes", "rules") for entry in folder.manifest["scorers"])
 
 
 def has_encoder(folder: ModelFolder) -> bool:

@@ -101,7 +101,9 @@ def test_the_headers_of_databases(header, code):
         row = {"Application Number": "A1"} | row
     fields = {part: cells[part] for part in ("title", "assignee", "abstract") if names[part]}
     found = read_records([row], Columns(label_level="subclass"), labels="optional")
-    assert list(found) == [Record("P1", fields, code and ("H01M",))]
+    (record,) = found
+    assert (record.id, record.fields, record.labels) == ("P1", fields, code and ("H01M",))
+    assert record.codes[:1] == (("H01M10/05",) if code else ())
 
 
 def test_one_tag_alone_means_nothing_and_a_model_keeps_to_the_fields_that_it_learnt():

@@ -38,6 +38,8 @@ PATSNAP.append(
     | {"摘要(译)(English)": "It turns."}
 )
 
+CODES = ("A45B19/00", "F21V33/00")
+
 
 def table(rows):
     return [list(rows[0]), *(list(row.values()) for row in rows)]
@@ -46,7 +48,13 @@ def table(rows):
 def test_patsnap(tmp_path):
     found = survey(save(tmp_path / "a.XLSX", sheet1=table(PATSNAP)))
     assert found.records == [
-        Record("CN1A", {"title": "一种伞", "assignee": "新伞厂", "abstract": "可折叠。"}, ("A45B19/00",)),
+        Record(
+            "CN1A",
+            {"title": "一种伞", "assignee": "新伞厂", "abstract": "可折叠。"},
+            ("A45B19/00",),
+            None,
+            ("A45B19/00", "A45B25/02", "F21V33/00"),
+        ),
         Record("CN2A", {"title": "一种扇", "assignee": "扇厂", "abstract": ""}),
     ]
     assert (found.rows, found.id_column, found.label_column) == (2, "公开(公告)号", "IPC主分类号")
@@ -63,7 +71,7 @@ def test_espacenet(tmp_path):
         '"1";"UMBRELLA";"RAIN CO [GB] \r\nSUN CO [GB]";"GB1A";"2020-01-02";"A45B19/00 \r\nF21V33/00";"";\n'
     )
     fields = {"title": "UMBRELLA", "assignee": "RAIN CO [GB] \nSUN CO [GB]"}
-    assert list(read_records(tmp_path / "a.csv")) == [Record("GB1A", fields, ("A45B19/00", "F21V33/00"))]
+    assert list(read_records(tmp_path / "a.csv")) == [Record("GB1A", fields, CODES, codes=CODES)]
 
 
 def test_cnipr(tmp_path):
@@ -71,7 +79,7 @@ def test_cnipr(tmp_path):
     row = ["CN20.1", "CN1A", "伞", "A45B19/00(2006.01)I", "A45B19/00;F21V33/00", "伞厂", "可折叠。"]
     path = save(tmp_path / "a.xls", data=[header, row])
     assert list(read_records(path, Columns(label_level="subclass"))) == [
-        Record("CN1A", {"title": "伞", "assignee": "伞厂", "abstract": "可折叠。"}, ("A45B",))
+        Record("CN1A", {"title": "伞", "assignee": "伞厂", "abstract": "可折叠。"}, ("A45B",), codes=CODES)
     ]
 
 
@@ -80,7 +88,7 @@ def test_lens():
     row |= {"Applicants": "RAIN CO", "Owners": "SUN CO (2017-01-05)", "Has Full Text": "yes"}
     row |= {"CPC Classifications": "Y02E10/50", "IPCR Classifications": "A45B19/00;;F21V33/00"}
     assert list(read_records([row])) == [
-        Record("US 1 B2", {"title": "Umbrella", "assignee": "RAIN CO"}, ("A45B19/00", "F21V33/00"))
+        Record("US 1 B2", {"title": "Umbrella", "assignee": "RAIN CO"}, CODES, codes=(*CODES, "Y02E10/50"))
     ]
 
 

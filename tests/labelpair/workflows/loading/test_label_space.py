@@ -55,3 +55,15 @@ def test_rules_and_a_pool_bring_the_column(monkeypatch, pool, column):
     )
     data, _ = load(ROWS, labels=[{"id": "rotor"}, {"id": "cell"}], unlabeled=pool)
     assert data.labels.none_column == column
+
+
+@pytest.mark.parametrize(
+    ("labels", "are_kept"),
+    [(("rotor", "cell"), True), (("A", "C"), True), (("B", "H"), False), (("B64C", "H01M 8/00"), False)],
+)
+def test_codes_are_dropped_where_they_are_the_labels(labels, are_kept):
+    codes = ("B64C27/00", "H01M8/00")
+    rows = [row | {"label": label, "ipc": code} for row, label, code in zip(ROWS, labels, codes, strict=True)]
+    data, _ = load(rows, unlabeled=[{"text": "a kettle", "ipc": "A47J27/21"}])
+    found = [code for record in (*data.records, *data.pool) for code in record.codes]
+    assert found == ([*codes, "A47J27/21"] if are_kept else [])

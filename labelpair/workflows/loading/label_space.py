@@ -1,0 +1,55 @@
+"""What follows from the kind of labels: a column for "none fits", and whether a row's codes may be used."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from paircascade.training.data import TrainingData
+from paircore.io.columns.header import mostly
+from paircore.io.labels.patent_codes import code_level
+from paircore.labels import NONE_FITS, Label
+from paircore.records import Record
+from paircore.settings.schema import Settings
+
+
+def with_none_fits(training_data: TrainingData, settings: Settings) -> TrainingData:
+    """With a column for "none fits", where training rows give that answer or rules can find it in the pool.
+
+    Dev rows teach nothing, so they bring no column. Any answer to such a dev row is then a wrong one.
+    """
+    labels = training_data.labels
+    if settings.task == "multi":
+        return training_data
+    if NONE_FITS in labels.column:  # The user has a label of that name.
+        records, dev = (
+            [replace(each, labels=(NONE_FITS,)) if each.labels == () else each for each in rows]
+            for rows in (training_data.records, training_data.dev)
+        )
+        return replace(training_data, records=records, dev=dev)
+    is_tagged = any(record.labels == () for record in training_data.records)
+    is_found = bool(training_data.pool) and any(label.rule or label.codes for label in labels)
+    return replace(training_data, labels=labels.with_none_fits()) if is_tagged or is_found else training_data
+
+
+def without_label_codes(training_data: TrainingData) -> TrainingData:
+    """Where the labels are IPC or CPC codes, a row's own would give its label away."""
+    if not _are_patent_codes(list(training_data.labels), training_data.records):
+        return training_data
+    records, dev, pool = (
+        [replace(record, codes=()) for record in rows]
+        for rows in (training_data.records, training_data.dev, training_data.pool)
+    )
+    return replace(training_data, records=records, dev=dev, pool=pool)
+
+
+def _are_patent_codes(labels: Sequence[Label], records: Sequence[Record]) -> bool:
+    """Ids such as `A` or `B12` may be the user's own, which the rows' codes then don't begin with."""
+    if not mostly(lambda label: bool(code_level(label.id)), labels, 0.5):
+        return False
+    if coded := [record for record in records if record.codes and record.labels]:
+        return mostly(_has_label_among_codes, coded, 0.6)
+    return not any(label.rule or label.codes for label in labels)
+
+
+def _has_label_among_codes(record: Record) -> bool:
+    subclasses = tuple(label[: len("B64D")].upper() for label in record.labels or ())
+    return any(code.startswith(subclasses) for code in record.codes)
