@@ -1,12 +1,12 @@
 """Active learning, auditing, cross-validation and pair sets, as Python functions."""
 
 from collections.abc import Mapping
-from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack, get_args
+from typing import TYPE_CHECKING, Any, Unpack
 
+from labelpair.arguments import check_choice, check_count, folder_of, progress_for, sources_from
 from labelpair.frames import frame_maker
-from labelpair.model import Model, folder_of, progress_for, sources_from
+from labelpair.model import Model
 from labelpair.options import PathName, TrainingOptions, split_options
 from labelpair.workflows.audit import audit_labels
 from labelpair.workflows.cv.comparison import compare
@@ -62,8 +62,8 @@ def suggest(
         multi-label task, and give it to `train`. The column `labelpair_sampling` marks the random rows.
     """
     columns, settings = split_options(options)
-    _check_count("count", count, 1)
-    _check_choice("strategy", strategy, Strategy)
+    check_count("count", count, 1)
+    check_choice("strategy", strategy, Strategy)
     frame, folder = frame_maker(), None if model is None else folder_of(model, "model")
     inputs = each_input(pool)
     request = SuggestRequest(inputs, columns, ignore_labels, count, strategy, device, random)
@@ -133,7 +133,7 @@ def cross_validate(
         What `labelpair cv --json` prints: metrics of the pooled predictions, such as `"macro_f1"`.
     """
     columns, settings = split_options(options)
-    _check_count("folds", folds, 2)
+    check_count("folds", folds, 2)
     check_precision(precision)
     frame = frame_maker() if return_predictions else None
     sources = sources_from(data, columns, labels, dev, pairs, unlabeled)
@@ -180,7 +180,7 @@ def compare_settings(
         What `labelpair cv --compare --json` prints.
     """
     columns, settings = split_options(options)
-    _check_count("folds", folds, 2)
+    check_count("folds", folds, 2)
     if not (isinstance(configs, Mapping) and configs) or settings.get("config") is not None:
         raise SettingsError('Give all the settings in `configs`, by name: {"a": "a.toml", "b": {"seed": 1}}.')
     sources = sources_from(data, columns, labels, dev, pairs, unlabeled)
@@ -214,7 +214,7 @@ def make_pairs(
         `kind`, and `split` (`"train"` or `"dev"`).
     """
     frame, (columns, settings) = frame_maker(), split_options(options)
-    _check_choice("file_format", file_format, PairFormat)
+    check_choice("file_format", file_format, PairFormat)
     sources = sources_from(data, columns, labels)
     with temporary_folder() as scratch:
         folder = Path(output or scratch / "pairs")
@@ -222,13 +222,3 @@ def make_pairs(
         pair_set = read_pair_set(folder)
         splits = {"train": pair_set.train, "dev": pair_set.dev}
         return frame(pair._asdict() | {"split": name} for name, split in splits.items() for pair in split)
-
-
-def _check_count(argument: str, value: Any, least: int) -> None:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise SettingsError(f"`{argument}` can't be {value!r}. Give a whole number, {least} or more.")
-
-
-def _check_choice(argument: str, value: str, choices: Any) -> None:
-    if value not in get_args(choices):
-        raise SettingsError(f"`{argument}` can't be {value!r}. Use one of {', '.join(get_args(choices))}.")

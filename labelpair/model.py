@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from labelpair.frames import frame_maker, split_concatenated
+from labelpair.arguments import as_list, folder_of, path_of, progress_for, sources_from
+from labelpair.frames import frame_maker
 from labelpair.options import ColumnOptions, PathName, TrainingOptions, columns_from, split_options
 from labelpair.outputs.models import is_derived, lineage, model_output
 from labelpair.workflows.evaluate import Evaluation, labelled_rows
@@ -18,7 +18,6 @@ from labelpair.workflows.labels.changes import Change, describe_labels
 from labelpair.workflows.labels.new_labels import adding_label, adding_labels, new_label
 from labelpair.workflows.labels.relabel import check_classifier_kept, relabel_into
 from labelpair.workflows.loading.input_checks import trained_columns, watch_fields
-from labelpair.workflows.loading.training_data import Sources
 from labelpair.workflows.loading.warm_start import WarmStart
 from labelpair.workflows.train import pseudo_label_output, train_into, write_pseudo_labels
 from paircascade.abstention.precision import ThresholdFitter, report_precision
@@ -27,14 +26,13 @@ from paircascade.predict import predict_stream
 from paircascade.storage.load import load_cascade
 from paircascade.storage.save import HEADINGS, HELD_OUT
 from paircore.errors import DataError, SettingsError, SetupError
-from paircore.io.columns.options import Columns
 from paircore.io.read.label_table import LabelTable
 from paircore.io.read.records import read_records
 from paircore.io.read.sources import Data
 from paircore.io.rows import clean_text
 from paircore.onnx.runtime import DeviceChoice
 from paircore.predictions import Prediction
-from paircore.progress import SILENT, WARNINGS_ONLY, Progress
+from paircore.progress import SILENT, WARNINGS_ONLY
 from paircore.store.atomic import real_path
 from paircore.store.history import HISTORY
 from paircore.store.model_folder import ModelFolder, write_manifest
@@ -80,8 +78,8 @@ class Model:
 
     @property
     def labels(self) -> list[str]:
-        """The ids of the labels that a text can get."""
-        return list(self._cascade.labels.ids)
+        """The ids of the labels that a text can get. "None fits" is not one of them."""
+        return [label.id for label in self._cascade.labels.own]
 
     def predict(
         self,
@@ -174,7 +172,7 @@ class Model:
                 carry the label, only those are taken.
             **columns: How `examples` is read. See `ColumnOptions`.
         """
-        label = new_label(label_id, name, description, _listed(keywords), parent)
+        label = new_label(label_id, name, description, as_list(keywords), parent)
         return self._change(adding_label(label, examples, columns_from(columns), WARNINGS_ONLY))
 
     def add_labels(
@@ -218,7 +216,7 @@ class Model:
             into: An old id or a new one. By default, the last of `labels`.
             name: What the merged label is called.
         """
-        return self._change(lambda taxonomy, _: taxonomy.merging(_listed(labels), into, name))
+        return self._change(lambda taxonomy, _: taxonomy.merging(as_list(labels), into, name))
 
     def remove_labels(self, labels: str | Iterable[str]) -> Self:
         """Take labels out. Their rows go too, unless the model is multi-label. Their children move up.
@@ -226,7 +224,7 @@ class Model:
         Args:
             labels: One label or a list of them, by id or by name.
         """
-        return self._change(lambda taxonomy, _: taxonomy.removing(_listed(labels)))
+        return self._change(lambda taxonomy, _: taxonomy.removing(as_list(labels)))
 
     def save(self, path: PathName) -> None:
         """Write the model folder, whole or not at all. It holds the training texts.
@@ -334,7 +332,7 @@ def train(
     progress = progress_for(verbose)
 
     def fill(folder: Path) -> None:
-        with pseudo_label_output(_path("pseudo_labels", pseudo_labels), sources) as side_file:
+        with pseudo_label_output(path_of(pseudo_labels, "pseudo_labels"), sources) as side_file:
             _, report = train_into(folder, sources, settings, device, progress)
             if side_file:
                 try:
@@ -347,29 +345,6 @@ def train(
         model._checksums |= start_from._checksums
         model._is_changed = True
     return model
-
-
-def sources_from(
-    data: Data | None,
-    columns: Columns,
-    labels: LabelTable | None,
-    dev: Data | None = None,
-    pairs: PathName | None = None,
-    unlabeled: Data | None = None,
-) -> Sources:
-    return Sources(split_concatenated(data), columns, labels, dev, _path("pairs", pairs), unlabeled)
-
-
-def folder_of(model: Model | PathName, argument: str) -> ModelFolder:
-    if not isinstance(model, Model | str | PathLike):
-        raise DataError(f"`{argument}` is a {type(model).__name__}. Pass a model, or the path of its folder.")
-    return model._folder if isinstance(model, Model) else ModelFolder(Path(model))
-
-
-def progress_for(verbose: bool) -> Progress:
-    from labelpair.terminal import TerminalProgress
-
-    return TerminalProgress() if verbose else WARNINGS_ONLY
 
 
 def _from_files(files: dict[str, bytes], device: DeviceChoice, max_loss: float | None = None) -> Model:
@@ -389,13 +364,3 @@ def _unsaved_model(
         model = Model(folder, device, max_loss)
         model._keep(cleanup)
     return model
-
-
-def _listed(items: Any) -> list[str]:
-    return [items] if isinstance(items, str) or not isinstance(items, Iterable) else list(items)
-
-
-def _path(argument: str, value: PathName | None) -> Path | None:
-    if value is not None and not isinstance(value, str | PathLike):
-        raise DataError(f"`{argument}` is a {type(value).__name__}. Save it, and pass its path.")
-    return None if value is None else Path(value)
