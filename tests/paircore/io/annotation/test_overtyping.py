@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from paircore.io.annotation.corrections import typed_over
+from paircore.io.annotation.overtyping import typed_over
 from paircore.io.write.predictions import OutputRow
 from paircore.io.write.tagged_sheets import packed, tagged_row
 from paircore.labels import Label, LabelSet
