@@ -55,14 +55,23 @@ class LexicalFeatures:
         arrays: dict[str, np.ndarray] = {}
         for number, view in enumerate(self.views):
             arrays |= {f"hashes_{number}": view.ngrams.hashes, f"rarity_{number}": view.ngrams.idf}
-        views = [{"field": v.field, "weight": v.weight, "longest": v.ngrams.longest} for v in self.views]
+        views = [
+            {
+                "field": v.field,
+                "weight": v.weight,
+                "longest": v.ngrams.longest,
+                "simplified": v.ngrams.simplified,
+            }
+            for v in self.views
+        ]
         return {"views": views}, arrays
 
     @classmethod
     def restore(cls, values: dict[str, Any], arrays: dict[str, np.ndarray]) -> "LexicalFeatures":
         views = []
         for number, view in enumerate(values["views"]):
-            ngrams = Ngrams(view["longest"], arrays[f"hashes_{number}"], arrays[f"rarity_{number}"])
+            hashes, idf = arrays[f"hashes_{number}"], arrays[f"rarity_{number}"]
+            ngrams = Ngrams(view["longest"], hashes, idf, view.get("simplified", False))
             views.append(_FieldNgrams(view["field"], view["weight"], ngrams))
         return cls(views)
 
