@@ -49,6 +49,12 @@ class Tokens:
     def special(self) -> dict[str, Any]:
         return {"start": self.start, "end": self.end, "mask": self.mask, "ends_between": self.ends_between}
 
+    @property
+    def is_multilingual(self) -> bool:
+        """Whether it has whole words of far apart languages, and not just their letters."""
+        russian, arabic = self.encode(["информация", "معلومات"], 8)
+        return russian != arabic and len(russian) + len(arabic) <= 5
+
     def encode(self, texts: Sequence[str], limit: int) -> list[list[int]]:
         """The first `limit` tokens of each text, with no special ones."""
         heads = [text[: limit * _MOST_CHARACTERS_A_TOKEN] for text in texts]

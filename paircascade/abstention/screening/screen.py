@@ -1,0 +1,128 @@
+"""The check of each row's text against a model's own, which needs no score and no threshold of any stage."""
+
+import json
+import random
+import unicodedata
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from paircascade.abstention.screening.placeholders import is_placeholder, is_repetition
+from paircascade.abstention.screening.vocabulary import Vocabulary
+from paircascade.abstention.screening.words import HashedWords
+from paircore.labels import LabelSet
+from paircore.languages import to_simplified
+from paircore.predictions import Prediction
+from paircore.records import Record
+from paircore.store.model_folder import ModelFolder
+
+_MOST_ROWS_A_FILE = 2000
+_CHARACTERS_READ = 200
+_SHORT = 12
+_LEAST_SHARE_OF_ROWS = 0.03
+"""With this share of a model's rows, a script is one of its own."""
+_LEAST_SHARE_OF_WORDS = 0.2
+"""The same for the words of the labels, and for those of one text, where a few are abbreviations."""
+_MOST_SHARE_OF_JUNK = 0.2
+"""With more among its labelled rows, a model is about numbers, symbols or the like."""
+
+
+@dataclass(frozen=True)
+class TextScreen:
+    """Finds the rows that a model can't read at all, and those that are unlike its own texts."""
+
+    vocabulary: Vocabulary
+    scripts: np.ndarray
+    """A mask of those that the model's texts are in."""
+    fields: Collection[str]
+    label_words: Collection[str]
+    learnt_junk: bool
+    multilingual: bool
+    """Whether its encoder may well read another script, though no held-out row shows it."""
+
+    @classmethod
+    def read(cls, folder: ModelFolder, labels: LabelSet, *, multilingual: bool = False) -> "TextScreen":
+        """`labels` are as the user gave them. It takes a sample of the rows, so its time is bounded."""
+        rows, pool = (_sample(folder, name) for name in ("rows.jsonl", "pool.jsonl"))
+        return cls.fit(rows, pool, labels, multilingual=multilingual)
+
+    @classmethod
+    def fit(
+        cls, rows: Sequence[Record], pool: Sequence[Record], labels: LabelSet, *, multilingual: bool = False
+    ) -> "TextScreen":
+        fields = {field for each in (*rows, *pool) for field, text in each.fields.items() if text}
+        texts = [_content(each, fields) for each in (*rows, *pool)]
+        junk = sum(not text or is_repetition(text) for text in texts[: len(rows)])
+        phrases = [
+            _folded(phrase)
+            for label in labels
+            if not label.is_none_fits
+            for phrase in (label.wording, label.description, *label.keywords, *label.examples)
+        ]
+        words, label_words = HashedWords.of(texts), HashedWords.of(phrases)
+        # Labels are often English ids, whatever the language of the texts.
+        if len(words.rows):
+            counts = np.bincount(words.by_script.argmax(axis=1), minlength=words.by_script.shape[1])
+            scripts = counts >= _LEAST_SHARE_OF_ROWS * counts[1:].sum()
+        else:
+            counts = label_words.by_script.sum(axis=0)
+            scripts = counts >= _LEAST_SHARE_OF_WORDS * counts.sum()
+        vocabulary, learnt_junk = Vocabulary.fit(words, label_words), junk > _MOST_SHARE_OF_JUNK * len(rows)
+        return cls(vocabulary, scripts, fields, set(phrases), learnt_junk, multilingual)
+
+    def __call__(self, records: Sequence[Record]) -> tuple[np.ndarray, np.ndarray]:
+        """Masks of the rows that are unreadable, and of those that are that or unfamiliar."""
+        texts = [_content(each, self.fields) for each in records]
+        words = HashedWords.of(texts)
+        foreign = self._is_foreign(words)
+        if len(rows := np.flatnonzero(foreign)):  # An export may translate only the titles.
+            titles = [_folded(records[row].title) for row in rows.tolist()]
+            in_titles = HashedWords.of([title * (not is_placeholder(title)) for title in titles])
+            foreign[rows] = self._is_foreign(in_titles) | (in_titles.lengths == 0)
+        unreadable = foreign & (not self.multilingual)
+        scripts = (words.by_script * self.scripts).argmax(axis=1)
+        unfamiliar = foreign | self.vocabulary.is_unfamiliar(words, scripts)
+        if not self.learnt_junk:
+            unreadable |= np.array([not text for text in texts], dtype=bool)
+            unfamiliar |= unreadable | np.array(list(map(is_repetition, texts)), dtype=bool)
+        for row in np.flatnonzero(unfamiliar).tolist():
+            if not records[row].text or _folded(records[row].text) in self.label_words:
+                unreadable[row] = unfamiliar[row] = False
+        return unreadable, unfamiliar
+
+    def declining(
+        self, records: Sequence[Record], predictions: Iterable[Prediction], *, strict: bool
+    ) -> Iterator[Prediction]:
+        """Marks the unfamiliar rows for review. They lose their labels if unreadable, or if `strict`."""
+        unreadable, unfamiliar = self(records)
+        declined = (unfamiliar if strict else unreadable).tolist()
+        for each, is_marked, is_declined in zip(predictions, unfamiliar.tolist(), declined, strict=True):
+            if is_declined:
+                each = replace(each, labels=[], paths=None if each.paths is None else [])
+            yield replace(each, review=True, doubt="no_fit") if is_marked else each
+
+    def _is_foreign(self, words: HashedWords) -> np.ndarray:
+        return words.by_script @ self.scripts < _LEAST_SHARE_OF_WORDS * words.by_script.sum(axis=1)
+
+
+def _content(record: Record, learnt: Collection[str]) -> str:
+    """The start of what it says. A company's name tells neither the field nor the language."""
+    fields = [field for field in record.fields if field != "assignee"] or record.fields
+    texts = {field: _folded(record.fields[field]) for field in fields}
+    texts = {field: text for field, text in texts.items() if not is_placeholder(text)}
+    # Beside titles, which are all that a model may have seen, any abstract would be unfamiliar.
+    kept = [text for field, text in texts.items() if field in learnt] or texts.values()
+    return " ".join(kept)[:_CHARACTERS_READ]
+
+
+def _folded(text: str) -> str:
+    # Full-width letters matter only in a placeholder, and normalising would be a third of the work.
+    start = unicodedata.normalize("NFKC", text) if len(text) < _SHORT else text[:_CHARACTERS_READ]
+    return to_simplified(start).lower()
+
+
+def _sample(folder: ModelFolder, name: str) -> list[Record]:
+    lines = folder.content(name).splitlines() if name in folder.names else []
+    lines = random.Random(0).sample(lines, min(len(lines), _MOST_ROWS_A_FILE))
+    return [Record("", json.loads(line)["fields"]) for line in lines]
