@@ -34,7 +34,7 @@ _PLAIN_TABLES = {
 """Predictions, an audit and pseudo-labels: the column that each is known by, and its others."""
 _SUGGEST_COLUMNS = {
     "id", MARK, answer_rows.OWN_ID, answer_rows.GROUP, answer_rows.ONE_ANSWER, answer_rows.SEVERAL_ANSWERS,
-    *answer_rows.GUESS_COLUMNS,
+    answer_rows.SAMPLING, answer_rows.CODES, *answer_rows.GUESS_COLUMNS,
 }
 # fmt: on
 _SIGNATURES = {

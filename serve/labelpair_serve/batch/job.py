@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 from itertools import islice
 from typing import Any
 
-from labelpair_serve.batch.parts import Chunk, Part, has_encoder
+from labelpair_serve.batch.parts import Chunk, Part, has_encoder, uses_codes
 from labelpair_serve.batch.store import JobStore
 from labelpair_serve.batch.workers import Workers
 from paircascade.predict import in_chunks
@@ -110,7 +110,13 @@ class BatchJob:
         stored_numbers = {name.partition("-")[0] for name in stored}
         rows, has_changed = 0, False
         for number, run in enumerate(in_chunks(records, SLOW_CHUNK_ROWS if self.is_slow else CHUNK_ROWS)):
-            chunk = Chunk.of(number, run, list(islice(cells, len(run))), self._terms_checksum)
+            chunk = Chunk.of(
+                number,
+                run,
+                list(islice(cells, len(run))),
+                self._terms_checksum,
+                with_codes=uses_codes(self._workers.folder),
+            )
             span, rows = f"{rows + 1:,} to {rows + len(run):,}", rows + len(run)
             self._form.check_room(rows)
             self._names.append(chunk.name)
