@@ -1,5 +1,6 @@
 import xlsxwriter
 
+from paircore.io.annotation.corrections import with_implied_correction
 from paircore.io.read.records import readings
 
 
@@ -16,4 +17,6 @@ def save(path, change=lambda book: None, **sheets):
 
 
 def read_with_rows(*arguments, **options):
-    return [(each.record, each.kept_cells) for each in readings(*arguments, **options)]
+    return [
+        (each.record, with_implied_correction(each.kept_cells)) for each in readings(*arguments, **options)
+    ]

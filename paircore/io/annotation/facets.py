@@ -28,18 +28,16 @@ def choose_facet(
     if given:
         return ResultColumns(given).among(header.names)
     facets = [each for each in find_facets(header.names) if takes_corrections(each)]
+    # Someone who names a facet's own column has chosen it.
+    if named := [each for each in facets if any(map(each.suffix_of, tags))]:
+        return named[0]
     if remembered:
         facets = [each for each in facets if each.has_prefix(remembered)]
     if labels:
         facets = [each for each in facets if shares_labels(header, each, labels)]
         facets = [each for each in facets if each.has_prefix(DEFAULT_PREFIX)] or facets
-    elif tags and facets:
-        # The final answers include a facet's own tags, in the model's spelling.
-        words = {*tags, *(text for name in tags for text in header.filled(name))}
-        if len(words) > len(tags):
-            facets = [
-                each for each in facets if "final" not in each.found or shares_labels(header, each, words)
-            ]
+    elif tags:
+        facets = [each for each in facets if goes_with_tags(header, each, tags)]
     if len(facets) > 1:
         raise AmbiguousColumnsError(
             f"{header.source} has the results of several models, under the prefixes {prefixes(facets)}. "
@@ -50,6 +48,13 @@ def choose_facet(
 
 def prefixes(facets: Iterable[ResultColumns]) -> str:
     return listed([each.prefix for each in facets])
+
+
+def goes_with_tags(header: Header, facet: ResultColumns, tags: Collection[str]) -> bool:
+    """Whether those columns could hold this facet's labels. Its final answers would then include them."""
+    texts = {text for name in tags for text in header.filled(name)}
+    # A column of marks has its label for a name.
+    return "final" not in facet.found or not _keys(texts) or shares_labels(header, facet, {*tags, *texts})
 
 
 def shares_labels(header: Header, facet: ResultColumns, labels: Iterable[str]) -> bool:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from paircore.io.annotation.answers import answer_cell
-from paircore.io.annotation.corrections import carried_note
+from paircore.io.annotation.corrections import carried_note, with_implied_correction
 from paircore.io.columns.known_names import (
     ADDED,
     CANDIDATES,
@@ -60,7 +60,7 @@ class TaggedTable(OutputFormat):
 
     def start(self, inputs: Sequence[Path], readings: Iterator[Reading], progress: Progress) -> OutputRun:
         readings, again = tee(readings)
-        return OutputRun(readings, (each.kept_cells for each in again), self.write)
+        return OutputRun(readings, (with_implied_correction(each.kept_cells) for each in again), self.write)
 
     def piece(self, rows: Iterable[OutputRow]) -> bytes:
         tagged = (tagged_row(row, self.labels, flat=True) for row in rows)

@@ -11,7 +11,7 @@ from typing import IO, Any
 
 from paircore.errors import DataError
 from paircore.io.annotation.answers import answer_cell
-from paircore.io.annotation.corrections import CONFIRMED
+from paircore.io.annotation.corrections import CONFIRMED, with_implied_correction
 from paircore.io.columns.known_names import ADDED, CANDIDATES, CORRECTION, EVIDENCE, REVIEW, SCORE
 from paircore.io.read.records import Reading
 from paircore.io.read.tables import unreadable
@@ -96,7 +96,7 @@ class _SourceWorkbook:
         self._form.write(path, pieces)
 
     def _note(self, reading: Reading) -> dict[str, Any]:
-        row, cells = reading.row, reading.kept_cells
+        row, cells = reading.row, with_implied_correction(reading.kept_cells)
         if self._first is None and isinstance(row, SheetRow):
             self._first = row
             if obstacle := self._obstacle(row):
