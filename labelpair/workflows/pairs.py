@@ -1,5 +1,6 @@
 """Making a pair set, with hard negatives from lexical recall."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -31,6 +32,10 @@ def write_pairs(
 ) -> PairSummary:
     with pair_set_output(folder, next(iter(paths_in(sources.labels)), None)) as draft:
         training_data, settings = load_training_data(sources, settings, progress)
+        # Texts that fit no label need not be alike, so they give only negatives.
+        training_data = replace(
+            training_data, labels=training_data.labels.with_labels(training_data.labels.own)
+        )
         with progress.step("Finding hard negatives"):
             candidates = _candidates(training_data, settings) if "hard" in settings.pairs.negatives else None
         with progress.step("Writing pairs"):

@@ -81,6 +81,8 @@ def with_ids_for_names(records: Sequence[Record], table: Sequence[Label]) -> lis
 
 
 def _check_choice(labels: LabelSet, counts: Counter[str], records: Sequence[Record]) -> None:
+    if counts and any(record.labels == () for record in records):
+        return  # Even one label leaves a choice: it, or none.
     if records and (len(labels) < 2 or not counts):
         found = f"only the label {next(iter(counts))!r}" if counts else "no label"
         raise DataError(

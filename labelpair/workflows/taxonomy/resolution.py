@@ -8,9 +8,10 @@ from labelpair.workflows.taxonomy.joined import rejoined, split_joined, warn_of_
 from labelpair.workflows.taxonomy.label_set import list_labels
 from labelpair.workflows.taxonomy.paths import LabelPath, PathTree, as_path, split_paths
 from paircore.errors import DataError
+from paircore.io.annotation.answers import says_none_fits
 from paircore.io.labels.cells import PATH_SEPARATOR, ExactLabel, ListedLabel
 from paircore.io.labels.spelling import is_missing, may_be_missing, simplified, usual_spellings, visible
-from paircore.labels import Label
+from paircore.labels import NONE_FITS, Label
 from paircore.progress import Progress, first_few
 from paircore.records import Record
 
@@ -53,7 +54,7 @@ def resolve_labels(
     distinct = dict.fromkeys(path for own in paths.values() for path in own)
     tree = PathTree(distinct, known, table, retired, progress)
     resolved = {
-        labels: tree.row_labels(path for label in own for path in paths[cells[label]]) or None
+        labels: _answer(tree.row_labels(path for label in own for path in paths[cells[label]]), words)
         for labels, own in rows.items()
     }
     return (
@@ -78,6 +79,15 @@ def is_unlabelled(record: Record, known: Collection[str]) -> bool:
     if not record.labels:
         return record.labels is None
     return all(is_missing(label) and label not in known for label in record.labels)
+
+
+def _answer(labels: tuple[str, ...], words: Collection[str]) -> tuple[str, ...] | None:
+    """`(none fits)` is that answer in any file, unless a known label is called so."""
+    if not any(says_none_fits(label) and label not in words for label in labels):
+        return labels or None
+    if len(labels) > 1:
+        raise DataError(f"A row has the {list_labels(labels)}. Keep {NONE_FITS} or its labels, not both.")
+    return ()
 
 
 def _cut_up(words: Collection[str], label_sep: str | None) -> dict[tuple[str, ...], str]:
@@ -133,7 +143,7 @@ def _respelled(
     ]:
         progress.warn(
             f"The rows have the {list_labels(ambiguous)}. If that means unlabelled, clear those cells; if it "
-            "means that no label fits, write []."
+            f"means that no label fits, write {NONE_FITS}."
         )
     pairs = [
         f"{old!r} is read as {new!r}"
