@@ -4,7 +4,9 @@ import re
 import unicodedata
 from typing import Literal
 
+from paircore.errors import DataError
 from paircore.io.columns.options import LabelLevel
+from paircore.io.read.patent_cells import read_codes
 
 _LENGTHS: dict[LabelLevel, int] = {"section": 1, "class": 3, "subclass": 4}
 _CODE = re.compile(
@@ -19,6 +21,11 @@ _CODE = re.compile(
     (?:\ *[(\[](?:[\d.]{4,10}|[A-Z]{2}(?:,\ ?[A-Z]{2})*)[)\]][IN]?|\ +\d{4}\.?\d\d(?:\d\d)?)*
     (?:[\s;,|、]+|$)""",
     re.VERBOSE | re.IGNORECASE,
+)
+_AND_BELOW = re.compile(r"/?[*+%]|/low", re.IGNORECASE)
+# Codes may be written as a search, or with notes, as in IPC=(H02K(电机) OR H02P).
+_AROUND_CODES = re.compile(
+    r"\b[IC]PC ?[=:]|\bOR\b|\((?![A-HY]\d\d)[^()]*\)(?:[IN]\b)?|[()。等]", re.IGNORECASE
 )
 
 
@@ -45,3 +52,19 @@ def cut_code(label: str, level: LabelLevel) -> str:
     """`H04W 72/04` is in the section H, the class H04 and the subclass H04W. Other labels stay whole."""
     codes = split_codes(label) or []
     return codes[0][: _LENGTHS[level]].upper() if len(codes) == 1 else label
+
+
+def wanted_codes(text: str) -> tuple[str, ...]:
+    """The codes that stand for a label. Each covers those below it, so a `*` after it adds nothing."""
+    plain = _AROUND_CODES.sub(";", _AND_BELOW.sub("", unicodedata.normalize("NFKC", text)))
+    if (codes := split_codes(plain)) is None:
+        items = re.split(r"[;,|、\n]", plain)
+        wrong = next((item.strip() for item in items if item.strip() and not split_codes(item)), text)
+        raise DataError(f"{wrong[:60]!r} is no IPC or CPC code. Write codes as in 'B64C; B64D27; B64D27/24'.")
+    # A section or a class is never a patent's own code, and has but one spelling.
+    return tuple(dict.fromkeys((*read_codes([re.sub("[ -]", "", code)]), code.upper())[0] for code in codes))
+
+
+def code_prefix(code: str) -> str:
+    """What a code and all below it start with: `B64D27/` for the main group `B64D27/00`."""
+    return f"{code.partition('/')[0]}/" if code.endswith("/00") or ("/" not in code and code[4:]) else code

@@ -1,0 +1,1 @@
+"""The language of Boolean rules. `pairgen.rules` matches them against records."""

@@ -1,0 +1,1 @@
+"""Matching the rules, codes and keywords of labels against records."""
