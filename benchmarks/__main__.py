@@ -130,7 +130,9 @@ def measure(name: str, data: Path, work: Path) -> accuracy.Figures:
 
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("data", type=Path, help="the folder of data sets, laid out as in benchmarks/README.md")
+    parser.add_argument(
+        "data", type=Path, help="the folder of data sets, laid out as in benchmarks/README.md"
+    )
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(BENCHMARKS)}; all by default")
     parser.add_argument("--work", type=Path, default=Path("benchmarks/runs"), help="for models and results")
     arguments = parser.parse_args()

@@ -36,29 +36,29 @@ _DEPTHS = {
 
 def level_sets(header: Header, taken: Collection[str | None]) -> list[list[str]]:
     """Each hierarchy that the header has columns for, from the top level down."""
-    free = [name for name in header.unknown(taken) if _depth_and_stem(header.keys[name])[0]]
+    free = [name for name in header.unknown(taken) if depth_and_stem(header.keys[name])[0]]
     if not free:
         return []
-    stems = {_depth_and_stem(header.keys[name])[1] for name in free}
+    stems = {depth_and_stem(header.keys[name])[1] for name in free}
     # `Branch` is the top level of `Sub-branch`.
     free += [name for name in header.unknown(taken) if header.keys[name] in stems]
     usable = [name for name in free if could_be_labels(header, name, taken)]
     by_stem = defaultdict(list)
     for name in usable:
-        by_stem[header.headings(name), _depth_and_stem(header.keys[name])[1]].append(name)
+        by_stem[header.headings(name), depth_and_stem(header.keys[name])[1]].append(name)
     sets = [levels for names in by_stem.values() if (levels := as_levels(header, names))]
     return sets or list(filter(None, [as_levels(header, usable)]))
 
 
 def says_only_level(key: str) -> bool:
     """As do `一级` and `Level 1`."""
-    depth, stem = _depth_and_stem(key)
+    depth, stem = depth_and_stem(key)
     return bool(depth) and not stem
 
 
 def as_levels(header: Header, names: Sequence[str]) -> list[str]:
     """The columns from the top level down, or none unless each is another level."""
-    found = [_depth_and_stem(header.keys[name]) for name in names]
+    found = [depth_and_stem(header.keys[name]) for name in names]
     stems = {stem for depth, stem in found if depth}
     depths = {depth or int(stem in stems): name for name, (depth, stem) in zip(names, found, strict=True)}
     is_hierarchy = len(depths) == len(names) > 1 and 0 not in depths
@@ -120,7 +120,7 @@ class ParentFiller:
         return min(known) if len(known) == 1 else ""
 
 
-def _depth_and_stem(key: str) -> tuple[int, str]:
+def depth_and_stem(key: str) -> tuple[int, str]:
     """0 for a name that states no level."""
     if not (match := _LEVEL.search(key)):
         return 0, key

@@ -1,8 +1,6 @@
-"""The table of labels that an expert edits: ids, names, descriptions, keywords, examples and parents."""
+"""The table of labels that an expert edits, with a row for each label or a column for each level."""
 
-import json
 import os
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -11,71 +9,44 @@ from typing import Any, TypeAlias
 
 from paircore.errors import DataError
 from paircore.io.columns.header import Header
-from paircore.io.labels.spelling import is_missing, usual_spellings, visible
+from paircore.io.labels.spelling import is_missing, usual_spellings
 from paircore.io.read.sources import DataFrame
 from paircore.io.read.tables import read_rows
-from paircore.io.rows import Row, cell_list, cell_text, clean_text, joined_text, name_key
+from paircore.io.read.taxonomy.cells import BETWEEN_EXAMPLES, BETWEEN_KEYWORDS, TableRow, list_cell
+from paircore.io.read.taxonomy.cells import keywords_or_rule as keywords_or_rule
+from paircore.io.read.taxonomy.cells import split_keywords as split_keywords
+from paircore.io.read.taxonomy.columns import KNOWN_NAMES, USUAL_NAMES, Parts, find_columns
+from paircore.io.read.taxonomy.levels import labels_by_level
+from paircore.io.rows import Row, clean_text, joined_text
 from paircore.io.write.tables import write_csv
 from paircore.labels import Label
 
 LabelTable: TypeAlias = str | os.PathLike[str] | DataFrame | Sequence[Mapping[str, Any]]
 
-_COLUMN_NAMES = {
-    "id": ("id", "label_id", "label", "编号"),
-    "name": ("name", "label_name", "名称"),
-    "description": ("description", "描述", "说明"),
-    "keywords": ("keywords", "keyword", "关键词", "关键字"),
-    "examples": ("examples", "example", "示例"),
-    "parent": ("parent", "parent_id", "上级"),
-}
-_LESSER_NAMES = {
-    "id": ("code", "category", "class", "代码", "编码", "分类号", "类别", "分类", "标签"),
-    "name": ("title", "标题"),
-}
-"""These serve only in a table that has none of the usual ones."""
-_BETWEEN_KEYWORDS = re.compile(r"[;；,，、|｜\n]")
-_BETWEEN_EXAMPLES = re.compile(r"\n")
-
 
 def read_label_table(table: LabelTable, encoding: str | None = None, sheet: str | None = None) -> list[Label]:
     if isinstance(table, str | os.PathLike):
-        known = [name for names in (*_COLUMN_NAMES.values(), *_LESSER_NAMES.values()) for name in names]
         source, unit = str(table), "line"
-        rows = list(read_rows(Path(table), encoding=encoding, known=known, sheet=sheet))
+        rows = list(read_rows(Path(table), encoding=encoding, known=KNOWN_NAMES, sheet=sheet))
     else:
         source, unit, rows = "The label table", "row", _rows_in_memory(table)
-    columns = _find_columns(Header(source, {name: None for row in rows for name in row.cells}))
-    labels = []
-    line_of: dict[str, int] = {}
-    for row in rows:
-        try:
-            label = _label({part: row.cells.get(name) for part, name in columns.items()})
-            if not label.id:
-                raise DataError("the id is blank. Fill it in or remove the row.")
-            if label.id in line_of:
-                raise DataError(
-                    f"the id {label.id!r} is on {unit} {line_of[label.id]} too. "
-                    "Keep one of the repeated rows."
-                )
-        except DataError as error:
-            raise DataError(f"{source}, {unit} {row.line}: {error}") from None
-        line_of[label.id] = row.line
-        labels.append(label)
+    columns = find_columns(Header(source, {name: None for row in rows for name in row.cells}, rows))
+    placed = [TableRow(row, source, unit) for row in rows]
+    labels = labels_by_level(placed, columns) if columns.levels else _labels_by_row(placed, columns.parts)
     return _respelled(labels)
 
 
 def write_label_table(path: Path, labels: Iterable[Label]) -> None:
+    """With columns for rules and codes if any label has them."""
+    labels = list(labels)
+    names = [*USUAL_NAMES, *("rule", "codes") * any(label.rule or label.codes for label in labels)]
     rows = []
     for label in labels:
-        keywords = _list_cell(label.keywords, "; ", _BETWEEN_KEYWORDS)
-        examples = _list_cell(label.examples, "\n", _BETWEEN_EXAMPLES)
+        keywords = list_cell(label.keywords, "; ", BETWEEN_KEYWORDS)
+        examples = list_cell(label.examples, "\n", BETWEEN_EXAMPLES)
         cells = (label.id, label.name, label.description, keywords, examples, label.parent)
-        rows.append([clean_text(cell) for cell in cells])
-    write_csv(path, dict.fromkeys(_COLUMN_NAMES, str), rows)
-
-
-def split_keywords(cell: Any) -> tuple[str, ...]:
-    return _items(cell, _BETWEEN_KEYWORDS)
+        rows.append([*map(clean_text, cells), label.rule, "; ".join(label.codes)][: len(names)])
+    write_csv(path, dict.fromkeys(names, str), rows)
 
 
 def _rows_in_memory(table: Any) -> list[Row]:
@@ -93,30 +64,21 @@ def _rows_in_memory(table: Any) -> list[Row]:
     ]
 
 
-def _find_columns(header: Header) -> dict[str, str]:
-    columns = {}
-    for part, names in _COLUMN_NAMES.items():
-        if found := header.matching([part]) or header.matching(names):
-            columns[part] = header.only(found, f"the {part}", "Rename one.")
-    for part, names in _LESSER_NAMES.items():
-        if part not in columns and (found := header.matching(names)):
-            columns[part] = min(found, key=lambda name: names.index(name_key(name)))
-    if "id" not in columns and "name" in columns:
-        columns["id"] = columns["name"]
-    if "id" not in columns:
-        raise header.missing("id column", "Give the name `id` to the column that holds the labels.")
-    return columns
-
-
-def _label(cells: dict[str, Any]) -> Label:
-    return Label(
-        id=visible(cell_text(cells["id"])),
-        name=visible(cell_text(cells.get("name"))),
-        description=cell_text(cells.get("description")),
-        keywords=split_keywords(cells.get("keywords")),
-        examples=_items(cells.get("examples"), _BETWEEN_EXAMPLES),
-        parent=visible(cell_text(cells.get("parent"))),
-    )
+def _labels_by_row(rows: Iterable[TableRow], parts: Parts) -> list[Label]:
+    labels = []
+    line_of: dict[str, int] = {}
+    for row in rows:
+        if not (label_id := row.first(parts, "id")):
+            raise row.error("the id is blank. Fill it in or remove the row.")
+        if label_id in line_of:
+            raise row.error(
+                f"the id {label_id!r} is on {row.unit} {line_of[label_id]} too. "
+                "Keep one of the repeated rows."
+            )
+        line_of[label_id] = row.row.line
+        label = row.label(label_id, parts)
+        labels.append(replace(label, name=row.first(parts, "name"), parent=row.first(parts, "parent")))
+    return labels
 
 
 def _respelled(labels: Sequence[Label]) -> list[Label]:
@@ -128,16 +90,3 @@ def _respelled(labels: Sequence[Label]) -> list[Label]:
     parents = usual_spellings((label.parent for label in labels), known)
     parents = {old: "" if is_missing(new) and new not in known else new for old, new in parents.items()}
     return [replace(label, id=ids[label.id], parent=parents[label.parent]) for label in labels]
-
-
-def _items(cell: Any, between: re.Pattern[str]) -> tuple[str, ...]:
-    if (listed := cell_list(cell)) is not None:
-        return tuple(listed)
-    return tuple(item.strip() for item in between.split(cell_text(cell)) if item.strip())
-
-
-def _list_cell(items: Sequence[str], joiner: str, between: re.Pattern[str]) -> str:
-    """Plain text, which is easier to edit, unless only JSON reads back the same."""
-    cleaned = tuple(filter(None, map(clean_text, items)))
-    plain = joiner.join(cleaned)
-    return plain if _items(plain, between) == cleaned else json.dumps(cleaned, ensure_ascii=False)
