@@ -18,7 +18,7 @@ from pairtrain.backbones.encoder import Encoder
 from pairtrain.backbones.loading import Backbone
 from pairtrain.export.checks import check_finite, draw_samples, enough_for, graph_outputs
 from pairtrain.export.exporter import Exporter, GraphTarget
-from pairtrain.export.graphs import EncoderGraph, build_text_graph
+from pairtrain.export.graphs import EncoderGraph, text_graph
 from pairtrain.export.int8 import calibrating
 
 _SAMPLE = 200
@@ -75,9 +75,8 @@ def export_text_graphs(
 
     def write_and_check(target: GraphTarget) -> None:
         graph = EncoderGraph(target.precision, encoder, inputs)
-        build_text_graph(graph, text_format.mask_positions, with_memory=with_memory)
-        graph.save(target.path)
-        del graph
+        text_graph(graph, text_format.mask_positions, with_memory=with_memory).save(target.path)
+        del graph  # Or it would share the memory with its loaded copy.
         found = graph_outputs(target, text_format, enough_for(target, checked))
         check_features(found, expected[: len(found)])
 

@@ -35,13 +35,13 @@ class ClassifierGraph(EncoderGraph):
         self._constants: dict[object, str] = {}
         self._places = self.integers(frozen_layers.places)
         ids, mask = self.input("ids", ["texts", "length"]), self.input("mask", ["texts", "length"])
-        states, self._bias, self._shape = self.start(ids, self.integers(0), mask)
+        states = self.start(ids, self.integers(0), mask)
         states, at_places = self._forward(frozen_layers.encoder.stack[: frozen_layers.count], states)
         logits = []
         for model in models:
             last, levels = self._forward(model.stack, self._prompted(model, states))
             if model.head.mean_pooled:
-                selected = self.mean_state(self._by_text(last), mask)
+                selected = self.mean_state(self.by_text(last))
             else:
                 selected = self.op("Concat", *at_places, *levels, axis=1)
             logits.append(
@@ -61,22 +61,17 @@ class ClassifierGraph(EncoderGraph):
         """The last states, and each layer's at the places as texts × 1 × places × width."""
         selected = []
         for layer in layers:
-            states, _, _ = self.whole_layer(layer, states, self._bias, self._shape)
-            own = self.op("Gather", self._by_text(states), self._places, axis=1)
+            states, _, _ = self.whole_layer(layer, states)
+            own = self.op("Gather", self.by_text(states), self._places, axis=1)
             selected.append(self.op("Unsqueeze", own, self.integers([1])))
         return states, selected
 
     def _prompted(self, model: FoldClassifier, states: str) -> str:
         if model.prompt is None:
             return states
-        length = self.op("Gather", self._shape, self.integers(1))
-        positions = self.op("Range", self.integers(0), length, self.integers(1))
-        rows = self.op("Min", positions, self.integers(model.prompt.num_embeddings - 1))
-        shifted = self.op("Add", self._by_text(states), self.lookup(model.prompt, rows))
-        return self.reshape(shifted, -1, self.encoder.shape.width)
-
-    def _by_text(self, states: str) -> str:
-        return self.unflatten(states, self._shape, self.encoder.shape.width)
+        rows = self.op("Min", self._positions, self.integers(model.prompt.num_embeddings - 1))
+        shifted = self.op("Add", self.by_text(states), self.lookup(model.prompt, rows))
+        return self.reshape(shifted, -1, self.width)
 
 
 @torch.no_grad()

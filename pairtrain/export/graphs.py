@@ -31,8 +31,8 @@ class EncoderGraph(GraphBuilder):
 
     def __init__(self, precision: NumberFormat, encoder: Encoder, calibration: Calibration) -> None:
         super().__init__(precision, calibration)
-        self.encoder = encoder
-        self.heads, self.head_width = encoder.shape.heads, encoder.shape.width // encoder.shape.heads
+        self.encoder, self.width = encoder, encoder.shape.width
+        self.heads, self.head_width = encoder.shape.heads, self.width // encoder.shape.heads
         self.keys_shape: list[int | str] = ["texts", self.heads, self.head_width, "length"]
         self.values_shape: list[int | str] = ["texts", self.heads, "length", self.head_width]
 
@@ -45,39 +45,42 @@ class EncoderGraph(GraphBuilder):
         hidden = self.op("Cast", self.op("Sub", self.integers(1), mask), to=self.float_type)
         return self.op("Unsqueeze", self.op("Mul", hidden, self.floats(MASKED)), self.integers(new_axes))
 
-    def start(self, ids: str, types: str, mask: str) -> tuple[str, str, str]:
-        """Whole sequences' embeddings as one flat list, their attention bias, and the batch's shape."""
-        shape = self.op("Shape", ids)
-        length = self.op("Gather", shape, self.integers(1))
-        positions = self.op("Range", self.integers(0), length, self.integers(1))
-        bias = self.bias(mask, [1, 2])
+    def start(self, ids: str, types: str, mask: str) -> str:
+        """Whole sequences' embeddings, as one flat list. The methods below use their shape and mask."""
+        self._mask, self._shape = mask, self.op("Shape", ids)
+        length = self.op("Gather", self._shape, self.integers(1))
+        self._positions = positions = self.op("Range", self.integers(0), length, self.integers(1))
+        self._bias = self.bias(mask, [1, 2])
         if self.encoder.distance_bias is not None:
             distances = self.op("Sub", self.reshape(positions, 1, -1), self.reshape(positions, -1, 1))
             distances = self.op("Add", distances, self.integers(self.encoder.shape.positions - 1))
             table = self.floats(self.encoder.distance_bias)
-            bias = self.op("Add", bias, self.op("Gather", table, distances, axis=1))
-        return self.reshape(self.embed(ids, positions, types), -1, self.encoder.shape.width), bias, shape
+            self._bias = self.op("Add", self._bias, self.op("Gather", table, distances, axis=1))
+        return self.reshape(self.embed(ids, positions, types), -1, self.width)
 
-    def unflatten(self, states: str, shape: str, *widths: int) -> str:
-        return self.op("Reshape", states, self.op("Concat", shape, self.integers(widths), axis=0))
+    def by_text(self, states: str, *widths: int) -> str:
+        """From the flat list to texts × tokens × `widths`, which is by default the encoder's width."""
+        shape = self.op("Concat", self._shape, self.integers(widths or [self.width]), axis=0)
+        return self.op("Reshape", states, shape)
 
-    def mean_state(self, states: str, mask: str) -> str:
+    def mean_state(self, states: str) -> str:
         """From texts × tokens × width to texts × 1 × width."""
-        weights = self.op("Cast", self.reshape(mask, 0, 1, -1), to=self.float_type)
+        weights = self.op("Cast", self.reshape(self._mask, 0, 1, -1), to=self.float_type)
         weights = self.op("Div", weights, self.op("ReduceSum", weights, self.integers([-1])))
         return self.op("MatMul", weights, states)
 
     def project(self, layer: Layer, states: str) -> list[str]:
         return self.linears({layer.query: self.head_width**-0.5, layer.key: 1, layer.value: 1}, states)
 
-    def whole_layer(self, layer: Layer, states: str, bias: str, shape: str) -> tuple[str, str, str]:
+    def whole_layer(self, layer: Layer, states: str) -> tuple[str, str, str]:
+        """The new states, and the layer's keys and values."""
         queries, keys, values = (
-            self.unflatten(part, shape, self.heads, self.head_width) for part in self.project(layer, states)
+            self.by_text(part, self.heads, self.head_width) for part in self.project(layer, states)
         )
         keys, values = self.transpose(keys, 0, 2, 3, 1), self.transpose(values, 0, 2, 1, 3)
-        scores = self.op("Add", self.op("MatMul", self.transpose(queries, 0, 2, 1, 3), keys), bias)
+        scores = self.op("Add", self.op("MatMul", self.transpose(queries, 0, 2, 1, 3), keys), self._bias)
         context = self.op("MatMul", self.op("Softmax", scores), values)
-        context = self.reshape(self.transpose(context, 0, 2, 1, 3), -1, self.encoder.shape.width)
+        context = self.reshape(self.transpose(context, 0, 2, 1, 3), -1, self.width)
         return self.feed_forward_block(layer, states, context), keys, values
 
     def layout(self, grid: str, cells: str, seen: str, text_keys: str) -> AttentionLayout:
@@ -128,7 +131,7 @@ class EncoderGraph(GraphBuilder):
             "Add", self.op("Reshape", from_text, cells_shape), self.op("MatMul", on_itself, values)
         )
         context = self.op("Gather", self.reshape(context, -1, self.head_width), layout.tokens)
-        return self.reshape(context, -1, self.encoder.shape.width)
+        return self.reshape(context, -1, self.width)
 
     def feed_forward_block(self, layer: Layer, states: str, context: str) -> str:
         attended = self.linear(layer.attention_output, context)
@@ -138,44 +141,39 @@ class EncoderGraph(GraphBuilder):
 
     def match_head(self, head: MatchHead, states: str) -> None:
         pooled = self.op("Tanh", self.linear(head.pool, states))
-        score = self.op(
-            "ReduceSum", self.op("Mul", pooled, self.floats(head.score.weight)), self.integers([1])
-        )
-        self.output(
-            "logits", self.reshape(self.op("Add", score, self.floats(head.score.bias)), -1), ["pairs"]
-        )
+        terms = self.op("Mul", pooled, self.floats(head.score.weight))
+        logits = self.op("Add", self.op("ReduceSum", terms, self.integers([1])), self.floats(head.score.bias))
+        self.output("logits", self.reshape(logits, -1), ["pairs"])
 
 
-def build_text_graph(graph: EncoderGraph, mask_positions: Sequence[int], *, with_memory: bool) -> None:
+def text_graph(graph: EncoderGraph, mask_positions: Sequence[int], *, with_memory: bool) -> EncoderGraph:
     """ids, mask → features (the mean state, then the state at each mask) and each layer's keys and values."""
-    encoder = graph.encoder
     ids, mask = graph.input("ids", ["texts", "length"]), graph.input("mask", ["texts", "length"])
-    states, bias, shape = graph.start(ids, graph.integers(0), mask)
-    for number, layer in enumerate(encoder.stack):
-        states, keys, values = graph.whole_layer(layer, states, bias, shape)
+    states = graph.start(ids, graph.integers(0), mask)
+    for number, layer in enumerate(graph.encoder.stack):
+        states, keys, values = graph.whole_layer(layer, states)
         if with_memory:
             graph.output(f"keys_{number}", keys, graph.keys_shape, graph.float_type)
             graph.output(f"values_{number}", values, graph.values_shape, graph.float_type)
-    states = graph.unflatten(states, shape, encoder.shape.width)
-    pooled = [graph.mean_state(states, mask)]
+    states = graph.by_text(states)
+    pooled = [graph.mean_state(states)]
     if mask_positions:
         pooled.append(graph.op("Gather", states, graph.integers(mask_positions), axis=1))
     features = graph.reshape(graph.op("Concat", *pooled, axis=1), 0, -1)
-    graph.output("features", features, ["texts", encoder.shape.width * (1 + len(mask_positions))])
+    graph.output("features", features, ["texts", graph.width * (1 + len(mask_positions))])
+    return graph
 
 
-def build_pair_graph(graph: EncoderGraph, head: MatchHead) -> None:
+def pair_graph(graph: EncoderGraph, head: MatchHead) -> EncoderGraph:
     """ids, types, mask → a logit for each ordinary pair."""
-    encoder = graph.encoder
-    ids, types, mask = (graph.input(name, ["pairs", "length"]) for name in ("ids", "types", "mask"))
-    states, bias, shape = graph.start(ids, types, mask)
-    for layer in encoder.stack:
-        states, _, _ = graph.whole_layer(layer, states, bias, shape)
-    states = graph.unflatten(states, shape, encoder.shape.width)
-    graph.match_head(head, graph.op("Gather", states, graph.integers(0), axis=1))
+    states = graph.start(*(graph.input(name, ["pairs", "length"]) for name in ("ids", "types", "mask")))
+    for layer in graph.encoder.stack:
+        states, _, _ = graph.whole_layer(layer, states)
+    graph.match_head(head, graph.op("Gather", graph.by_text(states), graph.integers(0), axis=1))
+    return graph
 
 
-def build_candidate_graph(graph: EncoderGraph, head: MatchHead, text_precision: NumberFormat) -> None:
+def candidate_graph(graph: EncoderGraph, head: MatchHead, text_precision: NumberFormat) -> EncoderGraph:
     """Packed candidates and their texts' keys and values → a logit for each candidate.
 
     The tokens lie in one flat list, so padding costs nothing in the dense layers. For attention alone they
@@ -204,3 +202,4 @@ def build_candidate_graph(graph: EncoderGraph, head: MatchHead, text_precision: 
             states, context = graph.op("Gather", states, starts), graph.op("Gather", context, starts)
         states = graph.feed_forward_block(layer, states, context)
     graph.match_head(head, states)
+    return graph

@@ -1,6 +1,6 @@
 """Writing the reranker's ONNX graphs, and running them beside torch on a sample."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,17 +9,11 @@ import torch
 from labelpair_rerank.packing import candidate_sequences
 from labelpair_rerank.reranker import PackedReranker, PairReranker
 from labelpair_rerank.training.cross_encoder import CrossEncoder, KeyValues
-from paircore.onnx.runtime import Graph
 from paircore.onnx.text_encoder import EncodedBatch, TextEncoder, TextFormat
-from paircore.settings.schema import NumberFormat
 from paircore.store.graphs import RERANKER
-from pairtrain.export.checks import (
-    check_logits,
-    draw_samples,
-    enough_for,
-)
+from pairtrain.export.checks import check_logits, draw_samples, enough_for
 from pairtrain.export.exporter import Exporter, GraphTarget
-from pairtrain.export.graphs import EncoderGraph, build_candidate_graph, build_pair_graph
+from pairtrain.export.graphs import EncoderGraph, candidate_graph, pair_graph
 from pairtrain.export.int8 import calibrating
 
 TextCandidates = Sequence[tuple[str, Sequence[str]]]
@@ -47,19 +41,15 @@ def export_reranker_graphs(
     this one could undo its rounding.
     """
 
-    def logits(sample: TextCandidates, encoded_batch: EncodedBatch | None = None) -> list[np.ndarray]:
+    def logits(sample: TextCandidates, batch: EncodedBatch | None = None) -> list[np.ndarray]:
         candidates = [candidate_sequences(model.tokens, own, candidate_tokens) for _, own in sample]
-        if encoded_batch is None:
+        if batch is None:
             texts = text_format.sequences([text for text, _ in sample])
             return [
                 model.pairs([text], [own]).logits().numpy()
                 for text, own in zip(texts, candidates, strict=True)
             ]
-        flat = (
-            model.packed(_key_values(encoded_batch), encoded_batch.lengths.tolist(), candidates)
-            .logits()
-            .numpy()
-        )
+        flat = model.packed(_key_values(batch), batch.lengths.tolist(), candidates).logits().numpy()
         return np.split(flat, np.cumsum([len(own) for own in candidates])[:-1])
 
     calibration, checked = draw_samples(
@@ -74,15 +64,9 @@ def export_reranker_graphs(
                 logits([calibration[row] for row in batch.rows], batch)
             del text_encoder
 
-    def write(target: GraphTarget, build: Callable[..., None], *options: NumberFormat) -> Graph:
-        graph = EncoderGraph(target.precision, model.encoder, inputs)
-        build(graph, model.head, *options)
-        graph.save(target.path)
-        del graph
-        return target.load()
-
     def write_and_check_pairs(target: GraphTarget) -> None:
-        reranker = PairReranker(text_format, write(target, build_pair_graph), candidate_tokens)
+        pair_graph(EncoderGraph(target.precision, model.encoder, inputs), model.head).save(target.path)
+        reranker = PairReranker(text_format, target.load(), candidate_tokens)
         sample = enough_for(target, checked)
         sample = sample[: _MOST_ORDINARY_PAIRS // max(len(own) for _, own in sample)]
         found = reranker.logits([text for text, _ in sample], [own for _, own in sample])
@@ -91,10 +75,13 @@ def export_reranker_graphs(
     def write_and_check_packed(target: GraphTarget) -> None:
         assert text_part
         text_graph = exporter.graph(text_part, target.requested)
-        graph = write(target, build_candidate_graph, text_graph.precision)
-        reranker = PackedReranker(TextEncoder(text_format, text_graph.load()), graph, candidate_tokens)
+        graph = EncoderGraph(target.precision, model.encoder, inputs)
+        candidate_graph(graph, model.head, text_graph.precision).save(target.path)
+        del graph  # Or it would share the memory with its loaded copy.
+        text_encoder = TextEncoder(text_format, text_graph.load())
+        reranker = PackedReranker(text_encoder, target.load(), candidate_tokens)
         sample, found, expected = enough_for(target, checked), [], []
-        for batch in reranker.text_encoder.passes([text for text, _ in sample]):
+        for batch in text_encoder.passes([text for text, _ in sample]):
             own_groups = [sample[row] for row in batch.rows]
             found += reranker.logits_after(batch, [own for _, own in own_groups])
             expected += logits(own_groups, batch)
@@ -103,11 +90,11 @@ def export_reranker_graphs(
     exporter.export(folder, RERANKER, write_and_check_packed if text_part else write_and_check_pairs)
 
 
-def _key_values(encoded_batch: EncodedBatch) -> KeyValues:
+def _key_values(batch: EncodedBatch) -> KeyValues:
     def of_layer(number: int) -> torch.Tensor:
         keys, values = (
-            torch.from_numpy(encoded_batch.memory[f"{side}_{number}"].numpy()) for side in ("keys", "values")
+            torch.from_numpy(batch.memory[f"{side}_{number}"].numpy()) for side in ("keys", "values")
         )
-        return torch.stack([keys.mT, values])[:, : len(encoded_batch.rows), :, : encoded_batch.lengths.max()]
+        return torch.stack([keys.mT, values])[:, : len(batch.rows), :, : batch.lengths.max()]
 
     return of_layer
