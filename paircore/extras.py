@@ -28,25 +28,13 @@ def install_command(extra: str) -> str:
 
 
 def require_training() -> None:
-    _require("train", "Training an encoder", "\nOr use --preset fast, which needs none of them.")
-
-
-def require_pretraining() -> None:
-    _require("train", "Pre-training")
-
-
-def require_exporting() -> None:
-    _require("train", "Exporting a cross-encoder")
-
-
-def require_serving() -> None:
-    _require("serve", "Serving")
+    require_extra("train", "Training an encoder", "\nOr use --preset fast, which needs none of them.")
 
 
 def require_ray() -> None:
-    _require("ray", "Predicting with --ray")
+    require_extra("ray", "Predicting with --ray")
 
 
-def _require(extra: str, purpose: str, alternative: str = "") -> None:
+def require_extra(extra: str, purpose: str, alternative: str = "") -> None:
     if missing := [module for module in _MODULES[extra] if find_spec(module) is None]:
         raise SetupError(f"{purpose} needs {', '.join(missing)}. Run: {install_command(extra)}{alternative}")

@@ -7,7 +7,7 @@ from labelpair.cli import options
 from labelpair.terminal import TerminalProgress
 from labelpair.workflows.loading.input_checks import trained_columns
 from paircore.errors import SettingsError
-from paircore.extras import require_serving
+from paircore.extras import require_extra
 from paircore.store.model_folder import ModelFolder
 
 
@@ -30,7 +30,7 @@ def serve(
         raise SettingsError("There is nothing to serve. Give a MODEL, or --reranker NAME_OR_FOLDER.")
     if precision and not reranker:
         raise SettingsError("--precision is for --reranker. A model's is set in training, by `export.cpu`.")
-    require_serving()
+    require_extra("serve", "Serving")
     from labelpair_rerank.pretrained import load_pretrained
     from labelpair_serve.http.server import listen, run_server
     from labelpair_serve.http.service import Labeller, Service

@@ -12,7 +12,7 @@ import numpy as np
 
 from labelpair.outputs.rule import reserved
 from paircore.errors import DataError
-from paircore.extras import require_pretraining
+from paircore.extras import require_extra
 from paircore.io.columns.options import Columns
 from paircore.io.read.records import read_records
 from paircore.io.read.sources import Data
@@ -41,7 +41,7 @@ def pretrain_into(
     progress: Progress,
 ) -> dict[str, Any]:
     """Run, resume or, if it has ended, just report the job. The report has the held-out losses."""
-    require_pretraining()
+    require_extra("train", "Pre-training")
     with reserved(output):
         records = _distinct_records(data, columns, progress)
         texts, held_out = _split(records, plan.seed)

@@ -9,7 +9,7 @@ from paircascade.training.data import TrainingData
 from paircore.errors import DataError, SettingsError
 from paircore.labels import LabelSet, tail_labels
 from paircore.onnx.text_encoder import TextFormat
-from paircore.progress import Progress
+from paircore.progress import Progress, first_few
 from paircore.settings.methods import ClassifierSettings
 from paircore.settings.schema import NumberFormat
 from paircore.splits import group_numbers
@@ -63,8 +63,9 @@ def check_rows(
             "or more. Label more rows, or turn it off."
         )
     if small := list(compress(training_data.labels.ids, sizes < 2)):
+        named = first_few(small, _LABELS_NAMED)
         progress.warn(
-            f"A classifier needs two rows of a label to learn and test it. These have fewer: {_named(small)}."
+            f"A classifier needs two rows of a label to learn and test it. These have fewer: {named}."
         )
     for_the_tail = {
         "mixup": own.mixup and own.mixup_rows,
@@ -79,10 +80,6 @@ def check_rows(
 def check_words(words: Words, labels: LabelSet, progress: Progress) -> None:
     if alike := [label for label, own in zip(labels.ids, words, strict=True) if words.count(own) > 1]:
         progress.warn(
-            f"The classifier can't tell apart labels that have the same words, or none: {_named(alike)}. "
-            "Give them words of their own in `verbalizer`."
+            "The classifier can't tell apart labels that have the same words, or none: "
+            f"{first_few(alike, _LABELS_NAMED)}. Give them words of their own in `verbalizer`."
         )
-
-
-def _named(labels: list[str]) -> str:
-    return ", ".join(labels[:_LABELS_NAMED]) + " and others" * (len(labels) > _LABELS_NAMED)

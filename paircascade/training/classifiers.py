@@ -55,7 +55,7 @@ class ClassifierTrainer:
         backbone = extractor.backbone(own.backbone)
         self.format = view_format(own, backbone, extractor.settings.encoder, samples)
         self._mlm_head = MlmHead.of(backbone) if own.has_verbalizer else None
-        check_reading(own, backbone, self.format, extractor.precisions)
+        check_reading(own, backbone, self.format, extractor.exporter.requested)
         frozen = 0 if own.p_tuning else max(backbone.encoder.shape.layers - own.tuned_layers, 0)
         self.frozen_layers = FrozenLayers(
             backbone.encoder, frozen, self.format.mask_positions or [0], extractor.training_device

@@ -96,10 +96,6 @@ class FeatureExtractor:
             with progress.step(f"Exporting view {number}"):
                 self._add_view(f"{VIEW}-{number}", view, records)
 
-    @property
-    def precisions(self) -> list[NumberFormat]:
-        return self.exporter.requested
-
     def backbone(self, name: str | None) -> Backbone:
         """By default the encoder's."""
         name = name or str(self.settings.encoder.backbone)
@@ -140,7 +136,7 @@ class FeatureExtractor:
         for view in views:
             write_text_format(model, view.part, view.encoder.format)
         for part in [*(tower.part for tower in towers if tower.cache), *(view.part for view in views)]:
-            for requested in self.precisions:
+            for requested in self.exporter.requested:
                 path = self.exporter.graph(part, requested).path
                 shutil.copyfile(path, model / path.name)
 

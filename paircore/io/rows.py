@@ -10,6 +10,7 @@ from decimal import Decimal
 from typing import Any
 
 from paircore.errors import DataError
+from paircore.progress import first_few
 
 PREFIX = "labelpair_"
 """Of the columns that labelpair adds to the user's own. They are its own in any letter case."""
@@ -125,5 +126,4 @@ def any_text(value: Any) -> str:
 
 
 def listed(names: Sequence[str], most: int = 12) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(repr, names[:most])) + more
+    return first_few(list(map(repr, names)), most)

@@ -95,7 +95,7 @@ def replacement(path: Path, *, wait: bool = False) -> Iterator[Replacement]:
 
 @contextmanager
 def atomic_file(path: Path) -> Iterator[Path]:
-    """Yield a path to write to, which replaces `path` if the block succeeds. For labelpair's own files."""
+    """Yield a path for a file or folder that replaces `path` on success. For labelpair's own files."""
     with replacement(path, wait=True) as own, writing(path):
         yield own.draft
         own.commit()

@@ -3,8 +3,8 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Final
 
@@ -12,7 +12,7 @@ import numpy as np
 from safetensors.numpy import load, load_file, save
 
 from paircore.errors import ModelError
-from paircore.store.atomic import file_checksum, real_path, replacement, work_folder, writing
+from paircore.store.atomic import file_checksum, real_path, work_folder
 from paircore.store.manifest import Manifest
 
 MANIFEST = "manifest.json"
@@ -46,15 +46,6 @@ def seal(folder: Path, contents: Mapping[str, Any]) -> None:
 
 def write_manifest(folder: Path, manifest: Mapping[str, Any]) -> None:
     write_json(folder / MANIFEST, {**manifest, _OWN_CHECKSUM: _manifest_checksum(manifest)})
-
-
-@contextmanager
-def atomic_model(path: Path) -> Iterator[Path]:
-    """Yield a folder that replaces `path` on success. Only for models in labelpair's own cache."""
-    with replacement(path, wait=True) as own, writing(path):
-        own.draft.mkdir()
-        yield own.draft
-        own.commit()
 
 
 def model_files(path: Path) -> set[str]:

@@ -33,8 +33,7 @@ class LanguageModel:
     def loss(self, batch: MaskedBatch, *, simcse: bool) -> Tensor:
         """For SimCSE, the batch's second half holds the passages of its first, masked anew."""
         ids, attention_mask, predicted, labels = (
-            torch.from_numpy(each).to(self.model.device)
-            for each in (batch.ids, batch.attention_mask, batch.predicted, batch.labels)
+            torch.from_numpy(each).to(self.model.device) for each in batch
         )
         states = self.model.base_model(input_ids=ids, attention_mask=attention_mask).last_hidden_state
         losses = []

@@ -1,8 +1,8 @@
 """Texts cut into passages, and batches of them with tokens masked."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,7 @@ _TEXTS_AT_ONCE = 1_000
 _BATCHES_SORTED_TOGETHER = 20
 
 
-@dataclass(frozen=True)
-class MaskedBatch:
+class MaskedBatch(NamedTuple):
     """Padded passages for masked language modelling, and the original tokens as `labels`."""
 
     ids: np.ndarray

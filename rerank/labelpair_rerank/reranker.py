@@ -42,7 +42,6 @@ class Reranker(ABC):
     @abstractmethod
     def load(cls, graphs: FolderGraphs, text_part: str, candidate_tokens: int) -> Self: ...
 
-    @abstractmethod
     def logits(
         self,
         texts: Sequence[str],
@@ -50,6 +49,8 @@ class Reranker(ABC):
         passes: Mapping[TextEncoder, EncodedBatch] | None = None,
     ) -> list[np.ndarray]:
         """A text may have no candidates. `passes` has what encoders have already made of just these texts."""
+        queries = [Query(sequence) for sequence in self.text_format.sequences(texts)]
+        return self.query_logits(queries, self._sequences(candidates))
 
     @abstractmethod
     def query_logits(self, queries: Sequence[Query], candidates: Candidates) -> list[np.ndarray]:
@@ -150,15 +151,6 @@ class PairReranker(Reranker):
     @classmethod
     def load(cls, graphs: FolderGraphs, text_part: str, candidate_tokens: int) -> Self:
         return cls(read_text_format(graphs.folder, text_part), graphs.graph(RERANKER), candidate_tokens)
-
-    def logits(
-        self,
-        texts: Sequence[str],
-        candidates: Sequence[Sequence[str]],
-        passes: Mapping[TextEncoder, EncodedBatch] | None = None,
-    ) -> list[np.ndarray]:
-        queries = [Query(sequence) for sequence in self.text_format.sequences(texts)]
-        return self.query_logits(queries, self._sequences(candidates))
 
     def query_logits(self, queries: Sequence[Query], candidates: Candidates) -> list[np.ndarray]:
         tokens, shapes = self.text_format.tokens, self.graph.shapes

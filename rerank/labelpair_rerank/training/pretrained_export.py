@@ -10,14 +10,15 @@ from typing import cast
 import numpy as np
 
 from paircore.errors import LabelpairError
-from paircore.extras import require_exporting
+from paircore.extras import require_extra
 from paircore.onnx.runtime import Device
 from paircore.onnx.shapes import LENGTH_STEP
 from paircore.onnx.text_encoder import TextFormat
 from paircore.progress import Progress
 from paircore.settings.schema import NumberFormat
+from paircore.store.atomic import atomic_file
 from paircore.store.graphs import PRECISIONS, RERANKER, graph_name, write_text_format
-from paircore.store.model_folder import atomic_model, seal
+from paircore.store.model_folder import seal
 from pairtrain.export.exporter import Exporter
 
 _MOST_TOKENS = 1024
@@ -32,12 +33,13 @@ class _Notes(Progress):
 
 
 def export(name: str, path: Path, precision: NumberFormat, device: Device) -> None:
-    require_exporting()
+    require_extra("train", "Exporting a cross-encoder")
     from labelpair_rerank.training.cross_encoder import CrossEncoder
     from labelpair_rerank.training.export import export_reranker_graphs
     from pairtrain.backbones.loading import load_cross_encoder
 
-    with atomic_model(path) as draft:
+    with atomic_file(path) as draft:
+        draft.mkdir()
         backbone, longest = load_cross_encoder(name)
         backbone.tokens.simplifies = False  # Its scores are to be the original's.
         longest = min(longest, _MOST_TOKENS) // LENGTH_STEP * LENGTH_STEP

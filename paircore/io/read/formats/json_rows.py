@@ -11,7 +11,7 @@ from typing import Any
 from paircore.errors import DataError
 from paircore.io.limits import MAX_JSON_ARRAY_CHARACTERS, MAX_ROW_CHARACTERS
 from paircore.io.malformed import malformed
-from paircore.io.read.formats.text_files import GarbledLine, intact, read_marked_lines, too_long
+from paircore.io.read.formats.text_files import GarbledLine, read_marked_lines, too_long
 from paircore.io.rows import Row
 
 # Not strict: a raw tab inside a string has only one meaning.
@@ -29,22 +29,17 @@ def read_json_rows(path: Path, encoding: str | None) -> Iterator[Row]:
     if opening == "{" or (opening.startswith("[") and not opening.endswith("]")):
         yield from _document_rows(path, number, chain([first], (line for _, line in lines)))
     elif (second := next(filled, None)) is not None:
-        yield from _line_rows(path, chain([(number, first), second], filled))
+        for each in chain([(number, first), second], filled):
+            yield from _line_rows(path, *each)
     else:
         yield from _document_rows(path, number, [first])
 
 
-def _line_rows(path: Path, lines: Iterable[tuple[int, str]]) -> Iterator[Row]:
-    for number, line in lines:
-        if isinstance(line, GarbledLine):
-            yield malformed(number, line.reason)
-        elif len(line) > MAX_ROW_CHARACTERS:
-            yield malformed(number, too_long(f"{path}, line {number}", MAX_ROW_CHARACTERS))
-        else:
-            yield from _rows_of_line(path, number, line)
-
-
-def _rows_of_line(path: Path, number: int, line: str) -> list[Row]:
+def _line_rows(path: Path, number: int, line: str) -> list[Row]:
+    if isinstance(line, GarbledLine):
+        return [malformed(number, line.reason)]
+    if len(line) > MAX_ROW_CHARACTERS:
+        return [malformed(number, too_long(f"{path}, line {number}", MAX_ROW_CHARACTERS))]
     try:
         value = _DECODER.decode(line.rstrip().removesuffix(","))
     except (RecursionError, ValueError) as error:
@@ -76,7 +71,9 @@ def _document_rows(path: Path, first_line: int, lines: Iterable[str]) -> Iterato
 def _joined(path: Path, lines: Iterable[str]) -> str:
     text = io.StringIO()
     for line in lines:
-        text.write(intact(line))
+        if isinstance(line, GarbledLine):
+            raise DataError(line.reason)
+        text.write(line)
         if text.tell() > MAX_JSON_ARRAY_CHARACTERS:
             raise DataError(
                 f"{path}: a JSON array may have {MAX_JSON_ARRAY_CHARACTERS:,} characters at most. "

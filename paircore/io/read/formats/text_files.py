@@ -22,12 +22,6 @@ class GarbledLine(str):
     reason: str
 
 
-def intact(line: str) -> str:
-    if isinstance(line, GarbledLine):
-        raise DataError(line.reason)
-    return line
-
-
 def read_marked_lines(path: Path, encoding: str | None, max_characters: int) -> Iterator[str]:
     """Yield each line with its line end, and go on past a `GarbledLine`."""
     number = 0
