@@ -169,7 +169,7 @@ def _tuned(screen: _Screen) -> Iterator[tuple[str, tuple[np.ndarray, float]]]:
             for name, own in methods.items():
                 trainer = ClassifierTrainer(extractor, ClassifierSettings(**budget | own), records)
                 trainer.frozen_layers = shared_layers.setdefault(
-                    (trainer.own.backbone, trainer.frozen_layers.count), trainer.frozen_layers
+                    (trainer.config.backbone, trainer.frozen_layers.count), trainer.frozen_layers
                 )
                 path = screen.folder / f"classifier-{name}.npz"
                 yield name, kept(path, partial(held_out, trainer), partial(read_rows, trainer, records))

@@ -22,20 +22,23 @@ _BYTES_A_WEIGHT = {"int8": 1, "int8-blocks": 1, "float16": 2, "float32": 4}
 _LABELS_NAMED = 5
 
 
-def check_reading(
-    own: ClassifierSettings, backbone: Backbone, text_format: TextFormat, precisions: Iterable[NumberFormat]
+def check_format_and_size(
+    config: ClassifierSettings,
+    backbone: Backbone,
+    text_format: TextFormat,
+    precisions: Iterable[NumberFormat],
 ) -> None:
-    if own.has_verbalizer and not text_format.mask_positions:
+    if config.has_verbalizer and not text_format.mask_positions:
         raise SettingsError(
-            f"The head {own.head} reads the [MASK]s of a `prompt`. Give it a prompt with one."
+            f"The head {config.head} reads the [MASK]s of a `prompt`. Give it a prompt with one."
         )
-    if own.p_tuning and not text_format.prompt:
+    if config.p_tuning and not text_format.prompt:
         raise SettingsError(
             "`p_tuning` learns the vectors of a `prompt`. Give the classifier one to start from."
         )
     encoder = backbone.encoder
     layer = sum(weight.numel() for weight in encoder.stack[0].parameters())
-    layers = encoder.shape.layers + (own.folds - 1) * min(own.tuned_layers, encoder.shape.layers)
+    layers = encoder.shape.layers + (config.folds - 1) * min(config.tuned_layers, encoder.shape.layers)
     size = max(_BYTES_A_WEIGHT[each] for each in precisions)
     if (total := size * layers * layer + max(size, 2) * encoder.words.weight.numel()) > _MOST_GRAPH_BYTES:
         raise SettingsError(
@@ -45,32 +48,32 @@ def check_reading(
 
 
 def check_rows(
-    own: ClassifierSettings, training_data: TrainingData, multi_label: bool, progress: Progress
+    config: ClassifierSettings, training_data: TrainingData, multi_label: bool, progress: Progress
 ) -> None:
     targets = training_data.labels.targets(training_data.records)
     groups = group_numbers(training_data.records)
-    if (count := len(np.unique(groups))) < own.folds:
+    if (count := len(np.unique(groups))) < config.folds:
         raise DataError(
-            f"A classifier with {own.folds} folds needs as many groups of labelled rows, and there are "
+            f"A classifier with {config.folds} folds needs as many groups of labelled rows, and there are "
             f"{count}. Label more rows, or take it out of the settings."
         )
     sizes, tail = np.array([len(np.unique(groups[carries])) for carries in targets.T]), tail_labels(targets)
-    if own.lfme and multi_label:
+    if config.lfme and multi_label:
         raise SettingsError("`lfme` needs one label to a text, and the task is multi. Use `class_weights`.")
-    if own.lfme and min((sizes[tail] > 1).sum(), (sizes[~tail] > 1).sum()) < 2:
+    if config.lfme and min((sizes[tail] > 1).sum(), (sizes[~tail] > 1).sum()) < 2:
         raise DataError(
             "`lfme` needs two labels that are smaller than the mean and two that are not, each with two rows "
             "or more. Label more rows, or turn it off."
         )
     if small := list(compress(training_data.labels.ids, sizes < 2)):
-        named = first_few(small, _LABELS_NAMED)
         progress.warn(
-            f"A classifier needs two rows of a label to learn and test it. These have fewer: {named}."
+            "A classifier needs two rows of a label to learn and test it. "
+            f"These have fewer: {first_few(small, _LABELS_NAMED)}."
         )
     for_the_tail = {
-        "mixup": own.mixup and own.mixup_rows,
-        "r_drop": own.r_drop and own.r_drop_rows,
-        "augment": own.augment and own.augment_rows,
+        "mixup": config.mixup and config.mixup_rows,
+        "r_drop": config.r_drop and config.r_drop_rows,
+        "augment": config.augment and config.augment_rows,
     }
     for name, rows in for_the_tail.items():
         if rows == "tail" and not targets[:, tail].any():

@@ -12,7 +12,7 @@ from labelpair_recall.model import assemble_recall
 from labelpair_recall.scorers.classifier import ClassifierScorer, as_scores, probabilities_of
 from labelpair_recall.storage import CLASSIFIER
 from labelpair_recall.training_set import TrainingSet
-from paircascade.training.classifier_checks import check_reading, check_rows, check_words
+from paircascade.training.classifier_checks import check_format_and_size, check_rows, check_words
 from paircascade.training.data import TrainingData
 from paircascade.training.feature_extractor import FeatureExtractor
 from paircascade.training.pool import RecallStage, Teacher
@@ -49,25 +49,25 @@ class ClassifierTrainer:
     """Fine-tunes one classifier on folds. However often it trains, its frozen layers read each text once."""
 
     def __init__(
-        self, extractor: FeatureExtractor, own: ClassifierSettings, samples: Sequence[Record]
+        self, extractor: FeatureExtractor, config: ClassifierSettings, samples: Sequence[Record]
     ) -> None:
-        self.own, self._settings = own, extractor.settings
-        backbone = extractor.backbone(own.backbone)
-        self.format = view_format(own, backbone, extractor.settings.encoder, samples)
-        self._mlm_head = MlmHead.of(backbone) if own.has_verbalizer else None
-        check_reading(own, backbone, self.format, extractor.exporter.requested)
-        frozen = 0 if own.p_tuning else max(backbone.encoder.shape.layers - own.tuned_layers, 0)
+        self.config, self._settings = config, extractor.settings
+        backbone = extractor.backbone(config.backbone)
+        self.format = view_format(config, backbone, extractor.settings.encoder, samples)
+        self._mlm_head = MlmHead.of(backbone) if config.has_verbalizer else None
+        check_format_and_size(config, backbone, self.format, extractor.exporter.requested)
+        frozen = 0 if config.p_tuning else max(backbone.encoder.shape.layers - config.tuned_layers, 0)
         self.frozen_layers = FrozenLayers(
             backbone.encoder, frozen, self.format.mask_positions or [0], extractor.training_device
         )
-        self._augmenter = Augmenter(own, backbone.name, extractor.settings, extractor.training_device)
+        self._augmenter = Augmenter(config, backbone.name, extractor.settings, extractor.training_device)
 
     def check(self, training_data: TrainingData, progress: Progress) -> None:
-        check_rows(self.own, training_data, self._settings.task == "multi", progress)
+        check_rows(self.config, training_data, self._settings.task == "multi", progress)
         if self._mlm_head:
-            self._mlm_head.check(self.own.verbalizer, training_data.labels)
+            self._mlm_head.check(self.config.verbalizer, training_data.labels)
             profiled = self._profiled(training_data.records, training_data.labels)
-            words = self._mlm_head.words(self.own.verbalizer, profiled, many=self.own.head == "kpt")
+            words = self._mlm_head.words(self.config.verbalizer, profiled, many=self.config.head == "kpt")
             check_words(words, training_data.labels, progress)
 
     def fit(
@@ -79,10 +79,11 @@ class ClassifierTrainer:
         title: str = "Tuning the classifier",
     ) -> tuple[list[FoldClassifier], np.ndarray]:
         """The folds' models, and the labelled rows' held-out scores."""
-        own, seed, training_set = self.own, self._settings.seed, training_data.training_set(self._settings)
+        config, seed = self.config, self._settings.seed
+        training_set = training_data.training_set(self._settings)
         targets = training_set.targets[: training_set.labelled]
         groups = training_set.groups[: training_set.labelled]
-        fold_of_row = assign_folds(targets, groups, own.folds, seed)
+        fold_of_row = assign_folds(targets, groups, config.folds, seed)
         copies = self._augmented(training_data, fold_of_row, progress)
         models, scores = [], np.zeros(targets.shape)
         for fold in np.unique(fold_of_row).tolist():
@@ -92,8 +93,9 @@ class ClassifierTrainer:
                 training_set, seen, copies, teacher(held) if teacher else [], training_data.labels
             )
             new_model = self._model_maker(list(compress(training_data.records, ~held)), training_data.labels)
-            part, name = checkpoint and checkpoint.part(str(fold)), f"{title}, fold {fold + 1} of {own.folds}"
-            models.append(fit_fold(new_model, dataset, own, seed + fold, part, progress, name))
+            part = checkpoint and checkpoint.part(str(fold))
+            name = f"{title}, fold {fold + 1} of {config.folds}"
+            models.append(fit_fold(new_model, dataset, config, seed + fold, part, progress, name))
             scores[held] = self.scores(
                 models[-1:], list(compress(training_data.records, held)), training_data
             )
@@ -106,7 +108,7 @@ class ClassifierTrainer:
         if not records:
             return np.zeros((0, len(models[0].head.bias)))
         multi_label = self._settings.task == "multi"
-        sequences, owners = self.format.windows(self.texts(records), self.own.windows)
+        sequences, owners = self.format.windows(self.texts(records), self.config.windows)
         probabilities = [
             probabilities_of(model.logits(sequences).cpu().numpy(), multi_label) for model in models
         ]
@@ -114,26 +116,26 @@ class ClassifierTrainer:
         return as_scores(means, multi_label, np.flatnonzero(training_data.zero_shot).tolist())
 
     def texts(self, records: Sequence[Record]) -> list[str]:
-        return [fill(self.own.template, record) for record in records]
+        return [fill(self.config.template, record) for record in records]
 
     def _augmented(
         self, training_data: TrainingData, fold_of_row: np.ndarray, progress: Progress
     ) -> AugmentedTexts:
-        own, records = self.own, training_data.records
-        if not own.augment:
+        config, records = self.config, training_data.records
+        if not config.augment:
             return AugmentedTexts([], np.zeros(0, dtype=int))
-        sources = copied_rows(training_data.labels.targets(records), own.augment_rows, self._settings.seed)
+        sources = copied_rows(training_data.labels.targets(records), config.augment_rows, self._settings.seed)
         texts, label_words = self.texts(records), [""] * len(records)
         # A copy is learnt by all the other folds, so its label's keywords may come only from its own.
-        for fold in np.unique(fold_of_row) if "cbert" in own.augment else ():
+        for fold in np.unique(fold_of_row) if "cbert" in config.augment else ():
             labels = self._profiled(list(compress(records, fold_of_row == fold)), training_data.labels)
             words = {label.id: label.wording or " ".join(label.keywords[:3]) for label in labels}
             for row in np.flatnonzero(fold_of_row == fold).tolist():
                 label_words[row] = " ".join(words[label] for label in records[row].labels or ())
-        read = [self.format.tokens.head(texts[row], own.max_tokens * own.windows) for row in sources.tolist()]
-        return AugmentedTexts(
-            self._augmenter.rewrite(read, [label_words[row] for row in sources.tolist()], progress), sources
-        )
+        rows, most = sources.tolist(), config.max_tokens * config.windows
+        read = [self.format.tokens.head(texts[row], most) for row in rows]
+        rewritten = self._augmenter.rewrite(read, [label_words[row] for row in rows], progress)
+        return AugmentedTexts(rewritten, sources)
 
     def _profiled(self, records: Sequence[Record], labels: LabelSet) -> LabelSet:
         return Profiles(records, labels, self._settings.profiles, self._settings.seed).labels
@@ -161,7 +163,7 @@ class ClassifierTrainer:
         ]
         weights = np.ones(len(texts))
         weights[len(texts) - len(pseudo_labelled) :] /= self._settings.unlabeled.true_weight
-        sequences, owners = self.format.windows(texts, self.own.windows)
+        sequences, owners = self.format.windows(texts, self.config.windows)
         tail = tail_labels(training_set.targets[: training_set.labelled])
         return ClassifierDataset(
             sequences, np.concatenate(targets)[owners], weights[owners], training_set.multi_label, tail
@@ -169,17 +171,18 @@ class ClassifierTrainer:
 
     def _model_maker(self, records: Sequence[Record], labels: LabelSet) -> Callable[[], FoldClassifier]:
         """A verbalizer's keywords come from the fold's own rows."""
-        own, places = self.own, len(self.frozen_layers.places)
+        config, places = self.config, len(self.frozen_layers.places)
         if mlm_head := self._mlm_head:
-            words = mlm_head.words(own.verbalizer, self._profiled(records, labels), many=own.head == "kpt")
+            profiled = self._profiled(records, labels)
+            words = mlm_head.words(config.verbalizer, profiled, many=config.head == "kpt")
 
         def new_head() -> Head:
             if mlm_head:
-                return VerbalizerHead(mlm_head, words, places, knowledgeable=own.head == "kpt")
-            return FRESH_HEADS[own.head](len(labels), self.frozen_layers.encoder.shape.width, places)
+                return VerbalizerHead(mlm_head, words, places, knowledgeable=config.head == "kpt")
+            return FRESH_HEADS[config.head](len(labels), self.frozen_layers.encoder.shape.width, places)
 
         return lambda: FoldClassifier(
-            self.frozen_layers, own.tuned_layers, new_head(), len(self.format.lead) * own.p_tuning
+            self.frozen_layers, config.tuned_layers, new_head(), len(self.format.lead) * config.p_tuning
         )
 
 
@@ -197,24 +200,21 @@ def with_classifiers(
     training_set = training_data.training_set(extractor.settings)
     multi_label, zero_shot = training_set.multi_label, np.flatnonzero(training_data.zero_shot).tolist()
     for number, trainer in enumerate(trainers, 1):
-        part, own = f"{CLASSIFIER}-{number}", trainer.own
+        part, config = f"{CLASSIFIER}-{number}", trainer.config
         title = f"Tuning classifier {number}" if len(trainers) > 1 else "Tuning the classifier"
         models, held_out = trainer.fit(
             training_data, stage.teacher, checkpoint and checkpoint.part(part), progress, title
         )
-        scores.append(
-            np.concatenate([held_out, trainer.scores(models, stage.pseudo_labelled, training_data)])[
-                ..., None
-            ]
-        )
+        of_pool = trainer.scores(models, stage.pseudo_labelled, training_data)
+        scores.append(np.concatenate([held_out, of_pool])[..., None])
         with progress.step("Exporting the classifier"):
-            texts = sample_texts(own, training_data.records)
+            texts = sample_texts(config, training_data.records)
             export_classifier_graphs(
                 extractor.exporter, folder, part, models, trainer.format, texts, competing=not multi_label
             )
             write_text_format(folder, part, trainer.format)
         graph = Graph(extractor.exporter.graph(part).path, extractor.device, bulk=True)
-        view = View(part, own.template, own.windows, TextEncoder(trainer.format, graph))
+        view = View(part, config.template, config.windows, TextEncoder(trainer.format, graph))
         scorers.append(ClassifierScorer(view, len(models), multi_label, zero_shot))
     joined = np.concatenate(scores, axis=-1)
     held_out = joined[: training_set.labelled]

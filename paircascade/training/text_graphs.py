@@ -62,6 +62,8 @@ def export_text_graphs(
     *,
     with_memory: bool,
 ) -> None:
+    """`with_memory` also outputs each layer's keys and values, for a packed reranker to attend to."""
+
     def features(sample: Sequence[list[int]]) -> np.ndarray:
         tops = (encoder.hidden_states(sequence)[-1] for sequence in sample)
         return np.stack([torch.cat([top.mean(dim=0), *top[text_format.mask_positions]]) for top in tops])

@@ -32,15 +32,14 @@ class Augmenter:
     """Rewrites texts by the methods in a classifier's `augment`."""
 
     def __init__(
-        self, own: ClassifierSettings, backbone: str, settings: Settings, device: torch.device
+        self, config: ClassifierSettings, backbone: str, settings: Settings, device: torch.device
     ) -> None:
         """Loads all that it needs now, so that a wrong name fails before any long step."""
-        self._methods, seed = own.augment, settings.seed
-        self._editor = WordEditor(settings.profiles, own.synonyms, seed)
-        self._cbert = Cbert(backbone, device, seed) if "cbert" in own.augment else None
-        self._translator = (
-            BackTranslator(own.translators, own.translator_prompts, device, seed) if own.translators else None
-        )
+        self._methods, seed = config.augment, settings.seed
+        self._editor = WordEditor(settings.profiles, config.synonyms, seed)
+        self._cbert = Cbert(backbone, device, seed) if "cbert" in config.augment else None
+        names, prompts = config.translators, config.translator_prompts
+        self._translator = BackTranslator(names, prompts, device, seed) if names else None
 
     def rewrite(self, texts: Sequence[str], labels: Sequence[str], progress: Progress) -> list[str]:
         """The methods take turns. `labels` has the words for each text's labels."""

@@ -85,6 +85,7 @@ class Encoder(nn.Module):
 
     @property
     def stack(self) -> list[Layer]:
+        """`layers`, with their type, which a `ModuleList` loses."""
         return [layer for layer in self.layers if isinstance(layer, Layer)]
 
     def tunable_copy(self, tuned_layers: int) -> "Encoder":

@@ -65,18 +65,18 @@ class Backbone:
 
 def load_backbone(name: str) -> Backbone:
     """Load a Hugging Face model by its name or from a folder."""
-    tokenizer, checkpoint, _ = _load_checkpoint(
+    tokenizer, checkpoint, _ = _from_pretrained(
         name, "give --backbone a folder that holds the model, or use --preset fast, which downloads nothing"
     )
     kinds = " ".join(checkpoint.config.architectures or ())
     fills_masks = tokenizer.mask_token_id is not None and ("MaskedLM" in kinds or "PreTraining" in kinds)
     tokens = _backbone_tokens(name, tokenizer)
-    return _copy(name, tokens, checkpoint, fills_masks and not _is_sentence_encoder(name))
+    return _as_backbone(name, tokens, checkpoint, fills_masks and not _is_sentence_encoder(name))
 
 
 def load_language_model(name: str) -> LanguageModel:
     """A backbone to train further. It reads a text just as `load_backbone`'s will."""
-    tokenizer, checkpoint, missing = _load_checkpoint(
+    tokenizer, checkpoint, missing = _from_pretrained(
         name, "or give --backbone a folder that holds the model"
     )
     if hasattr(checkpoint, "classifier"):
@@ -86,7 +86,7 @@ def load_language_model(name: str) -> LanguageModel:
         )
     tokens = _backbone_tokens(name, tokenizer)
     # Copying also refuses, before the long run, a variant that `train` would refuse after it.
-    positions = _copy(name, tokens, checkpoint, fills_masks=False).encoder.shape.positions
+    positions = _as_backbone(name, tokens, checkpoint, fills_masks=False).encoder.shape.positions
     weights = {key: weight for key, weight in checkpoint.state_dict().items() if key not in missing}
     if tokens.mask is not None and not _is_sentence_encoder(name):
         model, loading = transformers.AutoModelForMaskedLM.from_pretrained(
@@ -102,17 +102,18 @@ def load_language_model(name: str) -> LanguageModel:
 
 def load_cross_encoder(name: str) -> tuple[Backbone, int]:
     """A pretrained cross-encoder just as it is, and the most tokens that it reads of a pair."""
-    tokenizer, checkpoint, _ = _load_checkpoint(name, "or give a folder that holds the model")
+    tokenizer, checkpoint, _ = _from_pretrained(name, "or give a folder that holds the model")
     if not hasattr(checkpoint, "classifier") or checkpoint.config.num_labels > 2:
         raise ModelError(
             f"{name!r} is not a cross-encoder: it has no head that gives a pair one score. "
             "Use a reranking model, such as cross-encoder/ms-marco-MiniLM-L6-v2."
         )
-    backbone = _copy(name, _copy_tokenizer(name, tokenizer, lowercase=False), checkpoint, fills_masks=False)
+    tokens = _copy_tokenizer(name, tokenizer, lowercase=False)
+    backbone = _as_backbone(name, tokens, checkpoint, fills_masks=False)
     return backbone, min(tokenizer.model_max_length, backbone.encoder.shape.positions)
 
 
-def _load_checkpoint(name: str, other_ways: str) -> tuple[Any, Any, set[str]]:
+def _from_pretrained(name: str, other_ways: str) -> tuple[Any, Any, set[str]]:
     """The tokenizer, the model, and the weights that its files lack, which are random."""
     if is_unfinished(Path(name)):
         raise ModelError(f"The pre-training in {name} is unfinished. Run its `labelpair pretrain` again.")
@@ -141,7 +142,7 @@ def first_line(error: Exception) -> str:
     return (str(error).strip() or repr(error)).splitlines()[0]
 
 
-def _copy(name: str, tokens: Tokens, checkpoint: Any, fills_masks: bool) -> Backbone:
+def _as_backbone(name: str, tokens: Tokens, checkpoint: Any, fills_masks: bool) -> Backbone:
     encoder = _copy_encoder(checkpoint.base_model)
     _check_copy(name, encoder, checkpoint.base_model)
     return Backbone(name, tokens, encoder, _copy_head(checkpoint), fills_masks)

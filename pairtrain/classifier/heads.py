@@ -12,7 +12,7 @@ from pairtrain.export.graph_builder import GraphBuilder
 
 _INNER_WIDTH = 256
 _KERNEL = 3
-_FIRST_SPREAD = 0.3
+_INITIAL_STD = 0.3
 _COSINE_SCALE = 14.0
 _SAMPLE_ROWS = 512
 _ROWS_A_PROTOTYPE = 32
@@ -124,7 +124,7 @@ class LayersHead(FreshHead):
         super().__init__(labels, width)
         self.register_buffer("centre", torch.zeros(1))
         # Behind weights of 0, the inner part would hardly learn in a few hundred steps.
-        nn.init.normal_(self.weight, std=_FIRST_SPREAD)
+        nn.init.normal_(self.weight, std=_INITIAL_STD)
 
     def centre_on(self, batches: Iterable[Tensor]) -> None:
         self.centre = torch.cat(list(batches)).mean(dim=0)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 _BINS = 10
 _MOMENTUM = 0.75
 """A batch of 16 is too small to show a density by itself."""
-_LEAST_MISS = 1e-6
+_LEAST_ERROR = 1e-6
 """A power below 1 has no slope at 0."""
 
 
@@ -31,7 +31,7 @@ class GradientHarmoniser(nn.Module):
 
 def focal_weights(losses: Tensor, gamma: float) -> Tensor:
     """(1 − p)^γ, where each loss is −log p of the right answer."""
-    return (1 - (-losses).exp()).clamp(min=_LEAST_MISS) ** gamma
+    return (1 - (-losses).exp()).clamp(min=_LEAST_ERROR) ** gamma
 
 
 def class_weights(targets: np.ndarray, *, multi_label: bool) -> np.ndarray:
