@@ -1,0 +1,1 @@
+"""Finding texts that are copies or near copies of each other."""
