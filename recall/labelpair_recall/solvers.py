@@ -9,12 +9,15 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.special import expit, softmax
 
+from labelpair_recall.features.lexical import all_cosines
 from labelpair_recall.scorers.base import FOLDS, Sample, Solver
 from labelpair_recall.training_set import TrainingSet
+from paircore.settings.schema import Settings
 from paircore.splits import assign_folds, rows_by_group
 from paircore.threads import cores, map_in_threads
 
 _SVM_COST = 0.7
+_MOST_CELLS_FOR_SVM = 2_000_000
 _ROWS_AT_ONCE = 8192
 Linear = tuple[np.ndarray, np.ndarray]
 """A features × labels array of weights, and a bias for each label."""
@@ -25,6 +28,30 @@ _LEAST_ERROR = 0.02
 _MOST_ROW_WEIGHT = 4.0
 _LOGITS_A_UNIT = 15.0
 """Brings the scores to the scale of ridge's, which fusion expects."""
+
+
+def sparse_cross_fit(
+    rows: sparse.csr_matrix, training_set: TrainingSet, settings: Settings
+) -> tuple[Linear, np.ndarray]:
+    """A linear model of sparse features by the solver that suits the data, and out-of-fold scores."""
+    if primal := _primal(rows, training_set, settings):
+        (weights, bias), held_out = primal.cross_fit(training_set)
+    else:
+        coefficients, held_out = kernel_ridge(all_cosines(rows), training_set, settings.lexical.ridge)
+        weights, bias = rows.T @ coefficients, np.zeros(coefficients.shape[1])
+    return (np.ascontiguousarray(weights), bias), held_out
+
+
+def sparse_solver(rows: sparse.csr_matrix, training_set: TrainingSet, settings: Settings) -> Solver:
+    return _primal(rows, training_set, settings) or kernel_solver(all_cosines(rows), settings.lexical.ridge)
+
+
+def _primal(rows: sparse.csr_matrix, training_set: TrainingSet, settings: Settings) -> "Primal | None":
+    """`None` where kernel ridge serves. If most rows lack any one label, an SVM does better."""
+    large, multi_label = training_set.given > settings.recall.kernel_rows, training_set.multi_label
+    if large and training_set.given * training_set.targets.shape[1] > _MOST_CELLS_FOR_SVM:
+        return Sgd(rows, multi_label, settings.seed)
+    return LinearSvm(rows, multi_label, settings.seed) if large or multi_label else None
 
 
 def kernel_ridge(

@@ -8,6 +8,7 @@ import numpy as np
 
 from paircore.labels import LabelSet
 from paircore.records import Record
+from paircore.rules.parser import positive_terms
 from paircore.splits import group_numbers
 
 if TYPE_CHECKING:
@@ -34,15 +35,19 @@ class TrainingSet:
     """A mask of the labels that have words to go by, but no example."""
     neighbourhood: "Neighbourhood | None" = None
     """The pool's encoder features, where self-training found that smoothing with them helps."""
+    labels: LabelSet | None = None
+    """As the user gave them, for their rules, codes and keywords."""
 
     @classmethod
     def gather(cls, records: Sequence[Record], labels: LabelSet, *, multi_label: bool) -> "TrainingSet":
         rows = list(records)
         for label in labels:
-            texts = label.name, *label.aliases, label.description, " ".join(label.keywords), *label.examples
+            words = " ".join((*label.keywords, *positive_terms(label.rule)))
+            texts = label.name, *label.aliases, label.description, words, *label.examples
             rows += [Record(label.id, {"text": text}, (label.id,)) for text in texts if text]
         targets, zero_shot = labels.targets(rows), labels.without_examples(records)
-        return cls(rows, targets, group_numbers(rows), multi_label, len(records), zero_shot=zero_shot)
+        groups = group_numbers(rows)
+        return cls(rows, targets, groups, multi_label, len(records), zero_shot=zero_shot, labels=labels)
 
     @property
     def given(self) -> int:

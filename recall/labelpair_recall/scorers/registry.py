@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
@@ -66,6 +67,12 @@ def applicable_scorers(
     return [
         each for each in map(find_scorer, kinds) if each and each.applies(training_set, encoded, settings)
     ]
+
+
+def stack_scores(scores: Sequence[np.ndarray]) -> np.ndarray:
+    """Rows × labels × scorers. NaN is no score, as for a row without codes: the lexical one stands in."""
+    stacked = np.stack(scores, axis=-1)
+    return np.where(np.isnan(stacked), stacked[..., :1], stacked)
 
 
 @cache

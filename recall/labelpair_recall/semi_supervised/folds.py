@@ -12,7 +12,7 @@ from labelpair_recall.features.text_index import Neighbourhood, TextIndex
 from labelpair_recall.fusion import Fusion
 from labelpair_recall.model import calibrate, calibration_rows
 from labelpair_recall.scorers.base import Sample, Solver, TrainableScorer, rows_of
-from labelpair_recall.scorers.registry import applicable_scorers
+from labelpair_recall.scorers.registry import applicable_scorers, stack_scores
 from labelpair_recall.semi_supervised.pseudo_labels import PseudoLabels
 from labelpair_recall.shortlist import answers
 from labelpair_recall.training_set import TrainingSet, row_weights
@@ -150,7 +150,7 @@ class FoldTrainer:
         if not len(rows):
             return np.zeros((len(state.seen) + len(self.pool), given.shape[1], len(self.solvers)))
         sample = Sample(rows, np.concatenate([given, pseudo_labelled]), weights)
-        return np.stack([solve(sample) for solve in self.solvers.values()], axis=-1)
+        return stack_scores([solve(sample) for solve in self.solvers.values()])
 
     def evaluate(self, states: Sequence[FoldState]) -> OutOfFoldEvaluation:
         scores = np.zeros((self.training_set.labelled, *states[0].held_out_scores.shape[1:]))

@@ -8,6 +8,7 @@ import numpy as np
 from labelpair_recall.features.text_index import TextIndex
 from paircore.records import Record
 from paircore.settings.schema import Settings
+from paircore.splits import group_numbers
 
 _MOST_KERNEL_ROWS, _FEWEST_ALLOWED = 16_000, 4000
 _COMPARED = 2000
@@ -36,9 +37,7 @@ def domain_similarity(pool: Sequence[Record], records: Sequence[Record], setting
     The halves share no group, whose texts are unusually alike. `None` if there are too few texts to tell.
     """
     random = np.random.default_rng(settings.seed)
-    groups = np.unique(
-        [record.group or f"#{row}" for row, record in enumerate(records)], return_inverse=True
-    )[1]
+    groups = group_numbers(records)
     is_first = random.permutation(len(groups))[groups] % 2 == 0
     first, second = (list(compress(records, mask)) for mask in (is_first, ~is_first))
     size = min(len(pool), len(first), len(second), _COMPARED)
