@@ -16,7 +16,8 @@ _NOTHING = re.compile(
         | \#[a-z/0]++[!?]  # A spreadsheet's error.
         | [\W\d_]
         | (?:no|not|without)\ (?:data|information|description|english|(?=[a-z]))
-        | (?:{"|".join(_ENGLISH.split())}|is\ (?=not|un))(?![a-z])
+        | (?:{"|".join(_ENGLISH.split())})(?![a-z])
+        | is\ (?=not|un)
         | (?:{"|".join(_CHINESE.split())})(?:数据|信息)?
         | lorem\ ipsum.*
         | ([^\W\d_])\1{{2,}}+

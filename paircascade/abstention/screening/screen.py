@@ -3,7 +3,7 @@
 import json
 import random
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -37,6 +37,8 @@ class TextScreen:
     """A mask of those that the model's texts are in."""
     fields: Collection[str]
     label_words: Collection[str]
+    names: Mapping[str, str]
+    """Of the labels, by id."""
     learnt_junk: bool
     multilingual: bool
     """Whether its encoder may well read another script, though no held-out row shows it."""
@@ -69,7 +71,8 @@ class TextScreen:
             counts = label_words.by_script.sum(axis=0)
             scripts = counts >= _LEAST_SHARE_OF_WORDS * counts.sum()
         vocabulary, learnt_junk = Vocabulary.fit(words, label_words), junk > _MOST_SHARE_OF_JUNK * len(rows)
-        return cls(vocabulary, scripts, fields, set(phrases), learnt_junk, multilingual)
+        names = {label.id: _folded(label.wording) for label in labels if len(label.wording) > 1}
+        return cls(vocabulary, scripts, fields, set(phrases), names, learnt_junk, multilingual)
 
     def __call__(self, records: Sequence[Record]) -> tuple[np.ndarray, np.ndarray]:
         """Masks of the rows that are unreadable, and of those that are that or unfamiliar."""
@@ -95,12 +98,19 @@ class TextScreen:
         self, records: Sequence[Record], predictions: Iterable[Prediction], *, strict: bool
     ) -> Iterator[Prediction]:
         """Marks the unfamiliar rows for review. They lose their labels if unreadable, or if `strict`."""
-        unreadable, unfamiliar = self(records)
-        declined = (unfamiliar if strict else unreadable).tolist()
-        for each, is_marked, is_declined in zip(predictions, unfamiliar.tolist(), declined, strict=True):
-            if is_declined:
-                each = replace(each, labels=[], paths=None if each.paths is None else [])
-            yield replace(each, review=True, doubt="no_fit") if is_marked else each
+        masks = (mask.tolist() for mask in self(records))
+        for record, each, unreadable, unfamiliar in zip(records, predictions, *masks, strict=True):
+            if unreadable or (unfamiliar and not self._names_its_answer(record, each)):
+                each = replace(each, review=True, doubt="no_fit")
+                if unreadable or strict:
+                    each = replace(each, labels=[], paths=None if each.paths is None else [])
+            yield each
+
+    def _names_its_answer(self, record: Record, prediction: Prediction) -> bool:
+        """Then it is of the model's field, however new its other words are."""
+        title = _folded(record.title)
+        named = (self.names[label] for label in prediction.labels if label in self.names)
+        return any(name in title and not is_placeholder(name) for name in named) and not is_repetition(title)
 
     def _is_foreign(self, words: HashedWords) -> np.ndarray:
         return words.by_script @ self.scripts < _LEAST_SHARE_OF_WORDS * words.by_script.sum(axis=1)
