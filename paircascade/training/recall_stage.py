@@ -74,7 +74,7 @@ def _zero_shot_stage(
     pool, ids = used_pool(training_data, settings), training_data.labels.ids
     encoded = source.features([*training_set.records, *pool], progress, 0) if source else None
     with progress.step("Fitting recall"):
-        recall, pseudo_targets, probabilities = zero_shot_recall(training_set, pool, encoded, settings)
+        recall, pseudo_targets, probabilities, *_ = zero_shot_recall(training_set, pool, encoded, settings)
     pseudo_labels = [
         PseudoLabel(replace(pool[row], labels=(ids[column],)), float(probabilities[row, column]), 1)
         for row, column in np.argwhere(pseudo_targets).tolist()

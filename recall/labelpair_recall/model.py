@@ -7,7 +7,7 @@ import numpy as np
 
 from labelpair_recall.fusion import Fusion
 from labelpair_recall.scorers.base import Scorer, TrainableScorer
-from labelpair_recall.scorers.registry import applicable_scorers
+from labelpair_recall.scorers.registry import applicable_scorers, stack_scores
 from labelpair_recall.shortlist import Shortlist, fit_multi_label_threshold
 from labelpair_recall.training_set import TrainingSet, label_balance
 from paircore.records import Record
@@ -34,7 +34,7 @@ class Recall:
 
     def scores(self, records: Sequence[Record], encoded: np.ndarray | None) -> np.ndarray:
         """Rows × labels × scorers."""
-        return np.stack([each.score(records, encoded) for each in self.scorers], axis=-1)
+        return stack_scores([each.score(records, encoded) for each in self.scorers])
 
     def lexical_scores(self, records: Sequence[Record]) -> np.ndarray:
         """Rows × labels × 1."""
@@ -65,7 +65,7 @@ def fit_scorers(
     """Those of `classes` or else all that apply, and the labelled rows' held-out scores."""
     classes = classes or applicable_scorers(training_set, encoded, settings)
     fitted = [each.cross_fit(training_set, encoded, settings) for each in classes]
-    scores = np.stack([held_out[: training_set.labelled] for _, held_out in fitted], axis=-1)
+    scores = stack_scores([held_out[: training_set.labelled] for _, held_out in fitted])
     return [scorer for scorer, _ in fitted], scores.astype(np.float64)
 
 

@@ -7,15 +7,14 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from labelpair_recall.features.lexical import MOST_NGRAMS, LexicalFeatures, all_cosines
+from labelpair_recall.features.lexical import MOST_NGRAMS, LexicalFeatures
 from labelpair_recall.scorers.base import LinearScorer, Solver, State, ZeroShotPrior
-from labelpair_recall.solvers import LinearSvm, Primal, Sgd, kernel_ridge, kernel_solver
+from labelpair_recall.solvers import sparse_cross_fit, sparse_solver
 from labelpair_recall.training_set import TrainingSet
 from paircore.records import Record
 from paircore.settings.schema import Settings
 
 _MOST_WEIGHTS = 60_000_000
-_MOST_CELLS_FOR_SVM = 2_000_000
 _VOTE_SHARPNESS = 0.3
 """Shared n-grams have a long tail, in which one neighbour would outvote all the others."""
 
@@ -34,13 +33,8 @@ class LexicalScorer(LinearScorer):
         cls, training_set: TrainingSet, encoded: np.ndarray | None, settings: Settings
     ) -> tuple[Self, np.ndarray]:
         features = _fit_features(training_set.records, training_set, settings)
-        rows = features(training_set.records)
-        if primal := _primal(rows, training_set, settings):
-            (weights, bias), held_out = primal.cross_fit(training_set)
-        else:
-            coefficients, held_out = kernel_ridge(all_cosines(rows), training_set, settings.lexical.ridge)
-            weights, bias = rows.T @ coefficients, np.zeros(coefficients.shape[1])
-        return cls(np.ascontiguousarray(weights), bias, features), held_out
+        (weights, bias), held_out = sparse_cross_fit(features(training_set.records), training_set, settings)
+        return cls(weights, bias, features), held_out
 
     @classmethod
     def solver(
@@ -48,8 +42,7 @@ class LexicalScorer(LinearScorer):
     ) -> Solver:
         records = [*training_set.records, *pool]
         rows = _fit_features(records, training_set, settings)(records)
-        primal = _primal(rows, training_set, settings)
-        return primal or kernel_solver(all_cosines(rows), settings.lexical.ridge)
+        return sparse_solver(rows, training_set, settings)
 
     def score(self, records: Sequence[Record], encoded: np.ndarray | None = None) -> np.ndarray:
         return self.features(records) @ self.weights + self.bias
@@ -71,11 +64,3 @@ def _fit_features(
 ) -> LexicalFeatures:
     most = min(MOST_NGRAMS, _MOST_WEIGHTS // training_set.targets.shape[1])
     return LexicalFeatures.fit(records, settings, most)
-
-
-def _primal(rows: sparse.csr_matrix, training_set: TrainingSet, settings: Settings) -> Primal | None:
-    """`None` where kernel ridge serves. If most rows lack any one label, an SVM does better."""
-    large, multi_label = training_set.given > settings.recall.kernel_rows, training_set.multi_label
-    if large and training_set.given * training_set.targets.shape[1] > _MOST_CELLS_FOR_SVM:
-        return Sgd(rows, multi_label, settings.seed)
-    return LinearSvm(rows, multi_label, settings.seed) if large or multi_label else None
