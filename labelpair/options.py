@@ -29,6 +29,7 @@ class ColumnOptions(TypedDict, total=False):
         encoding: That of text files, such as `"big5"`.
         sheet: A workbook's sheet, by name or number.
         label_level: Cut IPC and CPC codes down to `"section"`, `"class"` or `"subclass"`.
+        prefix: In a sheet with several models' results, the prefix of those whose corrections are read.
     """
 
     text_col: Column | Sequence[Column]
@@ -39,6 +40,7 @@ class ColumnOptions(TypedDict, total=False):
     encoding: str | None
     sheet: str | None
     label_level: LabelLevel | None
+    prefix: str | None
 
 
 class SettingsOptions(TypedDict, total=False):

@@ -103,6 +103,7 @@ COLUMNS = OptionGroup(
         "encoding": _text("Of text files, such as big5. [default: detected]"),
         "sheet": _text("A workbook's sheet, by name or number. [default: detected]"),
         "label_level": Annotated[LabelLevel | None, Option(help="Cut IPC and CPC codes down to this level.")],
+        "prefix": _text("Of a model's columns in a tagged sheet. [default: the model's, or labelpair]"),
     },
 )
 SETTINGS = OptionGroup(

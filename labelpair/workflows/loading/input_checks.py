@@ -47,6 +47,7 @@ def trained_columns(folder: ModelFolder) -> Columns:
         "fields": tuple(manifest["fields"]),
         "text": tuple(manifest["columns"]["text"]),
         "own_labels": not any(map(code_level, manifest["label_counts"])),
+        "label_ids": (*manifest["label_counts"], *manifest.get("retired_labels", ())),
     }
     return Columns(**manifest["columns"] | learnt)
 

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from paircore.errors import DataError
 from paircore.io.columns.known_names import EXPORT_NAMES, MEANINGS, TAGS, Meaning
+from paircore.io.columns.results import ResultColumns, find_facets
 from paircore.io.rows import PREFIX, Row, any_text, name_key
 
 DASH = "-"
@@ -69,6 +70,14 @@ class Header:
         roles = {meaning.role for meaning in self.meanings.values()}
         return {"publication", "codes"} <= roles or not _EXPORT_KEYS.isdisjoint(self.keys.values())
 
+    @cached_property
+    def facets(self) -> tuple[ResultColumns, ...]:
+        return find_facets(self.names)
+
+    def is_result(self, name: str) -> bool:
+        """Whether labelpair wrote the column."""
+        return name.startswith(PREFIX) or any(facet.suffix_of(name) for facet in self.facets)
+
     def is_field_tag(self, name: str) -> bool:
         """Beside `TI` and `AB`, a name such as `DT` is one of the database's fields too."""
         return bool(_FIELD_TAG.fullmatch(name)) and any(self.keys[known] in TAGS for known in self.meanings)
@@ -83,7 +92,7 @@ class Header:
     def unknown(self, taken: Collection[str | None]) -> list[str]:
         """The columns that only their content could give a part."""
         free = (name for name in self.names if name not in self.meanings and name not in taken)
-        return [name for name in free if not name.startswith(PREFIX)] if self.is_table else []
+        return [name for name in free if not self.is_result(name)] if self.is_table else []
 
     def by_number(self, choice: str) -> str:
         """The name of the column that a number stands for. A column that is called so comes first."""

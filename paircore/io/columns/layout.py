@@ -6,6 +6,7 @@ from typing import Literal
 
 from paircore.io.annotation.answers import GROUP, MARK, field_columns
 from paircore.io.annotation.corrections import Corrections, find_corrections
+from paircore.io.annotation.facets import choose_facet, goes_with_tags, prefixes
 from paircore.io.columns.choice import (
     code_columns,
     fallback_columns,
@@ -18,7 +19,7 @@ from paircore.io.columns.choice import (
     unnamed_abstract,
     unnamed_title,
 )
-from paircore.io.columns.header import UNNAMED, Header
+from paircore.io.columns.header import UNNAMED, AmbiguousColumnsError, Header
 from paircore.io.columns.known_names import DATABASE_TEXTS, FAMILY_MEMBERS, PLAIN_ASSIGNEES, TEXT_ROLES
 from paircore.io.columns.options import Columns, split_role
 from paircore.io.labels.columns import LabelColumns, find_label_columns, named_label_columns
@@ -73,7 +74,9 @@ def find_layout(header: Header, columns: Columns, trained_on: Columns, labels: L
     if labels == "ignore":
         return layout
     taken = [*(name for names in layout.fields.values() for name in names), layout.id, layout.group]
-    corrections = find_corrections(header, columns.label_sep or trained_on.label_sep)
+    corrections = _corrections(header, columns, trained_on)
+    is_facet_chosen = bool(columns.prefix or trained_on.label_ids)
+    columns = replace(columns, prefix=corrections.columns.prefix) if corrections else columns
     found = None
     if not (corrections and named_label_columns(header, columns.label) == [corrections.column]):
         # Where a model is given rows that need no labels, a column that merely repeats is seldom labels.
@@ -81,15 +84,32 @@ def find_layout(header: Header, columns: Columns, trained_on: Columns, labels: L
         found = find_label_columns(header, columns, trained_on, taken, by_content=by_content)
     if labels == "named" and found and found.is_inferred:
         found = None
+    is_detected = found and not (columns.label or found.level)
+    if corrections and found and is_detected and not goes_with_tags(header, corrections.columns, found.names):
+        if not is_facet_chosen:
+            raise AmbiguousColumnsError(
+                f"{header.source}: the column {found.names[0]!r} has other labels than the results under "
+                f"{columns.prefix!r}. Choose with --label-col NAME or with --prefix NAME."
+            )
+        found = None
     if corrections and not found:
         found = LabelColumns([], level=columns.label_level or trained_on.label_level)
     if labels == "required" and not found:
-        raise header.missing("label column", "Name it with --label-col NAME.")
+        others = f", or take the corrections under {prefixes(header.facets)} with --prefix NAME"
+        raise header.missing("label column", f"Name it with --label-col NAME{others * bool(header.facets)}.")
     if layout.id in layout.by_content:
         columns = replace(columns, id=layout.id)
     if found and found.is_own:
         columns = replace(columns, label=",".join(found.names))
     return replace(layout, labels=found, corrections=corrections, choices=columns)
+
+
+def _corrections(header: Header, columns: Columns, trained_on: Columns) -> Corrections | None:
+    if not (header.facets or columns.prefix):
+        return None
+    tags = [] if columns.label_level else named_label_columns(header, columns.label)
+    facet = choose_facet(header, columns.prefix, trained_on.prefix, trained_on.label_ids, tags)
+    return find_corrections(header, columns.label_sep or trained_on.label_sep, facet)
 
 
 def _with_patent_columns(header: Header, layout: Layout) -> Layout:
@@ -219,7 +239,7 @@ def _suggested_layout(header: Header, columns: Columns, trained_on: Columns, lab
         return layout
     answers = header.only(names, "the label", "Choose with --label-col NAME.")
     found = LabelColumns([answers], columns.label_sep, columns.label_level or trained_on.label_level)
-    return replace(layout, labels=found, corrections=find_corrections(header, columns.label_sep))
+    return replace(layout, labels=found, corrections=_corrections(header, columns, trained_on))
 
 
 def _named_fields(header: Header, choices: Sequence[str], learnt: Collection[str]) -> dict[str, list[str]]:

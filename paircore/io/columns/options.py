@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from paircore.io.columns.known_names import MEANINGS, TEXT_ROLES
+from paircore.io.columns.results import check_prefix
 
 LabelLevel = Literal["section", "class", "subclass"]
 
@@ -22,12 +23,16 @@ class Columns:
     encoding: str | None = None
     sheet: str | None = None
     label_level: LabelLevel | None = None
+    prefix: str | None = None
+    """Of the model's columns in a tagged sheet."""
     language: str | None = None
     """The model's, which chooses among translations."""
     fields: tuple[str, ...] = ()
     """Those that the model learnt from."""
     own_labels: bool = False
     """The model's labels are not IPC or CPC codes, so a database's codes say nothing about them."""
+    label_ids: tuple[str, ...] = ()
+    """The model's, present and former, which show whether a sheet's results are its own."""
 
     def __post_init__(self) -> None:
         # Python's callers give a column's number as an int.
@@ -35,6 +40,8 @@ class Columns:
         for part in ("label", "id", "group"):
             if (choice := getattr(self, part)) is not None:
                 object.__setattr__(self, part, str(choice))
+        if self.prefix is not None:
+            check_prefix(self.prefix)
 
 
 DETECT = Columns()
@@ -51,6 +58,7 @@ def remembered(columns: Columns, trained_on: Columns) -> Columns:
         id=columns.id or trained_on.id,
         group=columns.group or trained_on.group,
         label_level=columns.label_level or trained_on.label_level,
+        prefix=columns.prefix or trained_on.prefix,
     )
 
 

@@ -6,8 +6,9 @@ from itertools import chain, islice
 
 from paircore.errors import DataError
 from paircore.io.annotation.corrections import Corrections
+from paircore.io.annotation.facets import prefixes
 from paircore.io.columns.header import Header, MissingColumnError, NamePaths
-from paircore.io.columns.known_names import GUESS, TEXT_ROLES
+from paircore.io.columns.known_names import TEXT_ROLES
 from paircore.io.columns.layout import Layout
 from paircore.io.labels.columns import LabelColumns
 from paircore.io.labels.levels import ParentFiller
@@ -97,9 +98,15 @@ def _report_labels(
     header: Header, labels: LabelColumns, corrections: Corrections | None, progress: Progress
 ) -> None:
     names = listed(labels.names)
-    if GUESS in labels.names:
+    if header.facets and not corrections:
+        progress.note(
+            f"{header.source}: no corrections are read under {prefixes(header.facets)}. --prefix reads them."
+        )
+    if guesses := [
+        name for each in header.facets for name in (each.labels, each.final) if name in labels.names
+    ]:
         progress.warn(
-            f"{header.source}: {GUESS} holds a model's own predictions, which now count as true labels."
+            f"{header.source}: {guesses[0]} holds a model's own predictions, which now count as true labels."
         )
     elif corrections:
         otherwise = f", or else from {names}" if names else ""

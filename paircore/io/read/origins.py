@@ -26,6 +26,7 @@ class Origin:
     disputed: bool = False
     in_results: bool = False
     """The row is in a sheet that `predict --keep-columns` wrote."""
+    correction_column: str = ""
     guessed: frozenset[str] = frozenset()
     """The labels that a model offers anywhere in that sheet."""
     corrected: bool = False
@@ -57,6 +58,7 @@ def _origin(reading: Reading) -> Origin:
         suggested=MARK in cells,
         disputed=cells.get(DISPUTED) is True,
         in_results=corrections is not None,
+        correction_column=corrections.column if corrections else "",
         guessed=corrections.guessed if corrections else frozenset(),
     )
     if corrections is None or corrections.read(cells) is None:
@@ -68,7 +70,7 @@ def _origin(reading: Reading) -> Origin:
         origin,
         corrected=True,
         tag=tag,
-        results=results_digest(cells),
-        carried=is_carried(cells),
+        results=results_digest(cells, corrections.columns),
+        carried=is_carried(cells, corrections.columns),
         typed_over=not joined_text(cells.get(corrections.column)),
     )

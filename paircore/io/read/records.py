@@ -8,7 +8,6 @@ from typing import Any, TypedDict, Unpack
 
 from paircore.errors import DataError
 from paircore.io.annotation.answers import sampling_of
-from paircore.io.annotation.corrections import with_implied_correction
 from paircore.io.annotation.label_studio import WantedQuestion
 from paircore.io.columns.choice import code_columns
 from paircore.io.columns.header import DASH, Header, MissingColumnError
@@ -51,7 +50,7 @@ class Reading:
     @property
     def kept_cells(self) -> dict[str, Any]:
         """The whole row for an output to keep: every column in order, and the cells as they are stored."""
-        return with_implied_correction(self.row.as_stored if self.row else self.record.fields)
+        return self.row.as_stored if self.row else self.record.fields
 
 
 def readings(

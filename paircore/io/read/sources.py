@@ -13,7 +13,6 @@ from typing import Any, Protocol, TypeAlias
 from paircore.errors import DataError
 from paircore.io.annotation.answers import MARK, plain_row
 from paircore.io.annotation.label_studio import WantedQuestion, flat_rows
-from paircore.io.columns.known_names import CORRECTION
 from paircore.io.columns.options import Columns
 from paircore.io.read.tables import read_rows
 from paircore.io.read.workbook.rows import WORKBOOK_SUFFIXES
@@ -90,7 +89,7 @@ def _is_own_utf8(path: Path) -> bool:
         if path.is_file():
             with path.open("rb") as file:
                 head = file.read(1 << 20)
-            is_own = MARK.encode() in head or CORRECTION.encode() in head
+            is_own = MARK.encode() in head or b"_correction" in head
             return is_own and head.startswith((codecs.BOM_UTF8, b"[", b"{"))
     return False
 
