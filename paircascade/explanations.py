@@ -1,4 +1,4 @@
-"""Why a label was proposed: each stage's score, the keywords that the text has, and the nearest examples."""
+"""Why a label was proposed: each stage's score, the terms and codes that match, and the nearest examples."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -10,21 +10,23 @@ from paircascade.cascade import Cascade
 from paircascade.scores import Scores
 from paircore.predictions import SCORE_DIGITS, Prediction
 from paircore.records import Record
+from pairgen.rules.matcher import RuleMatcher
 
 _EXAMPLES_SHOWN = 3
-_KEYWORDS_IN_BRIEF = 5
+_MATCHES_IN_BRIEF = 5
 _TITLE_IN_BRIEF = 80
 _EXAMPLES_SEARCHED = 20_000
 _FEWEST_SEARCHED_A_LABEL = 10
 
 
 class Explainer:
-    """Finds the evidence for predictions, among the labels' keywords and the training rows."""
+    """Finds the evidence for predictions: in the labels' rules, codes and keywords, and in training rows."""
 
     def __init__(self, cascade: Cascade, training_rows: Sequence[Record]) -> None:
         self._cascade = cascade
         self._ids = [record.id for record in training_rows]
         labels = cascade.labels
+        self._matcher = RuleMatcher(labels)
         most = max(_EXAMPLES_SEARCHED // len(labels), _FEWEST_SEARCHED_A_LABEL)
         self._index = ExampleIndex(gather_examples(labels, training_rows, range(len(labels)), most, seed=0))
 
@@ -36,6 +38,7 @@ class Explainer:
         named = [candidate.label for candidate in prediction.candidates]
         columns = [self._column(label, scores.recalled[row]) for label in named]
         nearest = self._index.nearest(record, columns, _EXAMPLES_SHOWN)
+        (matched,) = self._matcher.evidence([record], [columns])
         matches = rerank_stage.matcher.probabilities(scores.logits[row]).tolist() if rerank_stage else []
         return [
             {
@@ -43,23 +46,29 @@ class Explainer:
                 "name": labels.name_of(label),
                 "recall_score": round(float(scores.recalled[row, column]), SCORE_DIGITS),
                 "rerank_score": matches[column] if scores.reranked[row, column] else None,
-                "keywords": self._keywords(record, column),
+                **found._asdict(),
                 "examples": [self._cite(example, cosine) for example, cosine in nearest[column] if cosine],
             }
-            for label, column in zip(named, columns, strict=True)
+            for label, column, found in zip(named, columns, matched, strict=True)
         ]
 
     def in_brief(
         self, records: Sequence[Record], predictions: Sequence[Prediction], scores: Scores
     ) -> Iterator[str]:
-        """For each row's best candidate: its keywords that the text has, and its nearest example."""
-        rows = zip(records, predictions, scores.recalled, self._index.cosines(records), strict=True)
-        for record, prediction, recalled, cosines in rows:
+        """For each row's best candidate: the terms, codes and keywords that match, and the nearest example."""
+        columns = [
+            [self._column(best.label, recalled) for best in prediction.candidates[:1]]
+            for prediction, recalled in zip(predictions, scores.recalled, strict=True)
+        ]
+        rows = zip(
+            columns, self._matcher.evidence(records, columns), self._index.cosines(records), strict=True
+        )
+        for own, matched, cosines in rows:
             said = []
-            for best in prediction.candidates[:1]:
-                column = self._column(best.label, recalled)
-                if keywords := self._keywords(record, column)[:_KEYWORDS_IN_BRIEF]:
-                    said.append(f"Keywords: {', '.join(keywords)}.")
+            for column, found in zip(own, matched, strict=True):
+                keywords = [word for word in found.keywords if word not in found.rule]
+                for kind, items in (("Rule", found.rule), ("Codes", found.codes), ("Keywords", keywords)):
+                    said += [f"{kind}: {', '.join(items[:_MATCHES_IN_BRIEF])}."] * bool(items)
                 for example, cosine in self._index.best(cosines, column, 1):
                     row_id = f" {self._ids[example.row]}" if example.row >= 0 else ""
                     said += [f"Like example{row_id}: {example.title[:_TITLE_IN_BRIEF]}"] * (cosine > 0)
@@ -71,10 +80,6 @@ class Explainer:
         return (
             labels.column[label] if label in labels.column else max(labels.branches[label], key=recalled.item)
         )
-
-    def _keywords(self, record: Record, column: int) -> list[str]:
-        text = record.text.casefold()
-        return [word for word in self._cascade.labels[column].keywords if word.casefold() in text]
 
     def _cite(self, example: Example, cosine: float) -> dict[str, Any]:
         row_id = self._ids[example.row] if example.row >= 0 else None

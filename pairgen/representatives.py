@@ -7,13 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from paircore.labels import Label
+from paircore.rules.parser import positive_terms
 from paircore.splits import text_key
 from pairgen.profiles import Profiles
 from pairgen.words import has_chinese
 
+_MOST_TERMS = 30
+
 
 class Representative(NamedTuple):
-    """A text that stands for a label: its name, an example or a string of keywords."""
+    """A text that stands for a label: its name, an example, keywords, its rule's terms or its codes."""
 
     text: str
     kind: str
@@ -33,8 +37,15 @@ def keyword_strings(keywords: Sequence[str]) -> list[str]:
     return [separator.join(keywords[:size]) for size in sizes if size]
 
 
+def search_strings(label: Label) -> dict[str, str]:
+    """By kind: the terms that its rule looks for, and its codes, as far as it has them."""
+    terms = keyword_strings(positive_terms(label.rule)[:_MOST_TERMS])
+    strings = {"rule": "".join(terms[-1:]), "codes": ", ".join(label.codes[:_MOST_TERMS])}
+    return {kind: text for kind, text in strings.items() if text}
+
+
 class Representatives:
-    """Each label's name, examples and keyword strings. `row` is the text's row in the profiles."""
+    """Each label's name, rule, codes, examples and keyword strings. `row` is a row of the profiles."""
 
     def __init__(self, profiles: Profiles) -> None:
         self._profiles = profiles
@@ -42,6 +53,7 @@ class Representatives:
         self._by_keywords: dict[tuple[int, tuple[str, ...]], list[Representative]] = {}
         self._fixed = [
             [self._describe(column, label.wording, "name")] * bool(label.wording)
+            + [self._describe(column, text, kind) for kind, text in search_strings(label).items()]
             + [self._describe(column, example, "example") for example in label.examples]
             for column, label in enumerate(profiles.labels)
         ]

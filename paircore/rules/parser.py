@@ -60,6 +60,21 @@ def any_of(rules: Iterable[str]) -> str:
     return distinct[0] if len(distinct) == 1 else " OR ".join(f"({rule})" for rule in distinct)
 
 
+def edited_rule(rule: str, old: str, new: str) -> str:
+    """`rule` with `new` in place of `old`, to which `any_of` may have joined others."""
+    if old == new:
+        return rule
+    if rule == old:
+        return new
+    if f"({old})" not in rule:
+        return any_of([new, rule])
+    if new:
+        return rule.replace(f"({old})", f"({new})", 1)
+    return (
+        rule.replace(f"({old}) OR ", "", 1) if f"({old}) OR " in rule else rule.replace(f" OR ({old})", "", 1)
+    )
+
+
 def split_rule(keywords: str) -> str:
     """The rule that a cell of keywords spells. Empty unless it has an operator or a field in capitals."""
     text = plain_signs(keywords)

@@ -18,6 +18,7 @@ from paircore.settings.schema import PairSettings, ProfileSettings
 from paircore.splits import group_numbers, hold_out, text_key
 from pairgen.io.reader import FORMAT_VERSION, MARKER
 from pairgen.profiles import Profiles
+from pairgen.representatives import search_strings
 from pairgen.sampling import Pair, sample_pairs
 
 LABEL_TABLE = "labels.csv"
@@ -64,6 +65,8 @@ def write_pair_set(
 ) -> PairSummary:
     """Split the records by group and write their pairs into an empty folder."""
     summary = PairSummary(SplitSummary(), SplitSummary())
+    for split in (summary.train, summary.dev):
+        split.kinds |= {kind: 0 for label in labels for kind in search_strings(label)}
     in_dev = _choose_dev(records, labels, pair_settings.dev_share, seed)
     train_rows, dev_rows = np.flatnonzero(~in_dev).tolist(), np.flatnonzero(in_dev).tolist()
     profiles = Profiles([records[row] for row in train_rows], labels, profile_settings, seed)

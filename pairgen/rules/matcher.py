@@ -63,6 +63,16 @@ class Matches:
         return self.rule_in_text | ((self.keywords_in_text > 0) & ~self.excluded)
 
 
+class Evidence(NamedTuple):
+    """What speaks for one label in one record."""
+
+    rule: list[str]
+    """The terms by which the label's rule, or that of a label above it, holds."""
+    codes: list[str]
+    """Those of the record's own that the label's cover."""
+    keywords: list[str]
+
+
 class _Query(NamedTuple):
     rule: Node | None
     codes: tuple[str, ...]
@@ -70,7 +80,7 @@ class _Query(NamedTuple):
 
 
 class RuleMatcher:
-    """Matches labels as the user gave them. Keywords that were learnt from rows do not belong here."""
+    """Matches labels against records. To score, give it the user's labels, without learnt keywords."""
 
     def __init__(self, labels: LabelSet) -> None:
         self._labels = labels
@@ -101,14 +111,8 @@ class RuleMatcher:
         by_row = {name: np.ascontiguousarray(array.T) for name, array in arrays.items()}
         return Matches(**by_row, has_rule=self.has_rule, none_column=self._labels.none_column)
 
-    def evidence(self, record: Record, column: int) -> list[str]:
-        """The terms and keywords that matched, and the record's own codes that did."""
-        return self.evidence_by_row([record], [[column]])[0][0]
-
-    def evidence_by_row(
-        self, records: Sequence[Record], columns: Sequence[Sequence[int]]
-    ) -> list[list[list[str]]]:
-        """`evidence` for each of each record's columns."""
+    def evidence(self, records: Sequence[Record], columns: Sequence[Sequence[int]]) -> list[list[Evidence]]:
+        """What matches in each record, for each of that record's columns."""
         evidence = []
         for rows in _batches(records):
             search = RuleSearch(records[rows])
@@ -116,19 +120,19 @@ class RuleMatcher:
                 evidence.append([self._evidence(search, row, record, column) for column in own])
         return evidence
 
-    def _evidence(self, search: RuleSearch, row: int, record: Record, column: int) -> list[str]:
+    def _evidence(self, search: RuleSearch, row: int, record: Record, column: int) -> Evidence:
         own = self._queries[self._labels.ids[column]]
         found: list[Term] = []
         for query in (own, *(self._queries[above] for above in self._above[column])):
-            for in_title in (True, False) if query.rule else ():
-                found += search.reasons(query.rule, row, in_title=in_title)
+            if query.rule:
+                found += [*search.reasons(query.rule, row, in_title=True), *search.reasons(query.rule, row)]
             found += [Term(code, "code") for code in query.codes]
-        words = [term.text for term in found if term.scope not in CODE_SCOPES]
-        if not (own.rule and any(search.holds(part)[1, row] for part in exclusions(own.rule))):
-            words += [keyword for term, keyword in own.keywords.items() if search.holds(term)[1, row]]
         prefixes = tuple(code_prefix(term.text) for term in found if term.scope in CODE_SCOPES)
-        codes = [code for code in record.codes if code_prefix(code).startswith(prefixes)]
-        return list(dict.fromkeys(words + codes))
+        return Evidence(
+            list(dict.fromkeys(term.text for term in found if term.scope not in CODE_SCOPES)),
+            [code for code in record.codes if code_prefix(code).startswith(prefixes)],
+            [keyword for term, keyword in own.keywords.items() if search.holds(term)[1, row]],
+        )
 
 
 def _query(label: Label) -> _Query:

@@ -12,6 +12,7 @@ import numpy as np
 from labelpair_recall.features.ngrams import Ngrams
 from paircore.labels import LabelSet
 from paircore.records import Record
+from paircore.rules.parser import positive_terms
 from paircore.splits import rows_by_group
 
 _CHARACTERS_COMPARED = 300
@@ -94,7 +95,10 @@ def _start(record: Record) -> str:
 
 @dataclass(frozen=True)
 class CandidateTexts:
-    """A label's names or description, or else its keywords and the title of its example nearest the text."""
+    """A label's names or description, or else its keywords and the title of its example nearest the text.
+
+    The first terms of its rule follow a name, or come before the keywords. Its codes are the last resort.
+    """
 
     labels: LabelSet
     examples: list[Example]
@@ -143,10 +147,15 @@ class CandidateTexts:
         hidden_rows: np.ndarray | None = None,
     ) -> str:
         label = self.labels[column]
+        terms = positive_terms(label.rule)
         if label.wording:
-            return label.wording
+            return " ".join(
+                [label.wording, *[each for each in terms if each not in label.wording][:_KEYWORDS]]
+            )
+        words = list(dict.fromkeys([*terms, *keywords]))[:_KEYWORDS]
         nearest = [] if cosines is None else self._index.best(cosines, column, 1, hidden_rows)
-        return " ".join([*keywords[:_KEYWORDS], *(each.title for each, _ in nearest)]).strip() or label.id
+        text = " ".join([*words, *(each.title for each, _ in nearest)]).strip()
+        return text or " ".join(label.codes[:_KEYWORDS]) or label.id
 
     @cached_property
     def _index(self) -> ExampleIndex:

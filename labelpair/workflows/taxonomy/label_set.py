@@ -4,15 +4,18 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from labelpair.workflows.taxonomy.hierarchy import arrange, ids_by_name, with_code_parents, with_path_labels
 from paircore.errors import DataError
 from paircore.io.columns.options import Columns
 from paircore.io.labels.patent_codes import code_level
+from paircore.io.read.taxonomy.cells import keywords_or_rule
 from paircore.labels import Label, LabelSet
 from paircore.progress import Progress, first_few
 from paircore.records import Record
+from paircore.rules.parser import any_of
 from paircore.splits import text_key
 
 MAX_LABELS = 5_000
@@ -36,7 +39,7 @@ def build_label_set(
     `from_paths` are the labels and parents that `resolve_labels` found in the rows.
     """
     counts = Counter(label for record in records for label in record.labels or ())
-    given = {label.id: label for label in table}
+    given = {label.id: _with_stored_rule(label) for label in table}
     if given and (unlisted := [label for label in counts if label not in given]):
         if len(unlisted) == len(counts):
             fix = (
@@ -58,7 +61,9 @@ def build_label_set(
     too_broad = {label.id for label in listed if level and code_level(label.id) not in (None, level)}
     labels = arrange(listed, counts, {*headings, *blank, *too_broad})
     if left_out := [label for label in ids if label in blank and label not in labels.by_id]:
-        progress.warn(f"Left out {list_labels(left_out)}: no rows, name, keywords or examples to go by.")
+        progress.warn(
+            f"Left out {list_labels(left_out)}: no rows, name, keywords, rule or examples to go by."
+        )
     _check_choice(labels, counts, records)
     check_size(labels, records)
     _warn_of_look_alikes(list(counts), progress)
@@ -67,6 +72,14 @@ def build_label_set(
 
 def named(label: Label) -> Label:
     return label if label.wording else replace(label, name=name_from_id(label.id))
+
+
+def _with_stored_rule(label: Label) -> Label:
+    """Version 0.1.0 stored a rule as keywords, where a word after NOT counted for the label."""
+    with suppress(DataError):
+        if rule := keywords_or_rule(label.keywords)[1]:
+            return replace(label, keywords=(), rule=any_of([label.rule, rule]))
+    return label
 
 
 def with_ids_for_names(records: Sequence[Record], table: Sequence[Label]) -> list[Record]:
@@ -90,8 +103,8 @@ def _check_choice(labels: LabelSet, counts: Counter[str], records: Sequence[Reco
         )
     if len(labels) < 2:
         raise DataError(
-            "With no training rows, the label table needs two labels or more that have a name, a description "
-            "or keywords. Add those, or give a training file."
+            "With no training rows, the label table needs two labels or more that have a name, a "
+            "description, keywords or a rule. Add those, or give a training file."
         )
 
 

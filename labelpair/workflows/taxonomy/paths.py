@@ -161,6 +161,12 @@ class PathTree:
                     f"{name!r} alone counts as a label of the top level. For the one under a parent, write "
                     f"PARENT{PATH_SEPARATOR}{name}."
                 )
+        for name in [path[0] for path in paths if len(path) == 1 and path[0] not in self._known.by_id]:
+            if len(called := self._called.get(name, [])) > 1 and all(label.parent for label in called):
+                progress.warn(
+                    f"{name!r} is under {called[0].parent!r} and under {called[1].parent!r}, so alone it "
+                    f"counts as a label of its own. Write it as '{called[0].parent} > {name}'."
+                )
         for node in sorted(nodes, key=len):
             self.ids[node] = self._place(node)
 
@@ -181,6 +187,8 @@ class PathTree:
             return tops[0].id if len(tops) == 1 else self._new(name, name, "")
         if below := [label for label in called if parent in (label.parent, self._model_parent.get(label.id))]:
             return below[0].id
+        if node[-2] == name and parent in self._known.by_id and parent not in self._known.branches:
+            return parent  # A branch that is not divided further, repeated in the next level's column.
         if self._uses[name] == 1:
             if not called:
                 return name if name in self._retired else self._new(name, name, parent)

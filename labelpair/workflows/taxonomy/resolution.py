@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from labelpair.workflows.taxonomy.joined import rejoined, split_joined, warn_of_other_separators
 from labelpair.workflows.taxonomy.label_set import list_labels
+from labelpair.workflows.taxonomy.pasted import PastedPaths
 from labelpair.workflows.taxonomy.paths import LabelPath, PathTree, as_path, split_paths
 from paircore.errors import DataError
 from paircore.io.annotation.answers import says_none_fits
@@ -49,6 +50,8 @@ def resolve_labels(
     cells = {
         label: str(label) if label in words else visible(label) for own in rows.values() for label in own
     }
+    pasted = PastedPaths([*known, *table])
+    cells = {label: cell if cell in words else pasted.written_out(cell) for label, cell in cells.items()}
     paths = _paths_by_cell(dict.fromkeys(cells.values()), listed, words, label_sep, progress)
     paths = _respelled(paths, words, progress)
     distinct = dict.fromkeys(path for own in paths.values() for path in own)
@@ -66,8 +69,15 @@ def resolve_labels(
 def spelled_like(table: Sequence[Label], known: Iterable[Label]) -> list[Label]:
     """The table with its ids as a model spells them."""
     ids = [label.id for label in table]
-    own = {label.id for label in known}
-    usual = {old: new for old, new in usual_spellings(ids, own).items() if new in own.difference(ids)}
+    own = {label.id: label.parent for label in known}
+    unlisted = own.keys() - ids
+    usual = {old: new for old, new in usual_spellings(ids, own).items() if new in unlisted}
+    # A name has its path for an id only while another branch has it too, which an edit may change.
+    places = {(parent, each.split(PATH_SEPARATOR)[-1]): each for each, parent in own.items()}
+    for label in table:
+        same = places.get((usual.get(label.parent, label.parent), label.id.split(PATH_SEPARATOR)[-1]))
+        if same and label.id not in own and same in unlisted:
+            usual[label.id] = same
     return [
         replace(label, id=usual.get(label.id, label.id), parent=usual.get(label.parent, label.parent))
         for label in table
