@@ -55,7 +55,7 @@ class Explainer:
     def in_brief(
         self, records: Sequence[Record], predictions: Sequence[Prediction], scores: Scores
     ) -> Iterator[str]:
-        """For each row's best candidate: the terms, codes and keywords that match, and the nearest example."""
+        """For each row's best candidate: the terms, codes and keywords found, and the nearest example."""
         columns = [
             [self._column(best.label, recalled) for best in prediction.candidates[:1]]
             for prediction, recalled in zip(predictions, scores.recalled, strict=True)

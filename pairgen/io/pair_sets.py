@@ -15,7 +15,7 @@ from paircore.io.write.tables import RepeatedText, write_csv, write_jsonl, write
 from paircore.labels import LabelSet
 from paircore.records import Record
 from paircore.settings.schema import PairSettings, ProfileSettings
-from paircore.splits import group_numbers, hold_out, text_key
+from paircore.splits import group_numbers, hold_out, shares_group
 from pairgen.io.reader import FORMAT_VERSION, MARKER
 from pairgen.profiles import Profiles
 from pairgen.representatives import search_strings
@@ -115,9 +115,8 @@ def _choose_dev(records: Sequence[Record], labels: LabelSet, share: float, seed:
     targets, groups = labels.targets(records), group_numbers(records)
     in_dev = hold_out(targets, groups, share, seed)
     # What the label table quotes will appear in train, so it can't be a dev text.
-    quoted = {text_key(text) for label in labels for text in (label.wording, *label.examples) if text}
-    is_quoted = np.array([text_key(record.text) in quoted for record in records], dtype=bool)
-    in_dev &= ~np.isin(groups, groups[is_quoted])
+    quoted = [Record("", {"text": text}) for label in labels for text in (label.wording, *label.examples)]
+    in_dev &= ~np.isin(groups, groups[shares_group(records, quoted)])
     for carries in targets.T:
         if carries.any() and in_dev[carries].all():
             in_dev &= groups != groups[carries.argmax()]

@@ -63,7 +63,7 @@ class Matches:
         return self.rule_in_text | ((self.keywords_in_text > 0) & ~self.excluded)
 
 
-class Evidence(NamedTuple):
+class Matched(NamedTuple):
     """What speaks for one label in one record."""
 
     rule: list[str]
@@ -111,7 +111,7 @@ class RuleMatcher:
         by_row = {name: np.ascontiguousarray(array.T) for name, array in arrays.items()}
         return Matches(**by_row, has_rule=self.has_rule, none_column=self._labels.none_column)
 
-    def evidence(self, records: Sequence[Record], columns: Sequence[Sequence[int]]) -> list[list[Evidence]]:
+    def evidence(self, records: Sequence[Record], columns: Sequence[Sequence[int]]) -> list[list[Matched]]:
         """What matches in each record, for each of that record's columns."""
         evidence = []
         for rows in _batches(records):
@@ -120,7 +120,7 @@ class RuleMatcher:
                 evidence.append([self._evidence(search, row, record, column) for column in own])
         return evidence
 
-    def _evidence(self, search: RuleSearch, row: int, record: Record, column: int) -> Evidence:
+    def _evidence(self, search: RuleSearch, row: int, record: Record, column: int) -> Matched:
         own = self._queries[self._labels.ids[column]]
         found: list[Term] = []
         for query in (own, *(self._queries[above] for above in self._above[column])):
@@ -128,7 +128,7 @@ class RuleMatcher:
                 found += [*search.reasons(query.rule, row, in_title=True), *search.reasons(query.rule, row)]
             found += [Term(code, "code") for code in query.codes]
         prefixes = tuple(code_prefix(term.text) for term in found if term.scope in CODE_SCOPES)
-        return Evidence(
+        return Matched(
             list(dict.fromkeys(term.text for term in found if term.scope not in CODE_SCOPES)),
             [code for code in record.codes if code_prefix(code).startswith(prefixes)],
             [keyword for term, keyword in own.keywords.items() if search.holds(term)[1, row]],

@@ -144,6 +144,7 @@ class PathTree:
         self._model_parent = {label.id: label.parent for label in model}
         known = list({label.id: label for label in (*model, *table)}.values())
         self._known = LabelSet(with_parent_ids(known))
+        self._table_leaves = {label.id for label in table} - self._known.branches.keys()
         self._called: dict[str, list[Label]] = defaultdict(list)
         for label in self._known:
             for word in {label.id, label.id.split(PATH_SEPARATOR)[-1], label.name, *label.aliases} - {""}:
@@ -187,7 +188,7 @@ class PathTree:
             return tops[0].id if len(tops) == 1 else self._new(name, name, "")
         if below := [label for label in called if parent in (label.parent, self._model_parent.get(label.id))]:
             return below[0].id
-        if node[-2] == name and parent in self._known.by_id and parent not in self._known.branches:
+        if node[-2] == name and parent in self._table_leaves:
             return parent  # A branch that is not divided further, repeated in the next level's column.
         if self._uses[name] == 1:
             if not called:
