@@ -78,11 +78,11 @@ class TextScreen:
         """Masks of the rows that are unreadable, and of those that are that or unfamiliar."""
         texts = [_content(each, self.fields) for each in records]
         words = HashedWords.of(texts)
-        foreign = self._is_foreign(words)
+        foreign = words.by_script @ self.scripts < _LEAST_SHARE_OF_WORDS * words.lengths
         if len(rows := np.flatnonzero(foreign)):  # An export may translate only the titles.
             titles = [_folded(records[row].title) for row in rows.tolist()]
             in_titles = HashedWords.of([title * (not is_placeholder(title)) for title in titles])
-            foreign[rows] = self._is_foreign(in_titles) | (in_titles.lengths == 0)
+            foreign[rows] = in_titles.by_script @ self.scripts <= in_titles.lengths / 2
         unreadable = foreign & (not self.multilingual)
         scripts = (words.by_script * self.scripts).argmax(axis=1)
         unfamiliar = foreign | self.vocabulary.is_unfamiliar(words, scripts)
@@ -90,7 +90,7 @@ class TextScreen:
             unreadable |= np.array([not text for text in texts], dtype=bool)
             unfamiliar |= unreadable | np.array(list(map(is_repetition, texts)), dtype=bool)
         for row in np.flatnonzero(unfamiliar).tolist():
-            if not records[row].text or _folded(records[row].text) in self.label_words:
+            if not records[row].text or (texts[row] and texts[row] in self.label_words):
                 unreadable[row] = unfamiliar[row] = False
         return unreadable, unfamiliar
 
@@ -111,9 +111,6 @@ class TextScreen:
         title = _folded(record.title)
         named = (self.names[label] for label in prediction.labels if label in self.names)
         return any(name in title and not is_placeholder(name) for name in named) and not is_repetition(title)
-
-    def _is_foreign(self, words: HashedWords) -> np.ndarray:
-        return words.by_script @ self.scripts < _LEAST_SHARE_OF_WORDS * words.by_script.sum(axis=1)
 
 
 def _content(record: Record, learnt: Collection[str]) -> str:

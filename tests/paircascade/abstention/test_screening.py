@@ -12,7 +12,7 @@ from paircore.labels import Label, LabelSet
 from paircore.predictions import Candidate, Prediction
 from paircore.records import Record
 
-LABELS = LabelSet([Label("a", "电池"), Label("b", "旋翼", keywords=("APU", "直升机的桨叶"))])
+LABELS = LabelSet([Label("a", "电池"), Label("b", "旋翼", keywords=("APU", "直升机的桨叶", "测试"))])
 ENGLISH = "Gene correction in hematopoietic stem and progenitor cells"
 
 
