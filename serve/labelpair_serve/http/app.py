@@ -69,7 +69,7 @@ def _add_operator_routes(app: FastAPI, served: dict[str, Any], counted: Metrics)
 
 def _info(service: Service, scheduler: Scheduler) -> dict[str, Any]:
     matcher, labeller = service.matcher, service.labeller
-    classes = labeller.cascade.labels.ids if labeller and not matcher else ("LABEL_0",)
+    classes = [each["id"] for each in labeller.labels] if labeller and not matcher else ["LABEL_0"]
     numbering = {
         "id2label": dict(enumerate(classes)),
         "label2id": {name: n for n, name in enumerate(classes)},
@@ -84,7 +84,11 @@ def _info(service: Service, scheduler: Scheduler) -> dict[str, Any]:
         "auto_truncate": True,
         "version": version("labelpair"),
         "labelling": labeller
-        and {"fields": labeller.input_fields, "reranker": bool(labeller.cascade.rerank_stage)},
+        and {
+            "fields": labeller.input_fields,
+            "codes": labeller.reads_codes,
+            "reranker": bool(labeller.cascade.rerank_stage),
+        },
     }
 
 

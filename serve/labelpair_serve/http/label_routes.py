@@ -28,7 +28,8 @@ class Classify(Body):
     inputs: list[str | dict[str, Any]] = Field(
         max_length=MAX_ITEMS,
         fail_fast=True,
-        examples=[["一种耐高温的锂电池隔膜", {"id": "CN1", "title": "玉米播种机"}]],
+        description="An object's keys are read as a file's columns are. `codes` has its IPC and CPC codes.",
+        examples=[["一种耐高温的锂电池隔膜", {"id": "CN1", "title": "玉米播种机", "codes": ["A01C7/00"]}]],
     )
     rerank: RerankMode | None = None
     evidence: bool | None = None
@@ -52,6 +53,8 @@ class Evidence(BaseModel):
     name: str
     recall_score: float
     rerank_score: float | None
+    rule: list[str] = Field(description="The terms of the label's rule that the input matches.")
+    codes: list[str] = Field(description="The input's codes that fall under the label's.")
     keywords: list[str]
     examples: list[NearExample]
 
@@ -60,12 +63,12 @@ class LabelledInput(BaseModel):
     """The prediction for one input."""
 
     id: str
-    labels: list[str]
-    candidates: list[Candidate]
+    labels: list[str] = Field(description="Empty if no label fits, or if the row is declined.")
+    candidates: list[Candidate] = Field(description="Best first. One of them may be `(none fits)`.")
     stage: Stage
     paths: list[list[str]] | None = None
-    review: bool | None = None
-    doubt: Doubt | None = None
+    review: bool | None = Field(None, description="With no `precision`, only rows with a `doubt` have it.")
+    doubt: Doubt | None = Field(None, description="Why a person should look at the row.")
     evidence: list[Evidence] | None = None
 
 
@@ -94,11 +97,13 @@ class LabelEntry(BaseModel):
     name: str
     description: str
     keywords: list[str]
+    rule: str
+    codes: list[str]
     text: str = Field(description="What represents the label, as a document for a rerank route.")
 
 
 class Labels(BaseModel):
-    """All labels of the model."""
+    """All labels of the model. "None fits" is an answer, and no label."""
 
     labels: list[LabelEntry]
 

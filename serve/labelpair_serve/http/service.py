@@ -51,10 +51,14 @@ class Labeller:
                 "name": label.name,
                 "description": label.description,
                 "keywords": label.keywords,
+                "rule": label.rule,
+                "codes": label.codes,
                 "text": self._as_candidate(texts.typical(column)),
             }
             for column, label in enumerate(self.cascade.labels)
+            if not label.is_none_fits
         ]
+        self.reads_codes = any(each.codes for each in (*self.cascade.labels, *rows))
         encoder = self.cascade.encoder
         graph = rerank_stage.reranker.graph if rerank_stage else encoder.graph if encoder else None
         self.batch_tokens = graph.shapes.batch_tokens if graph else _LEXICAL_BATCH_TOKENS
@@ -78,7 +82,7 @@ class Labeller:
             return tokens
         reranker = rerank_stage.reranker
         each = reranker.candidate_tokens + (0 if reranker.reads_text_once else tokens)
-        candidates = min(self.cascade.recall.shortlist.most, len(self.labels))
+        candidates = min(self.cascade.recall.shortlist.most, len(self.cascade.labels))
         return tokens + math.ceil(each * candidates * (1 if mode == "always" else _USUAL_SHARE_RERANKED))
 
     def _as_candidate(self, text: str) -> str:

@@ -1,6 +1,12 @@
 const byId = (id) => document.getElementById(id);
 let key = "";
 
+const NONE_FITS = "(none fits)";
+const DOUBTS = {
+  no_fit: "The text is a placeholder, or in another language or field than the model's own texts.",
+  unchecked: "This model has no labelled rows to check its answers on, so its scores are estimates.",
+};
+
 /** Strings among the children become text nodes, so nothing here is ever read as markup. */
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -49,13 +55,13 @@ function scoreCell(score) {
 }
 
 function candidateRow(score, evidence, isAnswer) {
-  const { label, name, recall_score, rerank_score, keywords, examples } = evidence;
+  const { label, name, recall_score, rerank_score, rule = [], codes = [], keywords, examples } = evidence;
   const cited = examples.map(({ title, similarity }) =>
     element("li", {}, element("span", { className: "faint" }, `${similarity.toFixed(2)} `), title));
   return element("tr", { className: isAnswer ? "answer" : "" },
     element("td", {}, nameOf(evidence), element("div", { className: "faint" }, name && name !== label ? label : "")),
     ...[score, recall_score, rerank_score].map(scoreCell),
-    element("td", {}, ...keywords.map((word) => element("mark", {}, word))),
+    element("td", {}, ...[...new Set([...rule, ...codes, ...keywords])].map((word) => element("mark", {}, word))),
     element("td", {}, element("ul", {}, ...cited)));
 }
 
@@ -65,13 +71,20 @@ async function label(record, rerank) {
   byId("labelled").replaceChildren();
   const { results: [prediction] } = await call("v1/classify", { inputs: [record], rerank, evidence: true });
   if (prediction.stage === "skipped") throw new Error("There is no text to label. Paste one first.");
-  const isAnswer = (evidence) => prediction.labels.includes(evidence.label);
-  const answer = prediction.evidence.filter(isAnswer).map(nameOf).join(", ") || "No label fits";
+  const { labels, doubt } = prediction;
+  const isDeclined = doubt === "no_fit" && !labels.length;
+  const isAnswer = ({ label }) => labels.includes(label) || (label === NONE_FITS && !labels.length && !isDeclined);
+  const named = prediction.evidence.filter(({ label }) => labels.includes(label)).map(nameOf).join(", ");
+  const answer = named || (isDeclined ? "Declined" : "No label fits");
   const rows = prediction.evidence.map((evidence, place) =>
     candidateRow(prediction.candidates[place].score, evidence, isAnswer(evidence)));
   byId("labelled").append(
     element("p", { className: "faint" }, "Answer"), element("h3", {}, answer),
-    table(["Label", "Final", "Recall", "Reranker", "Keywords found", "Nearest examples"], rows));
+    element("p", { className: "doubt", hidden: !doubt }, doubt ? `Needs review. ${DOUBTS[doubt]}` : ""));
+  // A declined text's scores mean nothing, however high.
+  if (!isDeclined) {
+    byId("labelled").append(table(["Label", "Final", "Recall", "Reranker", "Matches", "Nearest examples"], rows));
+  }
 }
 
 async function rerank({ query, documents }) {
@@ -95,6 +108,10 @@ async function start() {
   byId("labelling").hidden = !info.labelling;
   byId("reranking").hidden = !info.model_type.reranker;
   byId("fields").replaceChildren(...(info.labelling?.fields ?? []).map(field));
+  if (info.labelling?.codes) {
+    const input = element("input", { name: "codes", placeholder: "B64D27/24; H02J7/00" });
+    byId("fields").append(element("label", {}, "IPC and CPC codes", input));
+  }
 }
 
 onSubmit(byId("unlock"), (form) => { key = form.key.trim(); return start(); });
