@@ -13,7 +13,7 @@ from labelpair.arguments import as_list, folder_of, path_of, progress_for, sourc
 from labelpair.frames import frame_maker
 from labelpair.options import ColumnOptions, PathName, TrainingOptions, columns_from, split_options
 from labelpair.outputs.models import is_derived, lineage, model_output
-from labelpair.workflows.evaluate import Evaluation, labelled_rows
+from labelpair.workflows.evaluate.saved_model import evaluate_model, labelled_rows
 from labelpair.workflows.labels.changes import Change, describe_labels
 from labelpair.workflows.labels.new_labels import adding_label, adding_labels, new_label
 from labelpair.workflows.labels.relabel import check_classifier_kept, relabel_into
@@ -132,8 +132,11 @@ class Model:
     ) -> dict[str, Any]:
         """Measure the model against true labels.
 
+        Rows that it learnt from are left out, with their near copies and families. If that is all of them,
+        their stored held-out predictions are measured.
+
         Args:
-            rows: Labelled rows that it has not seen: a path, a DataFrame, or a list of dicts.
+            rows: Labelled rows: a path, a DataFrame, or a list of dicts.
             precision: Also measure the answers that `predict` gives at this precision.
             **columns: See `ColumnOptions`. By default, those of training serve again.
 
@@ -141,9 +144,8 @@ class Model:
             What `labelpair evaluate --json` prints, such as `"accuracy"` and `"macro_f1"`.
         """
         records = labelled_rows(rows, columns_from(columns), self._folder, WARNINGS_ONLY)
-        evaluation = Evaluation(self._folder.manifest["label_counts"])
-        evaluation.add(self._for_precision(precision, "auto"), records, SILENT)
-        return evaluation.report()
+        cascade = self._for_precision(precision, "auto")
+        return evaluate_model(self._folder, cascade, records, WARNINGS_ONLY).report()
 
     def list_labels(self) -> "DataFrame":
         """A row for each label and heading, as `labelpair labels list --json` has them."""

@@ -124,11 +124,12 @@ def _apply(model: Path, change: Change, output: Path | None, device: str) -> Non
     with model_output(output or model) as target:
         old = WarmStart.open(model)
         new = relabel_into(target.draft, old, change, device, progress, target)
-    before, after = old.labels.by_id, new.labels.by_id
+    own = new.labels.with_labels(new.labels.own)
+    before, after = old.labels.by_id, own.by_id
     for verb, ours, theirs in (("New", after, before), ("Gone", before, after)):
         if ids := [label for label in ours if label not in theirs]:
             say(f"{verb}: {list_labels(ids)}.")
     more = len(new.records) - len(old.rows)
     difference = f" ({abs(more):,} {'more' if more > 0 else 'fewer'})" if more else ""
     source = f"{len(new.records):,} texts{difference}" if new.records else "their names and descriptions"
-    say(f"Wrote {target.path}: {len(new.labels):,} labels, learnt from {source}.")
+    say(f"Wrote {target.path}: {len(own):,} labels, learnt from {source}.")

@@ -8,6 +8,7 @@ from labelpair.reports.page import write_page
 from labelpair.reports.scorecard import Scorecard
 from labelpair.terminal import print_json, say, show_table
 from labelpair.workflows.evaluate import Evaluation
+from labelpair.workflows.evaluate.saved_model import overlap_notice
 from paircore.io.write.predictions import write_predictions
 from paircore.labels import LabelSet
 
@@ -45,9 +46,10 @@ def show_report(report: dict[str, Any], labels: LabelSet, *, as_json: bool) -> N
         f"Expected calibration error {report['ece']:.3f}; perfect scores would show about "
         f"{report['calibration']['ece_by_chance']:.3f} on this many rows."
     )
+    rows = "held-out training rows" if report.get("overlap", {}).get("held_out") else "rows"
     say(
-        f"On {report['rows']:,} rows: accuracy {report['accuracy']:.3f}, micro-F1 {report['micro_f1']:.3f}, "
-        f"macro-F1 {report['macro_f1']:.3f}."
+        f"On {report['rows']:,} {rows}: accuracy {report['accuracy']:.3f}, "
+        f"micro-F1 {report['micro_f1']:.3f}, macro-F1 {report['macro_f1']:.3f}."
     )
     for sentence in _of_given_answers(report):
         say(sentence)
@@ -70,7 +72,7 @@ def write_report(page: FileOutput, title: str, report: dict[str, Any], scorecard
             scorecard=scorecard,
             labels=scorecard.labels,
             stages=_stage_rows(report),
-            notices=_of_given_answers(report),
+            notices=[*filter(None, [overlap_notice(report.get("overlap"))]), *_of_given_answers(report)],
         )
     say(f"Wrote {page.path}.", stderr=True)
 

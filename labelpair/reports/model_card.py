@@ -13,7 +13,7 @@ from labelpair_recall.fusion import Fusion
 from labelpair_recall.shortlist import answers
 from paircascade.scores import label_predictions
 from paircascade.storage.save import HELD_OUT, read_labels, read_training_rows
-from paircore.labels import LabelSet
+from paircore.labels import NONE_FITS, LabelSet
 from paircore.store.model_folder import ModelFolder
 
 _MOST_CELLS = 5_000_000
@@ -36,7 +36,8 @@ class ModelCard:
         recall = folder.json("recall.json")
         rows = np.sort(np.random.default_rng(0).permutation(len(records))[: _MOST_CELLS // len(labels)])
         sample = [records[row] for row in rows.tolist()]
-        scorecard = Scorecard(labels, folder.manifest["label_counts"])
+        multi_label = folder.manifest["settings"]["task"] == "multi"
+        scorecard = Scorecard(labels, folder.manifest["label_counts"], multi_label=multi_label)
         if sample:
             probabilities = Fusion(**recall["fusion"]).probabilities(
                 folder.arrays(HELD_OUT)["recall"][rows].astype(float)
@@ -71,7 +72,8 @@ class ModelCard:
             "unlabeled": "rounds" in manifest,
             "bytes": sum((self.folder.path / name).stat().st_size for name in self.folder.names),
             "held_out": report and {key: report[key] for key in _HELD_OUT_FIGURES},
-            "label_counts": counts,
+            "label_counts": {label.id: counts.get(label.id, 0) for label in self.labels.own},
+            "none_fits_rows": None if self.labels.none_column is None else counts[NONE_FITS],
             "labels": [
                 {
                     "id": label.id,
@@ -80,7 +82,7 @@ class ModelCard:
                     "keywords": list(label.keywords),
                     "training_rows": counts.get(label.id, 0),
                 }
-                for label in self.labels
+                for label in self.labels.own
             ],
             "settings": settings,
         }
@@ -89,11 +91,13 @@ class ModelCard:
         card = self.found
         levels = f", on {self.labels.depth} levels" if self.labels.depth > 1 else ""
         zero_shot = sum(not label["training_rows"] for label in card["labels"])
+        single = "one label to a text" + ", or none" * (card["none_fits_rows"] is not None)
         return {
-            "Labels": f"{len(self.labels):,}{levels}"
+            "Labels": f"{len(self.labels.own):,}{levels}"
             + f"; {zero_shot:,} without training rows" * bool(zero_shot),
-            "Task": "one label to a text" if card["task"] == "single" else "any number of labels to a text",
+            "Task": single if card["task"] == "single" else "any number of labels to a text",
             "Learnt from": (f"{self.rows:,} labelled rows" if self.rows else "the label table alone")
+            + f" ({card['none_fits_rows'] or 0:,} fit no label)" * bool(card["none_fits_rows"])
             + ", and unlabelled texts" * card["unlabeled"],
             "Language": {"zh": "Chinese", "en": "English"}.get(card["language"], "other or mixed"),
             "Fields": ", ".join(card["fields"]) or "any",

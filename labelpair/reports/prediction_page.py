@@ -8,6 +8,7 @@ from labelpair.reports.examples import LabelPairs, ShownRow, TopK
 from labelpair.reports.model_card import ModelCard
 from labelpair.reports.page import write_page
 from paircascade.storage.save import read_labels
+from paircore.labels import NONE_FITS
 from paircore.predictions import Prediction
 from paircore.records import Record
 from paircore.store.model_folder import ModelFolder
@@ -34,6 +35,9 @@ class PredictionDigest:
         self._rows_by_label.update(prediction.labels)
         self._totals["rows"] += 1
         self._totals["labelled"] += bool(prediction.labels)
+        best_label = next((each.label for each in prediction.candidates), None)
+        if not prediction.labels and best_label == NONE_FITS and self._labels.none_column is not None:
+            self._totals["none_to_review" if prediction.review else "none"] += 1
         self._totals["review"] += bool(prediction.review)
         self._totals[prediction.doubt or "sure"] += 1
         self._totals[prediction.stage] += 1
@@ -50,6 +54,11 @@ class PredictionDigest:
 
     def write(self, path: Path, inputs: Sequence[Path] = (), precision: float | None = None) -> None:
         card = ModelCard.read(self._folder)
+        if self._labels.none_column is not None:
+            # With a precision, a row to review is declined. Without one, it keeps its answer.
+            self._rows_by_label[NONE_FITS] = self._totals["none"] + self._totals["none_to_review"] * (
+                not precision
+            )
         write_page(
             path,
             "prediction.html",

@@ -1,22 +1,33 @@
 """How a model's answers compare with the truth: by label, by level, by pair of labels and by score."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any
 
 from labelpair.reports.examples import LabelPairs, ShownRow
-from paircore.labels import LabelSet
+from paircore.labels import LabelSet, spelt_out
 from paircore.metrics import CalibrationCurve, ConfusionCounts, ratio
 from paircore.predictions import Prediction
 from paircore.records import Record
 
 
-class Scorecard:
-    """Predictions against the truth, gathered a row at a time into an evaluation report."""
+def given_answer(prediction: Prediction, *, multi_label: bool) -> Sequence[str]:
+    """Nothing for a row that was skipped or declined, which is not the answer "none fits"."""
+    if prediction.review or prediction.stage == "skipped":
+        return prediction.labels
+    return spelt_out(prediction.labels, multi_label=multi_label)
 
-    def __init__(self, labels: LabelSet, training_counts: Mapping[str, int]) -> None:
+
+class Scorecard:
+    """Predictions against the truth, gathered a row at a time into an evaluation report.
+
+    In a single-label task, "none fits" counts as one more label.
+    """
+
+    def __init__(self, labels: LabelSet, training_counts: Mapping[str, int], *, multi_label: bool) -> None:
         self.labels = labels
+        self.multi_label = multi_label
         self.tally = ConfusionCounts()
         self.reliability = CalibrationCurve()
         self.confusions = LabelPairs()
@@ -24,7 +35,8 @@ class Scorecard:
         self._levels: dict[int, ConfusionCounts] = defaultdict(ConfusionCounts)
 
     def add(self, record: Record, prediction: Prediction) -> None:
-        truth, answer, candidates = record.labels or (), prediction.labels, prediction.candidates
+        truth = spelt_out(record.labels, multi_label=self.multi_label)
+        answer, candidates = given_answer(prediction, multi_label=self.multi_label), prediction.candidates
         self.tally.add(truth, answer)
         for level in range(1, self.labels.depth + 1) if self.labels.depth > 1 else ():
             self._levels[level].add(
@@ -70,22 +82,22 @@ class Scorecard:
 class GivenAnswers:
     """The precision and coverage of the answers that are left after abstention."""
 
-    def __init__(self, labels: LabelSet) -> None:
+    def __init__(self, labels: LabelSet, *, multi_label: bool) -> None:
         self._labels = labels
+        self._multi_label = multi_label
         self._totals: Counter[str] = Counter()
 
     def add(self, record: Record, given: Prediction, best: Prediction) -> None:
         """A parent is right if a true label lies below it."""
-        totals, truth = self._totals, record.labels or ()
+        totals, truth = self._totals, spelt_out(record.labels, multi_label=self._multi_label)
+        answer = given_answer(given, multi_label=self._multi_label)
         above_truth = {ancestor for label in truth for ancestor in self._labels.path(label)}
         parents = (self._labels.branches.keys() & given.labels) - set(best.labels)
         totals["rows"] += 1
         totals["answered"] += not given.review
         totals["no_fit"] += given.doubt == "no_fit"
-        totals["labels"] += len(given.labels)
-        totals["right"] += sum(
-            label in (above_truth if label in parents else truth) for label in given.labels
-        )
+        totals["labels"] += len(answer)
+        totals["right"] += sum(label in (above_truth if label in parents else truth) for label in answer)
         totals["rows_with_parents"] += bool(parents)
         totals["parents"] += len(parents)
         totals["right_parents"] += len(above_truth & parents)

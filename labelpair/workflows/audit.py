@@ -15,15 +15,16 @@ from labelpair_recall.training_set import TrainingSet
 from paircascade.training.data import TrainingData
 from paircascade.training.trainer import cascade_trainer
 from paircore.io.write.tables import write_named_rows
+from paircore.labels import spelt_out
 from paircore.progress import Progress
 from paircore.records import Record
 from paircore.settings.schema import Settings
-from paircore.splits import text_key
+from paircore.splits import copy_numbers
 
 _TEXT_CHARACTERS, _EXAMPLE_CHARACTERS = 1_000, 200
 _MOST_CONFLICTS_A_ROW = 10
 Conflict = dict[frozenset[str], list[int]]
-"""The rows that have one text, by their labels."""
+"""The rows that have one text or near copies of it, by their labels."""
 _NUMBERS = ("rank", "chance", "likelier_chance")
 
 
@@ -46,7 +47,7 @@ class Audit:
             alike.setdefault(ids[pair.first], []).append(ids[pair.second])
             alike.setdefault(ids[pair.second], []).append(ids[pair.first])
         for rank, row in enumerate(issues.ranking.tolist(), 1):
-            labels = records[row].labels or ()
+            labels = tuple(spelt_out(records[row].labels, multi_label=self.multi_label))
             likelier, likelier_probability = self._likelier(row)
             versions = conflict_of.get(row, {}).items()
             others = chain.from_iterable(rows for own, rows in versions if own != frozenset(labels))
@@ -133,14 +134,16 @@ def audit_labels(sources: Sources, settings: Settings, device: str, progress: Pr
             f"{issues.alone.sum():,} of the rows are their label's only example, which no other row can "
             "bear out. They may rank high though they are right."
         )
-    return Audit(training_data, multi_label, issues, _conflicts(training_data.records), look_alikes)
+    return Audit(
+        training_data, multi_label, issues, _conflicts(training_data.records, multi_label), look_alikes
+    )
 
 
-def _conflicts(records: Sequence[Record]) -> list[Conflict]:
-    by_text: dict[str, Conflict] = {}
-    for row, record in enumerate(records):
-        versions = by_text.setdefault(text_key(record.text), {})
-        versions.setdefault(frozenset(record.labels or ()), []).append(row)
+def _conflicts(records: Sequence[Record], multi_label: bool) -> list[Conflict]:
+    by_text: dict[int, Conflict] = {}
+    for row, (record, number) in enumerate(zip(records, copy_numbers(records).tolist(), strict=True)):
+        versions = by_text.setdefault(number, {})
+        versions.setdefault(frozenset(spelt_out(record.labels, multi_label=multi_label)), []).append(row)
     return [each for each in by_text.values() if len(each) > 1]
 
 

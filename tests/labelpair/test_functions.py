@@ -161,12 +161,13 @@ def test_a_suggestion_may_follow_the_earlier_rows_in_a_list(fast):
 @pytest.mark.parametrize("from_model", [True, False])
 def test_an_answer_may_be_a_label_that_is_called_none_fits(from_model):
     rows = [row | {"label": row["label"].replace("电池", "(none fits)")} for row in ROWS]
-    model = labelpair.train(rows, preset="fast")
+    table = [{"id": label} for label in {row["label"] for row in rows}]
+    model = labelpair.train(rows, labels=table, preset="fast")
     batch = labelpair.suggest(POOL, model, count=3).assign(label="(none fits)")
     if from_model:
         model = labelpair.train(batch, start_from=model)
     else:
-        model = labelpair.train([pd.DataFrame(rows), batch], preset="fast")
+        model = labelpair.train([pd.DataFrame(rows), batch], labels=table, preset="fast")
     assert model.list_labels().set_index("id")["rows"]["(none fits)"] == 13
     assert "label" in labelpair.suggest(POOL, model, count=1)  # It is still single-label.
 

@@ -20,6 +20,7 @@ from paircascade.training.fingerprint import fingerprint
 from paircascade.training.trainer import CascadeTrainer, cascade_trainer
 from paircore.bootstrap import paired_intervals
 from paircore.errors import SettingsError
+from paircore.labels import spelt_out
 from paircore.metrics import ConfusionCounts
 from paircore.onnx.runtime import choose_device
 from paircore.progress import SILENT, Progress
@@ -88,9 +89,13 @@ def compare(
     runner = _Runner(make_folds(first.training_data, folds, first.settings.seed), work, device, progress)
     results = [runner.run(variant) for variant in loaded]
     order = np.argsort(runner.fold_of_row, kind="stable").tolist()
-    truths = [first.training_data.records[row].labels or () for row in order]
+    multi_label = all(variant.settings.task == "multi" for variant in loaded)
+    truths = [spelt_out(first.training_data.records[row].labels, multi_label=multi_label) for row in order]
     groups = group_numbers(first.training_data.records)[order]
-    answers = [[answer for fold in own for answer in fold.answers] for own in results]
+    answers = [
+        [spelt_out(answer, multi_label=multi_label) for fold in own for answer in fold.answers]
+        for own in results
+    ]
     figures = [_figures(truths, *own) for own in zip(answers, results, strict=True)]
     for own_answers, own in zip(answers[1:], figures[1:], strict=True):
         own["differences"] = {

@@ -8,7 +8,8 @@ from itertools import compress
 
 import numpy as np
 
-from labelpair.workflows.evaluate import Evaluation, for_precision
+from labelpair.workflows.evaluate import Evaluation
+from labelpair.workflows.evaluate.saved_model import for_precision
 from labelpair.workflows.loading.training_data import Sources, load_training_data
 from paircascade.storage.load import load_cascade
 from paircascade.training.data import TrainingData
@@ -16,8 +17,9 @@ from paircascade.training.trainer import CascadeTrainer, cascade_trainer
 from paircore.errors import DataError
 from paircore.labels import LabelSet
 from paircore.progress import Progress
+from paircore.records import Record
 from paircore.settings.schema import Settings
-from paircore.splits import assign_folds, group_numbers, text_key
+from paircore.splits import assign_folds, group_numbers, shares_group
 from paircore.store.model_folder import ModelFolder
 from paircore.store.temporary import temporary_folder
 
@@ -30,7 +32,7 @@ def run_folds(
     fold_of_row = make_folds(training_data, folds, settings.seed)
     if training_data.pairs or any(label.keywords for label in training_data.labels):
         progress.warn("If the given keywords were learnt from these same rows, the figures will be too high.")
-    evaluation = Evaluation(training_data.label_counts)
+    evaluation = Evaluation(training_data.label_counts, training_data.labels)
     with cascade_trainer(training_data, settings, device, progress, portable=False) as trainer:
         for fold in range(folds):
             progress.note(f"Fold {fold + 1} of {folds}")
@@ -53,9 +55,12 @@ def fold_model(trainer: CascadeTrainer, part: TrainingData) -> Iterator[ModelFol
 def without_rows(training_data: TrainingData, tested: np.ndarray) -> TrainingData:
     """A label table from `labelpair pairs` quotes training texts, so the tested ones go from there too."""
     unseen = list(compress(training_data.records, tested))
-    keys = {text_key(record.text) for record in unseen}
+    quoted = [Record("", {"text": text}) for label in training_data.labels for text in label.examples]
+    copies = (
+        {each.fields["text"] for each in compress(quoted, shares_group(quoted, unseen))} if quoted else ()
+    )
     labels = training_data.labels.with_labels(
-        replace(label, examples=tuple(text for text in label.examples if text_key(text) not in keys))
+        replace(label, examples=tuple(text for text in label.examples if text not in copies))
         for label in training_data.labels
     )
     return replace(

@@ -9,8 +9,9 @@ from labelpair.workflows.taxonomy.hierarchy import did_you_mean, ids_by_name
 from labelpair.workflows.taxonomy.label_set import name_from_id, spelling_key
 from paircascade.storage.save import read_labels
 from paircore.errors import DataError
+from paircore.io.annotation.answers import says_none_fits
 from paircore.io.rows import cell_text
-from paircore.labels import Label
+from paircore.labels import NONE_FITS, Label
 from paircore.store.model_folder import ModelFolder
 
 
@@ -30,6 +31,11 @@ class Taxonomy:
         by_id, wanted = {label.id: label for label in self.labels}, cell_text(wanted)
         if label := by_id.get(ids_by_name(self.labels).get(wanted, wanted)):
             return label
+        if says_none_fits(wanted):
+            raise DataError(
+                f"{NONE_FITS} is an answer, not a label, so it can't be changed. To give its rows a label, "
+                "use `labels add` with --examples."
+            )
         raise DataError(
             f"The model has no label {wanted!r}.{did_you_mean(wanted, by_id)} "
             "`labelpair labels list` shows them all."
@@ -118,6 +124,7 @@ def describe_labels(folder: ModelFolder) -> list[dict[str, Any]]:
             "rows": counts.get(label.id, 0),
         }
         for label in map(labels.by_id.__getitem__, in_order)
+        if not label.is_none_fits
     ]
 
 

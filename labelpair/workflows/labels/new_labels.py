@@ -66,8 +66,8 @@ def _with_new_labels(
         given, from_paths = read.usable("example", progress), read.from_paths
     examples = [row.record for file in given for row in file]
     watch_fields(iter(examples), folder, progress)
-    if odd := next(
-        (each for each in examples if len(each.labels or ()) != 1 and not taxonomy.multi_label), None
+    if not taxonomy.multi_label and (
+        odd := next((each for each in examples if each.labels and each.labels[1:]), None)
     ):
         raise DataError(
             f"The model gives a text one label, but the example {odd.id} has {len(odd.labels or ())}. "

@@ -8,6 +8,7 @@ from labelpair.outputs.models import ModelOutput, lineage
 from labelpair.outputs.rule import refusal
 from labelpair.workflows.labels.changes import Change, Taxonomy
 from labelpair.workflows.loading.input_checks import filled_fields
+from labelpair.workflows.loading.label_space import with_none_fits
 from labelpair.workflows.loading.warm_start import RETIRED, WarmStart
 from labelpair.workflows.taxonomy.hierarchy import arrange
 from labelpair.workflows.taxonomy.label_set import check_size, list_labels
@@ -44,8 +45,9 @@ def relabel_into(
     training_data = TrainingData(
         records, _label_set(changed, records, warm_start, progress), pool=read_pool(folder)
     )
+    training_data = with_none_fits(training_data, settings)
     if output:
-        output.check(training_data.labels, records, folder)
+        output.check(training_data.labels, training_data.records, folder)
     History([row.history for row in changed.rows], warm_start.history.table).write(draft)
     relabelling = Relabelling(folder, training_data, changed.successors, settings, device, progress)
     in_place = output is not None and real_path(output.path) == real_path(folder.path)
@@ -107,7 +109,7 @@ def _label_set(
     headings = {changed.successors.get(each.id, each.id) or "" for each in warm_start.labels.headings}
     blank = {label.id for label in changed.labels if not label.has_representatives}
     labels = arrange(changed.labels, with_rows, headings | blank)
-    if len(labels) < 2:
+    if len(labels) + any(row.labels == () for row in records) < 2 or not labels:
         raise DataError(
             "That would leave fewer than two labels, and so no choice to make. Add another first."
         )

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 from labelpair.workflows.taxonomy.resolution import is_unlabelled
 from labelpair_recall.active_learning.uncertainty import Strategy
-from labelpair_recall.features.ngrams import MAX_CHARACTERS
 from paircore.errors import DataError
 from paircore.io.columns.header import MissingColumnError
 from paircore.io.columns.layout import LabelUse
@@ -18,7 +17,7 @@ from paircore.io.read.records import count_records
 from paircore.io.read.sources import Data
 from paircore.progress import Progress
 from paircore.records import Record
-from paircore.splits import group_numbers, text_key
+from paircore.splits import copy_numbers, text_key
 
 MAX_POOL_ROWS = 200_000
 
@@ -54,7 +53,7 @@ def open_rows(
     rows = [row for data in request.pool for row in _read(data, request, trained_on, progress)]
     known = {label for record in training for label in record.labels or ()}
     records = [*(record for record, _ in rows), *training]
-    keys = group_numbers([_as_read(record) for record in records]).tolist()
+    keys = copy_numbers(records).tolist()
     tagged = [row for row, (record, _) in enumerate(rows) if not is_unlabelled(record, known)]
     reasons = {keys[row]: _LABELLED for row in tagged}
     reasons |= dict.fromkeys(keys[len(rows) :], "in the model's training rows")
@@ -95,12 +94,6 @@ def _read(
     # A database's own codes are no sign that anyone has labelled a row.
     labels: LabelUse = "ignore" if request.ignore_labels else "named"
     return read_with_origins(data, columns, labels=labels, trained_on=trained_on, progress=progress)
-
-
-def _as_read(record: Record) -> Record:
-    """As much of its text as a model reads, and no group."""
-    fields = {field: text[:MAX_CHARACTERS] for field, text in record.fields.items()}
-    return Record(record.id, fields)
 
 
 def _id_from_text(record: Record) -> str:

@@ -102,7 +102,9 @@ def test_the_page_shows_the_figures_of_the_json(cli, write_rows, tmp_path, visit
 
 def test_650_labels_with_long_names_are_all_there_on_a_short_page(tmp_path, visit):
     labels = LabelSet(Label(f"C{n}", "很长的名称" * 40 + "x" * 200) for n in range(650))
-    scorecard = Scorecard(labels, {label: 3000 // (n + 1) ** 2 for n, label in enumerate(labels.ids)})
+    scorecard = Scorecard(
+        labels, {label: 3000 // (n + 1) ** 2 for n, label in enumerate(labels.ids)}, multi_label=False
+    )
     for truth, guess in zip(labels.ids, random.Random(0).choices(labels.ids, k=650), strict=True):
         record = Record("9" * 300, {"text": "y" * 5000}, (truth,))
         scorecard.add(record, Prediction(record.id, [guess], [Candidate(guess, 0.5)], "recall"))

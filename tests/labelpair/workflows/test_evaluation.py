@@ -25,7 +25,7 @@ def answer(*labels, score=0.5, **rest):
 
 
 def scored(pairs):
-    scorecard = Scorecard(TREE, dict.fromkeys(TREE.ids, 1))
+    scorecard = Scorecard(TREE, dict.fromkeys(TREE.ids, 1), multi_label=False)
     for truth, guess in pairs:
         scorecard.add(row(truth), answer(guess))
     return scorecard.report()
@@ -67,7 +67,7 @@ def test_a_higher_level_is_never_less_accurate_and_every_mistake_is_a_confusion(
 
 
 def test_a_parent_is_right_above_a_true_label_and_a_declined_row_only_costs_coverage():
-    answers = GivenAnswers(TREE)
+    answers = GivenAnswers(TREE, multi_label=False)
     answers.add(row("a2"), answer("A", review=False), answer("a1"))
     answers.add(row("b1"), answer("A", review=False), answer("a1"))
     answers.add(row("c"), answer("c", review=False), answer("c"))
