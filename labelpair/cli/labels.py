@@ -33,12 +33,12 @@ def show_labels(
     model: options.ModelPath,
     as_json: Annotated[bool, Option("--json", help="Print them as JSON.")] = False,
 ) -> None:
-    """Show each label's name, rows and keywords."""
+    """Show each label's name, rows, and rule or keywords."""
     labels = describe_labels(ModelFolder(model))
     if as_json:
         print_json(labels)
     else:
-        show_table(["id", "name", "rows", "keywords"], map(_label_row, labels))
+        show_table(["id", "name", "rows", "rule or keywords"], map(_label_row, labels))
 
 
 def _label_row(label: dict[str, Any]) -> list[Any]:
@@ -46,7 +46,7 @@ def _label_row(label: dict[str, Any]) -> list[Any]:
         "· " * (label["level"] - 1) + label["id"],
         " ".join([label["name"], *(f"({alias})" for alias in label["aliases"])]).strip(),
         "" if label["heading"] else label["rows"],
-        ", ".join(label["keywords"][:_KEYWORDS_SHOWN]),
+        label["rule"] or ", ".join(label["keywords"][:_KEYWORDS_SHOWN]),
     ]
 
 
@@ -57,7 +57,9 @@ def add(
     label_id: Annotated[str | None, Argument(metavar="[ID]", help="The new label, if it is one.")] = None,
     name: Name = None,
     description: Annotated[str | None, Option(metavar="TEXT", help="What it covers.")] = None,
-    keywords: Annotated[list[str] | None, Option(metavar="WORDS", help="Joined by , or ;")] = None,
+    keywords: Annotated[
+        list[str] | None, Option(metavar="WORDS", help="Joined by , or ; or a rule with AND, OR and NOT.")
+    ] = None,
     parent: Parent = None,
     examples: Annotated[
         list[Path] | None, Option(metavar="FILE", help="Its texts or, with no ID, labelled rows; repeatable.")

@@ -12,6 +12,7 @@ from paircore.errors import DataError
 from paircore.io.annotation.answers import says_none_fits
 from paircore.io.rows import cell_text
 from paircore.labels import NONE_FITS, Label
+from paircore.rules.parser import any_of
 from paircore.store.model_folder import ModelFolder
 
 
@@ -78,6 +79,8 @@ class Taxonomy:
             _distinct(text for label in parts for text in label.examples),
             next((label.parent for label in parts if label.parent not in ids), ""),
             _distinct(each for label in parts for each in (label.name, *label.aliases) if each != name),
+            any_of(label.rule for label in parts),
+            _distinct(code for label in parts for code in label.codes),
         )
         others = [label for label in self.labels if label.id not in ids]
         _check_free(merged, others, but=(first.id, first.name))
@@ -118,6 +121,8 @@ def describe_labels(folder: ModelFolder) -> list[dict[str, Any]]:
             "aliases": label.aliases,
             "description": label.description,
             "keywords": label.keywords,
+            "rule": label.rule,
+            "codes": label.codes,
             "parent": label.parent or None,
             "level": len(labels.path(label.id)),
             "heading": label.id not in labels.column,

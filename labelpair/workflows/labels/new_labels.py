@@ -14,8 +14,9 @@ from labelpair.workflows.taxonomy.hierarchy import with_code_parents, with_path_
 from labelpair.workflows.taxonomy.label_set import list_labels, named
 from paircore.errors import DataError
 from paircore.io.columns.options import Columns, remembered
-from paircore.io.read.label_table import LabelTable, read_label_table, split_keywords
+from paircore.io.read.label_table import LabelTable, read_label_table
 from paircore.io.read.sources import Data
+from paircore.io.read.taxonomy.cells import keywords_or_rule
 from paircore.io.rows import cell_text
 from paircore.labels import Label
 from paircore.progress import Progress
@@ -26,9 +27,17 @@ from paircore.store.model_folder import ModelFolder
 def new_label(
     label_id: str, name: str | None, description: str | None, keywords: Iterable[str], parent: str | None
 ) -> Label:
-    words = tuple(word for each in keywords for word in split_keywords(each))
+    try:
+        words, rule = keywords_or_rule("; ".join(keywords))
+    except DataError as error:
+        raise DataError(f"In the keywords of the label {label_id!r}, {error}") from None
     return Label(
-        cell_text(label_id), cell_text(name), cell_text(description), words, parent=cell_text(parent)
+        cell_text(label_id),
+        cell_text(name),
+        cell_text(description),
+        words,
+        parent=cell_text(parent),
+        rule=rule,
     )
 
 

@@ -80,7 +80,11 @@ def _write_workbook(batch: AnnotationBatch, path: Path) -> None:
     rows = sheet_rows(batch)
     texts = {name for (name,) in names.field_columns(rows[0]).values()}
     choices = [
-        (names.answer_cell([label.id], several=batch.multi_label), label.wording, ", ".join(label.keywords))
+        (
+            names.answer_cell([label.id], several=batch.multi_label),
+            label.wording,
+            label.rule or ", ".join(label.keywords),
+        )
         for label in batch.labels.choices
         if batch.labels or batch.multi_label
     ]
