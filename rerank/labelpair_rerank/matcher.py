@@ -8,7 +8,6 @@ import numpy as np
 from labelpair_recall.fusion import Fusion
 from labelpair_rerank.packing import candidate_sequences
 from labelpair_rerank.reranker import Query, Reranker
-from paircore.predictions import SCORE_DIGITS
 
 _TOKENISED_AT_ONCE = 64
 
@@ -79,7 +78,8 @@ class Matcher:
                 each.query.read_in = None
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
-        return self.calibration.probabilities(logits[None, :, None])[0].round(SCORE_DIGITS)
+        """Not rounded, which would tie all the documents near 0 or 1 for a client that sorts by score."""
+        return self.calibration.probabilities(logits[None, :, None])[0]
 
     def _tokenise(self, matching: Matching, indexes: Sequence[int]) -> None:
         texts, tokens = [matching.documents[index] for index in indexes], self.reranker.text_format.tokens

@@ -1,9 +1,12 @@
 import random
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import cohere
+import numpy as np
 import pytest
 
+from labelpair_recall.fusion import Fusion
 from tests.tiny import TOPICS, text_about
 
 QUERY = "锂极液充放的芯膜"
@@ -103,3 +106,8 @@ def test_a_model_without_a_reranker_says_how_to_get_one(fast_server):
     assert reply.status_code == 400
     assert "--preset balanced" in reply.json()["message"]
     assert "reranker" not in fast_server.http.get("/info").json()["model_type"]
+
+
+def test_scores_near_the_ends_are_not_tied(model):
+    matcher = replace(model._cascade.rerank_stage.matcher, calibration=Fusion([1.0], 0.0, multi_label=True))
+    assert (np.diff(matcher.probabilities(np.array([-21.0, -20.0, 20.0, 21.0]))) > 0).all()
