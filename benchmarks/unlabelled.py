@@ -12,7 +12,7 @@ from benchmarks.accuracy import Figures, train_and_test
 from benchmarks.cached_features import EncodedSet, cached_set
 from benchmarks.commands import labelpair
 from labelpair.workflows.cv.cross_validation import make_folds
-from labelpair.workflows.loading.pool import load_pool
+from labelpair.workflows.loading.pool import load_pool, read_unlabelled
 from labelpair_recall.model import fit_recall
 from labelpair_recall.semi_supervised.final_fit import final_recall
 from labelpair_recall.semi_supervised.pool import working_set
@@ -71,7 +71,7 @@ def large_pool(data: Path, work: Path) -> Figures:
 def _simulate(encoded_set: EncodedSet, pool_file: Path, **options: Any) -> Figures:
     training_data, tally = encoded_set.training_data, ConfusionCounts()
     settings = encoded_set.settings.model_copy(update={"unlabeled": UnlabeledSettings(**options)})
-    whole_pool = load_pool(pool_file, Columns(), training_data, settings, SILENT)
+    whole_pool = load_pool(read_unlabelled([pool_file], Columns(), SILENT), training_data, settings, SILENT)
     folds = make_folds(training_data, _FOLDS, settings.seed)
     for fold in range(_FOLDS):
         records, tested = (

@@ -1,13 +1,13 @@
 """Groups of records, and splits that never divide one."""
 
 import re
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Sequence
 from itertools import chain
 
 import numpy as np
 
-from paircore.near_copies.clusters import copy_leaders, root, roots
-from paircore.near_copies.signatures import compared_text
+from paircore.near_copies.clusters import cluster, copy_leaders, root, roots
+from paircore.near_copies.signatures import Signatures, compared_text
 from paircore.records import Record
 
 _PUBLICATION = re.compile(r"(CN|EP|WO|DE|FR|GB|CA)[- ]?(\d{7,})[- ]?[ABC]\d?")
@@ -22,12 +22,12 @@ def text_key(text: str) -> str:
 
 def copy_numbers(records: Sequence[Record]) -> np.ndarray:
     """Number the sets of copies and near copies from 0."""
-    return _numbered(_with_links(_near_copies(records), _same_texts(records)))
+    return _numbered(_with_links(_near_copies(records), _first_rows(_keys(records)[:1])))
 
 
 def group_numbers(records: Sequence[Record]) -> np.ndarray:
     """Number the groups from 0. Copies share one, as do a `group` and one application's publications."""
-    return _groups(records, _near_copies(records), _exact_links(records))
+    return _groups(_near_copies(records), _keys(records))
 
 
 def shares_group(records: Sequence[Record], others: Sequence[Record]) -> np.ndarray:
@@ -38,21 +38,36 @@ def shares_group(records: Sequence[Record], others: Sequence[Record]) -> np.ndar
     if not (records and others):
         return np.zeros(len(records), dtype=bool)
     both = [*records, *others]
-    near_copies, links = _near_copies(both), _exact_links(both)
-    groups = _groups(both, near_copies, links)
+    near_copies, keys = _near_copies(both), _keys(both)
+    groups = _groups(near_copies, keys)
     small_groups = np.where(np.bincount(groups)[groups] <= _LARGE_GROUP, groups, -1 - np.arange(len(both)))
-    ties = map(np.array, (small_groups, near_copies, *links))
+    ties = map(np.array, (small_groups, near_copies, *_first_rows(keys)))
     return np.any([np.isin(each[: len(records)], each[len(records) :]) for each in ties], axis=0)
 
 
-def _groups(records: Sequence[Record], near_copies: list[int], links: Sequence[list[int]]) -> np.ndarray:
-    above = _with_links(list(range(len(records))), *links)
-    sizes = np.bincount(roots(above), minlength=len(above)).tolist()
+class GroupFinder:
+    """`group_numbers` for a stream of records, of which it keeps about 300 bytes each."""
+
+    def __init__(self) -> None:
+        self._signatures, self._keys = [Signatures.of([])], [_keys([])]
+
+    def add(self, records: Sequence[Record]) -> None:
+        self._signatures.append(Signatures.of(list(map(compared_text, records))))
+        self._keys.append(_keys(records))
+
+    def numbers(self) -> np.ndarray:
+        self._signatures = [Signatures.joined(self._signatures)]
+        return _groups(cluster(self._signatures[0])[0].tolist(), np.hstack(self._keys))
+
+
+def _groups(near_copies: list[int], keys: np.ndarray) -> np.ndarray:
+    above = _with_links(list(range(len(near_copies))), _first_rows(keys))
+    sizes, has_group = np.bincount(roots(above), minlength=len(above)).tolist(), keys[1] != 0
     for row, leader in enumerate(near_copies):
         if row == leader or (one := root(above, row)) == (other := root(above, leader)):
             continue
         # Stock phrases would tie most documents together, if their sentences are the rows.
-        if not (records[row].group and records[leader].group) or sizes[one] + sizes[other] <= _LARGE_GROUP:
+        if not (has_group[row] and has_group[leader]) or sizes[one] + sizes[other] <= _LARGE_GROUP:
             above[one] = other
             sizes[other] += sizes[one]
     return _numbered(above)
@@ -62,27 +77,30 @@ def _near_copies(records: Sequence[Record]) -> list[int]:
     return copy_leaders(list(map(compared_text, records)))
 
 
-def _exact_links(records: Sequence[Record]) -> list[list[int]]:
+def _keys(records: Sequence[Record]) -> np.ndarray:
+    """Three rows of hashes, with 0 for none: of the texts, of the groups and of the applications.
+
+    The text is whole here, since a label's example may be all of a row's fields joined.
+    """
     applications = (_PUBLICATION.fullmatch(record.id) for record in records)
-    return [
-        _same_texts(records),
-        _first_rows(record.group for record in records),
-        _first_rows(match and match.groups() for match in applications),
-    ]
+    kinds = (
+        (text_key(record.text) for record in records),
+        (record.group for record in records),
+        (match and match[1] + match[2] for match in applications),
+    )
+    return np.array([[hash(key) if key else 0 for key in keys] for keys in kinds], dtype=np.int64)
 
 
-def _same_texts(records: Sequence[Record]) -> list[int]:
-    """With the assignee, since a label's example may be all of a row's fields joined."""
-    return _first_rows(text_key(record.text) for record in records)
+def _first_rows(keys: np.ndarray) -> list[list[int]]:
+    """By each kind of key, the first record that has each record's."""
+    links = []
+    for own in keys:
+        _, first, inverse = np.unique(own, return_index=True, return_inverse=True)
+        links.append(np.where(own, first[inverse], np.arange(len(own))).tolist())
+    return links
 
 
-def _first_rows(keys: Iterable[Hashable]) -> list[int]:
-    """For each row, the first with its key. A blank key is no tie."""
-    first: dict[Hashable, int] = {}
-    return [first.setdefault(key, row) if key else row for row, key in enumerate(keys)]
-
-
-def _with_links(above: list[int], *links: list[int]) -> list[int]:
+def _with_links(above: list[int], links: list[list[int]]) -> list[int]:
     for row, other in chain.from_iterable(map(enumerate, links)):
         if row != other:
             above[root(above, row)] = root(above, other)

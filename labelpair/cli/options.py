@@ -24,10 +24,13 @@ Labels = Annotated[
 ]
 Dev = Annotated[
     Path | None,
-    Option(metavar="FILE", help="Validation rows for the reranker, so that none need be held out."),
+    Option(metavar="FILE", help="Tagged rows drawn at random, to set --precision and weigh the reranker by."),
 ]
 Unlabeled = Annotated[
     list[Path] | None, Option(metavar="FILE", help="Texts of the same kind, with no labels; repeatable.")
+]
+Pool = Annotated[
+    bool, Option("--pool/--no-pool", help="Use the training files' untagged rows as unlabelled texts.")
 ]
 Pairs = Annotated[Path | None, Option(metavar="DIR", help="Train the reranker on this pair set.")]
 Backbone = Annotated[

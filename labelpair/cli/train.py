@@ -19,7 +19,10 @@ def train(
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The folder to write.")],
     files: Annotated[
         list[Path] | None,
-        Argument(metavar="[TRAIN]...", help="Labelled CSV, TSV, Excel, JSON, JSON Lines or Parquet."),
+        Argument(
+            metavar="[TRAIN]...",
+            help="CSV, TSV, Excel, JSON, JSON Lines or Parquet, tagged or not.",
+        ),
     ] = None,
     labels: options.Labels = None,
     start_from: Annotated[
@@ -31,8 +34,9 @@ def train(
     ] = False,
     dev: options.Dev = None,
     unlabeled: options.Unlabeled = None,
+    pool: options.Pool = True,
     pseudo_labels: Annotated[
-        Path | None, Option(metavar="FILE", help="Write the pseudo-labels of the --unlabeled texts.")
+        Path | None, Option(metavar="FILE", help="Write the pseudo-labels of the unlabelled texts.")
     ] = None,
     pairs: options.Pairs = None,
     *,
@@ -45,7 +49,7 @@ def train(
         raise SettingsError("--replace-rows needs --from, and a training file with the rows to use instead.")
     if pseudo_labels and pseudo_labels.resolve().is_relative_to(output.resolve()):
         raise SettingsError(f"{pseudo_labels} lies in the model's folder. Put it elsewhere.")
-    sources = Sources(files or None, columns, labels, dev, pairs, unlabeled or None)
+    sources = Sources(files or None, columns, labels, dev, pairs, unlabeled or None, pool_untagged=pool)
     with pseudo_label_output(pseudo_labels, sources) as side_file:
         with model_output(output) as model:
             warm_start = WarmStart.open(start_from, keep_rows=not replace_rows) if start_from else None
@@ -60,7 +64,7 @@ def train(
     source = (
         f"{len(training_data.records):,} texts" if training_data.records else "their names and descriptions"
     )
-    say(f"Wrote {output}: {len(training_data.labels):,} labels, learnt from {source}.")
+    say(f"Wrote {output}: {len(training_data.labels.own):,} labels, learnt from {source}.")
 
 
 def _show_rounds(report: PoolReport) -> None:

@@ -68,7 +68,7 @@ def train_into(
 
 @contextmanager
 def pseudo_label_output(path: Path | None, sources: Sources) -> Iterator[FileOutput | None]:
-    if path and sources.unlabeled is None:
+    if path and sources.unlabeled is None and not (sources.pool_untagged and sources.data is not None):
         raise SettingsError("Pseudo-labels are made for unlabelled texts. Give those with --unlabeled.")
     with table_output(path, sources.files, sources.columns) as output:
         yield output

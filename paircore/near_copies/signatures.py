@@ -3,7 +3,7 @@
 import hashlib
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import pairwise
 
 import numpy as np
@@ -50,8 +50,13 @@ class Signatures:
     def of(cls, texts: Sequence[str]) -> "Signatures":
         batch = np.cumsum([len(text) + _BINS for text in texts], dtype=np.int64) // _CHARACTERS_AT_ONCE
         bounds = [0, *(np.flatnonzero(np.diff(batch)) + 1).tolist(), len(texts)]
-        parts = [_signatures(list(map(to_simplified, texts[start:end]))) for start, end in pairwise(bounds)]
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+        return cls.joined(
+            [_signatures(list(map(to_simplified, texts[at:end]))) for at, end in pairwise(bounds)]
+        )
+
+    @classmethod
+    def joined(cls, parts: Sequence["Signatures"]) -> "Signatures":
+        return cls(*(np.concatenate([vars(part)[each.name] for part in parts]) for each in fields(cls)))
 
     def band_keys(self, rows: np.ndarray) -> np.ndarray:
         """Rows × bands, for locality-sensitive hashing: near copies all but surely share a key."""
@@ -81,7 +86,7 @@ class Signatures:
         return np.asarray(margins)
 
 
-def _signatures(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _signatures(texts: Sequence[str]) -> Signatures:
     codes = _folded_codes(" ".join([*texts, ""]))
     ends = np.cumsum([len(text) + 1 for text in texts], dtype=np.int64)
     places = np.flatnonzero(codes != _SEPARATOR)
@@ -107,7 +112,7 @@ def _signatures(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray, np.ndarra
     # A text that repeats a few words is short too. Some pairs share a bin, hence the factor.
     words = np.minimum(words, 1.4 * np.count_nonzero(minhashes, axis=1))
     thresholds = np.interp(words, *_THRESHOLD_BY_WORDS, left=np.inf).astype(np.float32)
-    return np.frombuffer(digests, dtype="<i8"), minhashes, thresholds
+    return Signatures(np.frombuffer(digests, dtype="<i8"), minhashes, thresholds)
 
 
 def _folded_codes(text: str) -> np.ndarray:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from paircore.near_copies.index import CopyIndex
 from paircore.records import Record
-from paircore.splits import copy_numbers, group_numbers, shares_group
+from paircore.splits import GroupFinder, copy_numbers, group_numbers, shares_group
 
 
 def words(count, seed, *, chinese=False):
@@ -114,4 +114,7 @@ def test_a_match_does_not_depend_on_batch_mates(given_texts):
     for known in ([], [patent(0), patent(1), *records[:2]]):
         index = CopyIndex.build(known)
         assert index.find(records).tolist() == [index.find([each])[0] for each in records]
-    assert len(group_numbers(records)) == len(records)
+    finder = GroupFinder()
+    for record in records:
+        finder.add([record])
+    assert finder.numbers().tolist() == group_numbers(records).tolist()

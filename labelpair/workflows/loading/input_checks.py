@@ -1,12 +1,14 @@
 """A user's inputs, and whether they are like those that a model was trained on."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from paircascade.storage.save import read_training_rows
+from paircore.io.columns.header import MissingColumnError
 from paircore.io.columns.options import Columns, remembered
 from paircore.io.labels.patent_codes import code_level
 from paircore.io.read.records import readings
@@ -57,10 +59,10 @@ def columns_to_remember(data: Data | None, columns: Columns, trained_on: Columns
 
     The next file may have its columns in another order, or too few rows to choose by.
     """
-    if data is not None and not isinstance(data, Iterator):
-        first = next(readings(data, columns, trained_on=trained_on), None)
-        if first and first.layout and first.layout.choices:
-            columns = first.layout.choices
+    for each in () if data is None or isinstance(data, Iterator) else each_input(data):
+        with suppress(MissingColumnError):  # The file may have only texts, or only tags.
+            first = next(readings(each, columns, trained_on=trained_on), None)
+            return remembered((first and first.layout and first.layout.choices) or columns, trained_on)
     return remembered(columns, trained_on)
 
 

@@ -12,9 +12,10 @@ from paircore.settings.schema import Settings
 
 
 def with_none_fits(training_data: TrainingData, settings: Settings) -> TrainingData:
-    """With a column for "none fits", where training rows give that answer or rules can find it in the pool.
+    """With a column for "none fits", where training rows give that answer, or rules that match nothing do.
 
-    Dev rows teach nothing, so they bring no column. Any answer to such a dev row is then a wrong one.
+    Beside tags that never give it, rules need a pool to learn it from. Dev rows teach nothing, so they
+    bring no column. Any answer to such a dev row is then a wrong one.
     """
     labels = training_data.labels
     if settings.task == "multi":
@@ -26,7 +27,8 @@ def with_none_fits(training_data: TrainingData, settings: Settings) -> TrainingD
         )
         return replace(training_data, records=records, dev=dev)
     is_tagged = any(record.labels == () for record in training_data.records)
-    is_found = bool(training_data.pool) and any(label.rule or label.codes for label in labels)
+    has_rules = any(label.rule or label.codes for label in labels.by_id.values())
+    is_found = has_rules and bool(training_data.pool or not training_data.records)
     return replace(training_data, labels=labels.with_none_fits()) if is_tagged or is_found else training_data
 
 

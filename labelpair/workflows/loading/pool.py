@@ -1,11 +1,11 @@
 """The unlabelled texts that a user gives to training."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from itertools import islice
+from collections.abc import Sequence
+from itertools import compress, islice
 from typing import Any
 
-from labelpair.workflows.loading.input_checks import each_input
+import numpy as np
+
 from labelpair_recall.semi_supervised.pool import domain_similarity, most_rows
 from paircascade.training.data import TrainingData
 from paircore.errors import DataError
@@ -14,28 +14,34 @@ from paircore.io.columns.options import Columns
 from paircore.io.read.records import read_records
 from paircore.io.read.sources import Data
 from paircore.io.read.workbook.sheets import MissingSheetError
+from paircore.labels import LabelSet
 from paircore.progress import Progress
 from paircore.records import Record
 from paircore.settings.schema import Settings
-from paircore.splits import text_key
+from paircore.splits import copy_numbers, shares_group
 
 MAX_POOL_ROWS = 1_000_000
 
 
 def load_pool(
-    data: Data, columns: Columns, training_data: TrainingData, settings: Settings, progress: Progress
+    records: Sequence[Record],
+    training_data: TrainingData,
+    settings: Settings,
+    progress: Progress,
+    *,
+    is_asked_for: bool = True,
 ) -> list[Record]:
-    """Its distinct texts. None has a labelled row's text or group, so any of those can be held out."""
-    records = _read(data, replace(columns, language=settings.language), progress)
+    """The fresh texts, if they suit. A pool that the user did not ask for may have none, or many copies."""
     pool = fresh_texts(records, training_data)
-    if not pool:
+    if not pool and is_asked_for:
         raise DataError(
             f"None of the {len(records):,} unlabelled rows is new: each is empty, or has the text or the "
             "group of a labelled row. Give --unlabeled other texts, or leave it out."
         )
-    progress.note(f"{len(pool):,} unlabelled texts.")
+    if pool:
+        progress.note(f"{len(pool):,} unlabelled texts.")
     if len(pool) < len(records):
-        progress.warn(
+        (progress.warn if is_asked_for else progress.note)(
             f"Left out {len(records) - len(pool):,} of the unlabelled rows, which are empty or repeated, "
             "or have the text or the group of a labelled row."
         )
@@ -54,32 +60,32 @@ def load_pool(
 
 
 def fresh_texts(records: Sequence[Record], training_data: TrainingData) -> list[Record]:
-    labelled = [*training_data.records, *training_data.dev]
-    texts = {text_key(record.text) for record in labelled}
-    texts |= {text_key(text) for label in training_data.labels for text in label.examples}
-    groups = {record.group for record in labelled} - {None}
-    fresh: dict[str, Record] = {}
-    for record in records:
-        if (key := text_key(record.text)) and key not in texts and record.group not in groups:
-            fresh.setdefault(key, record)
-    return list(fresh.values())
+    """One of each set of near copies. None is in a labelled row's group, so any of those can be held out."""
+    labelled = [*training_data.records, *training_data.dev, *table_examples(training_data.labels)]
+    filled = [record for record in records if record.text]
+    fresh = list(compress(filled, ~shares_group(filled, labelled)))
+    return [fresh[row] for row in np.unique(copy_numbers(fresh), return_index=True)[1].tolist()]
 
 
-def _read(data: Data, columns: Columns, progress: Progress) -> list[Record]:
+def table_examples(labels: LabelSet) -> list[Record]:
+    return [Record("", {"text": text}) for label in labels for text in label.examples]
+
+
+def read_unlabelled(inputs: Sequence[Data], columns: Columns, progress: Progress) -> list[Record]:
     """The sheet and columns that were named for the labelled rows serve where these have them."""
-    if isinstance(data, Iterator):  # It may have to be read twice.
-        data = list(islice(data, MAX_POOL_ROWS + 1))
     records: list[Record] = []
 
     def read(source: Any, group: str | None, sheet: str | None = columns.sheet) -> list[Record]:
-        own = Columns(group=group, encoding=columns.encoding, sheet=sheet)
+        own = Columns(
+            group=group, encoding=columns.encoding, sheet=sheet, may_lack_text=columns.may_lack_text
+        )
         found = read_records(source, own, labels="ignore", trained_on=columns, progress=progress)
         try:
             return list(islice(found, MAX_POOL_ROWS + 1 - len(records)))
         except MissingSheetError:
             return read(source, group, None)
 
-    for source in each_input(data):
+    for source in inputs:
         try:
             records += read(source, columns.group)
         except MissingColumnError:

@@ -1,15 +1,22 @@
 """From a user's files to checked training data, before any long work starts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
+from itertools import chain, compress, islice
 from pathlib import Path
 
+from labelpair.workflows.loading.dev_rows import checked_dev
+from labelpair.workflows.loading.inferred_settings import (
+    warn_of_unused_options,
+    with_detected_language,
+    with_inferred_settings,
+)
 from labelpair.workflows.loading.input_checks import filled_fields, paths_in, trained_columns
 from labelpair.workflows.loading.label_space import with_none_fits, without_label_codes
-from labelpair.workflows.loading.pool import fresh_texts, load_pool
+from labelpair.workflows.loading.pool import MAX_POOL_ROWS, fresh_texts, load_pool, read_unlabelled
+from labelpair.workflows.loading.training_files import TrainingFiles, with_export_columns
 from labelpair.workflows.loading.warm_start import WarmStart
-from labelpair.workflows.merging.files import read_annotated
+from labelpair.workflows.merging.files import AnnotatedFiles
 from labelpair.workflows.merging.identity import without_markup
 from labelpair.workflows.merging.rows import TrackedRow, merge_rows, report_changes
 from labelpair.workflows.merging.tables import merge_table, with_needed_labels
@@ -21,16 +28,17 @@ from paircore.errors import DataError, SettingsError
 from paircore.io.columns.options import Columns, remembered
 from paircore.io.read.label_table import LabelTable, read_label_table
 from paircore.io.read.sources import Data
-from paircore.labels import Label, LabelSet
+from paircore.labels import Label
 from paircore.progress import Progress
 from paircore.records import Record
 from paircore.settings.schema import Settings
-from paircore.splits import text_key
 from paircore.store.history import Annotation, History, RowHistory
 from pairgen.io.reader import read_pair_set
 from pairgen.placeholders import check_template
-from pairgen.templates import detect_language, language_of_labels
 from pairgen.words import WordSplitter
+
+_FEWEST_POOLED = 10
+"""Fewer untagged rows among tagged ones are gaps in the labelling."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,8 @@ class Sources:
     pairs: Path | None = None
     unlabeled: Data | None = None
     warm_start: WarmStart | None = None
+    pool_untagged: bool = False
+    """Whether the rows of `data` that have no label join the unlabelled texts."""
 
     @property
     def trained_on(self) -> Columns:
@@ -63,42 +73,35 @@ def load_training_data(
     if sources.pairs and not settings.rerank.enabled:
         raise SettingsError("Pairs train the reranker, and these settings have none. Use --preset balanced.")
     columns = replace(sources.columns, language=settings.language)
-    records, labels, history = _rows_and_labels(sources, columns, settings, progress)
-    language_was_given = bool(settings.language)
-    settings = _with_inferred_settings(settings, records, labels)
-    dev: list[Record] = []
+    table, seen_table = _label_table(sources, columns)
+    unlabeled = sources.unlabeled
+    if isinstance(unlabeled, Iterator):  # It may have no end.
+        unlabeled = list(islice(unlabeled, MAX_POOL_ROWS + 1))
+    files = TrainingFiles.sort(sources.data, unlabeled, columns, sources.warm_start, table)
+    tagged, untagged = _training_rows(sources, files, table, settings, progress)
+    training_data = _rows_and_labels(sources, tagged, table, seen_table, progress)
+    records, labels, language_was_given = training_data.records, training_data.labels, bool(settings.language)
+    settings = with_inferred_settings(settings, records, labels)
     if sources.dev is not None:
-        columns = replace(columns, language=settings.language)
         table = list(labels.by_id.values())
-        files, _ = _labelled_files(sources.dev, columns, "dev", sources.warm_start, table, settings, progress)
-        dev = [row.record for row in merge_rows([], files, progress)]
-    training_data = TrainingData(
-        records,
-        labels,
-        _checked_dev(dev, records, labels, settings, progress),
-        read_pair_set(sources.pairs) if sources.pairs else None,
-        history=history,
-    )
+        read = files.read(sources.dev, settings.language, table, progress)
+        rows = merge_rows([], _usable(read, "dev", sources.warm_start, table, settings, progress), progress)
+        training_data = replace(training_data, dev=[row.record for row in rows])
+    if sources.pairs:
+        training_data = replace(training_data, pairs=read_pair_set(sources.pairs))
     # Reading them all now also keeps a bad row from waiting for the encoder to finish.
     if training_data.pairs and len({pair.label for pair in training_data.pairs.train}) < 2:
         raise DataError(f"The pairs in {sources.pairs} all have the same label. Add both 0s and 1s.")
-    _warn_of_unused_options(settings, progress)
+    warn_of_unused_options(settings, progress)
     for view in (*settings.views, *settings.classifiers) if records else ():
         check_template(view.template, records)
     kind = "one label" if settings.task == "single" else "any number of labels"
     progress.note(f"{len(records):,} labelled texts, {len(labels):,} labels, {kind} to a text.")
     if records and (zero_shot := list(compress(labels.ids, training_data.zero_shot))):
         progress.note(f"There are no examples of {list_labels(zero_shot)}, so only their words are matched.")
-    pool = sources.unlabeled
-    if pool is None and sources.warm_start:
-        pool = fresh_texts(read_pool(sources.warm_start.folder), training_data) or None
-    if pool is not None:
-        columns = remembered(replace(columns, language=settings.language), sources.trained_on)
-        columns = replace(columns, fields=tuple(filled_fields(records)))
-        texts = load_pool(pool, columns, training_data, settings, progress)
-        training_data = replace(training_data, pool=texts)
+    training_data = _with_dev_and_pool(training_data, sources, files, untagged, settings, progress)
     if not (records or language_was_given):
-        settings = _with_detected_language(settings, training_data, progress)
+        settings = with_detected_language(settings, training_data, progress)
     training_data = with_none_fits(without_label_codes(training_data), settings)
     return training_data, training_data.with_preset_choices(settings)
 
@@ -107,18 +110,85 @@ def without_reranker(settings: Settings) -> Settings:
     return settings.model_copy(update={"rerank": settings.rerank.model_copy(update={"enabled": False})})
 
 
-def _rows_and_labels(
-    sources: Sources, columns: Columns, settings: Settings, progress: Progress
-) -> tuple[list[Record], LabelSet, History]:
-    if sources.data is None and sources.labels is None and not sources.warm_start:
-        raise SettingsError("There is nothing to learn from. Give labelled rows, or a table with --labels.")
-    warm_start = sources.warm_start
-    table, seen_table = _label_table(sources, columns)
-    files, from_paths = (
-        ([], [])
-        if sources.data is None
-        else _labelled_files(sources.data, columns, "training", warm_start, table, settings, progress)
+def _training_rows(
+    sources: Sources, files: TrainingFiles, table: Sequence[Label], settings: Settings, progress: Progress
+) -> tuple[AnnotatedFiles, list[Record]]:
+    """The usable rows of the files with tags, and those of their untagged rows that join the pool."""
+    warm_start, nothing = sources.warm_start, AnnotatedFiles([], [])
+    # Without tags there must be a table or a model to go by, and no rows of that model are to be replaced.
+    needs_tags = not (table and sources.pool_untagged) or bool(warm_start and not warm_start.keep_rows)
+    data = files.tagged
+    if data is None and (needs_tags or not files.untagged):
+        data = sources.data  # Reading it says what is missing.
+    else:
+        _note_untagged(files.untagged, progress)
+    if data is None:
+        return nothing, []
+    read = files.read(data, settings.language, table, progress)
+    rows = list(chain.from_iterable(read.files))
+    # Rows that `suggest` wrote are there to be answered, and are no fair sample.
+    untagged = [row.record for row in rows if not (row.history.annotations or row.record.sampling)]
+    if 0 < len(untagged) == len(rows) and not needs_tags:
+        progress.note(f"None of the {len(rows):,} training rows has a label.")
+        return nothing, untagged
+    if sources.pool_untagged and _FEWEST_POOLED <= len(untagged) < len(rows):
+        others = [
+            [row for row in file if row.history.annotations or row.record.sampling] for file in read.files
+        ]
+        read = replace(read, files=others)
+    else:
+        untagged = []
+    return replace(read, files=_usable(read, "training", warm_start, table, settings, progress)), untagged
+
+
+def _note_untagged(inputs: Sequence[Data], progress: Progress) -> None:
+    for each in inputs:
+        name = next(iter(paths_in(each)), "The data")
+        progress.note(f"{name} has no column of your labels. If it should, name that with --label-col.")
+
+
+def _with_dev_and_pool(
+    training_data: TrainingData,
+    sources: Sources,
+    files: TrainingFiles,
+    untagged: list[Record],
+    settings: Settings,
+    progress: Progress,
+) -> TrainingData:
+    """The pool is the untagged rows and either the texts given as unlabelled or an earlier model's."""
+    columns = remembered(replace(sources.columns, language=settings.language), sources.trained_on)
+    columns = replace(columns, fields=tuple(filled_fields(training_data.records)))
+    untagged = [*untagged, *read_unlabelled(files.untagged, columns, progress)]
+    given = read_unlabelled(files.unlabeled, columns, progress)
+    if export := [each for each in (*untagged, *given) if each.codes or each.group]:
+        records, dev = (
+            with_export_columns(rows, export) for rows in (training_data.records, training_data.dev)
+        )
+        training_data = replace(training_data, records=records, dev=dev)
+    training_data = replace(training_data, dev=checked_dev(training_data, settings, progress))
+    pool = [*untagged[: MAX_POOL_ROWS - len(given)], *given] if sources.pool_untagged else given
+    if untagged and sources.pool_untagged:
+        progress.note(
+            f"The {len(untagged):,} untagged rows serve as unlabelled texts. --no-pool leaves them out."
+        )
+    if sources.warm_start and not files.unlabeled:
+        pool = fresh_texts([*pool, *map(without_markup, read_pool(sources.warm_start.folder))], training_data)
+    if not (pool or files.unlabeled):
+        return training_data
+    is_asked_for = bool(files.unlabeled)
+    return replace(
+        training_data, pool=load_pool(pool, training_data, settings, progress, is_asked_for=is_asked_for)
     )
+
+
+def _rows_and_labels(
+    sources: Sources,
+    tagged: AnnotatedFiles,
+    table: list[Label],
+    seen_table: Sequence[Label],
+    progress: Progress,
+) -> TrainingData:
+    warm_start, files = sources.warm_start, tagged.files
     rows = _with_stored_rows(warm_start, files, progress) if warm_start else merge_rows([], files, progress)
     if warm_start:
         warm_start.warn_of_headings([row.record for row in rows], progress)
@@ -138,14 +208,16 @@ def _rows_and_labels(
     given = () if sources.labels is None else seen_table
     listed = {label.id for label in given} - {label.parent for label in given}
     headings = [each.id for each in warm_start.labels.headings if each.id not in listed] if warm_start else []
-    columns = remembered(columns, sources.trained_on)
-    labels = build_label_set(records, table, columns, progress, headings, from_paths)
-    return records, labels, History([row.history for row in rows], seen_table)
+    columns = remembered(sources.columns, sources.trained_on)
+    labels = build_label_set(records, table, columns, progress, headings, tagged.from_paths)
+    return TrainingData(records, labels, history=History([row.history for row in rows], seen_table))
 
 
 def _label_table(sources: Sources, columns: Columns) -> tuple[list[Label], Sequence[Label]]:
     """The labels to start from, and the table that the new model will have seen."""
     warm_start = sources.warm_start
+    if sources.data is None and sources.labels is None and not warm_start:
+        raise SettingsError("There is nothing to learn from. Give labelled rows, or a table with --labels.")
     if sources.labels is None:
         return (list(warm_start.labels.by_id.values()), warm_start.history.table) if warm_start else ([], [])
     given = read_label_table(
@@ -157,21 +229,18 @@ def _label_table(sources: Sources, columns: Columns) -> tuple[list[Label], Seque
     return merge_table(given, warm_start.history.table, warm_start.labels, warm_start.retired), given
 
 
-def _labelled_files(
-    data: Data,
-    columns: Columns,
+def _usable(
+    read: AnnotatedFiles,
     purpose: str,
     warm_start: WarmStart | None,
     table: Sequence[Label],
     settings: Settings,
     progress: Progress,
-) -> tuple[list[list[TrackedRow]], list[Label]]:
-    """The usable rows of each file, and the labels that their paths bring."""
-    read = read_annotated(data, columns, warm_start, table, progress)
+) -> list[list[TrackedRow]]:
     files = read.usable(purpose, progress)
-    if warm_start:
-        files = warm_start.without_removed(files, table, settings.task == "multi", progress)
-    return files, read.from_paths
+    return (
+        warm_start.without_removed(files, table, settings.task == "multi", progress) if warm_start else files
+    )
 
 
 def _with_stored_rows(
@@ -188,60 +257,3 @@ def _with_stored_rows(
             "To leave them out, add --replace-rows."
         )
     return rows
-
-
-def _with_detected_language(settings: Settings, training_data: TrainingData, progress: Progress) -> Settings:
-    if texts := training_data.pool or training_data.dev:
-        return settings.model_copy(update={"language": detect_language(texts)})
-    language = {"zh": "Chinese", "en": "English"}.get(settings.language or "", "of any language")
-    progress.note(
-        f"The texts are taken to be {language}, like the labels. If not, set `language` in --config."
-    )
-    return settings
-
-
-def _warn_of_unused_options(settings: Settings, progress: Progress) -> None:
-    if settings.encoder.backbone and not (settings.encoder.enabled or settings.rerank.enabled):
-        progress.warn("The backbone is not used: these settings have no encoder and no reranker.")
-    if settings.threshold and settings.task == "single":
-        progress.warn("`threshold` is not used: each text gets its best label. It needs --task multi.")
-
-
-def _with_inferred_settings(settings: Settings, records: Sequence[Record], labels: LabelSet) -> Settings:
-    odd = _first_with_several_labels(records)
-    task = settings.task or ("multi" if odd else "single")
-    if task == "single" and odd:
-        raise DataError(
-            f"The task is single, but row {odd.id} has {len(odd.labels or ())} labels. "
-            "Mend it, or use --task multi."
-        )
-    loss = settings.rerank.loss or ("softmax" if task == "single" else "binary")
-    rerank = settings.rerank.model_copy(update={"loss": loss})
-    language = settings.language or (detect_language(records) if records else language_of_labels(labels))
-    return settings.model_copy(update={"task": task, "language": language, "rerank": rerank})
-
-
-def _checked_dev(
-    dev: Sequence[Record], records: Sequence[Record], labels: LabelSet, settings: Settings, progress: Progress
-) -> list[Record]:
-    if unknown := sorted({label for record in dev for label in record.labels or ()} - set(labels.ids)):
-        raise DataError(
-            f"The training rows lack the dev rows' {list_labels(unknown)}. Move some of them to training."
-        )
-    if settings.task == "single" and (odd := _first_with_several_labels(dev)):
-        raise DataError(
-            f"Dev row {odd.id} has {len(odd.labels or ())} labels, but the task is single. Use --task multi."
-        )
-    texts = {text_key(record.text) for record in records}
-    texts |= {text_key(text) for label in labels for text in label.examples}
-    groups = {record.group for record in records} - {None}
-    fresh = [record for record in dev if text_key(record.text) not in texts and record.group not in groups]
-    if len(fresh) < len(dev):
-        progress.warn(
-            f"Left out {len(dev) - len(fresh):,} of the dev rows, whose text or group is in training."
-        )
-    return fresh
-
-
-def _first_with_several_labels(records: Sequence[Record]) -> Record | None:
-    return next((record for record in records if len(record.labels or ()) > 1), None)

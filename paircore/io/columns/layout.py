@@ -157,7 +157,7 @@ def _unlabelled_layout(header: Header, columns: Columns, trained_on: Columns) ->
         fields = {role: names[:1] for role, names in ranked.items()}
         named = [*taken, *header.matching([columns.id or "", columns.group or ""])]
         fields, by_content = _with_unknown_texts(header, fields, trained_on.fields, named)
-    if not fields:
+    if not (fields or (columns.may_lack_text and (header.has(columns.id) or id_columns(header, taken)))):
         raise header.missing("text column", "Name it with --text-col NAME, or add a header if there is none.")
     texts = [name for names in fields.values() for name in names]
     has_trained_id = header.has(trained_on.id) and trained_on.id not in texts

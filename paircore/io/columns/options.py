@@ -34,6 +34,9 @@ class Columns:
     label_ids: tuple[str, ...] = ()
     """The model's, present and former, which show whether a sheet's results are its own."""
 
+    may_lack_text: bool = False
+    """Ids will do, since another input may have their texts."""
+
     def __post_init__(self) -> None:
         # Python's callers give a column's number as an int.
         object.__setattr__(self, "text", tuple(map(str, self.text)))

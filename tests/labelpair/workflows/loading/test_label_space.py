@@ -1,8 +1,5 @@
-from dataclasses import replace
-
 import pytest
 
-from labelpair.workflows.loading import training_data as loading
 from labelpair.workflows.loading.training_data import Sources, load_training_data
 from paircore.io.columns.options import Columns
 from paircore.labels import NONE_FITS
@@ -47,13 +44,11 @@ def test_a_label_of_that_name_is_the_column():
     assert data.label_counts == {"cell": 1, "rotor": 1, NONE_FITS: 2}
 
 
-@pytest.mark.parametrize(("pool", "column"), [(None, None), (["a kettle"], 2)])
-def test_rules_and_a_pool_bring_the_column(monkeypatch, pool, column):
-    read = loading.read_label_table
-    monkeypatch.setattr(
-        loading, "read_label_table", lambda *given: [replace(each, rule=each.id) for each in read(*given)]
-    )
-    data, _ = load(ROWS, labels=[{"id": "rotor"}, {"id": "cell"}], unlabeled=pool)
+@pytest.mark.parametrize(
+    ("rows", "pool", "column"), [(ROWS, None, None), (ROWS, ["a kettle"], 2), (None, None, 2)]
+)
+def test_rules_bring_the_column_unless_tags_are_all_there_is(rows, pool, column):
+    data, _ = load(rows, labels=[{"id": each, "rule": each} for each in ("rotor", "cell")], unlabeled=pool)
     assert data.labels.none_column == column
 
 

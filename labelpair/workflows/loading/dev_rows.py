@@ -1,0 +1,38 @@
+"""The validation rows that a user gives to training."""
+
+from itertools import compress
+
+from labelpair.workflows.loading.inferred_settings import first_with_several_labels
+from labelpair.workflows.loading.pool import table_examples
+from labelpair.workflows.taxonomy.label_set import list_labels
+from paircascade.training.data import TrainingData
+from paircore.errors import DataError
+from paircore.progress import Progress
+from paircore.records import Record
+from paircore.settings.schema import Settings
+from paircore.splits import shares_group
+
+
+def checked_dev(training_data: TrainingData, settings: Settings, progress: Progress) -> list[Record]:
+    """Those that are in no group with a training row or with one of the table's examples."""
+    dev, labels = training_data.dev, training_data.labels
+    if unknown := {label for record in dev for label in record.labels or ()} - set(labels.ids):
+        if unlisted := sorted(unknown - {label.id for label in training_data.history.table}):
+            raise DataError(
+                f"The training rows lack the dev rows' {list_labels(unlisted)}. Move some of them to "
+                "training, or list such labels in --labels."
+            )
+        dev = [record for record in dev if unknown.isdisjoint(record.labels or ())]
+        progress.warn(
+            f"Left out the dev rows with the {list_labels(sorted(unknown))}, which the model can't give."
+        )
+    if settings.task == "single" and (odd := first_with_several_labels(dev)):
+        raise DataError(
+            f"Dev row {odd.id} has {len(odd.labels or ())} labels, but the task is single. Use --task multi."
+        )
+    fresh = list(compress(dev, ~shares_group(dev, [*training_data.records, *table_examples(labels)])))
+    if len(fresh) < len(dev):
+        progress.warn(
+            f"Left out {len(dev) - len(fresh):,} of the dev rows, whose text or group is in training."
+        )
+    return fresh

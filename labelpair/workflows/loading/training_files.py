@@ -1,0 +1,131 @@
+"""A user's training files: which have tags, and which only texts, as an export beside them does."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import chain
+
+from labelpair.workflows.loading.input_checks import each_input, paths_in, trained_columns
+from labelpair.workflows.loading.pool import read_unlabelled
+from labelpair.workflows.loading.warm_start import WarmStart
+from labelpair.workflows.merging.files import AnnotatedFiles, read_annotated
+from labelpair.workflows.merging.rows import TrackedRow
+from paircore.errors import DataError
+from paircore.io.columns.header import MissingColumnError, mostly
+from paircore.io.columns.options import Columns, remembered
+from paircore.io.labels.patent_codes import code_level
+from paircore.io.read.records import readings
+from paircore.io.read.sources import Data
+from paircore.labels import Label
+from paircore.progress import SILENT, Progress
+from paircore.records import Record
+from paircore.splits import text_key
+
+
+@dataclass(frozen=True)
+class TrainingFiles:
+    """The inputs, sorted by whether they have a column of the user's labels."""
+
+    columns: Columns
+    warm_start: WarmStart | None
+    tagged: Data | None
+    untagged: Sequence[Data] = ()
+    unlabeled: Sequence[Data] = ()
+    """What the user gave as unlabelled."""
+
+    @classmethod
+    def sort(
+        cls,
+        data: Data | None,
+        unlabeled: Data | None,
+        columns: Columns,
+        warm_start: WarmStart | None,
+        table: Sequence[Label],
+    ) -> "TrainingFiles":
+        inputs, given = ([] if each is None else each_input(each) for each in (data, unlabeled))
+        if len(inputs) < 2 and not (inputs and table):
+            return cls(columns, warm_start, inputs[0] if inputs else None, (), given)
+        trained_on = trained_columns(warm_start.folder) if warm_start else None
+        found = [_labels_in(each, replace(columns, may_lack_text=True), trained_on) for each in inputs]
+        own = {label for labels, are_codes in found if not are_codes for label in labels or ()}
+        known = own | {word for label in table for word in (label.id, label.name)}
+        # A database's codes are the labels, unless the user has others.
+        has_others = bool(known) and not mostly(lambda label: code_level(label) == "group", list(own))
+        lacks_tags = [
+            labels is None or (are_codes and has_others and known.isdisjoint(labels))
+            for labels, are_codes in found
+        ]
+        if all(lacks_tags) and (columns.label or not table):  # Reading them says what is missing.
+            lacks_tags = [False] * len(inputs)
+        tagged, untagged = (
+            [each for each, lacks in zip(inputs, lacks_tags, strict=True) if lacks == wanted]
+            for wanted in (False, True)
+        )
+        together = paths_in(tagged) if len(inputs) > 1 else inputs[0]
+        return cls(columns, warm_start, together if tagged else None, untagged, given)
+
+    def read(
+        self, data: Data, language: str | None, table: Sequence[Label], progress: Progress
+    ) -> AnnotatedFiles:
+        """A tag that has only an id beside it takes the text of the row with that id in another file."""
+        is_alone = data is self.tagged and len(self._inputs) < 2
+        columns = replace(self.columns, language=language, may_lack_text=not is_alone)
+        read = read_annotated(data, columns, self.warm_start, table, progress)
+        if all(row.record.fields for row in chain.from_iterable(read.files)):
+            return read
+        trained_on = trained_columns(self.warm_start.folder) if self.warm_start else Columns()
+        columns = replace(remembered(columns, trained_on), fields=trained_on.fields)
+        by_id = _by_id(read_unlabelled(self._inputs, columns, SILENT))
+        return replace(read, files=[_with_texts(file, by_id) for file in read.files])
+
+    @property
+    def _inputs(self) -> list[Data]:
+        return [*([] if self.tagged is None else each_input(self.tagged)), *self.untagged, *self.unlabeled]
+
+
+def with_export_columns(records: Sequence[Record], export: Sequence[Record]) -> list[Record]:
+    """Tags that were kept apart from their export take their rows' codes and families from it."""
+    known = [record for record in export if record.codes or record.group]
+    by_text = {text_key(record.text): record for record in reversed(known)}
+    # Two files may well both count from 1.
+    by_id = {key: record for key, record in _by_id(known).items() if not key.isdecimal()}
+    twins = (by_id.get(text_key(each.id)) or by_text.get(text_key(each.text), each) for each in records)
+    return [
+        replace(record, codes=record.codes or twin.codes, group=record.group or twin.group)
+        for record, twin in zip(records, twins, strict=True)
+    ]
+
+
+def _labels_in(
+    data: Data, columns: Columns, trained_on: Columns | None
+) -> tuple[Collection[str] | None, bool]:
+    """`None` without a label column. Also whether they are only a database's codes, for lack of others."""
+    labels: set[str] = set()
+    are_codes = False
+    with suppress(MissingColumnError):
+        for each in readings(data, columns, trained_on=trained_on):
+            labels.update(each.record.labels or ())
+            if each.layout and (found := each.layout.labels):
+                are_codes = found.is_inferred and not found.level and found.names[0] in each.layout.codes
+        return labels, are_codes
+    return None, False
+
+
+def _by_id(records: Sequence[Record]) -> dict[str, Record]:
+    return {text_key(record.id): record for record in reversed(records) if record.text}
+
+
+def _with_texts(rows: list[TrackedRow], by_id: dict[str, Record]) -> list[TrackedRow]:
+    def joined(row: TrackedRow) -> TrackedRow:
+        own = row.record
+        if own.fields or not (row.history.has_id and (twin := by_id.get(text_key(own.id)))):
+            return row
+        return replace(row, record=replace(twin, id=own.id, labels=own.labels, group=own.group or twin.group))
+
+    rows = list(map(joined, rows))
+    if not any(row.record.fields for row in rows):
+        raise DataError(
+            f"A file has no text column, and no other file has its ids, such as {rows[0].record.id!r}. "
+            "Name the text with --text-col NAME, or add the export that has those rows."
+        )
+    return rows

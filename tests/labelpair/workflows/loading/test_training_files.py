@@ -1,0 +1,110 @@
+import csv
+
+import pytest
+
+from labelpair.workflows.loading.training_data import Sources, load_training_data
+from paircore.errors import DataError
+from paircore.io.columns.options import Columns
+from paircore.io.read.survey import Survey
+from paircore.settings.loading import load_settings
+
+TABLE = [{"id": "rotor"}, {"id": "cell"}, {"id": "wing"}]
+EXPORT = [
+    {
+        "Publication number": f"US10000{at:02}B2",
+        "Title": f"a {('rotor', 'cell')[at % 2]} of type {at}",
+        "IPC": ("B64C27/00", "H01M8/00")[at % 2],
+        "Family ID": 100 + at,
+    }
+    for at in range(16)
+]
+TAGS = [{"id": row["Publication number"], "label": row["Title"].split()[1]} for row in EXPORT]
+
+
+def tagged(count):
+    return [row | {"label": TAGS[at]["label"] if at < count else ""} for at, row in enumerate(EXPORT)]
+
+
+def load(data, columns=None, pool_untagged=True, **sources):
+    heard = Survey()
+    given = Sources(data, columns or Columns(), pool_untagged=pool_untagged, **sources)
+    return load_training_data(given, load_settings(preset="fast"), heard)[0], heard.warnings
+
+
+def sizes(data):
+    return len(data.records), len(data.pool)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(name, rows):
+        with (tmp_path / name).open("w", newline="") as file:
+            csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
+        return tmp_path / name
+
+    return save
+
+
+def test_untagged_rows_are_the_pool_unless_that_is_turned_off():
+    data, warnings = load(tagged(4))
+    assert (sizes(data), warnings) == ((4, 12), [])
+    assert sizes(load(tagged(4), pool_untagged=False)[0]) == (4, 0)
+    assert sizes(load(tagged(4), unlabeled=["a kettle"])[0]) == (4, 13)
+
+
+def test_a_few_blanks_or_only_copies_make_no_pool_and_no_error():
+    assert sizes(load(tagged(13))[0]) == (13, 0)
+    copies = [row | {"Title": row["Title"] + ".", "Family ID": "", "label": ""} for row in EXPORT]
+    assert sizes(load(tagged(16) + copies)[0]) == (16, 0)
+
+
+@pytest.mark.parametrize("rows", [EXPORT, tagged(0), [{"Title": row["Title"]} for row in EXPORT]])
+def test_a_file_without_tags_is_all_pool_beside_a_table(rows):
+    data, warnings = load(rows, labels=TABLE)
+    assert (sizes(data), warnings) == ((0, 16), [])
+    with pytest.raises(DataError):
+        load(rows, labels=TABLE, pool_untagged=False)
+    with pytest.raises(DataError, match="has no column 'mine'"):
+        load(rows, Columns(label="mine"), labels=TABLE)
+
+
+@pytest.mark.parametrize(
+    ("level", "table"),
+    [(None, None), ("subclass", None), (None, ["B64C27/00", "H01M8/00"]), ("subclass", ["B64C", "H01M"])],
+)
+def test_codes_are_still_labels_where_there_are_no_others(saved, level, table):
+    table = table and [{"id": each, "name": "machines"} for each in table]
+    files = [saved("a.csv", EXPORT[:8]), saved("b.csv", EXPORT[8:])]
+    for given in (EXPORT, files):
+        assert sizes(load(given, Columns(label_level=level), labels=table)[0]) == (16, 0)
+
+
+@pytest.mark.parametrize("has_text", [False, True])
+@pytest.mark.parametrize("form", ["first", "last", "option"])
+def test_tags_and_their_export_may_be_two_files(saved, has_text, form):
+    rows = [
+        tag | {"title": row["Title"]} if has_text else tag for tag, row in zip(TAGS[:4], EXPORT, strict=False)
+    ]
+    tags, export = saved("tags.csv", rows), saved("export.csv", EXPORT)
+    files = {"first": [tags, export], "last": [export, tags], "option": [tags]}[form]
+    data, _ = load(files, unlabeled=export if form == "option" else None)
+    together, _ = load(tagged(4))
+    assert (data.records, data.pool) == (together.records, together.pool)
+
+
+def test_tags_whose_ids_no_file_has(saved):
+    with pytest.raises(DataError, match="no other file has its ids, such as 'US1000000B2'"):
+        load([saved("tags.csv", TAGS[:4]), saved("export.csv", EXPORT[4:])])
+    with pytest.raises(DataError, match="has no text column"):
+        load(saved("tags.csv", TAGS))
+
+
+def test_dev_rows_and_the_pool_keep_clear_of_the_families_in_training():
+    rows = tagged(4)
+    rows[4]["Family ID"] = rows[5]["Family ID"] = rows[0]["Family ID"]
+    rows[7]["Family ID"] = rows[6]["Family ID"]
+    rows[9]["Family ID"] = rows[8]["Family ID"]
+    rows[11]["Title"] = rows[10]["Title"].upper() + "!"
+    data, _ = load(rows, labels=TABLE, dev=[TAGS[4], TAGS[6] | {"label": "wing"}])
+    assert [(record.title, record.labels) for record in data.dev] == [(rows[6]["Title"], ("wing",))]
+    assert [record.title for record in data.pool] == [rows[at]["Title"] for at in (8, 9, 10, 12, 13, 14, 15)]
