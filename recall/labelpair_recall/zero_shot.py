@@ -5,13 +5,16 @@ Nothing can be held out, so the fusion comes from each scorer's `zero_shot_prior
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from labelpair_recall.fusion import Fusion
 from labelpair_recall.model import Recall
-from labelpair_recall.scorers.base import TrainableScorer, rows_of
-from labelpair_recall.scorers.registry import applicable_scorers
+from labelpair_recall.rescaling import Rescaling
+from labelpair_recall.scorers.base import Scorer, TrainableScorer, rows_of
+from labelpair_recall.scorers.registry import applicable_scorers, stack_scores
+from labelpair_recall.scorers.rules import NEUTRAL, RuleScorer
 from labelpair_recall.shortlist import Shortlist, answers
 from labelpair_recall.training_set import TrainingSet
 from paircore.records import Record
@@ -21,54 +24,124 @@ _SHARES = (0.3, 0.5, 0.7, 0.9)
 """Of the texts that have a label as their pseudo-label, the part that each round learns from."""
 _LEAST_PROBABILITY = 0.01
 _TOTAL_WEIGHT_OF_NAMES, _TOTAL_WEIGHT_OF_TEXTS = 25.0, 12.0
+_MANY_LABELS = 64
+"""The fewer labels compete, the larger their scores. Below this, the weights shrink to keep them modest."""
+_LEAST_COVERAGE = 0.5
+"""If the rules match less of a pool, most of the other rows have a label that they miss."""
+_MULTI_LABEL_RULE_WEIGHT, _BESIDE_A_RULE = 14.0, 0.5
+
+
+class ZeroShotFit(NamedTuple):
+    """A recall from no labelled row, and what it made of the pool. Each array starts pool × labels."""
+
+    recall: Recall
+    pseudo_labels: np.ndarray
+    """Those that were learnt from."""
+    probabilities: np.ndarray
+    """By which they were chosen."""
+    pool_scores: np.ndarray
+    """From each scorer, as if it had not learnt from the row's group."""
 
 
 def zero_shot_recall(
     training_set: TrainingSet, pool: Sequence[Record], encoded: np.ndarray | None, settings: Settings
-) -> tuple[Recall, np.ndarray, np.ndarray]:
-    """`encoded` has the training set's features, and then the pool's.
-
-    Also gives two pool × labels arrays: the pseudo-labels that were learnt from, and their probabilities.
-    """
+) -> ZeroShotFit:
+    """`encoded` has the training set's features, and then the pool's."""
     names, known = replace(training_set, multi_label=False), len(training_set.records)
-    pseudo_labels = np.zeros((len(pool), training_set.targets.shape[1]), dtype=bool)
-    probabilities = np.zeros(pseudo_labels.shape)
-    classes = applicable_scorers(training_set, encoded, settings)
+    multi_label, labels = training_set.multi_label, training_set.targets.shape[1]
+    pseudo_labels, probabilities = np.zeros((len(pool), labels), dtype=bool), np.zeros((len(pool), labels))
+    whole = names.with_pseudo_labels(pool, pseudo_labels, settings.unlabeled.true_weight)
+    classes = applicable_scorers(whole, encoded, settings)
+    rules, allowed = _rules(training_set, pool) if RuleScorer in classes else (None, ~pseudo_labels)
+    rule_scores = rules.score(pool) if rules else np.zeros(0)
 
-    def fit() -> list[tuple[TrainableScorer, np.ndarray]]:
-        rows = np.flatnonzero(pseudo_labels.any(axis=1))
-        with_pool = names.with_pseudo_labels(
-            [pool[row] for row in rows.tolist()], pseudo_labels[rows], settings.unlabeled.true_weight
-        )
-        features = rows_of(encoded, np.r_[:known, known + rows])
-        return [each.cross_fit(with_pool, features, settings) for each in classes]
+    def fit() -> tuple[list[Scorer], np.ndarray]:
+        learnt = pseudo_labels.any(axis=1)
+        rows = np.r_[:known, known + np.flatnonzero(learnt)]
+        seen = replace(whole, targets=np.concatenate([names.targets, pseudo_labels])).subset(rows)
+        scorers: list[Scorer] = []
+        scores = []
+        for each in classes:
+            if rules and each is RuleScorer:
+                scorers.append(rules)
+                scores.append(rule_scores)
+                continue
+            scorer, held_out = each.cross_fit(seen, rows_of(encoded, rows), settings)
+            own = scorer.score(pool, rows_of(encoded, slice(known, None))) if pool else probabilities
+            # A text that was learnt from would only repeat its pseudo-label.
+            own[learnt] = held_out[known:]
+            scorers.append(scorer)
+            scores.append(own)
+        return scorers, stack_scores(scores)
 
-    fitted = fit()
+    scorers, scores = fit()
     for share in _SHARES if pool else ():
-        features = rows_of(encoded, slice(known, None))
-        scores = np.stack([scorer.score(pool, features) for scorer, _ in fitted], axis=-1)
-        # A text that was learnt from would only repeat its pseudo-label.
-        scores[pseudo_labels.any(axis=1)] = np.stack([held_out[known:] for _, held_out in fitted], axis=-1)
-        probabilities = _prior_fusion(classes, of_texts=False, multi_label=False).probabilities(scores)
-        pseudo_labels = _most_confident(probabilities, share)
-        fitted = fit()
-    of_texts, multi_label = bool(pseudo_labels.any()), training_set.multi_label
+        weights = _TOTAL_WEIGHT_OF_NAMES * _shares(classes, of_texts=pseudo_labels.any())
+        probabilities = Fusion(weights.tolist(), 0.0, False).probabilities(scores)
+        pseudo_labels = _most_confident(probabilities, share) & allowed
+        scorers, scores = fit()
+    of_texts = bool(pseudo_labels.any())
+    fusion = _prior_fusion(classes, labels, of_texts, multi_label)
+    if rules and multi_label:
+        fusion, rescaling = _led_by_rules(fusion, rules, classes.index(RuleScorer))
+        scorers, scores = (
+            [rescaling.applied_to(each, at) for at, each in enumerate(scorers)],
+            rescaling(scores),
+        )
     least = _LEAST_PROBABILITY if settings.recall.min_score is None else settings.recall.min_score
     recall = Recall(
-        [scorer for scorer, _ in fitted],
-        _prior_fusion(classes, of_texts, multi_label),
-        _prior_fusion(classes[:1], of_texts, multi_label),
+        scorers,
+        fusion,
+        _prior_fusion(classes[:1], labels, of_texts, multi_label),
         Shortlist(least, 0 if multi_label else 2, settings.recall.max_candidates),
         (settings.threshold or 0.5) if multi_label else None,
     )
-    return recall, pseudo_labels, probabilities
+    return ZeroShotFit(recall, pseudo_labels, probabilities, scores)
 
 
-def _prior_fusion(classes: Sequence[type[TrainableScorer]], of_texts: bool, multi_label: bool) -> Fusion:
-    weights, names_midpoints, texts_midpoints = np.array([each.zero_shot_prior for each in classes]).T
-    total, shares = _TOTAL_WEIGHT_OF_TEXTS if of_texts else _TOTAL_WEIGHT_OF_NAMES, weights / weights.sum()
-    midpoint = shares @ (texts_midpoints if of_texts else names_midpoints).tolist()
-    return Fusion((total * shares).tolist(), -total * midpoint * multi_label, multi_label)
+def _rules(training_set: TrainingSet, pool: Sequence[Record]) -> tuple[RuleScorer, np.ndarray]:
+    """The rule scorer, and a mask of the pseudo-labels that it allows."""
+    rules = RuleScorer.prior(training_set)
+    hits, none = rules.matcher.match(pool).hits, rules.labels.none_column
+    if training_set.multi_label:
+        return rules, hits | ~rules.matcher.can_match
+    allowed = np.ones_like(hits)
+    if none is not None and pool and hits.any(axis=1).mean() < _LEAST_COVERAGE:
+        allowed[:, none] = False
+        rules = replace(rules, bias=np.where(np.arange(len(rules.bias)) == none, 0, rules.bias))
+    return rules, allowed
+
+
+def _shares(classes: Sequence[type[TrainableScorer]], of_texts: bool) -> np.ndarray:
+    """The rules weigh as much as all other scorers. Those differ less once they have learnt from texts."""
+    is_rules = np.array([each is RuleScorer for each in classes])
+    weights = np.array([each.zero_shot_prior.weight for each in classes]) ** (0.5 if of_texts else 1)
+    return np.where(is_rules, 1, weights / weights[~is_rules].sum())
+
+
+def _prior_fusion(
+    classes: Sequence[type[TrainableScorer]], labels: int, of_texts: bool, multi_label: bool
+) -> Fusion:
+    weights = _shares(classes, of_texts) * (_TOTAL_WEIGHT_OF_TEXTS if of_texts else _TOTAL_WEIGHT_OF_NAMES)
+    if not multi_label:
+        return Fusion((weights * min(labels / _MANY_LABELS, 1) ** 0.5).tolist(), 0.0, False)
+    priors = [each.zero_shot_prior for each in classes]
+    midpoints = [each.midpoint_of_texts if of_texts else each.midpoint_of_names for each in priors]
+    return Fusion(weights.tolist(), -float(weights @ midpoints), True)
+
+
+def _led_by_rules(fusion: Fusion, rules: RuleScorer, at: int) -> tuple[Fusion, Rescaling]:
+    """Where each label is judged by itself, a match decides unless the other scorers are well against it.
+
+    A label with nothing to match is judged as if there were no rules.
+    """
+    weights, ruled = np.array(fusion.weights), rules.matcher.can_match[:, None]
+    learns = np.arange(len(weights)) != at
+    bias, total = fusion.bias + weights[at] * NEUTRAL, weights[learns].sum()
+    weights[at] = _MULTI_LABEL_RULE_WEIGHT
+    gains = np.where(ruled & learns, _BESIDE_A_RULE * weights[at] / total, 1)
+    rescaling = Rescaling(gains, np.where(ruled & learns, -bias / total, 0))
+    return Fusion(weights.tolist(), float(bias - weights[at] * NEUTRAL), True), rescaling
 
 
 def _most_confident(probabilities: np.ndarray, share: float) -> np.ndarray:

@@ -44,7 +44,7 @@ def test_more_texts_of_a_rare_label_are_found_and_those_of_the_common_ones_still
 
     def share_right(**recall):
         model = labelpair.train(
-            rows_of([100, 80, 80, 4, 4], seed=0), preset="fast", config={"recall": recall}
+            rows_of([100, 80, 80, 4, 4], seed=0), preset="fast", config={"task": "multi", "recall": recall}
         )
         right = [
             each.labels == row["labels"] for each, row in zip(model.predict(tested), tested, strict=True)

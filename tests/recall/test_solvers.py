@@ -56,8 +56,8 @@ def test_both_solvers_learn_what_is_there_and_nothing_else(kernel_rows, shuffled
 
 @pytest.mark.parametrize("rows", [single_label_rows, multi_label_rows])
 def test_sgd_learns_a_large_set_and_holds_rows_out(rows, monkeypatch):
-    monkeypatch.setattr("labelpair_recall.scorers.lexical._MOST_CELLS_FOR_SVM", 0)
-    monkeypatch.setattr("labelpair_recall.scorers.lexical.LinearSvm", None)
+    monkeypatch.setattr("labelpair_recall.solvers._MOST_CELLS_FOR_SVM", 0)
+    monkeypatch.setattr("labelpair_recall.solvers.LinearSvm", None)
     model = labelpair.train(rows(600), preset="fast", config={"recall": {"kernel_rows": 0}})
     assert model.evaluate(rows(100, seed=1))["macro_f1"] > 0.95
 

@@ -10,8 +10,10 @@ import numpy as np
 
 from labelpair_recall.scorers.base import TrainableScorer
 from labelpair_recall.scorers.classifier import ClassifierScorer
+from labelpair_recall.scorers.codes import CodeScorer
 from labelpair_recall.scorers.encoder import EncoderScorer
 from labelpair_recall.scorers.lexical import LexicalScorer
+from labelpair_recall.scorers.rules import RuleScorer
 from labelpair_recall.scorers.student import Student
 from labelpair_recall.training_set import TrainingSet
 from paircore.errors import SetupError
@@ -21,7 +23,9 @@ if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
 ENTRY_POINT_GROUP = "labelpair.scorers"
-BUILT_IN: dict[str, type[TrainableScorer]] = {each.kind: each for each in (LexicalScorer, EncoderScorer)}
+BUILT_IN: dict[str, type[TrainableScorer]] = {
+    each.kind: each for each in (LexicalScorer, EncoderScorer, CodeScorer, RuleScorer)
+}
 """The lexical scorer comes first, since the early exit reads the first column of scores."""
 
 _registered: dict[str, type[TrainableScorer]] = {}

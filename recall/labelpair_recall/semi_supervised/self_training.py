@@ -10,6 +10,7 @@ import numpy as np
 
 from labelpair_recall.label_issues.confident_learning import suspect_rows
 from labelpair_recall.scorers.base import FOLDS
+from labelpair_recall.scorers.rules import RuleScorer
 from labelpair_recall.semi_supervised.folds import FoldState, FoldTrainer, OutOfFoldEvaluation
 from labelpair_recall.semi_supervised.pseudo_labels import PseudoLabels, propagated
 from labelpair_recall.shortlist import answers
@@ -76,6 +77,8 @@ class SelfTraining:
             self._try(
                 "neighbourhood", lambda state, _: state, progress, self.fold_trainer.with_neighbourhood()
             )
+        if "self-training" in options.methods and RuleScorer in self.fold_trainer.solvers:
+            self._try("weak labels", self._weak_labels, progress)
         for method in ("propagation", "self-training"):
             if method in options.methods:
                 self._loop(method, [(share, options.min_score) for share in options.shares], progress)
@@ -125,6 +128,11 @@ class SelfTraining:
             return state.with_pseudo_labels(pseudo_labels, chosen)
 
         return step
+
+    def _weak_labels(self, state: FoldState, evaluation: OutOfFoldEvaluation) -> FoldState:
+        """No label has a quota, since the rules show how common it is better than a few rows do."""
+        pseudo_labels = PseudoLabels.of(evaluation.probabilities(state.pool_scores), evaluation.threshold)
+        return state.with_pseudo_labels(pseudo_labels, pseudo_labels.confidence >= self._options.min_score)
 
     def _enlarge_and_clean(self, count: int) -> Step:
         nearest, similarities = self.fold_trainer.index.nearest(self.fold_trainer.training_set.records, count)
