@@ -21,7 +21,7 @@ from paircore.labels import LabelSet
 from paircore.languages import LANGUAGE_NAMES, language_shares
 from paircore.progress import first_few
 from paircore.records import Record
-from paircore.splits import text_key
+from paircore.splits import copy_numbers, group_numbers, text_key
 from paircore.store.model_folder import ModelFolder
 
 _GROUPS_SHOWN = 20
@@ -61,6 +61,7 @@ class FileCard:
             "label_column": seen.label_column,
             "label_columns": seen.label_columns,
             "group_column": seen.group_column,
+            "code_columns": seen.code_columns,
             "fields": seen.fields,
             "columns": seen.columns,
             "sheet": seen.sheet,
@@ -75,6 +76,7 @@ class FileCard:
     def facts(self) -> dict[str, str]:
         found = self.found
         used = {found["id_column"], found["group_column"], *found["text_columns"], *found["label_columns"]}
+        used.update(found["code_columns"])
         facts = {
             "Rows": _counted(found["rows"], {"without text": found["rows_without_text"]}),
             "Sheet": found["sheet"],
@@ -87,6 +89,8 @@ class FileCard:
             "Label column": first_few(found["label_columns"], _COLUMNS_SHOWN)
             or "none; --label-col names one",
             "Group column": found["group_column"],
+            "Code columns": ", ".join(found["code_columns"]),
+            "Rows with codes": found["code_columns"] and f"{found['rows_with_codes']:,}",
             "Not read": first_few([name for name in found["columns"] if name not in used], _COLUMNS_SHOWN),
             "Language": _languages(found["languages"]),
         }
@@ -103,13 +107,16 @@ class FileCard:
 
     @property
     def duplicates(self) -> str:
-        counts = self.found["duplicates"]
+        counts = self.found["duplicates"] | {"near_copies": self.found["near_copies"]}
         kinds = {
             "texts": "Rows that repeat an earlier text",
+            "near_copies": "Rows that nearly repeat an earlier text",
             "conflicts": "Texts that are labelled in more than one way",
             "ids": "Rows that repeat an earlier id",
         }
         told = [f"{what}: {counts[key]:,}." for key, what in kinds.items() if counts[key]]
+        if (families := self.found["families"]) < self.found["rows"] - self.found["rows_without_text"]:
+            told.append(f"Families or groups, each with its copies and near copies: {families:,}.")
         return " ".join(told) or "No text and no id is repeated."
 
     def write(self, path: Path) -> None:
@@ -138,6 +145,8 @@ def _languages(shares: dict[str, float]) -> str:
 def _describe_records(records: Sequence[Record]) -> dict[str, Any]:
     labelled = [record.labels for record in records if record.labels is not None]
     fields = dict.fromkeys(field for record in records for field in record.fields)
+    filled = [record for record in records if record.text]
+    distinct_texts = len({text_key(record.text) for record in filled})
     return {
         "rows_without_text": sum(not record.text for record in records),
         "labelled_rows": len(labelled),
@@ -147,7 +156,10 @@ def _describe_records(records: Sequence[Record]) -> dict[str, Any]:
         "lengths": {
             field: _lengths([len(record.fields.get(field, "")) for record in records]) for field in fields
         },
+        "rows_with_codes": sum(bool(record.codes) for record in records),
         "duplicates": _duplicates(records),
+        "near_copies": distinct_texts - len(np.unique(copy_numbers(filled))),
+        "families": len(np.unique(group_numbers(filled))),
     }
 
 

@@ -22,6 +22,7 @@ from labelpair.workflows.merging.rows import TrackedRow, merge_rows, report_chan
 from labelpair.workflows.merging.tables import merge_table, with_needed_labels
 from labelpair.workflows.taxonomy.label_set import build_label_set, list_labels
 from labelpair.workflows.taxonomy.resolution import spelled_like
+from labelpair.workflows.taxonomy.rule_checks import warn_of_rules
 from paircascade.storage.save import read_pool
 from paircascade.training.data import TrainingData
 from paircore.errors import DataError, SettingsError
@@ -102,6 +103,7 @@ def load_training_data(
     training_data = _with_dev_and_pool(training_data, sources, files, untagged, settings, progress)
     if not (records or language_was_given):
         settings = with_detected_language(settings, training_data, progress)
+    warn_of_rules(labels, [*training_data.records, *training_data.pool], progress)
     training_data = with_none_fits(without_label_codes(training_data), settings)
     return training_data, training_data.with_preset_choices(settings)
 

@@ -38,6 +38,22 @@ def test_a_files_columns_labels_lengths_and_duplicates(cli, export):
     assert (group["ids"], group["labels"], group["conflict"]) == (["001", "002"], ["00", "07"], True)
 
 
+def test_near_copies_families_and_codes_are_counted(cli, write_rows):
+    cells = [
+        ("电池", 1, "H01M"),
+        ("电池", 2, ""),
+        ("电池。", 3, ""),
+        ("天线", 4, "H01Q"),
+        ("基站天线", 4, "-"),
+        ("", 5, ""),
+    ]
+    path = write_rows([dict(zip(("标题", "简单同族ID", "CPC"), row, strict=True)) for row in cells])
+    found = json.loads(cli("inspect", path, "--json").out)
+    assert [found[key] for key in ("near_copies", "families", "rows_with_codes")] == [1, 2, 2]
+    assert (found["group_column"], found["code_columns"]) == ("简单同族ID", ["CPC"])
+    assert "nearly repeat an earlier text: 1." in " ".join(cli("inspect", path).out.split())
+
+
 def test_the_terminal_names_what_is_read_and_what_is_not(cli, export):
     lines = [" ".join(line.split()) for line in cli("inspect", export, "--text-col", "摘要").out.splitlines()]
     assert {"Abstract column 摘要", "Not read 标题, 备注", "Rows 5; 2 without text", "07 2"} <= set(lines)
