@@ -13,11 +13,13 @@ from paircore.io.write.predictions import write_predictions
 from paircore.labels import LabelSet
 
 _STAGES = {
+    "rules": "your rules alone",
     "lexical": "lexical scorer alone",
     "recall": "recall alone",
     "rerank": "--rerank always",
     "auto": "--rerank auto",
 }
+_RULE_FIGURES = ("matches", "precision", "recall")
 
 
 def show_report(report: dict[str, Any], labels: LabelSet, *, as_json: bool) -> None:
@@ -33,6 +35,7 @@ def show_report(report: dict[str, Any], labels: LabelSet, *, as_json: bool) -> N
         [[part, *report[part].values()] for part in ("head", "tail") if report[part]["labels"]],
     )
     show_levels(report["levels"])
+    _show_rules(report.get("rules", {}), labels)
     if stages := _stage_rows(report):
         show_table(["stage", "accuracy", "micro-F1", "macro-F1"], stages)
     candidates = report["candidates"]
@@ -94,8 +97,31 @@ def named(label_id: str, labels: LabelSet) -> str:
     )
 
 
+def _show_rules(rules: dict[str, dict[str, Any]], labels: LabelSet) -> None:
+    for kind in ("rule", "codes"):
+        rows = [
+            [named(label, labels), *("" if own[key] is None else own[key] for key in _RULE_FIGURES)]
+            for label, both in rules.items()
+            if (own := both[kind])
+        ]
+        if rows:
+            show_table([f"label's {kind}", *_RULE_FIGURES], rows)
+    mends = [
+        [named(label, labels), _words(own["add"]), _words(own["exclude"])]
+        for label, both in rules.items()
+        if (own := both["rule"]) and (own["add"] or own["exclude"])
+    ]
+    if mends:
+        say("Words that would mend a rule, with the rows that each mends and breaks:")
+        show_table(["label", "add with OR", "exclude with NOT"], mends)
+
+
+def _words(found: list[dict[str, Any]]) -> str:
+    return ", ".join(f"{each['word']} (+{each['mends']} -{each['breaks']})" for each in found)
+
+
 def _stage_rows(report: dict[str, Any]) -> list[list[Any]]:
-    if "rerank" not in report["stages"] and not report["share_early"]:
+    if report["stages"].keys().isdisjoint({"rules", "rerank"}) and not report["share_early"]:
         return []
     return [[_STAGES[stage], *figures.values()] for stage, figures in report["stages"].items()]
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from labelpair.reports.scorecard import GivenAnswers, Scorecard
+from labelpair.workflows.evaluate.rule_quality import RuleQuality
 from labelpair_recall.shortlist import answers, ranks
 from paircascade.cascade import Cascade, RerankMode
 from paircascade.predict import score_in_chunks
@@ -18,6 +19,7 @@ from paircore.metrics import ConfusionCounts, ratio
 from paircore.predictions import Prediction
 from paircore.progress import Progress
 from paircore.records import Record
+from pairgen.rules.matcher import RuleMatcher
 
 _DEPTHS = (1, 3, 5, 8, 10)
 
@@ -73,10 +75,14 @@ class Evaluation:
             }
         if self.scorecard.labels.branches:
             report |= {"parent_answers": self._given.of_parents()}
+        stages = self._stages | {"auto": auto}
+        if (given := self._given_labels) and RuleMatcher(given).can_match.any():
+            quality = RuleQuality(given, self._records, multi_label=self.scorecard.multi_label)
+            stages, report["rules"] = {"rules": quality.baseline()} | stages, quality.by_label()
         return report | {
             "share_early": ratio(totals["early"], auto.rows),
             "share_reranked": ratio(totals["reranked"], auto.rows),
-            "stages": {stage: tally.summary() for stage, tally in (self._stages | {"auto": auto}).items()},
+            "stages": {stage: tally.summary() for stage, tally in stages.items()},
             "recall_at": {
                 str(depth): ratio(self._found_by_depth[depth], auto.true.total()) for depth in _DEPTHS
             },
