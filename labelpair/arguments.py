@@ -24,8 +24,13 @@ def sources_from(
     dev: Data | None = None,
     pairs: PathName | None = None,
     unlabeled: Data | None = None,
+    *,
+    pool: bool = False,
 ) -> Sources:
-    return Sources(split_concatenated(data), columns, labels, dev, path_of(pairs, "pairs"), unlabeled)
+    if not isinstance(pool, bool):
+        raise SettingsError("`pool` is True or False. Pass unlabelled texts as `unlabeled`.")
+    folder = path_of(pairs, "pairs")
+    return Sources(split_concatenated(data), columns, labels, dev, folder, unlabeled, pool_untagged=pool)
 
 
 def folder_of(model: object, argument: str) -> ModelFolder:

@@ -108,6 +108,7 @@ def cross_validate(
     labels: LabelTable | None = None,
     dev: Data | None = None,
     unlabeled: Data | None = None,
+    pool: bool = True,
     pairs: PathName | None = None,
     device: DeviceChoice = "auto",
     verbose: bool = False,
@@ -122,8 +123,9 @@ def cross_validate(
         return_predictions: Add the key `"predictions"`: a DataFrame with each row's out-of-fold
             prediction and its `truth`, in the rows' order.
         labels: A label table: a path, a DataFrame or a list of dicts.
-        dev: Validation rows for the reranker, as in `train`.
+        dev: Labelled rows to calibrate on, as in `train`.
         unlabeled: Texts for semi-supervised learning, as in `train`.
+        pool: Use the rows of `data` that have no label as unlabelled texts too.
         pairs: The folder of a pair set to train the reranker on.
         device: `"cpu"`, `"cuda"`, or `"auto"` for a GPU if there is one.
         verbose: Show progress on stderr.
@@ -136,7 +138,7 @@ def cross_validate(
     check_count("folds", folds, 2)
     check_precision(precision)
     frame = frame_maker() if return_predictions else None
-    sources = sources_from(data, columns, labels, dev, pairs, unlabeled)
+    sources = sources_from(data, columns, labels, dev, pairs, unlabeled, pool=pool)
     evaluation, _ = run_folds(
         sources, load_settings(**settings), folds, device, progress_for(verbose), precision
     )
@@ -155,6 +157,7 @@ def compare_settings(
     labels: LabelTable | None = None,
     dev: Data | None = None,
     unlabeled: Data | None = None,
+    pool: bool = True,
     pairs: PathName | None = None,
     device: DeviceChoice = "auto",
     verbose: bool = False,
@@ -169,8 +172,9 @@ def compare_settings(
         folds: How many folds.
         work: A folder to keep finished folds in, so that a stopped call can resume.
         labels: A label table: a path, a DataFrame or a list of dicts.
-        dev: Validation rows for the reranker, as in `train`.
+        dev: Labelled rows to calibrate on, as in `train`.
         unlabeled: Texts for semi-supervised learning, as in `train`.
+        pool: Use the rows of `data` that have no label as unlabelled texts too.
         pairs: The folder of a pair set to train the reranker on.
         device: `"cpu"`, `"cuda"`, or `"auto"` for a GPU if there is one.
         verbose: Show progress on stderr.
@@ -183,7 +187,7 @@ def compare_settings(
     check_count("folds", folds, 2)
     if not (isinstance(configs, Mapping) and configs) or settings.get("config") is not None:
         raise SettingsError('Give all the settings in `configs`, by name: {"a": "a.toml", "b": {"seed": 1}}.')
-    sources = sources_from(data, columns, labels, dev, pairs, unlabeled)
+    sources = sources_from(data, columns, labels, dev, pairs, unlabeled, pool=pool)
     with temporary_folder() as scratch:
         return compare(
             sources, configs, settings, folds, Path(work or scratch), device, progress_for(verbose)

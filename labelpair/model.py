@@ -299,6 +299,7 @@ def train(
     labels: LabelTable | None = None,
     dev: Data | None = None,
     unlabeled: Data | None = None,
+    pool: bool = True,
     pseudo_labels: PathName | None = None,
     pairs: PathName | None = None,
     start_from: Model | PathName | None = None,
@@ -313,8 +314,9 @@ def train(
         data: Labelled rows: a path, a DataFrame, or a list of dicts or `pathlib.Path`.
         labels: A label table, with the columns id, name, description, keywords, examples and parent: a
             path, a DataFrame or a list of dicts.
-        dev: Validation rows for the reranker, so that none need be held out.
+        dev: Labelled rows to calibrate on, best a random sample. They are not learnt from.
         unlabeled: Texts of the same kind, with no labels, for semi-supervised learning.
+        pool: Use the rows of `data` that have no label as unlabelled texts too.
         pseudo_labels: A file to write the pseudo-labels of `unlabeled` to.
         pairs: The folder of a pair set to train the reranker on.
         start_from: A model or its folder, whose settings, labels, texts and features are reused.
@@ -326,7 +328,7 @@ def train(
     if replace_rows and (start_from is None or data is None):
         raise SettingsError("`replace_rows` needs `start_from`, and data with the rows to use instead.")
     columns, settings = split_options(options)
-    sources = sources_from(data, columns, labels, dev, pairs, unlabeled)
+    sources = sources_from(data, columns, labels, dev, pairs, unlabeled, pool=pool)
     if start_from is not None:
         sources = replace(
             sources, warm_start=WarmStart(folder_of(start_from, "start_from"), not replace_rows)

@@ -34,6 +34,7 @@ def cv(
     labels: options.Labels = None,
     dev: options.Dev = None,
     unlabeled: options.Unlabeled = None,
+    pool: options.Pool = True,
     pairs: options.Pairs = None,
     *,
     settings: options.AllSettings,
@@ -50,7 +51,7 @@ def cv(
         configs,
         {"--config": settings["config"], "-o": output, "--report": report, "--precision": precision},
     )
-    sources = Sources(files, columns, labels, dev, pairs, unlabeled or None)
+    sources = Sources(files, columns, labels, dev, pairs, unlabeled or None, pool_untagged=pool)
     if comparing:
         variants = {str(file): file for file in configs}
         _show_comparison(compare(sources, variants, settings, folds, work, device, progress), as_json=as_json)

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import labelpair
+from paircascade.storage.save import read_pool
 from tests.tiny import TOPICS, multi_label_rows, single_label_rows
 
 ROWS = single_label_rows(40, noise=0.3)
@@ -156,6 +157,14 @@ def test_a_suggestion_may_follow_the_earlier_rows_in_a_list(fast):
     batch = labelpair.suggest(POOL, fast, count=3).assign(label="航天")
     model = labelpair.train([pd.DataFrame(ROWS), batch], preset="fast")
     assert model.list_labels().set_index("id")["rows"].to_dict() == dict.fromkeys(TOPICS, 10) | {"航天": 3}
+
+
+@pytest.mark.filterwarnings("ignore:Left out")
+@pytest.mark.parametrize("pool", [True, False])
+def test_the_untagged_rows_are_the_pool_unless_that_is_turned_off(pool):
+    untagged = [{"text": row["text"]} for row in single_label_rows(40, seed=9)]
+    model = labelpair.train([*ROWS, *untagged], preset="fast", pool=pool)
+    assert len(read_pool(model._folder)) == 40 * pool
 
 
 @pytest.mark.parametrize("from_model", [True, False])

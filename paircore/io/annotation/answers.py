@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from paircore.errors import DataError
-from paircore.io.columns.known_names import TEXT_ROLES
+from paircore.io.columns.known_names import OWN_CODES, TEXT_ROLES
 from paircore.io.rows import Row, cell_list, cell_text, name_key
 from paircore.labels import NONE_FITS
 from paircore.records import Sampling
@@ -19,8 +19,7 @@ OWN_ID = "labelpair_id"
 """Labelling tools put their own number in `id`."""
 GROUP = "labelpair_group"
 SAMPLING = "labelpair_sampling"
-CODES = "labelpair_codes"
-"""The row's own patent codes, joined by `; `."""
+CODES = OWN_CODES
 DISPUTED = "labelpair_disputed"
 GUESS_COLUMNS = ("guess", "guess_name", "guess_score", "runner_up")
 ONE_ANSWER, SEVERAL_ANSWERS = "label", "labels"

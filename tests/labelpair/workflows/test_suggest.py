@@ -12,7 +12,7 @@ from paircore.io.read.tables import read_rows
 from paircore.io.write.tables import write_csv, write_xlsx
 from paircore.onnx.text_encoder import TextEncoder
 from paircore.store.model_folder import ModelFolder
-from tests.tiny import TOPICS, multi_label_rows, single_label_rows, text_about
+from tests.tiny import TOPICS, multi_label_rows, single_label_rows, text_about, wordy_rows
 
 TRAINING = single_label_rows(40)
 NEW = single_label_rows(60, seed=1)
@@ -80,6 +80,15 @@ def test_a_group_gives_a_second_row_only_once_all_have_given_one(at_random):
     groups = labelpair.suggest(pool, count=10, **options)["labelpair_group"]
     assert sorted(groups) == sorted(f"f{number}" for number in range(2, 12))
     assert len(labelpair.suggest(pool, count=30, **options)) == 30
+
+
+def test_no_near_copy_of_a_tagged_row_or_of_another_pick_is_taken():
+    rows = [row | {"text": row["text"] * 4} for row in wordy_rows(30, 0)]
+    model = labelpair.train(rows[:20], preset="fast")
+    pool = [{"text": row["text"] + end} for row in rows for end in ("。", "。。")]
+    with pytest.warns(UserWarning, match="has only 10"):
+        texts = labelpair.suggest(pool, model, count=30)["text"]
+    assert sorted(texts) == sorted(row["text"] + "。" for row in rows[20:])
 
 
 def test_what_is_labelled_or_repeated_is_skipped(suggest, fast, write_rows):

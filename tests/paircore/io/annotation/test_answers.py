@@ -40,6 +40,15 @@ def test_an_untouched_file_has_its_fields_and_no_answer_whatever_the_options(tmp
         assert list(read_records(path, columns)) == [Record("007", fields, None, "g")]
 
 
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_patents_codes_group_and_sampling_come_back(tmp_path, suffix):
+    record = Record("007", {"title": "伞"}, group="g", codes=("B64D27/24", "H02K7/18"), sampling="random")
+    path = tmp_path / f"next{suffix}"
+    write_batch(AnnotationBatch([Pick(record)], LABELS, False), *filter(None, (path, companion(path))))
+    (read,) = read_records(path)
+    assert (read, read.sampling) == (record, "random")
+
+
 texts = st.text("a伞 ,;\t\n\"'=<&_x0D\x01", max_size=9).map(lambda middle: f"={middle}y")
 
 
