@@ -40,13 +40,13 @@ class TrainingSet:
 
     @classmethod
     def gather(cls, records: Sequence[Record], labels: LabelSet, *, multi_label: bool) -> "TrainingSet":
-        rows = list(records)
-        for label in labels:
-            words = " ".join((*label.keywords, *positive_terms(label.rule)))
+        rows, zero_shot = list(records), labels.without_examples(records)
+        for label, has_no_example in zip(labels, zero_shot, strict=True):
+            # Beside examples, a rule is left to the scorer that can learn to distrust it.
+            words = " ".join((*label.keywords, *positive_terms(label.rule if has_no_example else "")))
             texts = label.name, *label.aliases, label.description, words, *label.examples
             rows += [Record(label.id, {"text": text}, (label.id,)) for text in texts if text]
-        targets, zero_shot = labels.targets(rows), labels.without_examples(records)
-        groups = group_numbers(rows)
+        targets, groups = labels.targets(rows), group_numbers(rows)
         return cls(rows, targets, groups, multi_label, len(records), zero_shot=zero_shot, labels=labels)
 
     @property

@@ -28,7 +28,9 @@ _MANY_LABELS = 64
 """The fewer labels compete, the larger their scores. Below this, the weights shrink to keep them modest."""
 _LEAST_COVERAGE = 0.5
 """If the rules match less of a pool, most of the other rows have a label that they miss."""
-_MULTI_LABEL_RULE_WEIGHT, _BESIDE_A_RULE = 14.0, 0.5
+_MULTI_LABEL_RULE_WEIGHT = 14.0
+_BESIDE_A_RULE = 0.25
+"""How much of its weight another scorer keeps, for a label that has a rule, in a multi-label model."""
 
 
 class ZeroShotFit(NamedTuple):
@@ -139,7 +141,7 @@ def _led_by_rules(fusion: Fusion, rules: RuleScorer, at: int) -> tuple[Fusion, R
     learns = np.arange(len(weights)) != at
     bias, total = fusion.bias + weights[at] * NEUTRAL, weights[learns].sum()
     weights[at] = _MULTI_LABEL_RULE_WEIGHT
-    gains = np.where(ruled & learns, _BESIDE_A_RULE * weights[at] / total, 1)
+    gains = np.where(ruled & learns, _BESIDE_A_RULE, 1)
     rescaling = Rescaling(gains, np.where(ruled & learns, -bias / total, 0))
     return Fusion(weights.tolist(), float(bias - weights[at] * NEUTRAL), True), rescaling
 
