@@ -26,8 +26,9 @@ _FIELD_NAMES: dict[Scope, str] = {
 FIELDS = {name: scope for scope, names in _FIELD_NAMES.items() for name in names.split()}
 
 _IN_WORD = rf'[^\s()"=:{SEPARATORS}{UNSPACED}]'
-NEARNESS = rf"(?:\$?(?:NEAR|ADJ)(?:\/?\d+)?|(?:W|N|PRE)\/\d+|\$(?:W|PRE)\d+)(?!{_IN_WORD})|\(\d*[NW]\)"
-OPERATOR = rf"(?<!{_IN_WORD})(?:AND|OR|NOT|ANDNOT)(?!{_IN_WORD})|(?<!{_IN_WORD})(?:{NEARNESS})"
+_NEAR_WORD = r"\$?(?:NEAR|ADJ)(?:\/?\d+)?|(?:W|N|PRE)\/\d+|\$(?:W|PRE)\d+"
+OPERATOR = rf'(?<!{_IN_WORD})(?:AND|OR|NOT|ANDNOT|{_NEAR_WORD})(?!{_IN_WORD})|\(\d+[NW]\)(?= *[\w("])'
+"""One that no keyword has by chance, as `tungsten (W)` and `LED (3W)` have."""
 
 _GRAMMAR = rf"""
     items: _SEPARATOR? any (_SEPARATOR any)* _SEPARATOR?
@@ -40,7 +41,7 @@ _GRAMMAR = rf"""
     field: FIELD atom
     words: WORD+
 
-    NEAR.4: /{NEARNESS}/i
+    NEAR.4: /(?:{_NEAR_WORD})(?!{_IN_WORD})|\(\d*[NW]\)/i
     _AND.3: /AND(?!{_IN_WORD})/i
     _OR.3: /OR(?!{_IN_WORD})/i
     _NOT.3: /(?:AND)?NOT(?!{_IN_WORD})/i

@@ -82,9 +82,9 @@ def split_rule(keywords: str) -> str:
         return ""
     parts: list[str] = []
     for line in filter(None, map(str.strip, text.splitlines())):
-        goes_on = parts and (_ENDS_OPEN.search(parts[-1]) or _STARTS_OPEN.match(line))
-        # A last line such as `NOT solar` is about the whole list.
-        parts += [" " if goes_on and not line.startswith("NOT") else "; "] * bool(parts) + [line]
+        # A line such as `NOT solar` is about the whole list, as an item of its own.
+        starts_open = _STARTS_OPEN.match(line) and not line.startswith("NOT")
+        parts += [" " if starts_open or _ENDS_OPEN.search(parts[-1]) else "; ", line] if parts else [line]
     return _LIST_ITEM.sub(_quoted_keyword, "".join(parts))
 
 

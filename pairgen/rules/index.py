@@ -37,7 +37,8 @@ class Spans(NamedTuple):
     ends: np.ndarray
 
     def where(self, mask: np.ndarray) -> "Spans":
-        return Spans(self.starts[mask], self.ends[mask])
+        kept = np.flatnonzero(mask)
+        return Spans(self.starts[kept], self.ends[kept])
 
 
 def joined(spans: Sequence[Spans]) -> Spans:
@@ -52,8 +53,8 @@ class TokenIndex:
         fields = [(row, role) for row, record in enumerate(records) for role in _filled(record)]
         self._row_of_field = np.array([row for row, _ in fields], dtype=np.int64)
         self._in_scope = _scopes(self._row_of_field, np.array([role for _, role in fields], dtype=str))
-        text = "".join(records[row].fields[role].replace("\0", " ") + "\0" for row, role in fields)
-        parts = _WORD.split(_folded(text))
+        text = "\0".join([*(_folded(records[row].fields[role]) for row, role in fields), ""])
+        parts = _WORD.split(text)
         self._words = sorted(set(parts[1::2]))
         self._word_tokens = {word: token for token, word in enumerate(self._words, _FIRST_WORD)}
 
@@ -76,14 +77,13 @@ class TokenIndex:
         choices = [self._choices(piece) for piece in pieces]
         if not pieces or [] in choices:
             return Spans(_NOWHERE, _NOWHERE)
-        starts = self._places(choices[0])
-        spans = Spans(starts, starts + 1)
-        for piece, tokens in zip(pieces[1:], choices[1:], strict=True):
+        run = next((at for at, piece in enumerate(pieces) if piece in _SKIPS), len(pieces))
+        spans = self._sequences(choices[:run])
+        for piece, tokens in zip(pieces[run:], choices[run:], strict=True):
             if piece in _SKIPS:
                 spans = self._skipping(spans, _SKIPS[piece])
-                continue
-            spans = spans.where(self._is_one_of(spans.ends, tokens))
-            spans = Spans(spans.starts, spans.ends + 1)
+            else:
+                spans = Spans(spans.starts, spans.ends + 1).where(self._is_one_of(spans.ends, tokens))
         return self.within(spans, term.scope)
 
     def within(self, spans: Spans, scope: Scope) -> Spans:
@@ -135,11 +135,22 @@ class TokenIndex:
         longest, matches = max(rest, key=len), _wildcard_pattern(pattern).match
         return [word for word in self._words[first:last] if longest in word and matches(word)]
 
-    def _places(self, tokens: list[int] | None) -> np.ndarray:
+    def _sequences(self, choices: list[list[int] | None]) -> Spans:
+        """Where such tokens follow each other, starting from the rarest."""
+        postings = [self._postings_of(tokens) for tokens in choices]
+        rarest, *others = sorted(range(len(choices)), key=lambda at: len(postings[at]))
+        starts = (postings[rarest] & 0xFFFFFFFF) - rarest
+        starts = starts[(starts >= 0) & (starts + len(choices) < len(self._tokens))]
+        for at in others:
+            starts = starts.compress(self._is_one_of(starts + at, choices[at]))
+        return Spans(starts, starts + len(choices))
+
+    def _postings_of(self, tokens: list[int] | None) -> np.ndarray:
         if tokens is None:
             return np.flatnonzero(self._is_counted)
-        bounds = np.searchsorted(self._postings, [(token << 32, (token + 1) << 32) for token in tokens])
-        return np.concatenate([self._postings[first:last] for first, last in bounds.tolist()]) & 0xFFFFFFFF
+        bounds = self._postings.searchsorted([(token << 32, (token + 1) << 32) for token in tokens])
+        runs = [self._postings[first:last] for first, last in bounds.tolist()]
+        return runs[0] if len(runs) == 1 else np.concatenate(runs)
 
     def _is_one_of(self, places: np.ndarray, tokens: list[int] | None) -> np.ndarray:
         if tokens is None:
@@ -188,6 +199,9 @@ def _scopes(rows: np.ndarray, roles: np.ndarray) -> dict[Scope, np.ndarray]:
 
 
 def _folded(text: str) -> str:
+    # Without these signs, most Chinese texts pass Unicode's quick check, which is ten times faster.
+    for wide, plain in ("，,", "；;", "：:", "（(", "）)", "\0 "):
+        text = text.replace(wide, plain)
     return unicodedata.normalize("NFKC", text).casefold()
 
 
@@ -202,7 +216,7 @@ def _character_token(character: str) -> int:
 @lru_cache(maxsize=1 << 16)
 def _pieces(term: str) -> tuple[str, ...]:
     """A piece stands for one token, or is a wildcard between tokens."""
-    found = _PIECE.findall(_SPACE.sub(" ", _folded(term).replace("\0", " ")))
+    found = _PIECE.findall(_SPACE.sub(" ", _folded(term)))
     pieces = [own for piece in found for own in ([piece] if piece.strip("*?$") else piece)]
     kept = [at for at, piece in enumerate(pieces) if piece not in _SKIPS]
     return tuple(pieces[kept[0] : kept[-1] + 1]) if kept else ()
