@@ -9,8 +9,6 @@ from paircore.errors import DataError
 from paircore.io.columns.cell_kinds import list_items
 from paircore.io.columns.header import DASH, UNNAMED, Header
 from paircore.io.columns.known_names import (
-    CORRECTION,
-    GUESS,
     LABEL_HINT,
     MINE,
     PREDICTION,
@@ -37,7 +35,6 @@ from paircore.io.labels.marks import (
     x_means_no,
 )
 from paircore.io.labels.patent_codes import cut_code, split_codes
-from paircore.io.rows import PREFIX
 
 _NUMBERED = re.compile(r"(.+?)\d+")
 _CHOOSE = "Choose with --label-col NAME."
@@ -121,11 +118,11 @@ def find_label_columns(
     names = names or [
         name
         for name in named_label_columns(header, trained_on.label)
-        if not name.startswith(PREFIX) and not (UNNAMED.fullmatch(name) and name in taken)
+        if not header.is_result(name) and not (UNNAMED.fullmatch(name) and name in taken)
     ]
     if trained_on.own_labels and not level:
         taken = [*taken, *header.known_as("codes", ())]
-    found = LabelColumns(names) if names else _detected(header, level, taken, by_content)
+    found = LabelColumns(names) if names else _detected(header, level, taken, by_content, columns.prefix)
     if found is None:
         return None
     found = _with_form(
@@ -141,7 +138,11 @@ def find_label_columns(
 
 
 def _detected(
-    header: Header, level: LabelLevel | None, taken: Collection[str | None], by_content: bool
+    header: Header,
+    level: LabelLevel | None,
+    taken: Collection[str | None],
+    by_content: bool,
+    prefix: str | None,
 ) -> LabelColumns | None:
     plain = header.known_as("label", taken)
     codes = [name for name in header.known_as("codes", taken) if _has_codes(header, [name])][:1]
@@ -154,12 +155,13 @@ def _detected(
     if len(numbered) > 1 and not plain:
         return LabelColumns(numbered, is_inferred=True)
     marks = [] if plain else find_mark_columns(header, taken)
-    if own := _own_label_columns(header, taken, marks, by_content=by_content and not plain):
+    guesses = header.matching([each.labels for each in header.facets if prefix and each.has_prefix(prefix)])
+    if own := _own_label_columns(header, taken, marks, guesses, by_content=by_content and not plain):
         return LabelColumns(own, is_own=True)
     if plain:
         return LabelColumns([header.only(plain, "the label", _CHOOSE)])
     # The database's codes are not what someone corrects a model of their own labels towards.
-    names = marks or ([] if header.has(CORRECTION) else codes)
+    names = marks or ([] if header.facets else codes)
     return LabelColumns(names, is_inferred=True) if names else None
 
 
@@ -175,7 +177,9 @@ def _with_form(header: Header, found: LabelColumns) -> LabelColumns:
     if found.level or (not found.separator and _are_joined_codes(texts)):
         return replace(found, form="codes", dash_is_blank=True)
     has_dashes = header.is_export or names[0] in header.known_as("codes", ())
-    usual = ";" if GUESS in names else ";;" if any(";;" in text for text in texts) else None
+    usual = (
+        ";" if any(map(header.is_result, names)) else ";;" if any(";;" in text for text in texts) else None
+    )
     if header.is_export and any(" | " in text for text in texts):
         usual = usual or "|"
     return replace(found, separator=found.separator or usual, dash_is_blank=has_dashes and "+" not in texts)
@@ -198,10 +202,11 @@ def _is_numbered_label(key: str) -> bool:
 
 
 def _own_label_columns(
-    header: Header, taken: Collection[str | None], marks: list[str], *, by_content: bool
+    header: Header, taken: Collection[str | None], marks: list[str], guesses: list[str], *, by_content: bool
 ) -> list[str]:
     """One column, or one for each level; none if the `marks` or the codes are all there is.
 
+    `guesses` is the column of the model's answers, if the sheet has one.
     Without `by_content`, a column needs a name that speaks of labels, and ambiguity is no error.
     """
     taken, has_ticks = {*taken, *marks}, bool(marks) and are_ticks(header, marks)
@@ -213,12 +218,12 @@ def _own_label_columns(
     is_open = not hinted or (header.is_export and not best)
     # Beside a model's output, a column that repeats tells how that was made.
     is_open &= not any(PREDICTION.search(header.keys[name]) for name in header.unknown(()))
-    if is_open and not has_ticks and (by_content or header.has(GUESS)):
+    if is_open and not has_ticks and (by_content or guesses):
         others = repeating_columns(header, taken) or (
             [] if marks or hinted else yes_no_columns(header, taken)
         )
         candidates = hinted + [[name] for name in others if [name] not in hinted]
-    if header.has(GUESS) and (predicted := _labels_in(header, header.matching([GUESS]))):
+    if predicted := _labels_in(header, guesses):
         # Beside a model's predictions, its labels show which column is the user's.
         fitting = [names for names in candidates if predicted & _labels_in(header, names)]
         candidates = fitting or (hinted if len(hinted) == 1 and best else [])

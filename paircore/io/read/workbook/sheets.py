@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 from paircore.errors import DataError
 from paircore.io.annotation.answers import MARK
 from paircore.io.columns.cell_kinds import is_prose
-from paircore.io.columns.known_names import CORRECTION, MEANINGS, TEXT_ROLES
+from paircore.io.columns.known_names import MEANINGS, TEXT_ROLES
+from paircore.io.columns.results import find_facets
 from paircore.io.limits import MAX_LINES_ABOVE_HEADER
 from paircore.io.read.header import MAX_HEADER_ROWS
 from paircore.io.read.workbook.header import Grid, header_index, name_keys
@@ -93,7 +94,7 @@ def _rank(head: Grid, known_keys: set[str]) -> int:
         return 0
     top = header_index(head, known_keys)
     # Any other sheet that labelpair writes may well have a name that the user gave to a column.
-    if any(MARK in cells or CORRECTION in cells for cells in head[top : top + MAX_HEADER_ROWS]):
+    if any(MARK in cells or find_facets(map(str, cells)) for cells in head[top : top + MAX_HEADER_ROWS]):
         return _WRITTEN_BY_LABELPAIR
     hits = known_keys.intersection(name_keys(head[top])) if len(head) > top + 1 else set()
     return 1 + bool(hits) + bool(hits - _NOT_TEXTS)
