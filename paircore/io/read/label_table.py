@@ -13,8 +13,6 @@ from paircore.io.labels.spelling import is_missing, usual_spellings
 from paircore.io.read.sources import DataFrame
 from paircore.io.read.tables import read_rows
 from paircore.io.read.taxonomy.cells import BETWEEN_EXAMPLES, BETWEEN_KEYWORDS, TableRow, list_cell
-from paircore.io.read.taxonomy.cells import keywords_or_rule as keywords_or_rule
-from paircore.io.read.taxonomy.cells import split_keywords as split_keywords
 from paircore.io.read.taxonomy.columns import KNOWN_NAMES, USUAL_NAMES, Parts, find_columns
 from paircore.io.read.taxonomy.levels import labels_by_level
 from paircore.io.rows import Row, clean_text, joined_text

@@ -102,6 +102,6 @@ def _labels(found: dict[_Path, Label], given_ids: dict[_Path, str]) -> list[Labe
     labels = []
     for path, label in found.items():
         # Where a whole level is numbered, the numbers are no part of the names.
-        name = path[-1] if len(path) in plain_depths else _NUMBER.sub("", path[-1], 1)
+        name = path[-1] if len(path) in plain_depths else _NUMBER.sub("", path[-1], 1).strip()
         labels.append(replace(label, id=ids[path], name=name, parent=ids.get(path[:-1], "")))
     return labels
