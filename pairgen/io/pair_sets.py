@@ -93,7 +93,7 @@ def write_pair_set(
     if not summary.dev.pairs:
         dev_path.unlink()
 
-    write_label_table(folder / LABEL_TABLE, profiles.labels)
+    write_label_table(folder / LABEL_TABLE, profiles.labels.by_id.values())
     manifest = {
         "format_version": FORMAT_VERSION,
         "seed": seed,

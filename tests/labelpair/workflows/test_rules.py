@@ -109,7 +109,7 @@ def test_pairs_have_a_rules_positive_terms_and_the_codes(table, run):
     pairs = [json.loads(line) for line in Path("pairs/train.jsonl").read_text(encoding="utf-8").splitlines()]
     own = {(each["kind"], each["text_b"]) for each in pairs if each["label_id"] == "电池" and each["label"]}
     assert {("rule", "电池、充电"), ("codes", "H01M10")} <= own
-    assert read_label_table("pairs/labels.csv")[0].rule == "(电池 OR 充电) NOT 光伏"
+    assert arrange(read_label_table("pairs/labels.csv"), ()).by_id["电池"].rule == "(电池 OR 充电) NOT 光伏"
 
 
 def test_a_candidate_text_has_no_word_that_follows_not():
