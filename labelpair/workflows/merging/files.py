@@ -15,7 +15,6 @@ from labelpair.workflows.taxonomy.resolution import resolve_labels
 from paircore.errors import DataError
 from paircore.io.annotation.answers import says_none_fits
 from paircore.io.annotation.corrections import CONFIRMED
-from paircore.io.columns.known_names import CORRECTION
 from paircore.io.columns.layout import LabelUse
 from paircore.io.columns.options import Columns
 from paircore.io.read.origins import Origin, read_with_origins
@@ -115,8 +114,11 @@ def _tracked(
     record: Record, origin: Origin, annotations: tuple[Annotation, ...], tags_are: AnnotationKind
 ) -> TrackedRow:
     copied = [tags_are] * origin.in_results + ["correction"] * origin.carried
+    # A reviewer chooses which rows to correct or accept, so those are no fair sample.
+    is_picked = [each.kind for each in annotations] == ["correction"]
+    labels = annotations[-1].labels if annotations else None
     return TrackedRow(
-        replace(record, labels=annotations[-1].labels if annotations else None),
+        replace(record, labels=labels, sampling=record.sampling or ("picked" if is_picked else None)),
         RowHistory(origin.has_id, annotations),
         tuple(copied),
     )
@@ -159,10 +161,11 @@ def _check_corrections(
     rows: Sequence[tuple[Record, Origin]], known: Collection[str], progress: Progress
 ) -> None:
     predicted = {label for labels in {origin.guessed for _, origin in rows} for label in labels}
+    column = next((origin.correction_column for _, origin in rows if origin.in_results), "")
     if predicted and all(record.labels is None for record, _ in rows):
         raise DataError(
             "The sheet holds only a model's guesses, which are not learnt from. In the column "
-            f"{CORRECTION}, type the right label, or {CONFIRMED} to accept the guess. If another column "
+            f"{column}, type the right label, or {CONFIRMED} to accept the guess. If another column "
             "has your own labels, name it with --label-col."
         )
     corrected = [record for record, origin in rows if origin.corrected]
@@ -171,7 +174,7 @@ def _check_corrections(
     if typed := [record.id for record, origin in rows if origin.typed_over]:
         progress.note(
             f"In {len(typed):,} of them, first {typed[0]!r}, it is typed over the model's answer. "
-            f"The usual place is {CORRECTION}."
+            f"The usual place is {column}."
         )
     seen = predicted.union(known, *(record.labels or () for record, origin in rows if not origin.corrected))
     if new := sorted({label for record in corrected for label in record.labels or ()} - seen):

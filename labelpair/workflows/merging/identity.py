@@ -70,7 +70,7 @@ def match_rows(old: Sequence[RowKey], new: Sequence[RowKey]) -> list[list[int]]:
 
 
 def merged_fields(old: Record, new: Record) -> Record:
-    """The new row, with the fields and the group that only the old one has."""
+    """The new row, with what only the old one has. A row that was ever drawn at random stays random."""
     ours, theirs = _filled(old), _filled(new)
     if ("text" in ours) != ("text" in theirs) and ours.keys().isdisjoint(theirs):
         # One may be the other's fields joined, so they can't be put together.
@@ -78,7 +78,10 @@ def merged_fields(old: Record, new: Record) -> Record:
     else:
         both = old.fields | new.fields | ours | theirs
         fields = {name: both[name] for name in dict.fromkeys([*TEXT_ROLES, *both]) if name in both}
-    return replace(new, fields=fields, group=new.group or old.group)
+    sampling = old.sampling if old.sampling == "random" else new.sampling or old.sampling
+    return replace(
+        new, fields=fields, group=new.group or old.group, codes=new.codes or old.codes, sampling=sampling
+    )
 
 
 def _could_be_edited(old: RowKey, new: RowKey) -> bool:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from labelpair.workflows.merging.identity import RowKey, match_rows, merged_fields
 from paircore.progress import Progress, first_few
@@ -72,13 +73,12 @@ def following(rows: Sequence[TrackedRow], successors: Successors, multi_label: b
     kept = []
     for row in rows:
         labels, annotations = row.record.labels or (), row.history.annotations
-        if not any(label in successors for each in annotations for label in each.labels):
+        if successors.keys().isdisjoint(chain(labels, *(each.labels for each in annotations))):
             kept.append(row)
         elif (now := successors_of(labels, successors)) or multi_label or not labels:
-            moved = (each.following(successors) for each in annotations)
-            history = replace(
-                row.history, annotations=tuple(each for each in moved if each.labels or multi_label)
-            )
+            moved = ((each, each.following(successors)) for each in annotations)
+            left = tuple(new for old, new in moved if new.labels or multi_label or not old.labels)
+            history = replace(row.history, annotations=left)
             kept.append(TrackedRow(replace(row.record, labels=now), history, row.copied))
     return kept
 
@@ -107,6 +107,9 @@ def _from_same_cell(new: Annotation, seen: Sequence[Annotation]) -> Annotation |
 
 def _with_text(old: TrackedRow, new: TrackedRow, report: "_MergeReport") -> TrackedRow:
     record = replace(merged_fields(old.record, new.record), labels=old.record.labels)
+    # A correction picks a row only if the row had no label before.
+    if record.sampling == "picked" and all(each.kind == "correction" for each in new.history.annotations):
+        record = replace(record, sampling=old.record.sampling)
     record = record if new.history.has_id or not old.history.has_id else replace(record, id=old.record.id)
     row = TrackedRow(record, replace(old.history, has_id=old.history.has_id or new.history.has_id))
     report.matched += 1
@@ -153,7 +156,7 @@ class _MergeReport:
             progress.warn(f"A later file changes the labels of {_listed(ids, _IDS_LISTED)} {change}.")
         for is_correction, ids in self.stale.items():
             what = "correction" if is_correction else "tag"
-            how = "a newly labelled sheet" if is_correction else "labelpair_correction"
+            how = "a newly labelled sheet" if is_correction else "a tagged sheet's correction column"
             progress.note(
                 f"Kept the labels of {_listed(ids, _IDS_LISTED)}: the file has an older {what}, which was "
                 f"changed since. To go back to it, type it in {how}."

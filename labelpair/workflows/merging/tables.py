@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from labelpair.workflows.taxonomy.hierarchy import with_parent_ids
 from paircore.labels import Label, LabelSet
+from paircore.rules.parser import edited_rule
 from paircore.store.history import Successors
 
 
@@ -13,12 +14,13 @@ def merge_table(
 ) -> list[Label]:
     """The given labels as the model has them now, with the user's edits, and then those added beside them."""
     before = {label.id: label for label in with_parent_ids(seen)}
+    held = {each: label for each, label in own.by_id.items() if not label.is_none_fits}
     merged: dict[str, Label] = {}
     for label in with_parent_ids(given):
         old = before.get(label.id)
         if (label_id := retired.get(label.id, label.id)) is None and old == label:
             continue
-        current = merged.get(label_id or "") or own.by_id.get(label_id or "")
+        current = merged.get(label_id or "") or held.get(label_id or "")
         if current is None:
             merged[label.id] = label
         elif old is None and current.id != label.id:  # There is no telling what is new in it.
@@ -26,7 +28,7 @@ def merge_table(
         else:
             merged[current.id] = _edited(current, old or _as_far_as_given(current, label), label)
     deleted = {retired.get(each, each) for each in before.keys() - {label.id for label in given}}
-    merged |= {each: label for each, label in own.by_id.items() if each not in merged and each not in deleted}
+    merged |= {each: label for each, label in held.items() if each not in merged and each not in deleted}
     return [_under_successor(label, merged.keys(), before, retired) for label in merged.values()]
 
 
@@ -35,12 +37,12 @@ def with_needed_labels(table: Sequence[Label], own: LabelSet, used: Iterable[str
     listed = {label.id for label in table}
     lacking = {*used, *(label.parent for label in table)} - listed
     needed = {ancestor for label in lacking for ancestor in own.path(label)} - listed
-    return [*table, *(label for label in own.by_id.values() if label.id in needed)]
+    return [*table, *(label for label in own.by_id.values() if label.id in needed and not label.is_none_fits)]
 
 
 def _as_far_as_given(current: Label, given: Label) -> Label:
     """Against this, a table that the model has not seen overrides what it fills in, and erases nothing."""
-    names = ("name", "description", "keywords", "examples", "parent")
+    names = ("name", "description", "keywords", "examples", "parent", "rule", "codes")
     return replace(given, **{name: getattr(current, name) for name in names if getattr(given, name)})
 
 
@@ -64,6 +66,8 @@ def _edited(current: Label, old: Label, new: Label) -> Label:
         description=description,
         keywords=items("keywords"),
         examples=items("examples"),
+        rule=edited_rule(current.rule, old.rule, new.rule),
+        codes=items("codes"),
     )
 
 
