@@ -18,7 +18,12 @@ _STAGES = {
     "skipped": "skipped for lack of text",
     MALFORMED: "skipped as malformed",
 }
-_DOUBTS = {"unsure": "unsure", "no_fit": "that fit no label", "no_text": "with no text"}
+_DOUBTS = {
+    "unsure": "unsure",
+    "no_fit": "that fit no label",
+    "no_text": "with no text",
+    "unchecked": "unchecked, since the model has no held-out rows",
+}
 
 
 @options.with_groups
@@ -43,7 +48,9 @@ def predict(
     ] = False,
     device: options.Device = "auto",
     *,
-    columns: Annotated[Columns, options.COLUMNS.only("text_col", "id_col", "encoding", "sheet")],
+    columns: Annotated[
+        Columns, options.COLUMNS.only("prefix", "text_col", "label_col", "id_col", "encoding", "sheet")
+    ],
     on_error: Annotated[
         Literal["stop", "skip"], Option(help="skip writes a malformed row as skipped, with the reason.")
     ] = "stop",
@@ -75,7 +82,12 @@ def predict(
     say(f"Wrote {written:,} rows to {output} in {time.monotonic() - started:.1f} s: {shares}.")
     if keep_columns or precision is not None:
         causes = ", ".join(f"{doubts[doubt]:,} {cause}" for doubt, cause in _DOUBTS.items() if doubts[doubt])
-        marked = f"{doubts.total():,} ({doubts.total() / written:.1%})"
-        say(f"Marked {marked} for review: {causes}." if causes else "No row needs review.")
+        causes += f", less {totals.settled:,} with your tag or correction" * bool(totals.settled)
+        marked = doubts.total() - totals.settled
+        say(
+            f"Marked {marked:,} ({marked / written:.1%}) for review: {causes}."
+            if marked
+            else "No row needs review."
+        )
     if report:
         say(f"Wrote the report to {report}.")

@@ -6,32 +6,20 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from labelpair.outputs.plain_tables import is_plain_table
 from labelpair.outputs.receipts import state_of
 from labelpair.outputs.tagged_sheets import rows_of, work_in_tagged_sheet
 from paircore.errors import DataError
 from paircore.io.annotation import answers as answer_rows
 from paircore.io.annotation.answers import MARK, field_columns
-from paircore.io.columns.known_names import CORRECTION, TEXT_ROLES
 from paircore.io.columns.options import Columns
+from paircore.io.columns.results import find_facets
 from paircore.io.read.records import read_records
 
 _NOT_OURS = "labelpair did not write it, and what it holds would be lost"
 _EDITED = "it has been changed since labelpair wrote it, and those changes would be lost"
 
 # fmt: off
-_PLAIN_TABLES = {
-    "stage": {
-        "id", "labels", "score", "runner_up", "runner_up_score", "path", "paths", "candidates", "review",
-        "doubt", "reason", "truth",
-    },
-    "findings": {
-        "rank", "id", "labels", "chance", "likelier_labels", "likelier_chance", "doubted_label", "text",
-        "example_for_id", "example_for", "example_against_id", "example_against", "conflicts_with",
-        "look_alike_labels",
-    },
-    "pseudo_labels": {"id", "score", "round", "method", *TEXT_ROLES},
-}
-"""Predictions, an audit and pseudo-labels: the column that each is known by, and its others."""
 _SUGGEST_COLUMNS = {
     "id", MARK, answer_rows.OWN_ID, answer_rows.GROUP, answer_rows.ONE_ANSWER, answer_rows.SEVERAL_ANSWERS,
     answer_rows.SAMPLING, answer_rows.CODES, *answer_rows.GUESS_COLUMNS,
@@ -55,7 +43,7 @@ def work_in_file(
     ending = next((each for each in _SIGNATURES if path.name.lower().endswith(each)), None)
     try:
         names = set() if ending else {name for row in _first_rows(path) for name in row}
-        if CORRECTION in names:
+        if any("correction" in facet.found for facet in find_facets(names)):
             is_untouched = state == "as written" or (state == "unknown" and _has_our_date(path))
             return work_in_tagged_sheet(path, inputs, columns, edited=not is_untouched)
         if state == "as written":
@@ -69,7 +57,7 @@ def work_in_file(
     if ending:
         is_ours = _SIGNATURES[ending] in path.read_bytes()
     else:
-        is_ours = any(key in names and names <= {key, *others} for key, others in _PLAIN_TABLES.items())
+        is_ours = is_plain_table(names)
         # A user's own tags may look just like a submission, so only another submission replaces one.
         is_ours |= submission and names == {"id", "label"}
     if state == "edited" or (is_ours and zipfile.is_zipfile(path) and not _has_our_date(path)):

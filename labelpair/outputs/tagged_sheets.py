@@ -12,12 +12,14 @@ from typing import Any
 import numpy as np
 
 from paircore.errors import DataError
-from paircore.io.annotation.corrections import CONFIRMED, with_implied_correction
-from paircore.io.columns.known_names import ADDED, CORRECTION, REVIEW
+from paircore.io.annotation.corrections import CONFIRMED, correction_in
+from paircore.io.annotation.overtyping import possibly_typed_final
 from paircore.io.columns.options import DETECT, Columns, expected_names
+from paircore.io.columns.results import DEFAULT_COLUMNS, find_facets
 from paircore.io.read.tables import read_rows
 from paircore.io.read.workbook.rows import SheetRow
-from paircore.io.rows import Row, any_text
+from paircore.io.rows import Row, any_text, name_key
+from paircore.labels import NONE_FITS
 
 _ROWS_FOR_KEY = 1000
 _CHARACTERS_COMPARED = 30_000
@@ -29,7 +31,7 @@ _ADVICE = "To carry your work over, give this file as the input."
 
 
 def rows_of(path: Path, columns: Columns = DETECT) -> Iterator[Row]:
-    known = [*expected_names(columns), *ADDED]
+    known = [*expected_names(columns), DEFAULT_COLUMNS.labels, DEFAULT_COLUMNS.correction]
     return read_rows(path, encoding=columns.encoding, known=known, sheet=columns.sheet)
 
 
@@ -40,31 +42,27 @@ def work_in_tagged_sheet(
     first = list(islice(rows_of(path), _ROWS_FOR_KEY))
     key = _key_column(first)
 
-    def entries(row: Row) -> Iterator[tuple[str, int]]:
-        cells = with_implied_correction(row.cells)
-        own = [name for name in cells if name not in ADDED] if edited else []
-        if edited and _text(cells.get(REVIEW)).lower() not in _REVIEW_MARKS:
-            own.append(REVIEW)
-        for name in (CORRECTION, *own):
-            if text := _text(cells.get(name)):
-                yield name, hash((_text(cells.get(key)), name, text if edited else ""))
+    def entries(row: Row) -> Iterator[tuple[str, bool, int]]:
+        for name, text, is_correction in _work_in_row(row, edited=edited):
+            column = name_key(name) if is_correction else name
+            yield name, is_correction, hash((_text(row.cells.get(key)), column, text if edited else ""))
 
     # Arrays of hashes, since a sheet may have millions of cells.
     names: dict[str, int] = {}
-    hashes, lines, places = array("q"), array("q"), array("q")
+    hashes, lines, places, are_corrections = array("q"), array("q"), array("q"), array("b")
     for row in rows_of(path):
-        for name, entry in entries(row):
+        for name, is_correction, entry in entries(row):
             hashes.append(entry)
             lines.append(row.line)
             places.append(names.setdefault(name, len(names)))
-    held = array(
-        "q", (entry for row in _rows(inputs if hashes else (), columns) for _, entry in entries(row))
-    )
+            are_corrections.append(is_correction)
+    held = array("q", (each[-1] for row in _rows(inputs if hashes else (), columns) for each in entries(row)))
     lost = np.flatnonzero(~np.isin(hashes, held))
-    corrections = lost[np.asarray(places)[lost] == names.get(CORRECTION, -1)]
+    corrections = lost[np.asarray(are_corrections, dtype=bool)[lost]]
     if len(corrections):
         count = f"{len(corrections):,} correction{'s' * (len(corrections) > 1)}"
-        return f"it holds {count} that the input lacks, first in row {lines[corrections[0]]}", _ADVICE
+        place = f"first in row {lines[corrections[0]]} under {list(names)[places[corrections[0]]]!r}"
+        return f"it holds {count} that the input lacks, {place}", _ADVICE
     if len(lost):
         place = f"first in row {lines[lost[0]]} under {list(names)[places[lost[0]]]!r}"
         return f"it holds {len(lost):,} tags or other cells that the input lacks, {place}", _ADVICE
@@ -75,11 +73,29 @@ def work_in_tagged_sheet(
     return None
 
 
+def _work_in_row(row: Row, *, edited: bool) -> Iterator[tuple[str, str, bool]]:
+    """Each cell that may be the user's: its column, its text, and whether it is a correction."""
+    cells = row.cells
+    for facet in find_facets(cells):
+        if text := _text(correction := correction_in(cells, facet)) or NONE_FITS * (correction == []):
+            yield facet.correction, text, True
+        if edited and (text := _text(cells.get(facet.review))).lower() not in _REVIEW_MARKS:
+            yield facet.review, text, False
+        if edited and (final := possibly_typed_final(cells, facet)) not in (None, correction):
+            yield facet.final, _text(final), False
+    yield from ((name, text, False) for name in _own_columns(row) if edited and (text := _text(cells[name])))
+
+
+def _own_columns(row: Row) -> list[str]:
+    results = {name for facet in find_facets(row.cells) for name in facet.found.values()}
+    return [name for name in row.cells if name not in results]
+
+
 def _key_column(rows: Sequence[Row]) -> str:
     """The column that best tells the rows apart, whatever their order: most often the abstract."""
     texts: dict[str, set[str]] = {}
     for row in rows:
-        for name in row.cells.keys() - ADDED:
+        for name in _own_columns(row):
             texts.setdefault(name, set()).add(_text(row.cells[name]))
     return max(sorted(texts), key=lambda name: sum(map(len, texts[name])) * len(texts[name]), default="")
 

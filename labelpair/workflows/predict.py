@@ -9,13 +9,16 @@ from typing import Any
 from labelpair.outputs.rule import file_output, page_output
 from labelpair.reports.prediction_page import PredictionDigest
 from labelpair.workflows.loading.input_checks import trained_columns, watch_fields
+from labelpair.workflows.loading.warm_start import WarmStart
+from labelpair.workflows.sheets.prefixes import check_facets_are_kept
+from labelpair.workflows.sheets.watcher import SheetWatcher
 from labelpair_serve.batch.job import BatchJob, Totals
 from labelpair_serve.batch.parts import Scoring
 from labelpair_serve.batch.store import open_job_store
 from labelpair_serve.batch.workers import LocalWorker, Workers
-from paircascade.storage.save import read_labels
 from paircore.errors import DataError, SettingsError
 from paircore.io.columns.options import Columns
+from paircore.io.columns.results import DEFAULT_PREFIX, ResultColumns
 from paircore.io.malformed import MalformedRecord
 from paircore.io.read.records import Reading, readings
 from paircore.io.read.tables import read_rows
@@ -59,12 +62,19 @@ class Outputs:
     keep_columns: bool = False
     report: Path | None = None
 
-    def check(self) -> None:
+    def check(self, columns: Columns) -> None:
+        if (columns.prefix or columns.label) and not self.keep_columns:
+            option = "--prefix" if columns.prefix else "--label-col"
+            raise SettingsError(
+                f"{option} is for results in your own sheet. Add --keep-columns, or leave it out."
+            )
         if self.submission and self.keep_columns:
             raise SettingsError("--submission writes just id,label. Leave out either it or --keep-columns.")
         prediction_format(self.file, submission=self.submission)
 
-    def output_format(self, labels: LabelSet, scoring: Scoring, *, with_reasons: bool) -> OutputFormat:
+    def output_format(
+        self, labels: LabelSet, scoring: Scoring, prefix: str, *, with_reasons: bool
+    ) -> OutputFormat:
         options: dict[str, Any] = {
             "suffix": self.file.suffix.lower(),
             "paths": bool(labels.branches) and not self.submission,  # A scoring program wants no parents.
@@ -75,7 +85,7 @@ class Outputs:
             return prediction_format(self.file, submission=self.submission)(**options)
         file = file_format(self.file)
         tagged = TaggedWorkbook if file.is_workbook else TaggedLines if file.is_json else TaggedTable
-        return tagged(labels=labels, **options)
+        return tagged(labels=labels, columns=ResultColumns(prefix), **options)
 
 
 def predict_into(
@@ -89,7 +99,7 @@ def predict_into(
     restart: bool = False,
 ) -> Totals:
     """The totals are those of the whole job."""
-    outputs.check()
+    outputs.check(inputs.columns)
     with (
         file_output(outputs.file, inputs.files, inputs.columns, submission=outputs.submission) as output,
         page_output(outputs.report, inputs.files) as page,
@@ -99,16 +109,24 @@ def predict_into(
         for path in inputs.files:
             if not path.is_file():
                 next(read_rows(path))  # Says what is wrong, now and not after the files before it.
+        trained = WarmStart(folder)
+        prefix = inputs.columns.prefix or trained_columns(folder).prefix or DEFAULT_PREFIX
+        if outputs.keep_columns:
+            check_facets_are_kept(outputs.file, inputs.files, inputs.columns, prefix)
         digest = PredictionDigest(folder)
         store = running.enter_context(open_job_store(outputs.file))
         workers = running.enter_context(_workers(ray, folder, scoring, progress))
         if restart:
             store.clear()
-        form = outputs.output_format(read_labels(folder), scoring, with_reasons=inputs.skip_malformed)
+        form = outputs.output_format(trained.labels, scoring, prefix, with_reasons=inputs.skip_malformed)
         job = BatchJob(store, workers, form, progress)
         # Only where the model takes far longer than reading is the time left worth a second reading.
         total = _count(inputs.rows(folder, SILENT), progress) if job.is_slow and ray is None else None
-        run = form.start(inputs.files, inputs.rows(folder, progress), progress)
+        rows = inputs.rows(folder, progress)
+        if isinstance(form, TaggedTable):
+            watcher = SheetWatcher(inputs.files, inputs.columns, trained, form.columns, progress)
+            form, rows = replace(form, facts=watcher.facts), watcher.watched(rows)
+        run = form.start(inputs.files, rows, progress)
         records = _watched((each.record for each in run.readings), folder, progress)
 
         def write_output(pieces: Pieces) -> None:
@@ -119,7 +137,7 @@ def predict_into(
         if page:
             with page.writing() as draft:
                 digest.write(draft, inputs.files, scoring.precision)
-    return totals
+    return replace(totals, settled=form.answered[True]) if isinstance(form, TaggedTable) else totals
 
 
 @contextmanager

@@ -177,5 +177,7 @@ def test_a_job_that_keeps_a_workbooks_columns_goes_on_from_its_finished_part(run
         list(openpyxl.load_workbook(f"{folder}/kept.xlsx").worksheets[0].values)
         for folder in ("jobs", "predictions")
     )
-    assert found == [pytest.approx(row, abs=1e-5) for row in expected]
+    assert [row[:-2] for row in found] == [pytest.approx(row, abs=1e-5) for row in expected]
+    assert found[0][-2:] == ("labelpair_final", "labelpair_first_in_family")
+    assert [row[-2] for row in found[1:]] == [row[found[0].index("labelpair_labels")] for row in found[1:]]
     assert not Path("jobs/kept.xlsx.unfinished").exists()

@@ -54,7 +54,9 @@ def goes_with_tags(header: Header, facet: ResultColumns, tags: Collection[str]) 
     """Whether those columns could hold this facet's labels. Its final answers would then include them."""
     texts = {text for name in tags for text in header.filled(name)}
     # A column of marks has its label for a name.
-    return "final" not in facet.found or not _keys(texts) or shares_labels(header, facet, {*tags, *texts})
+    return (
+        "final" not in facet.found or not label_keys(texts) or shares_labels(header, facet, {*tags, *texts})
+    )
 
 
 def shares_labels(header: Header, facet: ResultColumns, labels: Iterable[str]) -> bool:
@@ -64,11 +66,11 @@ def shares_labels(header: Header, facet: ResultColumns, labels: Iterable[str]) -
     for row in header.rows[: header.sample_size]:
         for candidate in candidates_in(row.cells.get(facet.candidates)):
             texts.update((candidate, candidate.partition(" ")[0]) if not says_none_fits(candidate) else ())
-    own = _keys(texts)
-    return not own or not own.isdisjoint(_keys(labels))
+    own = label_keys(texts)
+    return not own or not own.isdisjoint(label_keys(labels))
 
 
-def _keys(texts: Iterable[str]) -> set[str]:
+def label_keys(texts: Iterable[str]) -> set[str]:
     """Without the answers that any two facets may share."""
     parts = {part.strip() for text in texts for part in _BETWEEN_NAMES.split(text)}
     keys = {name_key(label_key(part)) for part in parts if not says_none_fits(part)}

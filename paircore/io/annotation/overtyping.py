@@ -10,6 +10,7 @@ from paircore.io.rows import any_text, cell_items, cell_list, cell_text, joined_
 
 NONE_FITS_NOTE = "The answer is that none fits."
 """In the evidence, it tells the model's own answer from one that is typed into a declined row."""
+UNCHECKED_NOTE = "Unchecked: the model has no held-out rows."
 _FINAL_NOTE = re.compile(r"(?:Corrected earlier to .*?\. )?Final: (.*?) \(your (?:tag|correction)\)\.", re.S)
 _AFTER_CANDIDATE = re.compile(r" \([01][.,]\d\d\)(?:; |$)")
 _DATE_LIKE_ID = re.compile(r"\d{1,4}(?:[-/]\d{1,2}){1,2}(?: |$)")
@@ -21,6 +22,15 @@ _DATE = re.compile(
 def final_note(final: str, source: str) -> str:
     """For the evidence, where the final answer is the user's. It shows later if that cell has changed."""
     return f"Final: {final} (your {source})."
+
+
+def is_users_answer(cells: dict[str, Any], columns: ResultColumns) -> bool:
+    """Whether the final answer was written from a tag or a correction."""
+    return bool(_FINAL_NOTE.match(any_text(cells.get(columns.evidence))))
+
+
+def is_unchecked(cells: dict[str, Any], columns: ResultColumns) -> bool:
+    return UNCHECKED_NOTE in any_text(cells.get(columns.evidence))
 
 
 def typed_over_final(cells: dict[str, Any], columns: ResultColumns = DEFAULT_COLUMNS) -> Any:
@@ -35,8 +45,7 @@ def typed_over_final(cells: dict[str, Any], columns: ResultColumns = DEFAULT_COL
             return None
         if note:
             return None if _is_same_answer(labels, _labels(note[1], "")) else final
-        # Without the evidence, the final answer may be a copy of a tag, and without the guess, of that.
-        if columns.evidence not in cells or columns.labels not in cells:
+        if not _shows_changes(cells, columns):
             return None
         if _is_same_answer(labels, _labels(cells[columns.labels], "")):
             return None
@@ -46,6 +55,23 @@ def typed_over_final(cells: dict[str, Any], columns: ResultColumns = DEFAULT_COL
     is_guess_changed = typed_over(cells, columns) is not None or _labels(cells[columns.labels], "") is None
     fits = typed_over(cells | {columns.labels: final}, columns) is None
     return None if is_guess_changed and fits and candidates_in(cells.get(columns.candidates)) else final
+
+
+def possibly_typed_final(cells: dict[str, Any], columns: ResultColumns) -> Any:
+    """The same, or any final answer but the guess if the columns that show a change have been deleted."""
+    if _shows_changes(cells, columns):
+        return typed_over_final(cells, columns)
+    return None if (final := cells.get(columns.final)) in ("", cells.get(columns.labels)) else final
+
+
+def _shows_changes(cells: dict[str, Any], columns: ResultColumns) -> bool:
+    return cells.keys() >= {
+        columns.labels,
+        columns.names,
+        columns.runner_up,
+        columns.candidates,
+        columns.evidence,
+    }
 
 
 def typed_over(cells: dict[str, Any], columns: ResultColumns = DEFAULT_COLUMNS) -> Any:
@@ -82,9 +108,8 @@ def _was_declined(cells: dict[str, Any], columns: ResultColumns) -> bool:
     """Of a row whose answer has no names: it was either declined or "none fits"."""
     if columns.evidence not in cells and any_text(cells.get(columns.final)):
         return False
-    evidence = any_text(cells.get(columns.evidence))
-    is_doubted = cells.get(columns.review) in ("yes", True) or bool(_FINAL_NOTE.match(evidence))
-    return is_doubted and NONE_FITS_NOTE not in evidence
+    is_doubted = cells.get(columns.review) in ("yes", True) or is_users_answer(cells, columns)
+    return is_doubted and NONE_FITS_NOTE not in any_text(cells.get(columns.evidence))
 
 
 def _is_same_answer(typed: list[str], written: list[str] | None) -> bool:
@@ -100,7 +125,8 @@ def _agrees(guess: list[str], count: int, runner_up: str, candidates: list[str])
     if runner_up in guess or len(guess) > count or (is_shortened and ";" not in "".join(candidates)):
         return False
     others = list(candidates)
-    for label in guess:
+    # `card` would pass for the candidate `card arrival`.
+    for label in sorted(guess, key=len, reverse=True):
         if own := next((each for each in others if _names_candidate(label, each)), None):
             others.remove(own)
     return next((place for place, each in enumerate(others) if _names_candidate(runner_up, each)), 0) == 0

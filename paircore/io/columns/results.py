@@ -11,11 +11,12 @@ DEFAULT_PREFIX = PREFIX.removesuffix("_")
 MAX_PREFIX_CHARACTERS = 20
 """A sheet is named after the prefix, and a sheet's name holds 31 characters."""
 
-_RESULT = re.compile(
-    r"(.+)_(labels|names|path|score|runner_up|candidates|evidence|review|correction|reason|final"
-    r"|level[1-9]\d?|first_in_family)",
-    re.IGNORECASE,
+_NAMED = (
+    "labels names path score runner_up candidates evidence review correction reason final first_in_family"
 )
+_SUFFIXES = (*_NAMED.split(), *(f"level{number}" for number in range(1, 100)))
+_DEFAULT_SUFFIXES = {name_key(PREFIX + suffix): suffix for suffix in _SUFFIXES}
+_RESULT = re.compile(f"(.+)_({'|'.join(_SUFFIXES)})", re.IGNORECASE | re.DOTALL)
 _DISTINCTIVE = frozenset({"runner_up", "candidates", "correction", "first_in_family"})
 """A user may well call columns of their own `tech_final` and `tech_level1`."""
 
@@ -39,17 +40,16 @@ class ResultColumns:
         return self.name(f"level{number}")
 
     def has_prefix(self, prefix: str) -> bool:
-        return name_key(prefix) == name_key(self.prefix)
+        return _key(prefix) == _key(self.prefix)
 
     def suffix_of(self, name: str) -> str | None:
         """`None` unless the column is one of this facet's."""
         parts = _split(name)
-        return parts[1] if parts and parts[0] == _key(self.prefix) else None
+        return parts[1] if parts and self.has_prefix(parts[0]) else None
 
     def among(self, names: Iterable[str]) -> "ResultColumns":
         """The same facet as a sheet with these columns has it."""
-        found = {suffix: name for name in reversed(list(names)) if (suffix := self.suffix_of(name))}
-        return ResultColumns(self.prefix, found)
+        return _among(self.prefix, tuple(names))
 
 
 DEFAULT_COLUMNS = ResultColumns()
@@ -69,11 +69,16 @@ def check_prefix(prefix: str) -> None:
 
 
 @lru_cache(maxsize=64)
+def _among(prefix: str, names: tuple[str, ...]) -> ResultColumns:
+    suffix_of = ResultColumns(prefix).suffix_of
+    return ResultColumns(prefix, {suffix: name for name in reversed(names) if (suffix := suffix_of(name))})
+
+
+@lru_cache(maxsize=64)
 def _facets(names: tuple[str, ...]) -> tuple[ResultColumns, ...]:
     prefixes: dict[str, str] = {}
-    for name in names:
-        if parts := _split(name):
-            prefixes.setdefault(parts[0], name[: -len(parts[1]) - 1])
+    for prefix, _ in filter(None, map(_split, names)):
+        prefixes.setdefault(_key(prefix), prefix)
     facets = (ResultColumns(prefix).among(names) for prefix in prefixes.values())
     return tuple(
         each
@@ -84,9 +89,11 @@ def _facets(names: tuple[str, ...]) -> tuple[ResultColumns, ...]:
 
 @lru_cache(maxsize=4096)
 def _split(name: str) -> tuple[str, str] | None:
-    """The key of a result column's prefix, and its suffix."""
-    match = _RESULT.fullmatch(name)
-    return (name_key(match[1]), match[2].lower()) if match else None
+    """A result column's prefix and suffix."""
+    if suffix := _DEFAULT_SUFFIXES.get(name_key(name)):
+        return DEFAULT_PREFIX, suffix
+    match = _RESULT.fullmatch(name.strip())
+    return (match[1], match[2].lower()) if match else None
 
 
 _key = lru_cache(maxsize=64)(name_key)

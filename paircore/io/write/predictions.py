@@ -4,7 +4,7 @@ import csv
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, TypeAlias
@@ -20,6 +20,7 @@ from paircore.io.write.tables import (
     json_bytes,
     json_lines,
 )
+from paircore.labels import NONE_FITS
 from paircore.predictions import Candidate, Prediction
 from paircore.progress import Progress
 
@@ -34,6 +35,9 @@ _COLUMNS = {
     "runner_up_score": float,
     "stage": str,
 }
+_PATH, _REVIEW_COLUMNS, _TRUTH = "path", ["candidates", "review", "doubt"], "truth"
+PREDICTION_COLUMNS = {*_COLUMNS, _PATH, *_REVIEW_COLUMNS, _TRUTH, *(each.name for each in fields(Prediction))}
+"""All that plain predictions may have, in a table or as JSON."""
 _PIECE_ROWS = 2048
 _CANDIDATES_IN_A_CELL = 3
 
@@ -73,6 +77,11 @@ class OutputFormat(ABC):
     is_submission: ClassVar[bool] = False
     keeps_columns: ClassVar[bool] = False
 
+    @property
+    def prefix(self) -> str | None:
+        """Of the results' columns, unless it is the default."""
+        return None
+
     @abstractmethod
     def piece(self, rows: Iterable[OutputRow]) -> bytes:
         """An unfinished job stores these bytes, so a later version must be able to write them out."""
@@ -88,13 +97,18 @@ class OutputFormat(ABC):
         if FILE_FORMATS[self.suffix].is_workbook:
             check_sheet_rows(rows)
 
+    def _answer(self, prediction: Prediction) -> Sequence[str]:
+        """A single-label model's "none fits" is spelt out, as any other label would be."""
+        is_none = _ranks_none_first(prediction) and keeps_none_fits(prediction, has_precision=self.review)
+        return [NONE_FITS] if is_none else prediction.labels
+
 
 class PredictionLines(OutputFormat):
     """Each whole prediction as a line of JSON. A piece is lines of the file itself."""
 
     def piece(self, rows: Iterable[OutputRow]) -> bytes:
         return json_lines(
-            row.prediction.to_dict() | ({} if row.truth is None else {"truth": list(row.truth)})
+            row.prediction.to_dict() | ({} if row.truth is None else {_TRUTH: list(row.truth)})
             for row in rows
         )
 
@@ -110,7 +124,7 @@ class PredictionTable(OutputFormat):
         return json_bytes([self._cells(row.prediction, row.truth) for row in rows])
 
     def write(self, path: Path, pieces: Pieces) -> None:
-        added = ["path"] * self.paths + ["candidates", "review", "doubt"] * self.review + [self.last_column]
+        added = [_PATH] * self.paths + _REVIEW_COLUMNS * self.review + [self.last_column]
         columns = _COLUMNS | dict.fromkeys(filter(None, added), str)
         FILE_FORMATS[self.suffix].write(path, columns, (row[: len(columns)] for row in stored_rows(pieces)))
 
@@ -118,7 +132,7 @@ class PredictionTable(OutputFormat):
         best, runner_up, *_ = [*prediction.candidates[:2], None, None]
         cells = [
             clean_text(prediction.id),
-            clean_text("; ".join(prediction.labels)),
+            clean_text("; ".join(self._answer(prediction))),
             best.score if best else None,
             clean_text(runner_up.label) if runner_up else None,
             runner_up.score if runner_up else None,
@@ -138,7 +152,9 @@ class Submission(OutputFormat):
     is_submission = True
 
     def piece(self, rows: Iterable[OutputRow]) -> bytes:
-        return json_bytes([[clean_text(each.id), clean_text(";".join(each.labels))] for each, *_ in rows])
+        return json_bytes(
+            [[clean_text(each.id), clean_text(";".join(self._answer(each)))] for each, *_ in rows]
+        )
 
     def write(self, path: Path, pieces: Pieces) -> None:
         with path.open("w", encoding="utf-8", newline="") as file:
@@ -168,7 +184,7 @@ def write_predictions(
         suffix=path.suffix.lower(),
         paths=any(each.paths is not None for each in first),
         review=any(each.review is not None for each in first),
-        last_column=None if truths is None else "truth",
+        last_column=None if truths is None else _TRUTH,
     )
     rows: Iterator[OutputRow] = map(OutputRow, chain(first, predictions))
     if truths is not None:
@@ -182,6 +198,19 @@ def write_predictions(
 
     form.write(path, pieces)
     return written
+
+
+def keeps_none_fits(prediction: Prediction, *, has_precision: bool) -> bool:
+    """Whether the answer is that no label fits. A row that is declined has no labels either."""
+    if prediction.labels or prediction.stage == "skipped":
+        return False
+    if not prediction.review or prediction.doubt == "unchecked":
+        return True
+    return not has_precision and (prediction.doubt == "unsure" or _ranks_none_first(prediction))
+
+
+def _ranks_none_first(prediction: Prediction) -> bool:
+    return any(each.label == NONE_FITS for each in prediction.candidates[:1])
 
 
 def stored_rows(pieces: Pieces) -> Iterator[Any]:

@@ -155,12 +155,19 @@ def fill_sheet(workbook: Any, sheet: Any, header: Iterable[str], rows: Iterable[
             write(number, column, cell, times.get(type(cell)))
 
 
-def add_dropdown(sheet: Any, column: int, last_row: int, choices: range) -> None:
-    """`choices` are rows of the choices' sheet, from 1. Several labels or a new one can still be typed."""
-    source = f"={CHOICES_SHEET}!$A${choices[0]}:$A${choices[-1]}"
+def add_dropdown(
+    sheet: Any, column: int, last_row: int, choices: range, listing: str = CHOICES_SHEET
+) -> None:
+    """`choices` are rows of the sheet `listing`, from 1. Several labels or a new one can still be typed."""
+    source = f"={sheet_reference(listing)}!$A${choices[0]}:$A${choices[-1]}"
     sheet.data_validation(
         1, column, last_row, column, {"validate": "list", "source": source, "show_error": False}
     )
+
+
+def sheet_reference(name: str) -> str:
+    """A sheet of choices as a formula names it."""
+    return name if re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII) else f"'{name}'"
 
 
 def check_sheet_rows(count: int) -> None:

@@ -11,11 +11,12 @@ from typing import IO, Any
 
 from paircore.errors import DataError
 from paircore.io.annotation.answers import answer_cell
-from paircore.io.annotation.corrections import CONFIRMED, with_implied_correction
-from paircore.io.columns.known_names import ADDED, CANDIDATES, CORRECTION, EVIDENCE, REVIEW, SCORE
+from paircore.io.annotation.corrections import CONFIRMED
+from paircore.io.columns.results import DEFAULT_PREFIX, find_facets
 from paircore.io.read.records import Reading
 from paircore.io.read.tables import unreadable
 from paircore.io.read.workbook.rows import SheetRow
+from paircore.io.write.packed_cells import SHEET_DIGITS, unpacked
 from paircore.io.write.predictions import OutputRun, Pieces, stored_rows
 from paircore.io.write.tables import (
     ANSWER_STYLE,
@@ -27,7 +28,7 @@ from paircore.io.write.tables import (
     add_dropdown,
     write_xlsx,
 )
-from paircore.io.write.tagged_sheets import REVIEW_COLOUR, SHEET_DIGITS, WIDTHS, TaggedTable, unpacked
+from paircore.io.write.tagged_sheets import REVIEW_COLOUR, WIDTHS, TaggedTable
 from paircore.progress import Progress
 
 _ZIP_START = b"PK\3\4"
@@ -41,7 +42,7 @@ class TaggedWorkbook(TaggedTable):
     @property
     def choices(self) -> list[str]:
         """Spelt as a correction is read, where a semicolon parts two labels."""
-        return [CONFIRMED, *(answer_cell([label], several=True) for label in self.labels.ids)]
+        return [CONFIRMED, *(answer_cell([label.id], several=True) for label in self.labels.choices)]
 
     def start(self, inputs: Sequence[Path], readings: Iterator[Reading], progress: Progress) -> OutputRun:
         source, (readings, again) = _SourceWorkbook(inputs, self, progress), tee(readings)
@@ -51,19 +52,24 @@ class TaggedWorkbook(TaggedTable):
         write_xlsx(path, columns, rows, partial(self._format_sheet, list(columns)))
 
     def _format_sheet(self, names: Sequence[str], workbook: Any, sheet: Any) -> None:
-        review, correction, score = map(names.index, (REVIEW, CORRECTION, SCORE))
         sheet.autofilter(0, 0, 0, len(names) - 1)
-        sheet.set_column(names.index(CANDIDATES), names.index(EVIDENCE), WIDTHS[EVIDENCE])
-        sheet.set_column(score, score, WIDTHS[SCORE], workbook.add_format({"num_format": "0.00"}))
-        sheet.set_column(correction, correction, WIDTHS[CORRECTION], workbook.add_format(ANSWER_STYLE))
+        styles = {"score": {"num_format": "0.00"}, "correction": ANSWER_STYLE}
         colour = workbook.add_format({"bg_color": f"#{REVIEW_COLOUR}"})
-        marked = {"criteria": "==", "value": '"yes"', "format": colour}
-        sheet.conditional_format(1, review, MAX_XLSX_ROWS, review, {"type": "cell", **marked})
-        listing = workbook.add_worksheet(CHOICES_SHEET)
+        marked = {"type": "cell", "criteria": "==", "value": '"yes"', "format": colour}
+        for suffix, name in (each for facet in find_facets(names) for each in facet.found.items()):
+            column = names.index(name)
+            if suffix in WIDTHS:
+                style = workbook.add_format(styles[suffix]) if suffix in styles else None
+                sheet.set_column(column, column, WIDTHS[suffix], style)
+            elif suffix == "review":
+                sheet.conditional_format(1, column, MAX_XLSX_ROWS, column, marked)
+        is_default = self.columns.has_prefix(DEFAULT_PREFIX)
+        listing = workbook.add_worksheet(CHOICES_SHEET if is_default else self.columns.name("choices"))
         listing.hide()
         for number, choice in enumerate(self.choices):
             listing.write_string(number, 0, choice)
-        add_dropdown(sheet, correction, MAX_XLSX_ROWS, range(1, len(self.choices) + 1))
+        correction = names.index(self.columns.correction)
+        add_dropdown(sheet, correction, MAX_XLSX_ROWS, range(1, len(self.choices) + 1), listing.name)
 
 
 class _SourceWorkbook:
@@ -86,24 +92,25 @@ class _SourceWorkbook:
 
     def kept_cells(self, readings: Iterator[Reading]) -> Iterator[dict[str, Any]]:
         kept = map(self._note, readings)
-        return kept if self._checksum else _checked(kept, self._progress)
+        return kept if self._checksum else _checked(kept, self._form, self._progress)
 
     def write(self, path: Path, pieces: Pieces) -> None:
         if self._first and not self._obstacle(self._first) and self._copy(self._first, path, pieces):
             return
         if self._checksum:
-            deque(_checked(stored_rows(pieces), self._progress), maxlen=0)
+            deque(_checked(stored_rows(pieces), self._form, self._progress), maxlen=0)
         self._form.write(path, pieces)
 
     def _note(self, reading: Reading) -> dict[str, Any]:
-        row, cells = reading.row, with_implied_correction(reading.kept_cells)
+        row, cells = reading.row, self._form.kept_cells(reading)
         if self._first is None and isinstance(row, SheetRow):
             self._first = row
             if obstacle := self._obstacle(row):
                 self._note_values_only(obstacle)
         if row and self._checksum:
             self._lines.append(row.line)
-            if cells.get(CORRECTION) != row.as_stored.get(CORRECTION):
+            own = self._form.columns
+            if cells.get(own.correction) != row.as_stored.get(own.among(row.as_stored).correction):
                 self._changed_corrections.add(row.line)
         return cells
 
@@ -126,7 +133,13 @@ class _SourceWorkbook:
         names = self._form.added_columns
         rows = self._results(names, pieces)
         results = SheetResults(
-            first.sheet, first.header_line, self._lines[-1], names, rows, self._form.choices
+            first.sheet,
+            first.header_line,
+            self._lines[-1],
+            self._form.columns,
+            names,
+            rows,
+            self._form.choices,
         )
         with self._opened() as file:
             self._check_unchanged(file)
@@ -145,10 +158,10 @@ class _SourceWorkbook:
         return True
 
     def _results(self, names: Sequence[str], pieces: Pieces) -> Iterator[tuple[int, dict[str, Any]]]:
-        for line, row in zip(self._lines, stored_rows(pieces), strict=True):
+        for line, row in zip(self._lines, self._form.completed(stored_rows(pieces)), strict=True):
             values = {name: unpacked(row.get(name)) for name in names}
             if line not in self._changed_corrections:
-                del values[CORRECTION]
+                del values[self._form.columns.correction]
             yield line, values
 
     def _opened(self) -> IO[bytes]:
@@ -165,9 +178,11 @@ class _SourceWorkbook:
             )
 
 
-def _checked(rows: Iterable[dict[str, Any]], progress: Progress) -> Iterator[dict[str, Any]]:
+def _checked(
+    rows: Iterable[dict[str, Any]], form: TaggedWorkbook, progress: Progress
+) -> Iterator[dict[str, Any]]:
     """The same rows. What a workbook has no room for is told when it is read, not when the job ends."""
-    names, warned = set(ADDED), False
+    names, warned = set(form.added_columns), False
     for number, row in enumerate(rows, 1):
         names.update(row)
         if len(names) > MAX_XLSX_COLUMNS:

@@ -22,7 +22,7 @@ from paircore.records import Record
 CHUNK_ROWS = 2048
 SLOW_CHUNK_ROWS = 512
 _SECONDS_BETWEEN_NOTES = 30
-_TERMS_ONLY_WHEN_SET = ("precision", "report", "keep_columns", "paths")
+_TERMS_ONLY_WHEN_SET = ("precision", "report", "keep_columns", "paths", "prefix")
 """Left out of the terms when unset, so that older jobs still resume: the terms' checksum names the parts."""
 
 
@@ -32,6 +32,8 @@ class Totals:
 
     stages: Counter[str] = field(default_factory=Counter)
     doubts: Counter[str] = field(default_factory=Counter)
+    settled: int = 0
+    """How many of those need no review after all, since they have the user's tag or correction."""
 
 
 class BatchJob:
@@ -47,6 +49,7 @@ class BatchJob:
             **asdict(workers.scoring),
             "keep_columns": form.keeps_columns,
             "paths": form.paths,
+            "prefix": form.prefix,
         }
         terms = {key: value for key, value in terms.items() if value or key not in _TERMS_ONLY_WHEN_SET}
         self._terms_checksum = store.begin(terms, progress.warn)

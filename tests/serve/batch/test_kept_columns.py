@@ -20,7 +20,7 @@ from tests.tiny import TOPICS
 ADDED = [
     f"labelpair_{name}"
     for name in ("labels", "names", "score", "runner_up", "candidates", "evidence", "review", "correction")
-]
+] + ["labelpair_final", "labelpair_first_in_family"]
 TYPED = {
     "id": "007",
     "text": TOPICS["电池"],

@@ -121,9 +121,9 @@ def test_the_results_are_ready_for_review(copy, export):
 
     book = opened(copy(export(dress)))
     sheet, listing = book.worksheets
-    assert (values(sheet, GUESS), sheet["D1"].font.b, sheet.auto_filter.ref) == (LABELS, True, "A1:K5")
+    assert (values(sheet, GUESS), sheet["D1"].font.b, sheet.auto_filter.ref) == (LABELS, True, "A1:M5")
     hidden = [(each.min, each.max) for each in sheet.column_dimensions.values() if each.hidden]
-    assert hidden == [(3, 3), (12, 16384)]
+    assert hidden == [(3, 3), (14, 16384)]
     assert {(cell.number_format, cell.protection.locked) for cell in column(sheet, CORRECTION)} == {
         ("@", False)
     }
@@ -131,9 +131,9 @@ def test_the_results_are_ready_for_review(copy, export):
         ("0.00", "n")
     }
     (offer,), (marked,) = sheet.data_validations.dataValidation, sheet.conditional_formatting
-    assert (str(offer.sqref), offer.formula1) == ("K2:K1048576", f"{listing.title}!$A$1:$A$5")
+    assert (str(offer.sqref), offer.formula1) == ("K2:K1048576", f"{listing.title}!$A$1:$A$6")
     assert (listing.sheet_state, offer.showErrorMessage) == ("hidden", False)
-    assert sorted(cell.value for cell in listing["A"]) == sorted(["(ok)", *LABELS])
+    assert sorted(cell.value for cell in listing["A"]) == sorted(["(ok)", *LABELS, "(none fits)"])
     assert (str(marked.sqref), marked.rules[0].dxf.fill.bgColor.rgb) == ("J2:J1048576", "FFFFC7CE")
 
 
@@ -153,10 +153,10 @@ def test_each_result_is_beside_its_row_wherever_the_table_stands(copy, export, s
 def test_the_sheet_that_is_asked_for_gets_the_results(copy, export):
     book = opened(out := copy(export(**{"Li's": [HEADER, *ROWS[::-1]]}), "--sheet", "Li's"))
     assert (book["Patents"].max_column, values(book["Li's"], GUESS)) == (3, LABELS[::-1])
-    assert b"""localSheetId="1" hidden="1">'Li''s'!$A$1:$K$5<""" in parts_of(out)["xl/workbook.xml"]
+    assert b"""localSheetId="1" hidden="1">'Li''s'!$A$1:$M$5<""" in parts_of(out)["xl/workbook.xml"]
 
 
-@pytest.mark.parametrize(("cell", "first"), [("F3", "G"), ("L3", "D"), ("BZ9", "D")])
+@pytest.mark.parametrize(("cell", "first"), [("F3", "G"), ("N3", "D"), ("BZ9", "D")])
 def test_a_note_beside_the_table_is_not_written_over(copy, export, cell, first):
     sheet = opened(copy(export(lambda sheet, _: sheet.write(cell, "mine")))).active
     assert (sheet[cell].value, sheet[f"{first}1"].value) == ("mine", GUESS)
@@ -178,8 +178,8 @@ def test_the_users_filter_takes_in_the_results(copy, export):
 
     out = copy(export(filtered))
     own = opened(out).active.auto_filter
-    assert (own.ref, [each.colId for each in own.filterColumn]) == ("A1:K5", [2])
-    assert re.findall(rb"\$A\$1:\$\w\$5", parts_of(out)["xl/workbook.xml"]) == [b"$A$1:$K$5"]
+    assert (own.ref, [each.colId for each in own.filterColumn]) == ("A1:M5", [2])
+    assert re.findall(rb"\$A\$1:\$\w\$5", parts_of(out)["xl/workbook.xml"]) == [b"$A$1:$M$5"]
 
 
 def test_the_users_table_takes_in_the_results(copy, export):
@@ -188,7 +188,7 @@ def test_the_users_table_takes_in_the_results(copy, export):
     for out in (first := copy(source), copy(first, name="again.xlsx")):
         sheet = opened(out).active
         (table,) = sheet.tables.values()
-        assert (table.ref, table.autoFilter.ref, sheet.auto_filter.ref) == ("A1:K6", "A1:K5", None)
+        assert (table.ref, table.autoFilter.ref, sheet.auto_filter.ref) == ("A1:M6", "A1:M5", None)
         assert [(each.id, each.name) for each in table.tableColumns] == list(enumerate(HEADER + ADDED, 1))
         assert values(sheet, GUESS) == [*LABELS, None]
 
@@ -223,8 +223,8 @@ def test_results_are_renewed_where_they_stand_and_corrections_stay(copy, export,
     def work_on(sheet):
         sheet["D2"], sheet["D3"] = "stale", "农机"
         sheet["K2"], sheet["K3"], sheet["K4"] = "医疗", "(ok)", '=IF(1,"","")'
-        sheet.move_range("D1:D5", cols=9)
-        sheet["D1"], sheet["D2"], sheet["L1"], sheet["L2"] = "seen", "May", "owner", "Li"
+        sheet.move_range("D1:D5", cols=11)
+        sheet["D1"], sheet["D2"], sheet["N1"], sheet["N2"] = "seen", "May", "owner", "Li"
         sheet.append(["p5", TOPICS["电池"]])
 
     rows = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
@@ -232,7 +232,7 @@ def test_results_are_renewed_where_they_stand_and_corrections_stay(copy, export,
     book = opened(second := copy(first, name="second.xlsx"))
     sheet = book.active
     assert [cell.value for cell in sheet[1]] == [*HEADER, "seen", *ADDED[1:], "owner", GUESS]
-    assert (values(sheet, GUESS), sheet["D2"].value, sheet["L2"].value) == ([*LABELS, "电池"], "May", "Li")
+    assert (values(sheet, GUESS), sheet["D2"].value, sheet["N2"].value) == ([*LABELS, "电池"], "May", "Li")
     assert values(sheet, CORRECTION) == ["医疗", "农机", '=IF(1,"","")', None, None]
     assert (sheet["K6"].number_format, book.calculation.fullCalcOnLoad) == ("@", True)
     assert (len(book.sheetnames), len(sheet.data_validations), len(sheet.conditional_formatting)) == (2, 1, 1)
@@ -246,7 +246,7 @@ def test_a_column_that_was_deleted_comes_back_and_one_not_asked_for_is_emptied(c
 
     first = edited(copy(export(), "--on-error", "skip"), work_on)
     sheet = opened(copy(first, name="second.xlsx")).active
-    assert [cell.value for cell in sheet[1]][-2:] == ["labelpair_reason", CORRECTION]
+    assert [cell.value for cell in sheet[1]][-4:] == ["labelpair_reason", *ADDED[-2:], CORRECTION]
     assert values(sheet, "labelpair_reason") == [None] * 4
 
 
@@ -262,7 +262,7 @@ def test_a_list_that_excel_moved_into_an_extension_is_renewed_there(copy, export
         return re.sub("<dataValidations.*</dataValidations>", "", text).replace("</worksheet>", extension)
 
     sheet = parts_of(copy(rewrite(copy(export()), {SHEET: as_excel}), name="second.xlsx"))[SHEET]
-    assert re.findall(rb"labelpair_choices![^<]*", sheet) == [b"labelpair_choices!$A$1:$A$5"]
+    assert re.findall(rb"labelpair_choices![^<]*", sheet) == [b"labelpair_choices!$A$1:$A$6"]
 
 
 def test_a_formula_that_accepts_guesses_leaves_nothing_broken(copy, export):
@@ -369,7 +369,7 @@ def test_several_workbooks_give_values_and_a_note(predict, export, tmp_path):
                     "<pageM", '<mergeCells><mergeCell ref="A9:XFD9"/></mergeCells><pageM'
                 )
             },
-            "no 8 empty columns",
+            "no 10 empty columns",
         ),
     ],
 )

@@ -9,7 +9,7 @@ from zipfile import BadZipFile, ZipFile
 
 from lxml import etree
 
-from paircore.io.columns.known_names import CORRECTION, REVIEW
+from paircore.io.columns.results import ResultColumns
 from paircore.io.write.tables import scratch_folder
 from paircore.io.write.workbook_copy.book import Book
 from paircore.io.write.workbook_copy.cells import RowStream, cell_at, cells_of, set_value, stored_values
@@ -31,6 +31,7 @@ class SheetResults:
     sheet: str
     header_line: int
     last_line: int
+    facet: ResultColumns
     names: Sequence[str]
     rows: LineResults
     choices: Sequence[str]
@@ -50,16 +51,16 @@ def copy_workbook(source: IO[bytes], path: Path, results: SheetResults) -> bool:
 
 
 def _add_results(book: Book, results: SheetResults, draft: Path) -> None:
-    sheet = read_outline(book, results.sheet, results.header_line)
+    sheet = read_outline(book, results.sheet, results.header_line, results.facet)
     new = sheet.free_columns([name for name in results.names if name not in sheet.result_columns])
     columns = sheet.result_columns | new
     if new:
-        format_columns(book, sheet.root, new)
+        format_columns(book, sheet.root, new, sheet.facet)
         filter_columns(book, sheet, new, results.last_line)
     if sheet.result_columns:
         book.recalculate_on_opening()
-    colour_reviews(book, sheet, columns[REVIEW])
-    offer_choices(book, sheet, columns[CORRECTION], results.choices)
+    colour_reviews(book, sheet, columns[sheet.facet.review])
+    offer_choices(book, sheet, columns[sheet.facet.correction], results.choices)
     extent = sheet.extent._replace(right=max(sheet.extent.right, *columns.values()))
     section(sheet.root, "dimension").set("ref", extent.reference())
     # On disk first, since a zip file must know beforehand whether a part needs ZIP64.
@@ -120,7 +121,7 @@ class _SheetRewriter:
             cell = cell_at(row, cells, line, column)
             if style and (name in self._new or not is_there):
                 cell.set("s", style)
-            if name != CORRECTION or name in values:
+            if name != self._sheet.facet.correction or name in values:
                 if is_there and (formula := cell.find("{*}f[@si][@ref]")) is not None:
                     self._lost_formulas.add(formula.get("si"))
                 set_value(cell, values.get(name))

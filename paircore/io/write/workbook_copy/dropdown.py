@@ -6,26 +6,25 @@ from itertools import count
 
 from paircore.io.annotation.corrections import CONFIRMED
 from paircore.io.cell_references import LAST_ROW, Area
-from paircore.io.write.tables import CHOICES_SHEET
+from paircore.io.columns.results import DEFAULT_PREFIX, ResultColumns
+from paircore.io.rows import name_key
+from paircore.io.write.tables import CHOICES_SHEET, sheet_reference
 from paircore.io.write.workbook_copy.book import Book
 from paircore.io.write.workbook_copy.cells import RowStream, cell_at, cells_of, set_value, stored_values
 from paircore.io.write.workbook_copy.elements import Element, add, recount, section
 from paircore.io.write.workbook_copy.outline import SheetOutline
 
-_NAME = "labelpair_choices"
-_OWN_NAMES = re.compile(rf"{CHOICES_SHEET}|{_NAME}\d*")
-
 
 def offer_choices(book: Book, sheet: SheetOutline, column: int, choices: Sequence[str]) -> None:
-    name = _store(book, choices)
-    source = f"{name}!{Area(1, 1, 1, len(choices)).reference('$')}"
+    name = _store(book, sheet.facet, choices)
+    source = f"{sheet_reference(name)}!{Area(1, 1, 1, len(choices)).reference('$')}"
     area, has_list = Area(column, sheet.header_line + 1, column, LAST_ROW), False
     # Excel moves a list that refers to another sheet into an extension, where its range is an element.
     for rule in sheet.root.iter("{*}dataValidation"):
         ranges = rule.get("sqref") or rule.findtext("{*}sqref") or ""
         has_list |= any(area.overlaps(Area.of(each)) for each in ranges.split())
         for formula in rule.iter("{*}formula1", "{*}f"):
-            if re.fullmatch(rf"'?{name}'?!\$A\$1:\$A\$\d+", formula.text or ""):
+            if re.fullmatch(rf"'?{re.escape(name)}'?!\$A\$1:\$A\$\d+", formula.text or ""):
                 formula.text = source
     # A cell can have only one rule. This one shows no error, so several labels or a new one can be typed.
     if not has_list:
@@ -35,15 +34,18 @@ def offer_choices(book: Book, sheet: SheetOutline, column: int, choices: Sequenc
         recount(rules)
 
 
-def _store(book: Book, choices: Sequence[str]) -> str:
-    """Write the list over that of an earlier run, or into a new sheet. Return the sheet's name."""
-    root = _listing(book, choices)
-    for name in filter(_OWN_NAMES.fullmatch, book.sheet_names):
-        if (part := book.sheet_part(name)) and _holds_only_choices(book, part):
+def _store(book: Book, facet: ResultColumns, choices: Sequence[str]) -> str:
+    """Write the list over the facet's earlier one, or into a new sheet. Return the sheet's name."""
+    root, stem = _listing(book, choices), facet.name("choices")
+    for name in book.sheet_names:
+        is_own = name_key(name.rstrip("0123456789")) == name_key(stem)
+        is_own |= name == CHOICES_SHEET and facet.has_prefix(DEFAULT_PREFIX)
+        if is_own and (part := book.sheet_part(name)) and _holds_only_choices(book, part):
             book.package.replace(part, root)
             return name
     taken = {name.casefold() for name in book.sheet_names}
-    name = next(name for number in count(1) if (name := _NAME + str(number) * (number > 1)) not in taken)
+    names = (stem + str(number) * (number > 1) for number in count(1))
+    name = next(name for name in names if name.casefold() not in taken)
     book.add_hidden_sheet(name, root)
     return name
 

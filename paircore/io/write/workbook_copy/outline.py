@@ -4,14 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from paircore.io.cell_references import Area
-from paircore.io.columns.known_names import ADDED
-from paircore.io.rows import name_key
+from paircore.io.columns.results import ResultColumns
 from paircore.io.write.tables import MAX_XLSX_COLUMNS
 from paircore.io.write.workbook_copy.book import Book
 from paircore.io.write.workbook_copy.cells import RowStream, cells_of, is_filled, stored_values
 from paircore.io.write.workbook_copy.elements import Element, UncopyableError
-
-_ADDED_BY_KEY = {name_key(name): name for name in ADDED}
 
 
 @dataclass(frozen=True)
@@ -28,8 +25,9 @@ class SheetOutline:
     header: dict[int, str | int]
     """The stored values of the header's last row."""
     header_style: str | None
+    facet: ResultColumns
     result_columns: dict[str, int]
-    """Those that an earlier run wrote."""
+    """Those of the facet that an earlier run wrote."""
     used_columns: set[int]
     tables: dict[str, Area]
     """Excel's tables, by their parts."""
@@ -47,7 +45,7 @@ class SheetOutline:
         raise UncopyableError(f"its sheet {self.name!r} has no {len(names)} empty columns side by side")
 
 
-def read_outline(book: Book, name: str, header_line: int) -> SheetOutline:
+def read_outline(book: Book, name: str, header_line: int, facet: ResultColumns) -> SheetOutline:
     if (part := book.sheet_part(name)) is None:
         raise UncopyableError(f"its sheet {name!r} is not a worksheet")
     used: set[int] = set()
@@ -72,13 +70,13 @@ def read_outline(book: Book, name: str, header_line: int) -> SheetOutline:
     for columns in {area.columns for area in (*merged, *tables.values()) if area.bottom >= header_line}:
         used.update(columns)
     found = {
-        _ADDED_BY_KEY[key]: column
+        facet.name(suffix): column
         for column, text in sorted(book.texts(lowest).items(), reverse=True)
-        if (key := name_key(text)) in _ADDED_BY_KEY
+        if (suffix := facet.suffix_of(text))
     }
     extent = Area(1, 1, right, line)
     return SheetOutline(
-        name, part, root, extent, header_line, header, header_style, found, used, tables, totals_lines
+        name, part, root, extent, header_line, header, header_style, facet, found, used, tables, totals_lines
     )
 
 

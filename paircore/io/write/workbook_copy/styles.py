@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from copy import deepcopy
 
 from paircore.io.cell_references import LAST_ROW, Area
-from paircore.io.columns.known_names import CORRECTION, SCORE
+from paircore.io.columns.results import ResultColumns
 from paircore.io.write.tables import ANSWER_COLOUR, DEFAULT_WIDTH
 from paircore.io.write.tagged_sheets import REVIEW_COLOUR, WIDTHS
 from paircore.io.write.workbook_copy.book import Book
@@ -16,7 +16,7 @@ _TWO_DECIMALS, _TEXT = 2, 49
 _PLAIN = {"numFmtId": 0, "fontId": 0, "fillId": 0, "borderId": 0}
 
 
-def format_columns(book: Book, sheet: Element, new: Mapping[str, int]) -> None:
+def format_columns(book: Book, sheet: Element, new: Mapping[str, int], facet: ResultColumns) -> None:
     """`new` are side by side. They are shown even if the user has hidden all the empty columns."""
     first, last = min(new.values()), max(new.values())
     columns = section(sheet, "cols")
@@ -29,10 +29,9 @@ def format_columns(book: Book, sheet: Element, new: Mapping[str, int]) -> None:
                     kept.attrib.update({"min": str(kept_low), "max": str(kept_high)})
             each.getparent().remove(each)
     for name, column in new.items():
-        each = add(
-            columns, "col", min=column, max=column, width=WIDTHS.get(name, DEFAULT_WIDTH), customWidth=1
-        )
-        if style := {SCORE: _score_style, CORRECTION: _correction_style}.get(name):
+        width = WIDTHS.get(facet.suffix_of(name) or "", DEFAULT_WIDTH)
+        each = add(columns, "col", min=column, max=column, width=width, customWidth=1)
+        if style := {facet.score: _score_style, facet.correction: _correction_style}.get(name):
             each.set("style", str(style(book)))
     columns[:] = sorted(columns, key=_span)
 

@@ -184,7 +184,7 @@ def test_labelpairs_own_columns_are_known_in_capitals(m, run):
     assert stored_labels("m")["EX050"] == "光伏"
 
 
-def test_predictions_of_a_label_called_none_fits_are_no_corrections(inputs, run):
+def test_predictions_of_none_fits_are_no_corrections(inputs, run):
     export = Path("export.csv")
     export.write_text(export.read_text("utf-8").replace(",光伏\n", ",(none fits)\n"), "utf-8")
     run("train export.csv -o m --preset fast")
@@ -192,4 +192,4 @@ def test_predictions_of_a_label_called_none_fits_are_no_corrections(inputs, run)
     run("predict m export.csv -o out.csv --keep-columns")
     type_into("out.csv", "EX053", CORRECTION, "(ok)")
     run("train out.csv --from m -o m")
-    assert stored_labels("m") == tags | {"EX053": "(none fits)"}
+    assert stored_labels("m") == tags | {"EX053": ""}

@@ -3,8 +3,9 @@ import random
 import pytest
 
 from paircore.io.annotation.overtyping import typed_over
+from paircore.io.write.packed_cells import packed
 from paircore.io.write.predictions import OutputRow
-from paircore.io.write.tagged_sheets import packed, tagged_row
+from paircore.io.write.tagged_sheets import TaggedLines, TaggedTable
 from paircore.labels import Label, LabelSet
 from paircore.predictions import Candidate, Prediction
 
@@ -28,7 +29,8 @@ def results(labels, seed, flat):
     order, count = rng.sample([label.id for label in labels], len(labels)), rng.choice([0, 0, 1, 1, 2, 4])
     candidates = [Candidate(label, 0.9 - place / 10) for place, label in enumerate(order)]
     prediction = Prediction("1", order[:count], candidates, "recall", review=rng.random() < 0.5)
-    row = tagged_row(OutputRow(prediction), LabelSet(labels), flat=flat)
+    form = (TaggedTable if flat else TaggedLines)(suffix="", labels=LabelSet(labels))
+    (row,) = form.completed([form.tagged_row(OutputRow(prediction))])
     return {name: packed(cell) if flat else cell for name, cell in row.items()}, order, count
 
 

@@ -1,0 +1,1 @@
+"""What `predict --keep-columns` must know of its inputs beside their texts."""
