@@ -104,6 +104,8 @@ class ModelCard:
             "Preset": card["preset"],
             "Recall": "n-grams"
             + f", and {card['backbone']}" * bool(card["backbone"])
+            + ", the labels' rules or keywords" * ("rules" in card["scorers"])
+            + ", patent codes" * ("codes" in card["scorers"])
             + self._further_scorers(),
             "Reranker": card["reranker"] or "none",
             "Size": f"{card['bytes'] / 1e6:,.1f} MB",
@@ -120,7 +122,10 @@ class ModelCard:
     @property
     def caveat(self) -> str:
         if not (rows := self.scorecard.tally.rows):
-            return "It has no labelled rows to be measured on. Label some, and run labelpair evaluate."
+            return (
+                "This model is unchecked: it has no tagged rows to be measured on, so its scores are a guess. "
+                "Tag a sample from labelpair suggest --random, and train again."
+            )
         return (
             f"The held-out figures are recall's on {rows:,} training rows, each scored without itself. "
             "The commands evaluate and cv measure the whole cascade."

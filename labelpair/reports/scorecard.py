@@ -12,11 +12,8 @@ from paircore.predictions import Prediction
 from paircore.records import Record
 
 
-def given_answer(prediction: Prediction, *, multi_label: bool) -> Sequence[str]:
-    """Nothing for a row that was skipped or declined, which is not the answer "none fits"."""
-    if prediction.review or prediction.stage == "skipped":
-        return prediction.labels
-    return spelt_out(prediction.labels, multi_label=multi_label)
+def _answer(prediction: Prediction, *, multi_label: bool) -> Sequence[str]:
+    return () if prediction.stage == "skipped" else spelt_out(prediction.labels, multi_label=multi_label)
 
 
 class Scorecard:
@@ -36,7 +33,7 @@ class Scorecard:
 
     def add(self, record: Record, prediction: Prediction) -> None:
         truth = spelt_out(record.labels, multi_label=self.multi_label)
-        answer, candidates = given_answer(prediction, multi_label=self.multi_label), prediction.candidates
+        answer, candidates = _answer(prediction, multi_label=self.multi_label), prediction.candidates
         self.tally.add(truth, answer)
         for level in range(1, self.labels.depth + 1) if self.labels.depth > 1 else ():
             self._levels[level].add(
@@ -90,7 +87,8 @@ class GivenAnswers:
     def add(self, record: Record, given: Prediction, best: Prediction) -> None:
         """A parent is right if a true label lies below it."""
         totals, truth = self._totals, spelt_out(record.labels, multi_label=self._multi_label)
-        answer = given_answer(given, multi_label=self._multi_label)
+        # A declined row has no labels either, but it is not the answer "none fits".
+        answer = given.labels if given.review else _answer(given, multi_label=self._multi_label)
         above_truth = {ancestor for label in truth for ancestor in self._labels.path(label)}
         parents = (self._labels.branches.keys() & given.labels) - set(best.labels)
         totals["rows"] += 1

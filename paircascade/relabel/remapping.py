@@ -9,6 +9,7 @@ from labelpair_rerank.fusion import RerankFusion
 from paircascade.scores import RerankScores
 from paircascade.training.data import TrainingData
 from paircascade.training.pool import RecallStage
+from paircore.labels import LabelSet
 from paircore.settings.schema import Settings
 
 
@@ -38,7 +39,8 @@ class LabelRemapping:
         """Whether recall would learn just what it did."""
         old, new = (each.training_set(self.settings) for each in (self.before, self.after))
         same_texts = [each.fields for each in old.records] == [each.fields for each in new.records]
-        return same_texts and np.array_equal(old.targets, new.targets)
+        same_rules = _searches(self.before.labels) == _searches(self.after.labels)
+        return same_texts and same_rules and np.array_equal(old.targets, new.targets)
 
     def rerank_fusion(self, rerank_fusion: RerankFusion) -> RerankFusion:
         """A label whose size is new gets the logit adjustment of the old ones of that size."""
@@ -74,3 +76,9 @@ class LabelRemapping:
         if self.settings.task == "multi":
             return np.minimum(moved, 1)
         return moved / np.maximum(moved.sum(axis=1, keepdims=True), 1e-12)
+
+
+def _searches(labels: LabelSet) -> list[object]:
+    """For each label, the rules and codes that speak for it: its own, and those above it."""
+    paths = ([labels.by_id[each] for each in labels.path(label)] for label in labels.ids)
+    return [[(each.rule, each.codes) for each in path if each.rule or each.codes] for path in paths]

@@ -6,6 +6,7 @@ import numpy as np
 
 from labelpair.options import SettingsOptions
 from labelpair.workflows.loading.input_checks import trained_columns, watch_fields
+from labelpair.workflows.loading.label_space import with_none_fits
 from labelpair.workflows.loading.training_data import without_reranker
 from labelpair.workflows.suggest.open_rows import SuggestRequest, open_rows
 from labelpair.workflows.taxonomy.hierarchy import arrange, with_code_parents
@@ -14,11 +15,12 @@ from labelpair_recall.active_learning.batches import mixed_batch, random_batch
 from labelpair_recall.active_learning.diversity import embed_texts
 from labelpair_recall.active_learning.selection import EncodedPool, Learner
 from labelpair_recall.features.views import read_features
-from labelpair_recall.model import Recall, fit_recall
+from labelpair_recall.model import Recall
 from labelpair_recall.scorers.base import rows_of
 from labelpair_recall.scorers.encoder import EncoderScorer
 from labelpair_recall.shortlist import answers
 from labelpair_recall.training_set import TrainingSet
+from labelpair_recall.zero_shot import zero_shot_recall
 from paircascade.cascade import Cascade
 from paircascade.storage.load import load_cascade
 from paircascade.storage.save import read_training_rows
@@ -105,11 +107,13 @@ def _cold_start(
     given = [] if table is None else read_label_table(table, request.columns.encoding)
     labels = arrange(with_code_parents([named(label) for label in given], request.columns.label_level), ())
     records, tagged_groups = open_rows(request, Columns(language=settings.language), [], progress)
+    multi_label = settings.task == "multi"
     if request.random:
         drawn = random_batch(records, request.count, settings.seed, tagged_groups)
-        return AnnotationBatch(list(map(Pick, drawn)), labels, settings.task == "multi")
-    described = LabelSet(label for label in labels if label.wording or label.keywords or label.examples)
-    training_set = TrainingSet.gather([], described, multi_label=False) if len(described) > 1 else None
+        return AnnotationBatch(list(map(Pick, drawn)), labels, multi_label)
+    described = labels.with_labels(label for label in labels if label.has_representatives)
+    described = with_none_fits(TrainingData([], described, pool=records), settings).labels
+    training_set = TrainingSet.gather([], described, multi_label=multi_label) if len(described) > 1 else None
     language = settings.language or detect_language(records)
     settings = without_reranker(settings).model_copy(update={"language": language})
     training_data = TrainingData(records, labels)
@@ -121,11 +125,11 @@ def _cold_start(
         pool = EncodedPool(records, encoded, embed_texts(records, encoded, settings.seed))
         chosen = mixed_batch(pool, None, request.count, request.strategy, settings.seed, tagged_groups)
         if training_set:
-            recall, _ = fit_recall(training_set, wordings, settings)
+            recall = zero_shot_recall(training_set, [], wordings, settings).recall
             picks = list(_predicted(chosen.records, chosen.encoded, recall, described))
         else:
             picks = [Pick(record) for record in chosen.records]
-    return AnnotationBatch(picks, labels, settings.task == "multi")
+    return AnnotationBatch(picks, labels, multi_label)
 
 
 def _predicted(

@@ -11,7 +11,7 @@ from paircore.io.read.tables import read_rows
 from paircore.labels import NONE_FITS, Label, LabelSet
 from paircore.predictions import Candidate, Prediction
 from paircore.records import Record
-from tests.tiny import single_label_rows
+from tests.tiny import TOPICS, single_label_rows
 
 OWN = ["农机", "电池", "通信"]
 
@@ -166,6 +166,16 @@ def test_the_prediction_report_counts_it(cli, folder, write_rows, tmp_path):
     page = (tmp_path / "page.html").read_text("utf-8")
     assert "<dt>answered none fits</dt><dd>4</dd>" in page
     assert "<dt>given a label</dt><dd>12</dd>" in page
+
+
+def test_a_model_with_no_rows_says_that_it_is_unchecked(cli, write_rows, tmp_path):
+    table = [{"id": label, "rule": " OR ".join(TOPICS[label])} for label in OWN]
+    texts, folder = write_rows({"text": row["text"]} for row in rows(40)), tmp_path / "model"
+    labelpair.train(labels=table, unlabeled=texts, preset="fast").save(folder)
+    assert labelpair.load(folder).evaluate(rows(20, 1))["labels"][NONE_FITS]["recall"] == 1
+    assert "This model is unchecked" in cli("inspect", folder).out
+    cli("predict", folder, texts, "-o", tmp_path / "out.csv", "--report", tmp_path / "page.html")
+    assert "This model is unchecked" in (tmp_path / "page.html").read_text("utf-8")
 
 
 def test_the_whole_cascade_learns_it_and_keeps_it_through_a_change(backbone):

@@ -75,6 +75,14 @@ def test_the_rules_alone_stand_beside_the_stages(task):
     assert list(report["rules"]) == ["cell", "wing"]
 
 
+def test_a_label_that_moves_under_a_heading_gains_its_rule():
+    table = [{"id": "air", "rule": "rotor"}, {"id": "wing", "parent": "air"}, {"id": "cell"}, {"id": "gear"}]
+    rows, text = records(KINDS[:2] + KINDS[3:]), ["rotor"]
+    moved = labelpair.train(rows, labels=table, preset="fast").rename_label("gear", parent="air")
+    fresh = labelpair.train(rows, labels=[*table[:3], {"id": "gear", "parent": "air"}], preset="fast")
+    assert moved.predict(text)[0].candidates == fresh.predict(text)[0].candidates
+
+
 def test_evaluate_shows_them_and_never_takes_learnt_keywords_for_a_rule(cli, write_rows, tmp_path):
     labelpair.train(records(), labels=TABLE, preset="fast").save(tmp_path / "model")
     rows = write_rows({"text": each.text, "label": each.labels} for each in records(seed=1))

@@ -173,6 +173,21 @@ def test_a_cold_start_guesses_from_the_label_table(suggest, write_rows, backbone
     assert [each["text"] for each in listed] == [*TOPICS, "7", "(none fits)"]
 
 
+def test_a_cold_start_guesses_by_rules_and_codes():
+    table = [
+        {"id": "A1", "rule": "rotor NOT toy"},
+        {"id": "A2", "codes": "H01M"},
+        {"id": "A3", "rule": "wheel"},
+    ]
+    pool = [
+        {"title": "A rotor hub", "IPC": "F03D1/00"},
+        {"title": "An anode", "IPC": "H01M4/02"},
+        {"title": "A toy with a rotor", "IPC": "A63H27/00"},
+    ]
+    sheet = labelpair.suggest(pool, labels=table, count=3, preset="fast")
+    assert list(sheet.sort_values("labelpair_codes")["guess"]) == ["(none fits)", "A1", "A2"]
+
+
 def test_a_text_too_long_for_a_cell_is_reported(suggest, fast, write_rows):
     assert "Cut 1 of the texts" in suggest(fast, write_rows([{"text": "锂" * 40_000}]), to="next.xlsx")[1]
 
