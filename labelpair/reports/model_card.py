@@ -123,7 +123,7 @@ class ModelCard:
     def caveat(self) -> str:
         if not (rows := self.scorecard.tally.rows):
             return (
-                "This model is unchecked: it has no tagged rows to be measured on, so its scores are a guess. "
+                "This model is unchecked: it has no tagged rows to measure it on, so its scores are a guess. "
                 "Tag a sample from labelpair suggest --random, and train again."
             )
         return (
