@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from paircore.labels import LabelSet
 from paircore.languages import to_simplified
 from paircore.records import Record
+from paircore.rules.parser import positive_terms
 from paircore.settings.schema import Language
 
 _HAN = re.compile(r"[\u3400-\u9fff]")
@@ -38,7 +39,10 @@ def detect_language(records: Sequence[Record]) -> Language:
 
 def language_of_labels(labels: LabelSet) -> Language:
     """Names have too few of the little words that tell English, so plain letters have to do."""
-    texts = [" ".join([label.wording, label.description, *label.keywords]) for label in labels]
+    texts = [
+        " ".join([label.wording, label.description, *label.keywords, *positive_terms(label.rule)])
+        for label in labels
+    ]
     if sum(text.isascii() for text in texts) >= 0.95 * len(texts):
         return "en"
     return detect_language([Record("", {"text": text}) for text in texts])

@@ -15,6 +15,7 @@ from paircore.labels import LabelSet
 from paircore.languages import to_simplified
 from paircore.predictions import Prediction
 from paircore.records import Record
+from paircore.rules.parser import positive_terms
 from paircore.store.model_folder import ModelFolder
 
 _MOST_ROWS_A_FILE = 2000
@@ -60,7 +61,13 @@ class TextScreen:
             _folded(phrase)
             for label in labels
             if not label.is_none_fits
-            for phrase in (label.wording, label.description, *label.keywords, *label.examples)
+            for phrase in (
+                label.wording,
+                label.description,
+                *label.keywords,
+                *positive_terms(label.rule),
+                *label.examples,
+            )
         ]
         words, label_words = HashedWords.of(texts), HashedWords.of(phrases)
         # Labels are often English ids, whatever the language of the texts.
@@ -104,6 +111,8 @@ class TextScreen:
                 each = replace(each, review=True, doubt="no_fit")
                 if unreadable or strict:
                     each = replace(each, labels=[], paths=None if each.paths is None else [])
+                if unreadable:  # A single known word can score near 1, which is no probability of anything.
+                    each = replace(each, candidates=[replace(one, score=0.0) for one in each.candidates])
             yield each
 
     def _names_its_answer(self, record: Record, prediction: Prediction) -> bool:

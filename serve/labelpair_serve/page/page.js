@@ -55,7 +55,7 @@ function scoreCell(score) {
 }
 
 function candidateRow(score, evidence, isAnswer) {
-  const { label, name, recall_score, rerank_score, rule = [], codes = [], keywords, examples } = evidence;
+  const { label, name, recall_score, rerank_score, rule, codes, keywords, examples } = evidence;
   const cited = examples.map(({ title, similarity }) =>
     element("li", {}, element("span", { className: "faint" }, `${similarity.toFixed(2)} `), title));
   return element("tr", { className: isAnswer ? "answer" : "" },
@@ -83,7 +83,7 @@ async function label(record, rerank) {
     element("p", { className: "doubt", hidden: !doubt }, doubt ? `Needs review. ${DOUBTS[doubt]}` : ""));
   // A declined text's scores mean nothing, however high.
   if (!isDeclined) {
-    byId("labelled").append(table(["Label", "Final", "Recall", "Reranker", "Matches", "Nearest examples"], rows));
+    byId("labelled").append(table(["Label", "Final", "Recall", "Reranker", "Terms and codes found", "Nearest examples"], rows));
   }
 }
 

@@ -137,7 +137,8 @@ def test_words_are_pairs_of_characters_or_runs_of_letters():
 def test_only_a_precision_takes_the_labels_of_an_unfamiliar_row(screen, strict):
     own, other = texts(1, "own", seed=1)[0], texts(1, "other")[0]
     answer = Prediction("", ["a"], [Candidate("a", 0.99)], "lexical", paths=[["a"]])
-    found = screen.declining(rows([own, f"电池{other}", other, "无"]), [answer] * 4, strict=strict)
+    found = list(screen.declining(rows([own, f"电池{other}", other, "无"]), [answer] * 4, strict=strict))
+    assert [each.candidates[0].score for each in found] == [0.99, 0.99, 0.99, 0]
     assert [(each.labels, len(each.paths), each.review, each.doubt) for each in found] == [
         (["a"], 1, None, None),
         (["a"], 1, None, None),
