@@ -18,6 +18,7 @@ from paircore.io.read.taxonomy.levels import labels_by_level
 from paircore.io.rows import Row, clean_text, joined_text
 from paircore.io.write.tables import write_csv
 from paircore.labels import Label
+from paircore.rules.parser import positive_terms
 
 LabelTable: TypeAlias = str | os.PathLike[str] | DataFrame | Sequence[Mapping[str, Any]]
 
@@ -31,6 +32,12 @@ def read_label_table(table: LabelTable, encoding: str | None = None, sheet: str 
     columns = find_columns(Header(source, {name: None for row in rows for name in row.cells}, rows))
     placed = [TableRow(row, source, unit) for row in rows]
     labels = labels_by_level(placed, columns) if columns.levels else _labels_by_row(placed, columns.parts)
+    for label in labels:
+        # Rules from several cells may pass a limit only together.
+        try:
+            positive_terms(label.rule)
+        except DataError as error:
+            raise DataError(f"{source}: in the joined rules of the label {label.id!r}, {error}") from None
     return _respelled(labels)
 
 

@@ -39,6 +39,7 @@ _PATTERNS = {
 }
 """What analysts call these. A table may have several of each, as for two languages."""
 _MAYBE_CODES = ("codes", "分类号", "classification", "classifications", "classificationcodes")
+_EXCLUDING = re.compile(r"排除|否定|去噪|噪[声音]|负向")
 _NOTE = re.compile(r"\([^()]*\)$")
 _ABOUT_A_LEVEL = re.compile(r"编[号码]|序号|代[号码]|数量?$|备注|(?:id|no\.?|number|code|count|notes?|#)$")
 
@@ -98,17 +99,26 @@ def find_columns(header: Header) -> TableColumns:
     for name in header.matching(_MAYBE_CODES) if "id" in parts or is_taxonomy else ():
         if _has_codes(header, name):
             parts.setdefault("codes", []).append(name)
-    if levels and "name" not in parts:
-        # Beside levels, 编号 numbers the rows.
-        if [header.keys[name] for name in parts.get("id", ())] == ["编号"]:
-            del parts["id"]
-        return TableColumns(parts, levels)
+    if levels:
+        named = levels | {name: {} for name in parts.get("name", ())}
+        rest = {part: names for part, names in parts.items() if part != "name"}
+        # Beside levels alone, 编号 numbers the rows.
+        if "name" not in parts and [header.keys[name] for name in parts.get("id", ())] == ["编号"]:
+            del rest["id"]
+        if "id" not in rest or _tell_rows_apart(header, list(named)):
+            return TableColumns(rest, named)
     for part, names in _LESSER_NAMES.items():
-        found = [name for name in header.matching(names) if name not in (*parts.get("codes", ()), *levels)]
+        found = [
+            name
+            for name in header.matching(names)
+            if name not in parts.get("codes", ())
+            # Beside ids, a branch that repeats is a group of labels.
+            and not (
+                "id" in parts and header.keys[name] in _BRANCH_NAMES and not _tell_rows_apart(header, [name])
+            )
+        ]
         if part not in parts and found:
             parts[part] = [min(found, key=lambda name: names.index(name_key(name)))]
-    if levels:
-        return TableColumns(parts, levels | {parts.pop("name")[0]: {}})
     if "id" not in parts and "name" not in parts:
         raise header.missing(
             "id column", "Give the name `id` to the column that holds the labels, or `level 1` and `level 2`."
@@ -117,6 +127,8 @@ def find_columns(header: Header) -> TableColumns:
 
 
 def _part(key: str) -> str | None:
+    if _EXCLUDING.search(key):
+        return None
     return next((part for part, pattern in _PATTERNS.items() if re.fullmatch(pattern, key)), None)
 
 
@@ -145,6 +157,16 @@ def _under_one_name(names: list[str], first: str) -> dict[str, Parts]:
             break
         levels.append(name)
     return {name: {} for name in levels} if levels[1:] and first not in ("category", "类别", "分类") else {}
+
+
+def _tell_rows_apart(header: Header, names: list[str]) -> bool:
+    """Whether each row has a name of its own. A blank upper level stands for the one above it."""
+    rows, last = set(), [""] * len(names)
+    for row in header.rows:
+        cells = [header.text(row, name) for name in names]
+        first = next((at for at, cell in enumerate(cells) if cell), len(cells))
+        rows.add(tuple(last := last[:first] + cells[first:]))
+    return len(rows) == len(header.rows)
 
 
 def _has_codes(header: Header, name: str) -> bool:

@@ -1,7 +1,7 @@
 """The labels of a table that has a column for each level, with merged or blank cells for the upper ones."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -22,7 +22,8 @@ _FOOTER = re.compile(
 
 def labels_by_level(rows: Sequence[TableRow], columns: TableColumns) -> list[Label]:
     """Each name is its label's id. One that comes under several parents has its path for an id."""
-    found: dict[_Path, Label] = {}
+    found: dict[_Path, list[Label]] = defaultdict(list)
+    descriptions: dict[_Path, str] = {}
     given_ids: dict[_Path, str] = {}
     path_of: dict[str, _Path] = {}
     for row, cells in _filled(rows, columns):
@@ -30,20 +31,20 @@ def labels_by_level(rows: Sequence[TableRow], columns: TableColumns) -> list[Lab
         for name, parts in zip(cells, columns.levels.values(), strict=True):
             if name:
                 path = (*path, name)
-                found[path] = _joined(found.get(path), row.label(name, parts))
+                found[path].append(row.label(name, parts))
         own = row.label(path[-1], columns.parts)
-        if own.description and found[path].description not in ("", own.description):
+        if own.description and descriptions.setdefault(path, own.description) != own.description:
             raise row.error(
                 f"{' > '.join(path)!r} has a description in an earlier row. Give this row a name of its own "
                 "in its lowest level, or join the two rows."
             )
-        found[path] = _joined(found[path], own)
+        found[path].append(own)
         if given := row.first(columns.parts, "id"):
-            if given_ids.setdefault(path, given) != given:
-                raise row.error(f"{' > '.join(path)!r} has the id {given_ids[path]!r} too. Give it one.")
+            given_ids[path] = given
             if path_of.setdefault(given, path) != path:
                 raise row.error(f"the id {given!r} is on an earlier row too. Give each label its own.")
-    return _labels(_without_repeats(found, given_ids), given_ids)
+    _fold_repeats(found, given_ids)
+    return _labels({path: _joined(own) for path, own in found.items()}, given_ids)
 
 
 def _filled(rows: Sequence[TableRow], columns: TableColumns) -> Iterator[tuple[TableRow, list[str]]]:
@@ -70,29 +71,27 @@ def _filled(rows: Sequence[TableRow], columns: TableColumns) -> Iterator[tuple[T
         yield row, (last := names)
 
 
-def _joined(earlier: Label | None, label: Label) -> Label:
-    if earlier is None:
-        return label
-    return replace(
-        earlier,
-        description=earlier.description or label.description,
-        keywords=tuple(dict.fromkeys(earlier.keywords + label.keywords)),
-        examples=tuple(dict.fromkeys(earlier.examples + label.examples)),
-        rule=earlier.rule if f"({label.rule})" in earlier.rule else any_of([earlier.rule, label.rule]),
-        codes=tuple(dict.fromkeys(earlier.codes + label.codes)),
+def _joined(labels: Sequence[Label]) -> Label:
+    """All that several rows say about one label."""
+    return Label(
+        "",
+        description="; ".join(dict.fromkeys(each.description for each in labels if each.description)),
+        keywords=tuple(dict.fromkeys(word for each in labels for word in each.keywords)),
+        examples=tuple(dict.fromkeys(text for each in labels for text in each.examples)),
+        rule=any_of(each.rule for each in labels),
+        codes=tuple(dict.fromkeys(code for each in labels for code in each.codes)),
     )
 
 
-def _without_repeats(found: dict[_Path, Label], given_ids: dict[_Path, str]) -> dict[_Path, Label]:
+def _fold_repeats(found: dict[_Path, list[Label]], given_ids: dict[_Path, str]) -> None:
     """A branch that is not divided further may repeat its name in the next column."""
     children = Counter(path[:-1] for path in found)
     for path in sorted(found, key=len, reverse=True):
         if path[-2:-1] == path[-1:] and children[path[:-1]] == 1 and not children[path]:
-            found[path[:-1]] = _joined(found[path[:-1]], found.pop(path))
+            found[path[:-1]] += found.pop(path)
             children[path[:-1]] = 0
             if path in given_ids:
                 given_ids[path[:-1]] = given_ids.pop(path)
-    return found
 
 
 def _labels(found: dict[_Path, Label], given_ids: dict[_Path, str]) -> list[Label]:

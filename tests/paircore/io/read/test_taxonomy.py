@@ -91,6 +91,11 @@ def test_numbers_are_no_part_of_names_and_an_id_column_still_counts():
     assert read(["分类号", "名称"], ["H01M", "电池"]) == [Label("H01M", "电池")]
 
 
+def test_columns_that_only_group_labels_with_ids_change_nothing():
+    for header in (["id", "top level", "x"], ["label", "L1", "L2"], ["id", "topic", "排除关键词"]):
+        assert read(header, ["1", "a", "b"], ["2", "a", "b"]) == [Label("1"), Label("2")]
+
+
 def test_no_word_after_not_stays_a_keyword(inputs):
     label = read_label_table("not-rule.csv")[0]
     assert label == Label("储能", rule="(电池 OR 充电) NOT (燃料电池 OR 太阳能 OR 光伏)")
