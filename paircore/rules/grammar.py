@@ -53,7 +53,7 @@ _GRAMMAR = rf"""
     _SEPARATOR: /[{SEPARATORS}][\s{SEPARATORS}]*/
     %ignore /\s+/
 """
-_PLAIN_SIGNS = str.maketrans("“”„「」『』«»‘’[]【】{}", '"' * 9 + "''" + "()" * 3, "\u200b\ufeff")
+_PLAIN_SIGNS = str.maketrans("“”„「」『』«»‘’[]【】{}。", '"' * 9 + "''" + "()" * 3 + ";", "\u200b\ufeff")
 
 
 def plain_signs(text: str) -> str:

@@ -21,9 +21,10 @@ MAX_WILDCARDS = 6
 _BARE_NEAR = 10
 _OPERATORS_FIX = "Use AND, OR, NOT or NEAR/3, or put a phrase in quotation marks."
 _OTHER_OPERATOR = re.compile(
-    r"[^\w]+|[与或非且和]|或者|并且|(?i:XOR|NAND)|SAME|WITH|NOR|[-+~!].*|\$[A-Za-z]+\d*|[A-Z]{3,}/\d+|.*&&.*"
+    r"[^\w]+|[与或非且和]|或者|并且|(?i:XOR|NAND)|SAME|WITH|NOR|[-+~!].*|\$[A-Za-z]+\d*|[A-Z]{3,}/\d+|(?i:NEAR)/.*"
 )
 _UNSPACED = re.compile(f"[{UNSPACED}]")
+_OTHER_SIGN = re.compile(rf"&&|[<>]|(?<=[{UNSPACED}])(?:[+&]|XOR)(?=[{UNSPACED}])")
 _STARTS_AS_CODE = re.compile(r"[A-HY]\d\d[A-Z]")
 _MAKES_RULE = re.compile(rf"{OPERATOR}|(?<!\w)(?:{'|'.join(FIELDS)})=")
 _LIST_ITEM = re.compile(rf'(?:"[^"]*"|[^{SEPARATORS}])+')
@@ -180,6 +181,7 @@ def _words(words: list[str], scope: Scope) -> Node:
         return _term(phrase, "code")
     chinese = [at for at, word in enumerate(words) if _UNSPACED.search(word)]
     unknown = [word for word in words if _OTHER_OPERATOR.fullmatch(word)] if len(words) > 1 else []
+    unknown += _OTHER_SIGN.findall(phrase)
     if not phrase.isupper() or chinese:
         unknown += [word for word in words[1:-1] if word.isupper() and word.isascii()]
     if len(chinese) > 1:

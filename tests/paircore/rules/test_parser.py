@@ -42,7 +42,7 @@ def test_a_rule_means_what_it_does_in_a_patent_database(rule, tree):
     "rule",
     [
         "ＴＩ＝（电池 ＯＲ 充电）ＮＯＴ 光伏",
-        "ti:(电池or充电)not光伏",
+        "ti:(电池or充电)not光伏。",
         "标题=【“电池” Or 「充电」】\nAND NOT TIAB=光伏",
         "TTL：(电池、充电) not TI/AB=(光伏)",
     ],
@@ -79,6 +79,9 @@ def test_nearness_operators(operators, gap):
         ("battery ADN charger", "operator 'ADN'"),
         ("电池 adn 充电", "operator 'adn'"),
         ("battery && charger", "operator '&&'"),
+        ("电池+充电", r"operator '\+'"),
+        ("a AND PD>2020", "operator '>'"),
+        ("a NEAR/x b", "operator 'NEAR/x'"),
         ("电池 与 充电", "operator '与'"),
         ("battery -solar", "operator '-solar'"),
         ("a $SEN b", r"operator '\$SEN'"),
