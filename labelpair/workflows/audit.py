@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from labelpair.outputs.plain_tables import AUDIT_COLUMNS
 from labelpair.workflows.loading.training_data import Sources, load_training_data, without_reranker
 from labelpair_recall.label_issues.confusable_labels import ConfusablePair, find_confusable_pairs
 from labelpair_recall.label_issues.ranking import LabelIssues, find_label_issues
@@ -25,7 +26,6 @@ _TEXT_CHARACTERS, _EXAMPLE_CHARACTERS = 1_000, 200
 _MOST_CONFLICTS_A_ROW = 10
 Conflict = dict[frozenset[str], list[int]]
 """The rows that have one text or near copies of it, by their labels."""
-_NUMBERS = ("rank", "chance", "likelier_chance")
 
 
 @dataclass(frozen=True)
@@ -157,4 +157,4 @@ def _start_of(text: str, characters: int) -> str:
 
 def write_audit(path: Path, rows: Iterator[dict[str, Any]]) -> None:
     first = next(rows)
-    write_named_rows(path, {name: float if name in _NUMBERS else str for name in first}, chain([first], rows))
+    write_named_rows(path, {name: AUDIT_COLUMNS[name] for name in first}, chain([first], rows))
