@@ -13,6 +13,7 @@ from labelpair_recall.scorers.classifier import ClassifierScorer
 from labelpair_recall.scorers.codes import CodeScorer
 from labelpair_recall.scorers.encoder import EncoderScorer
 from labelpair_recall.scorers.lexical import LexicalScorer
+from labelpair_recall.scorers.names import NameScorer
 from labelpair_recall.scorers.rules import RuleScorer
 from labelpair_recall.scorers.student import Student
 from labelpair_recall.training_set import TrainingSet
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
 ENTRY_POINT_GROUP = "labelpair.scorers"
 BUILT_IN: dict[str, type[TrainableScorer]] = {
-    each.kind: each for each in (LexicalScorer, EncoderScorer, CodeScorer, RuleScorer)
+    each.kind: each for each in (LexicalScorer, EncoderScorer, CodeScorer, NameScorer, RuleScorer)
 }
 """The lexical scorer comes first, since the early exit reads the first column of scores."""
 
