@@ -22,7 +22,7 @@ _DOUBTS = {
     "unsure": "unsure",
     "no_fit": "that fit no label",
     "no_text": "with no text",
-    "unchecked": "unchecked, since the model has no held-out rows",
+    "unchecked": "unchecked for lack of held-out rows",
 }
 
 

@@ -10,7 +10,7 @@ from paircore.io.rows import any_text, cell_items, cell_list, cell_text, joined_
 
 NONE_FITS_NOTE = "The answer is that none fits."
 """In the evidence, it tells the model's own answer from one that is typed into a declined row."""
-UNCHECKED_NOTE = "Unchecked: the model has no held-out rows."
+UNCHECKED_NOTE = "Unchecked: no held-out rows test this answer."
 _FINAL_NOTE = re.compile(r"(?:Corrected earlier to .*?\. )?Final: (.*?) \(your (?:tag|correction)\)\.", re.S)
 _AFTER_CANDIDATE = re.compile(r" \([01][.,]\d\d\)(?:; |$)")
 _DATE_LIKE_ID = re.compile(r"\d{1,4}(?:[-/]\d{1,2}){1,2}(?: |$)")

@@ -204,9 +204,8 @@ def keeps_none_fits(prediction: Prediction, *, has_precision: bool) -> bool:
     """Whether the answer is that no label fits. A row that is declined has no labels either."""
     if prediction.labels or prediction.stage == "skipped":
         return False
-    if not prediction.review or prediction.doubt == "unchecked":
-        return True
-    return not has_precision and (prediction.doubt == "unsure" or _ranks_none_first(prediction))
+    is_declined = has_precision or (prediction.doubt == "no_fit" and not _ranks_none_first(prediction))
+    return not (prediction.review and is_declined)
 
 
 def _ranks_none_first(prediction: Prediction) -> bool:

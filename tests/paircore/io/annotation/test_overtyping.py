@@ -2,14 +2,16 @@ import random
 
 import pytest
 
+from paircore.io.annotation.corrections import correction_in
 from paircore.io.annotation.overtyping import typed_over
+from paircore.io.write.final_columns import RowFacts, UserAnswer
 from paircore.io.write.packed_cells import packed
 from paircore.io.write.predictions import OutputRow
 from paircore.io.write.tagged_sheets import TaggedLines, TaggedTable
-from paircore.labels import Label, LabelSet
+from paircore.labels import NONE_FITS, Label, LabelSet
 from paircore.predictions import Candidate, Prediction
 
-GUESS, NAMES = "labelpair_labels", "labelpair_names"
+GUESS, NAMES, FINAL = "labelpair_labels", "labelpair_names", "labelpair_final"
 TAXONOMIES = {
     "names as ids": [
         Label(each, each.replace("_", " ")) for each in ("card", "card arrival", "top_up", "a;b", "x")
@@ -23,13 +25,15 @@ TAXONOMIES = {
 }
 
 
-def results(labels, seed, flat):
+def results(labels, seed, flat, answer=None):
     """Any answer that a model could give: one label, several, none fits, or declined."""
     rng = random.Random(seed)
     order, count = rng.sample([label.id for label in labels], len(labels)), rng.choice([0, 0, 1, 1, 2, 4])
     candidates = [Candidate(label, 0.9 - place / 10) for place, label in enumerate(order)]
     prediction = Prediction("1", order[:count], candidates, "recall", review=rng.random() < 0.5)
-    form = (TaggedTable if flat else TaggedLines)(suffix="", labels=LabelSet(labels))
+    form = (TaggedTable if flat else TaggedLines)(
+        suffix="", labels=LabelSet(labels), review=seed % 2 == 0, facts=lambda: [RowFacts(answer)]
+    )
     (row,) = form.completed([form.tagged_row(OutputRow(prediction))])
     return {name: packed(cell) if flat else cell for name, cell in row.items()}, order, count
 
@@ -81,3 +85,35 @@ def test_an_id_that_became_a_date_is_no_correction(date):
     row = {GUESS: date, NAMES: "oil", "labelpair_runner_up": "other"}
     row["labelpair_candidates"] = "1-2 oil (0.90); other (0.10)"
     assert typed_over(row) is None and typed_over(row | {GUESS: "3-1"}) == "3-1"
+
+
+@pytest.mark.parametrize("flat", [True, False])
+@pytest.mark.parametrize("labels", TAXONOMIES.values(), ids=TAXONOMIES)
+def test_only_a_changed_final_answer_is_a_correction(labels, flat):
+    for seed in range(200):
+        own = random.Random(seed).sample([label.id for label in labels], seed % 3)
+        for answer in (None, UserAnswer(tuple(own), "tag")):
+            row = results(labels, seed, flat, answer)[0]
+            assert correction_in(row) is None, seed
+            assert correction_in(row | {FINAL: "new"}) == "new", seed
+
+
+@pytest.mark.parametrize(
+    ("first", "doubt", "has_precision", "cell"),
+    [
+        (NONE_FITS, None, True, NONE_FITS),
+        (NONE_FITS, "unsure", True, None),
+        (NONE_FITS, "unsure", False, NONE_FITS),
+        ("a", "unchecked", False, NONE_FITS),
+        ("a", "unchecked", True, None),
+        ("a", "no_fit", False, None),
+    ],
+)
+def test_none_fits_is_told_from_a_declined_row(first, doubt, has_precision, cell):
+    form = TaggedTable(suffix=".csv", labels=LabelSet([Label("a"), Label("b")]), review=has_precision)
+    candidates = [Candidate(first, 0.4), Candidate("b", 0.3)]
+    prediction = Prediction("1", [], candidates, "recall", review=doubt is not None, doubt=doubt)
+    (row,) = form.completed([form.tagged_row(OutputRow(prediction))])
+    assert (row[GUESS], row[FINAL], correction_in(row)) == (cell, cell, None)
+    assert ("Unchecked" in row["labelpair_evidence"]) == (doubt == "unchecked")
+    assert correction_in(row | {GUESS: NONE_FITS}) == (None if cell else NONE_FITS)
