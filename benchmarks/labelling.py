@@ -10,8 +10,9 @@ import numpy as np
 from benchmarks.accuracy import Figures
 from benchmarks.cached_features import EncodedSet, cached_set
 from benchmarks.commands import labelpair
+from labelpair_recall.active_learning.batches import mixed_batch
 from labelpair_recall.active_learning.diversity import embed_texts
-from labelpair_recall.active_learning.selection import EncodedPool, Learner, pick
+from labelpair_recall.active_learning.selection import EncodedPool, Learner
 from labelpair_recall.active_learning.uncertainty import Strategy
 from labelpair_recall.model import fit_recall
 from labelpair_recall.training_set import TrainingSet
@@ -53,9 +54,11 @@ class _Simulation:
 
     def suggested(self, strategy: Strategy) -> list[float]:
         rows, learner, curve = np.zeros(0, dtype=np.int64), None, []
+        row_of = {record.id: row for row, record in enumerate(self.pool.records)}
         while len(rows) < _MOST_SUGGESTED:
             rest = np.setdiff1d(np.arange(len(self.pool.records)), rows)
-            rows = np.append(rows, rest[pick(self.pool.part(rest), learner, _ROUND, strategy, self.seed)])
+            batch = mixed_batch(self.pool.part(rest), learner, _ROUND, strategy, self.seed)
+            rows = np.append(rows, [row_of[record.id] for record in batch.records])
             learner, accuracy = self.learn(rows)
             curve.append(accuracy)
         return curve

@@ -86,6 +86,15 @@ def test_a_label_table_may_still_list_a_label_of_that_name():
     model = labelpair.train(rows(40), labels=table, preset="fast")
     assert (model.labels, answers(model)) == ([*OWN, NONE_FITS], {(NONE_FITS, NONE_FITS)})
     assert model.evaluate(rows(20, 1))["accuracy"] == 1
+    assert answers(model.rename_label(NONE_FITS, "其他")) == {("其他", "其他")}
+
+
+@pytest.mark.filterwarnings("ignore:A later file")
+def test_a_stale_tag_does_not_undo_that_answer_after_a_renaming(write_rows):
+    first, mended = write_rows(rows(40)), write_rows([rows(1)[0] | {"label": []}], "mended.jsonl")
+    model = labelpair.train(first, preset="fast").add_labels(examples=mended)
+    model = labelpair.train(first, start_from=model.rename_label("电池", "储能"))
+    assert model.list_labels().set_index("id")["rows"]["储能"] == 9
 
 
 def test_such_texts_give_only_negative_pairs():
