@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from labelpair.functions import audit, compare_settings, cross_validate, make_pairs, suggest
+from labelpair.landscapes import landscape
 from labelpair.model import Match, Model, load, train
 from labelpair.options import ColumnOptions, SettingsOptions, TrainingOptions
 from paircore.errors import DataError, LabelpairError, ModelError, SettingsError, SetupError
@@ -28,6 +29,7 @@ __all__ = [
     "audit",
     "compare_settings",
     "cross_validate",
+    "landscape",
     "load",
     "make_pairs",
     "suggest",

@@ -14,6 +14,7 @@ from labelpair.cli.demo import demo
 from labelpair.cli.evaluate import evaluate
 from labelpair.cli.inspect import inspect
 from labelpair.cli.labels import labels_app
+from labelpair.cli.landscape import landscape
 from labelpair.cli.pairs import pairs
 from labelpair.cli.predict import predict
 from labelpair.cli.pretrain import pretrain
@@ -26,7 +27,20 @@ from paircore.errors import LabelpairError
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for command in (demo, inspect, pairs, train, predict, evaluate, cv, serve, suggest, audit, pretrain):
+for command in (
+    demo,
+    inspect,
+    pairs,
+    train,
+    predict,
+    landscape,
+    evaluate,
+    cv,
+    serve,
+    suggest,
+    audit,
+    pretrain,
+):
     app.command()(command)
 app.add_typer(labels_app, name="labels")
 

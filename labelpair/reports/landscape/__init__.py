@@ -1,0 +1,1 @@
+"""A patent landscape as a page or a workbook, in Chinese or English."""

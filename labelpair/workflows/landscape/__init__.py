@@ -1,0 +1,1 @@
+"""`landscape`: from a tagged sheet to counts of patent families."""
