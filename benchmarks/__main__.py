@@ -30,6 +30,7 @@ from benchmarks import (
     speed,
     taxonomy,
     unlabelled,
+    workflows,
 )
 from paircore.store.atomic import atomic_file
 
@@ -79,6 +80,8 @@ BENCHMARKS: dict[str, Callable[[Path, Path], accuracy.Figures]] = {
     "ipc-titles": ipc.titles_alone,
     "ipc-examples": ipc.with_examples,
     "banking77-precision": precision.banking77,
+    **{f"workflows-{preset}": partial(workflows.aviation, preset=preset) for preset in workflows.DRAWS},
+    **{f"copies-{preset}": partial(workflows.copies, preset=preset) for preset in workflows.DRAWS},
     "training": speed.training,
     "predicting": speed.predicting,
     "pool-training": speed.pool_training,
@@ -130,9 +133,7 @@ def measure(name: str, data: Path, work: Path) -> accuracy.Figures:
 
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument(
-        "data", type=Path, help="the folder of data sets, laid out as in benchmarks/README.md"
-    )
+    parser.add_argument("data", type=Path, help="the data sets, laid out as in benchmarks/README.md")
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(BENCHMARKS)}; all by default")
     parser.add_argument("--work", type=Path, default=Path("benchmarks/runs"), help="for models and results")
     arguments = parser.parse_args()

@@ -10,7 +10,7 @@ from benchmarks.accuracy import Figures
 from benchmarks.cached_features import cached_trainer
 from benchmarks.screening import against, kept
 from labelpair.workflows.loading.training_data import Sources
-from paircascade.training.recall_stage import fit_recall_stage
+from paircascade.training.recall_stage import checked_stage, fit_recall_stage
 from paircore.io.columns.options import Columns
 from paircore.progress import SILENT
 from paircore.settings.schema import RerankSettings
@@ -34,7 +34,7 @@ def csldcp(data: Path, work: Path) -> Figures:
         assert extractor and extractor.reranker
         nothing_held = training_data.held_rows(settings)
         first_stage = fit_recall_stage(training_data, nothing_held, settings, extractor, SILENT)
-        extractor.features(training_data.dev, SILENT)
+        first_stage = checked_stage(first_stage, training_data, extractor, SILENT)
         profiles = Profiles(training_data.records, training_data.labels, settings.profiles, settings.seed)
         second = RerankStageTrainer(
             extractor, extractor.reranker, training_data, profiles, first_stage, None, SILENT
@@ -56,7 +56,7 @@ def csldcp(data: Path, work: Path) -> Figures:
             name: kept(work / f"methods/reranker-{name}.npz", partial(scores, method))
             for name, method in METHODS.items()
         }
-    lead = partial(against, second.dev_rows, training_data.labels)
+    lead = partial(against, training_data.dev, training_data.labels)
     (recalled, plain_alone, plain_fused), _ = found["plain"]
     return {"recall": lead(plain_fused, recalled)} | {
         name: {"alone": lead(plain_alone, alone), "fused": lead(plain_fused, fused), "core_seconds": seconds}

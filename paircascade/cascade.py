@@ -15,13 +15,14 @@ from labelpair_rerank.fusion import RerankFusion
 from labelpair_rerank.matcher import Matcher
 from labelpair_rerank.reranker import Reranker
 from paircascade.abstention.decisions import Parents, decide
+from paircascade.abstention.screening.screen import TextScreen
 from paircascade.abstention.thresholds import AbstentionThresholds
-from paircascade.scores import Scores, label_predictions, with_parents, with_review
+from paircascade.scores import Scores, as_unchecked, label_predictions, with_parents, with_review
 from paircore.errors import ModelError, SettingsError
 from paircore.labels import LabelSet
 from paircore.onnx.text_encoder import EncodedBatch, TextEncoder
 from paircore.predictions import Prediction
-from paircore.records import Record
+from paircore.records import Record, as_read
 from pairgen.templates import render
 
 RerankMode = Literal["auto", "always", "never"]
@@ -57,10 +58,19 @@ class Cascade:
     hierarchy: bool = True
     """If not, the labels' parents are ignored."""
     views: Sequence[View] = ()
+    screen: TextScreen | None = None
+    """Declines junk and foreign rows, whichever stage answered them."""
+    reads_assignee: bool = True
+    checked: bool = True
+    """If not, there were no held-out rows to calibrate it on, and every answer is marked for review."""
 
     @cached_property
     def parents(self) -> Parents | None:
         return Parents(self.labels) if self.hierarchy and self.labels.branches else None
+
+    def as_read(self, records: Sequence[Record]) -> list[Record]:
+        """For `recall` and the encoder. The cascade's own methods take records as they are."""
+        return as_read(records, self.reads_assignee)
 
     def check_mode(self, mode: str) -> None:
         if mode not in ("auto", "always", "never"):
@@ -72,7 +82,7 @@ class Cascade:
         self, records: Sequence[Record], mode: RerankMode, advance: Callable[[int], None] = lambda _: None
     ) -> Scores:
         """Run the stages: the early exit, recall, the choice of candidates, and the reranker."""
-        scores = Scores.blank(len(records), len(self.labels))
+        scores, records = Scores.blank(len(records), len(self.labels)), self.as_read(records)
         pending = np.flatnonzero([bool(record.text) for record in records])
         if len(pending) and self.exit_margin is not None and mode != "always":
             self._exit_early(
@@ -92,7 +102,10 @@ class Cascade:
             elif self.thresholds:
                 scores.ood_score[rows] = self.recall.fusion.ood_score(scorer_scores)
             scores.shortlisted[rows] = shortlisted = self.recall.shortlist(recalled)
-            scores.reranked[rows] = reranked = self._to_rerank(recalled, shortlisted, mode)
+            reranked = self._to_rerank(recalled, shortlisted, mode)
+            if self.recall.self_influence and reranked.any():
+                reranked = reranked & ~self.recall.self_influence.known_to_reranker(batch)[:, None]
+            scores.reranked[rows] = reranked
             if reranked.any():
                 scores.logits[rows] = self._logits(batch, reranked, encoded_batch)
             return len(rows)
@@ -107,7 +120,7 @@ class Cascade:
 
     def as_auto(self, full: Scores, lexical_prediction: np.ndarray, records: Sequence[Record] = ()) -> Scores:
         """`gated` for the mode `auto`. With thresholds, it needs the `records`."""
-        lexical_ood = self._predict_lexical(records)[1] if self.thresholds else full.ood_score
+        lexical_ood = self._predict_lexical(self.as_read(records))[1] if self.thresholds else full.ood_score
         return self.gated(full, lexical_prediction, lexical_ood, "auto")
 
     def gated(
@@ -131,6 +144,10 @@ class Cascade:
         return probabilities
 
     def predictions(self, records: Sequence[Record], scores: Scores) -> Iterator[Prediction]:
+        found, strict = self._unscreened(records, scores), bool(self.thresholds and self.thresholds.support)
+        return self.screen.declining(records, found, strict=strict) if self.screen else found
+
+    def _unscreened(self, records: Sequence[Record], scores: Scores) -> Iterator[Prediction]:
         probabilities, threshold = self.probabilities(scores), self.recall.threshold
         answered, decision = answers(probabilities, threshold), None
         shown, thresholds = scores.shortlisted | answered, self.thresholds or AbstentionThresholds()
@@ -146,7 +163,9 @@ class Cascade:
         ):
             if decision and self.parents:
                 each = with_parents(each, self.labels, decision, row)
-            yield with_review(each, decision, row) if decision and self.thresholds else each
+            if decision and self.thresholds:
+                each = with_review(each, decision, row)
+            yield each if self.checked else as_unchecked(each)
 
     def match(self, query: str, documents: Sequence[str]) -> np.ndarray:
         """The probability that each document fits the query. None depends on the others."""

@@ -50,7 +50,7 @@ class RerankScores:
     """The held-out rows that the reranker's fusion was fitted on. All but `rows` are rows × labels."""
 
     rows: np.ndarray
-    """Their places among the training rows. Empty if they are dev rows."""
+    """Their places among the held-out rows. Empty for dev rows whose texts were not stored."""
     targets: np.ndarray
     lexical: np.ndarray
     """The probabilities from n-grams alone."""
@@ -64,10 +64,12 @@ class HeldOutScores:
     """Each stage's scores for labelled rows that it had not learnt from. A model folder keeps them."""
 
     recall: np.ndarray
-    """Training rows × labels × scorers."""
+    """Rows × labels × scorers, for the training rows and then the dev rows."""
     student: np.ndarray | None = None
-    """Training rows × labels × 1."""
+    """Rows × labels × 1."""
     rerank: RerankScores | None = None
+    fair: np.ndarray | None = None
+    """A mask of the rows that are a fair sample of the texts to come. `None` if that is unknown."""
 
     @property
     def lexical(self) -> np.ndarray:
@@ -78,6 +80,8 @@ class HeldOutScores:
         arrays = {"recall": self.recall.astype(np.float32)}
         if self.student is not None:
             arrays["student"] = self.student.astype(np.float32)
+        if self.fair is not None:
+            arrays["fair"] = self.fair
         if self.rerank:
             arrays |= {key: getattr(self.rerank, name) for name, key in _RERANK_KEYS.items()}
         return arrays
@@ -85,7 +89,8 @@ class HeldOutScores:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "HeldOutScores":
         rerank = {name: arrays[key] for name, key in _RERANK_KEYS.items() if key in arrays}
-        return cls(arrays["recall"], arrays.get("student"), RerankScores(**rerank) if rerank else None)
+        student, fair = arrays.get("student"), arrays.get("fair")
+        return cls(arrays["recall"], student, RerankScores(**rerank) if rerank else None, fair)
 
 
 def label_predictions(
@@ -138,5 +143,13 @@ def with_review(prediction: Prediction, decision: Decision, row: int) -> Predict
     if prediction.stage == "skipped":
         doubt = "no_text"
     elif decision.review[row]:
-        doubt = "no_fit" if decision.no_label_fits[row] else "unsure"
+        doubt = (
+            "no_fit" if decision.no_label_fits[row] else "unchecked" if decision.unchecked[row] else "unsure"
+        )
     return replace(prediction, review=doubt is not None, doubt=doubt)
+
+
+def as_unchecked(prediction: Prediction) -> Prediction:
+    """For a model that has no held-out rows, whose scores are only a guess."""
+    is_unexplained = prediction.doubt in (None, "unsure") and prediction.stage != "skipped"
+    return replace(prediction, review=True, doubt="unchecked") if is_unexplained else prediction

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from paircore.errors import SettingsError
 
 Stage = Literal["lexical", "recall", "rerank", "skipped"]
-Doubt = Literal["unsure", "no_fit", "no_text"]
+Doubt = Literal["unsure", "no_fit", "no_text", "unchecked"]
 SCORE_DIGITS = 6
 
 
@@ -36,7 +36,7 @@ class Prediction:
     paths: list[list[str]] | None = None
     """In a hierarchy: for each of `labels`, the ids from the top down to its own."""
     review: bool | None = None
-    """Whether a person should look at the row. `None` unless a precision was asked for."""
+    """Whether a person should look at the row. `None` if nothing was asked or found that would tell."""
     doubt: Doubt | None = None
     """Why they should."""
 

@@ -1,6 +1,7 @@
 """The record: one text with its id, labels and group."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 Sampling = Literal["random", "picked"]
@@ -21,6 +22,8 @@ class Record:
     """A patent's own IPC and CPC codes, the main one first, each written as `B64D27/24`."""
     sampling: Sampling | None = field(default=None, compare=False)
     """How `suggest` chose the row, if it did. Only random rows are a fair sample of their export."""
+    unread_assignee: str = ""
+    """Where a model does not read the assignee, it is kept here for the user's rules."""
 
     @property
     def text(self) -> str:
@@ -31,3 +34,25 @@ class Record:
     def title(self) -> str:
         """The title, or the whole text where there is none."""
         return self.fields.get("title") or self.text
+
+    @property
+    def assignee(self) -> str:
+        return self.fields.get("assignee") or self.unread_assignee
+
+    def without_assignee(self) -> "Record":
+        """It stays if it is all the text there is."""
+        others = {name: text for name, text in self.fields.items() if name != "assignee"}
+        is_spare = "assignee" in self.fields and any(others.values())
+        return replace(self, fields=others, unread_assignee=self.assignee) if is_spare else self
+
+    def with_assignee(self) -> "Record":
+        """As it was read."""
+        if not self.unread_assignee:
+            return self
+        title = {name: text for name, text in self.fields.items() if name == "title"}
+        return replace(self, fields=title | {"assignee": self.assignee} | self.fields, unread_assignee="")
+
+
+def as_read(records: Iterable[Record], with_assignee: bool) -> list[Record]:
+    """The records as a model's scorers read them."""
+    return [record if with_assignee else record.without_assignee() for record in records]

@@ -47,6 +47,7 @@ class Decision:
     parent_probabilities: np.ndarray
     review: np.ndarray
     no_label_fits: np.ndarray
+    unchecked: np.ndarray
 
 
 def decide(
@@ -68,9 +69,10 @@ def decide(
     only_parents = given.any(axis=1) & ~labels.any(axis=1)
     review = ~(in_distribution & (only_parents | thresholds.passed(probabilities, labels)))
     no_label_fits = ~in_distribution | (review & ~labels.any(axis=1) & ~only_parents)
+    unchecked = thresholds.is_unchecked(labels)
     if thresholds.support:
         labels[review], given[review] = False, False
-    return Decision(labels, given, parent_probabilities, review, no_label_fits)
+    return Decision(labels, given, parent_probabilities, review, no_label_fits, unchecked)
 
 
 def _incidence(columns_of_rows: list[list[int]], width: int) -> sparse.csr_array:

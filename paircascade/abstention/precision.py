@@ -1,7 +1,9 @@
 """Setting a cascade's abstention thresholds so that its answers on held-out rows have a given precision."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 
@@ -11,10 +13,11 @@ from paircascade.abstention.out_of_distribution import OutOfDistributionScore
 from paircascade.abstention.thresholds import AbstentionThresholds
 from paircascade.cascade import Cascade, RerankMode
 from paircascade.scores import RerankScores, Scores
-from paircascade.storage.save import read_held_out, read_training_rows
+from paircascade.storage.save import read_dev_rows, read_held_out, read_training_rows
 from paircore.predictions import check_precision
 from paircore.progress import Progress
 from paircore.records import Record
+from paircore.splits import copy_numbers, group_numbers, text_key
 from paircore.store.model_folder import ModelFolder
 
 _MOST_ROWS = 5000
@@ -22,77 +25,103 @@ _MOST_ROWS = 5000
 
 @dataclass(frozen=True)
 class ThresholdFitter:
-    """A sample of a model's held-out scores, to fit its thresholds on. The reranker scored only some rows."""
+    """Some of a model's held-out scores, to fit its thresholds on. The reranker scored only some rows."""
 
     full: Scores
     lexical_prediction: np.ndarray
     lexical_ood: np.ndarray
     targets: np.ndarray
+    groups: np.ndarray
+    fair: np.ndarray
+    """A mask of the rows that can show a precision."""
+    unchecked: np.ndarray
+    """A mask of the labels that no held-out row has."""
     ood_scorer: OutOfDistributionScore | None = None
 
     @classmethod
     def read(
-        cls, folder: ModelFolder, cascade: Cascade, records: Sequence[Record] | None = None
+        cls,
+        folder: ModelFolder,
+        cascade: Cascade,
+        records: Sequence[Record] | None = None,
+        rows: np.ndarray | None = None,
     ) -> "ThresholdFitter":
-        """`records` are the folder's training rows, if they are at hand."""
+        """`records` are the folder's training rows, if they are at hand.
+
+        `rows` are places among the training rows and then the dev rows. By default they are a sample of all.
+        """
         stored, recall, labels = read_held_out(folder), cascade.recall, cascade.labels
-        records = read_training_rows(folder) if records is None else records
-        rerank = stored.rerank
-        # A copy of a row is no further support.
-        distinct = list({record.text: row for row, record in enumerate(records)}.values())
-        sample = np.random.default_rng(0).permutation(distinct)[:_MOST_ROWS]
-        rows = np.union1d(sample, rerank.rows if rerank else []).astype(int)
+        training = read_training_rows(folder) if records is None else records
+        records, rerank, is_sample = [*training, *read_dev_rows(folder)], stored.rerank, rows is None
+        fair = np.ones(len(records), dtype=bool) if stored.fair is None else stored.fair
+        if rows is None:
+            order = np.random.default_rng(0).permutation(len(records))
+            sample = order[np.argsort(~fair[order], kind="stable")][:_MOST_ROWS]
+            rows = np.union1d(sample, rerank.rows if rerank else []).astype(int)
         scorer_scores, lexical = stored.recall[rows].astype(float), stored.lexical[rows].astype(float)
-        recalled = recall.fusion.probabilities(scorer_scores)
+        recalled, own = recall.fusion.probabilities(scorer_scores), [records[row] for row in rows.tolist()]
+        ood_score, ood_scorer = recall.fusion.ood_score(scorer_scores), None
         encoders = [each for each in recall.scorers if isinstance(each, EncoderScorer)]
-        ood_scorer = OutOfDistributionScore(encoders[0]) if encoders and recall.threshold is None else None
+        if encoders and recall.threshold is None:
+            ood_scorer, ood_score = OutOfDistributionScore(encoders[0]), np.full(len(rows), np.inf)
+            ood_score[rows < len(training)] = ood_scorer.held_out(rows[rows < len(training)])
         full = replace(
             Scores.blank(*recalled.shape),
             recalled=recalled,
             shortlisted=recall.shortlist(recalled),
-            ood_score=ood_scorer.held_out(rows) if ood_scorer else recall.fusion.ood_score(scorer_scores),
+            ood_score=ood_score,
         )
-        if rerank and len(rerank.rows):
-            places = np.searchsorted(rows, rerank.rows)
-            full.logits[places], full.reranked[places] = rerank.logits, rerank.shortlisted
-        targets, fusion = labels.targets([records[row] for row in rows.tolist()]), recall.lexical_fusion
-        held = cls(full, fusion.probabilities(lexical), fusion.ood_score(lexical), targets, ood_scorer)
-        return held._with_dev(rerank) if rerank and len(rerank.targets) > len(rerank.rows) else held
+        if rerank:
+            place = np.full(len(records), -1)
+            place[rerank.rows] = np.arange(len(rerank.rows))
+            scored, places = place[rows] >= 0, place[rows][place[rows] >= 0]
+            full.logits[scored], full.reranked[scored] = rerank.logits[places], rerank.shortlisted[places]
+        fair = fair[rows] & ~_had_copies(own) if stored.fair is None else fair[rows]
+        fusion, unchecked = recall.lexical_fusion, ~labels.targets(records).any(axis=0)
+        by_ngrams = fusion.probabilities(lexical), fusion.ood_score(lexical)
+        held = cls(full, *by_ngrams, labels.targets(own), group_numbers(own), fair, unchecked, ood_scorer)
+        has_more = is_sample and rerank and len(rerank.targets) > len(rerank.rows)
+        return held._with_dev(rerank) if rerank and has_more else held
 
     def with_review_flags(self, cascade: Cascade) -> Cascade:
         """The cascade, with its answers as they are and the uncertain ones marked."""
-        if cascade.recall.threshold is not None:  # Multi-label: a text that fits nothing gets no label.
-            return replace(cascade, thresholds=AbstentionThresholds())
-        ood, lexical_ood = ood_threshold(self.full.ood_score), ood_threshold(self.lexical_ood)
-        thresholds = AbstentionThresholds(ood=ood, lexical_ood=lexical_ood, ood_scorer=self.ood_scorer)
+        thresholds = AbstentionThresholds(unchecked=self.unchecked)
+        if cascade.recall.threshold is None:  # A multi-label model gives no label to a text that fits none.
+            ood, lexical_ood = ood_threshold(self.full.ood_score), ood_threshold(self.lexical_ood)
+            thresholds = replace(thresholds, ood=ood, lexical_ood=lexical_ood, ood_scorer=self.ood_scorer)
         return replace(cascade, thresholds=thresholds)
 
     def for_precision(self, cascade: Cascade, precision: float, mode: RerankMode) -> Cascade:
         """The cascade with thresholds fitted for `--precision`: it abstains on rows below them."""
         check_precision(precision)
         cascade.check_mode(mode)
-        aimed, held = self.with_review_flags(cascade), self
+        aimed, counted = self.with_review_flags(cascade), self.fair
         if cascade.rerank_stage and not cascade.rerank_stage.rerank_fusion.fused and mode != "never":
             # The reranker overrules recall, so only the rows that it scored count.
-            held = _joined([self], np.flatnonzero(self.full.reranked.any(axis=1)))
+            counted = counted & self.full.reranked.any(axis=1)
+        held = _joined([self], counted)
         thresholds = held._thresholds(replace(aimed, exit_margin=None), float(precision), mode)
         if cascade.exit_margin is not None:  # The thresholds and the early exits depend on each other.
             thresholds = held._thresholds(replace(aimed, thresholds=thresholds), float(precision), mode)
-        return replace(aimed, thresholds=thresholds)
+        assert thresholds.support
+        support = replace(thresholds.support, unfair=int((~self.fair).sum()))
+        return replace(aimed, thresholds=replace(thresholds, support=support))
 
     def _thresholds(self, cascade: Cascade, target: float, mode: RerankMode) -> AbstentionThresholds:
         scores = cascade.gated(self.full, self.lexical_prediction, self.lexical_ood, mode)
         rules = cascade.recall.threshold, cascade.parents, cascade.thresholds or AbstentionThresholds()
         return fit_abstention_thresholds(
-            cascade.probabilities(scores), scores.ood_score, self.targets, *rules, target
+            cascade.probabilities(scores), scores.ood_score, self.targets, self.groups, *rules, target
         )
 
     def _with_dev(self, dev: RerankScores) -> "ThresholdFitter":
-        blank, reranked = Scores.blank(*dev.recalled.shape), dev.shortlisted
+        blank, reranked, rows = Scores.blank(*dev.recalled.shape), dev.shortlisted, len(dev.targets)
         full = replace(
             blank, recalled=dev.recalled, logits=dev.logits, shortlisted=reranked, reranked=reranked
         )
-        return _joined([self, ThresholdFitter(full, dev.lexical, blank.ood_score, dev.targets)], slice(None))
+        groups, fair = len(self.groups) + np.arange(rows), np.ones(rows, dtype=bool)
+        more = ThresholdFitter(full, dev.lexical, blank.ood_score, dev.targets, groups, fair, self.unchecked)
+        return _joined([self, more], slice(None))
 
 
 def report_precision(cascade: Cascade, progress: Progress) -> Cascade:
@@ -107,6 +136,14 @@ def _joined(parts: Sequence[ThresholdFitter], rows: np.ndarray | slice) -> Thres
         return np.concatenate([getattr(each, name) for each in owners])[rows]
 
     full = Scores(*(join([each.full for each in parts], field.name) for field in fields(Scores)))
-    others = (join(parts, name) for name in ("lexical_prediction", "lexical_ood", "targets"))
-    lexical_prediction, lexical_ood, targets = others
-    return ThresholdFitter(full, lexical_prediction, lexical_ood, targets, parts[0].ood_scorer)
+    names = ("lexical_prediction", "lexical_ood", "targets", "groups", "fair")
+    others: dict[str, Any] = {name: join(parts, name) for name in names}
+    return replace(parts[0], full=full, **others)
+
+
+def _had_copies(records: Sequence[Record]) -> np.ndarray:
+    """A mask of the rows with a near copy that a model which held out only exact ones had learnt from."""
+    copies, texts = copy_numbers(records), defaultdict(set)
+    for number, record in zip(copies.tolist(), records, strict=True):
+        texts[number].add(record.group or text_key(record.text))
+    return np.array([len(texts[number]) > 1 for number in copies.tolist()], dtype=bool)

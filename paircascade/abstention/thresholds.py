@@ -1,17 +1,19 @@
 """The confidence that an answer needs to stand without review."""
 
 from dataclasses import dataclass
-from math import floor, inf
+from math import inf
 from typing import Any
 
 import numpy as np
 
+from paircascade.abstention.bounds import RISK, rows_needed
 from paircascade.abstention.out_of_distribution import OutOfDistributionScore
 
 DEFAULT_CONFIDENCE = 0.8
 """Where no precision is asked for."""
 NEARLY_EVEN = 0.6
 """A label below this probability is hardly likelier than not, and yields to a confident parent."""
+_MOST_ROWS_ASKED_FOR = 1000
 
 
 @dataclass(frozen=True)
@@ -20,13 +22,15 @@ class Support:
 
     target: float
     rows: int
-    precision: float | None
+    """Those that are a fair sample of the texts to come."""
+    precision: float | None = None
     """`None` if none of them gets a label."""
-    coverage: float
-    highest: float
-    """The highest target that they support."""
-    unmeasured: int = 0
-    """How many labels have no held-out row."""
+    interval: tuple[float, float] | None = None
+    coverage: float = 0.0
+    highest: float = 0.0
+    """Where the target is out of reach: the highest that they support."""
+    unfair: int = 0
+    """How many other held-out rows don't count, since they were picked or are unlike the unlabelled texts."""
 
 
 @dataclass(frozen=True)
@@ -43,11 +47,17 @@ class AbstentionThresholds:
     """The same for a row that exits early."""
     ood_scorer: OutOfDistributionScore | None = None
     """What gives that score, if there is an encoder."""
+    unchecked: np.ndarray | None = None
+    """A mask of the labels that no held-out row has, so that nothing shows how often they are right."""
     support: Support | None = None
     """Without it the thresholds only mark rows, and withhold no answer."""
 
     def passed(self, probabilities: np.ndarray, answered: np.ndarray) -> np.ndarray:
-        return confidence(probabilities, answered) >= np.where(answered.any(axis=1), self.labels, self.empty)
+        least = np.where(answered.any(axis=1), self.labels, self.empty)
+        return (confidence(probabilities, answered) >= least) & ~self.is_unchecked(answered)
+
+    def is_unchecked(self, answered: np.ndarray) -> np.ndarray:
+        return (answered & (False if self.unchecked is None else self.unchecked)).any(axis=1)
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -57,6 +67,7 @@ class AbstentionThresholds:
             "reached": self.support.precision is not None,
             "held_out_rows": self.support.rows,
             "held_out_precision": self.support.precision,
+            "held_out_interval": self.support.interval,
             "held_out_coverage": self.support.coverage,
         }
 
@@ -64,20 +75,30 @@ class AbstentionThresholds:
     def message(self) -> str:
         support = self.support
         assert support
-        if support.precision is not None:
-            caveats = " Only parents are sure enough." if self.labels == inf else ""
-            if support.unmeasured:
-                caveats += f" That does not vouch for the labels with no such rows ({support.unmeasured:,})."
+        unfair = f" {support.unfair:,} rows don't count, since they are no random sample." * bool(
+            support.unfair
+        )
+        if support.interval:
+            low, high = support.interval
+            caveats = " Only parents are sure enough." * (self.labels == inf) + unfair
+            if self.unchecked is not None and (count := self.unchecked.sum()):
+                caveats += f" The labels that have no held-out row ({count:,}) are never given."
             return (
                 f"For a precision of {support.target:g}, {support.coverage:.0%} of {support.rows:,} held-out "
-                f"rows get an answer, with a precision of {support.precision:.3f}.{caveats}"
+                f"rows get an answer, with a precision of {support.precision:.3f} "
+                f"({1 - 2 * RISK:.0%} interval {low:.3f} to {high:.3f}).{caveats}"
             )
-        cause, fix = "the model has no held-out rows to measure it on", "Train on labelled rows"
+        cause, needed = "the model has no held-out rows to measure it on", rows_needed(support.target)
         if support.rows:
-            highest = floor(support.highest * 100) / 100
-            cause = f"the model's {support.rows:,} held-out rows support {highest:g} at most"
-            fix = "Ask for less, or train on more rows" if highest else "Train on more rows"
-        return f"A precision of {support.target:g} can't be reached: {cause}. No row gets a label. {fix}."
+            cause = f"the model's {support.rows:,} held-out rows support {support.highest:g} at most"
+        fix = "Ask for less, or train on more rows."
+        if support.rows < needed <= _MOST_ROWS_ASKED_FOR:
+            fix = (
+                f"About {needed:,} random rows would do, if the model is good enough. Draw them with "
+                f"`labelpair suggest --random -n {needed - support.rows}`, tag them, and train with --dev."
+            )
+        cause += f".{unfair} No row gets a label."
+        return f"A precision of {support.target:g} can't be reached: {cause} {fix}"
 
 
 def confidence(probabilities: np.ndarray, answered: np.ndarray) -> np.ndarray:

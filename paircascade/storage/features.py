@@ -89,7 +89,7 @@ def _stored_rows(folder: ModelFolder) -> list[tuple[Record, np.ndarray]]:
     rows = list(zip(training_set.records, features, strict=True))
     if POOL_FEATURES in folder.names:
         rows += zip(read_pool(folder), folder.arrays(POOL_FEATURES)["features"], strict=True)
-    return rows
+    return rows if folder.reads_assignee else [(record.without_assignee(), own) for record, own in rows]
 
 
 class FolderFeatures:

@@ -10,9 +10,17 @@ from labelpair_recall.scorers.encoder import EncoderScorer
 from labelpair_recall.storage import check_versions, read_recall
 from labelpair_rerank.candidate_texts import CandidateTexts
 from labelpair_rerank.reranker import RERANKERS
+from paircascade.abstention.screening.screen import TextScreen
 from paircascade.cascade import Cascade, RerankStage
 from paircascade.gates import fit_gates
-from paircascade.storage.save import RerankerState, read_held_out, read_labels, read_training_rows
+from paircascade.storage.save import (
+    RerankerState,
+    is_checked,
+    read_dev_rows,
+    read_held_out,
+    read_labels,
+    read_training_rows,
+)
 from paircore.errors import SettingsError
 from paircore.onnx.runtime import choose_device
 from paircore.onnx.text_encoder import TextEncoder
@@ -47,7 +55,7 @@ def load_cascade(
         records = read_training_rows(folder)
         gates = fit_gates(
             read_held_out(folder),
-            labels.targets(records),
+            labels.targets([*records, *read_dev_rows(folder)]),
             recall,
             stored.rerank_fusion if stored else None,
             max_loss,
@@ -61,7 +69,18 @@ def load_cascade(
         reranker = RERANKERS[stored.layout].load(graphs, stored.text_part, stored.candidate_tokens)
         texts = CandidateTexts(labels, stored.examples)
         rerank_stage = RerankStage(reranker, texts, stored.rerank_fusion, stored.document_tokens)
-    return Cascade(labels, recall, encoder, rerank_stage, exit_margin, views=_views(graphs))
+    multilingual = bool(encoder and encoder.format.tokens.is_multilingual)
+    return Cascade(
+        labels,
+        recall,
+        encoder,
+        rerank_stage,
+        exit_margin,
+        views=_views(graphs),
+        screen=TextScreen.read(folder, read_labels(folder), multilingual=multilingual),
+        reads_assignee=folder.reads_assignee,
+        checked=is_checked(folder),
+    )
 
 
 def load_encoders(folder: ModelFolder, device: str) -> tuple[TextEncoder, list[View]]:

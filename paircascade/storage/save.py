@@ -19,6 +19,7 @@ from paircore.store.manifest import PartEntry
 from paircore.store.model_folder import ModelFolder, with_tuples, write_arrays, write_json
 
 HELD_OUT = "held-out.safetensors"
+DEV = "dev.jsonl"
 HEADINGS = "headings.json"
 POOL = "pool.jsonl"
 POOL_FEATURES = "pool.safetensors"
@@ -35,7 +36,9 @@ def write_rows(folder: Path, given: LabelSet, profiled: LabelSet, records: Seque
 
 def _write_records(path: Path, records: Sequence[Record]) -> None:
     with path.open("w", encoding="utf-8") as file:
-        file.writelines(json.dumps(asdict(record), ensure_ascii=False) + "\n" for record in records)
+        file.writelines(
+            json.dumps(asdict(each.with_assignee()), ensure_ascii=False) + "\n" for each in records
+        )
 
 
 def read_labels(folder: ModelFolder, *, profiled: bool = False) -> LabelSet:
@@ -49,8 +52,26 @@ def read_labels(folder: ModelFolder, *, profiled: bool = False) -> LabelSet:
 
 
 def read_training_rows(folder: ModelFolder) -> list[Record]:
-    rows = map(json.loads, folder.content("rows.jsonl").splitlines())
-    return [Record(**with_tuples(row)) for row in rows]
+    return _read_records(folder, "rows.jsonl")
+
+
+def read_dev_rows(folder: ModelFolder) -> list[Record]:
+    return _read_records(folder, DEV) if DEV in folder.names else []
+
+
+def _read_records(folder: ModelFolder, name: str) -> list[Record]:
+    return [Record(**with_tuples(json.loads(line))) for line in folder.content(name).splitlines()]
+
+
+def write_held_out(folder: Path, held_out: HeldOutScores, dev: Sequence[Record]) -> None:
+    write_arrays(folder / HELD_OUT, held_out.arrays())
+    _write_records(folder / DEV, dev)
+
+
+def is_checked(folder: ModelFolder) -> bool:
+    """Whether the model has any held-out row."""
+    counts = folder.manifest.get("label_counts", {})
+    return any(counts.values()) or bool(read_training_rows(folder) or read_dev_rows(folder))
 
 
 def read_held_out(folder: ModelFolder) -> HeldOutScores:

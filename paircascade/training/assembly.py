@@ -7,14 +7,13 @@ from typing import cast
 from labelpair_recall.storage import write_recall
 from paircascade.gates import fit_gates
 from paircascade.scores import HeldOutScores, RerankScores
-from paircascade.storage.save import HELD_OUT, RerankerState, write_rows
+from paircascade.storage.save import RerankerState, write_held_out, write_rows
 from paircascade.training.data import TrainingData
 from paircascade.training.pool import RecallStage
 from paircore.labels import LabelSet
 from paircore.progress import Progress
 from paircore.settings.schema import Settings
 from paircore.store.manifest import Manifest
-from paircore.store.model_folder import write_arrays
 from pairgen.profiles import Profiles
 
 
@@ -38,14 +37,14 @@ def assemble(
 ) -> Manifest:
     """Fit the gates, and write all but the graphs and the pool. Returns the manifest's entries."""
     labels, records = training_data.labels, training_data.records
-    arrays = replace(stage.held_out, rerank=rerank_scores).arrays()
+    held_out = replace(stage.held_out, rerank=rerank_scores)
     # A pool's higher bound on the loss pays for the early exit, which zero-shot labels rule out.
     for_speed = bool(training_data.pool) and not training_data.zero_shot.any()
     # Without a student, an early exit would skip further scorers on the word of plain n-grams.
     for_speed &= bool(stage.recall.student) or len(stage.recall.scorers) == 1
     gates = fit_gates(
-        HeldOutScores.from_arrays(arrays),
-        labels.targets(records),
+        HeldOutScores.from_arrays(held_out.arrays()),
+        training_data.held_out_targets,
         stage.recall,
         reranker.rerank_fusion if reranker else None,
         settings.max_loss_for(with_pool=for_speed),
@@ -53,7 +52,7 @@ def assemble(
         zero_shot=training_data.zero_shot,
     )
     write_rows(folder, labels, profiled, records)
-    write_arrays(folder / HELD_OUT, arrays)
+    write_held_out(folder, held_out, training_data.dev)
     entries = cast(Manifest, write_recall(folder, stage.recall, gates.exit_margin))
     entries["reranker"] = reranker.gated(gates).write(folder) if reranker else None
     if stage.report:

@@ -1,13 +1,13 @@
 """What a cascade is trained on."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from labelpair_recall.semi_supervised.pool import most_rows
 from labelpair_recall.training_set import TrainingSet
 from paircore.labels import LabelSet
-from paircore.records import Record
+from paircore.records import Record, as_read
 from paircore.settings.schema import Settings
 from paircore.splits import assign_folds, group_numbers, hold_out, text_key
 from paircore.store.history import History
@@ -37,6 +37,16 @@ class TrainingData:
     @property
     def label_counts(self) -> dict[str, int]:
         return dict(zip(self.labels.ids, self.labels.targets(self.records).sum(axis=0).tolist(), strict=True))
+
+    @property
+    def held_out_targets(self) -> np.ndarray:
+        """Of the training rows and then the dev rows."""
+        return self.labels.targets([*self.records, *self.dev])
+
+    def as_read(self, with_assignee: bool) -> "TrainingData":
+        parts = self.records, self.dev, self.unseen, self.pool
+        records, dev, unseen, pool = (as_read(each, with_assignee) for each in parts)
+        return replace(self, records=records, dev=dev, unseen=unseen, pool=pool)
 
     @property
     def zero_shot(self) -> np.ndarray:

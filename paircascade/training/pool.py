@@ -9,10 +9,12 @@ from typing import Protocol
 import numpy as np
 
 from labelpair_recall.model import Recall
+from labelpair_recall.rescaling import Rescaling
 from labelpair_recall.semi_supervised.final_fit import final_recall, with_student
 from labelpair_recall.semi_supervised.folds import FoldState
 from labelpair_recall.semi_supervised.pool import working_set
 from labelpair_recall.semi_supervised.prevalence import prevalence_ratios, with_logit_adjustment
+from labelpair_recall.semi_supervised.self_influence import SelfInfluence
 from labelpair_recall.semi_supervised.self_training import Round, SelfTraining
 from labelpair_recall.training_set import TrainingSet
 from paircascade.scores import HeldOutScores, RerankScores
@@ -58,6 +60,27 @@ class PoolReport:
 
 
 @dataclass(frozen=True)
+class LearntPool:
+    """The unlabelled texts that were used, and what their scores owe to their own pseudo-labels."""
+
+    records: Sequence[Record]
+    influence: np.ndarray
+    """Rows × labels × scorers: the scores less the leave-one-group-out ones."""
+    on_student: np.ndarray | None = None
+    for_reranker: np.ndarray | None = None
+    """A mask of the rows that the reranker learns from."""
+
+    def self_influence(self, recall: Recall, scores: np.ndarray) -> SelfInfluence:
+        """`scores` are recall's for the records. Scorers that were added since have no known influence."""
+        influence = np.pad(self.influence, ((0, 0), (0, 0), (0, scores.shape[-1] - self.influence.shape[-1])))
+        if self.on_student is not None:
+            scores = np.dstack([scores, recall.lexical_scores(self.records)])
+            influence = np.dstack([influence, self.on_student])
+        reranker = np.zeros(len(scores), dtype=bool) if self.for_reranker is None else self.for_reranker
+        return SelfInfluence.of(self.records, scores, influence, reranker)
+
+
+@dataclass(frozen=True)
 class RecallStage:
     """Recall, and what the later stages learn from beside the labelled rows."""
 
@@ -70,6 +93,9 @@ class RecallStage:
     report: PoolReport | None = None
     teacher: Teacher | None = None
     """Only for classifiers to learn from, since it holds on to much memory."""
+    learnt_pool: LearntPool | None = None
+    checked: HeldOutScores | None = None
+    """The held-out scores of a finished stage, which include the dev rows'."""
 
     @cached_property
     def probabilities(self) -> np.ndarray:
@@ -77,12 +103,19 @@ class RecallStage:
 
     @property
     def held_out(self) -> HeldOutScores:
-        return HeldOutScores(self.scores[: len(self.scores) - len(self.pseudo_labelled)], self.student_scores)
+        labelled = self.scores[: len(self.scores) - len(self.pseudo_labelled)]
+        return self.checked or HeldOutScores(labelled, self.student_scores)
+
+    def rescaled(self, recall: Recall, rescaling: Rescaling) -> "RecallStage":
+        pool = self.learnt_pool
+        pool = pool and replace(pool, influence=pool.influence * rescaling.gains)
+        return replace(self, recall=recall, scores=rescaling(self.scores), learnt_pool=pool)
 
     def rerank_scores(self, rows: np.ndarray, targets: np.ndarray) -> RerankScores:
-        """For some of the labelled rows, before any logits. `targets` are those of all the rows."""
-        recall, recalled = self.recall, self.probabilities[rows]
-        lexical = recall.lexical_fusion.probabilities(self.held_out.lexical[rows])
+        """For some of the held-out rows, before any logits. `targets` are those of all of them."""
+        recall, held_out = self.recall, self.held_out
+        recalled = recall.fusion.probabilities(held_out.recall[rows])
+        lexical = recall.lexical_fusion.probabilities(held_out.lexical[rows])
         logits = np.zeros(recalled.shape)
         return RerankScores(rows, targets[rows], lexical, recalled, recall.shortlist(recalled), logits)
 
@@ -108,10 +141,10 @@ def learn_with_pool(
     if not training.helped:
         progress.warn("No round with the unlabelled texts improved the held-out rows, so none was kept.")
     with progress.step("Fitting recall"):
-        recall, scores = final_recall(training)
-        student_scores = None
+        recall, scores, influence = final_recall(training)
+        student_scores = on_student = None
         if encoded is not None:
-            recall, student_scores = with_student(recall, training)
+            recall, student_scores, on_student = with_student(recall, training)
         if settings.unlabeled.prevalence and not training_set.multi_label:
             # The held-out scores stay as they are, since their rows are not spread like the pool.
             ours = training.evaluation.probabilities(training.evaluation.scores)
@@ -133,6 +166,7 @@ def learn_with_pool(
         student_scores,
         _report(training, training_data.labels),
         (lambda unseen: pseudo_labelled(training.without(unseen))) if settings.classifiers else None,
+        LearntPool(pool, influence, on_student, fold_state.chosen & (np.arange(len(pool)) < for_reranker)),
     )
 
 

@@ -1,16 +1,28 @@
 """Fitting recall on whatever there is: labelled rows, unlabelled texts, or only the labels' names."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from labelpair_recall.model import fit_recall
 from labelpair_recall.rescaling import Rescaling, rare_label_rescaling, with_rescaling
+from labelpair_recall.scorers.base import rows_of
 from labelpair_recall.semi_supervised.pool import working_set
 from labelpair_recall.training_set import TrainingSet
 from labelpair_recall.zero_shot import zero_shot_recall
+from paircascade.predict import in_chunks
+from paircascade.scores import HeldOutScores
 from paircascade.training.data import TrainingData
-from paircascade.training.pool import FeatureProvider, PoolReport, PseudoLabel, RecallStage, learn_with_pool
+from paircascade.training.fair_rows import fair_rows
+from paircascade.training.pool import (
+    FeatureProvider,
+    LearntPool,
+    PoolReport,
+    PseudoLabel,
+    RecallStage,
+    learn_with_pool,
+)
 from paircore.progress import Progress
 from paircore.records import Record
 from paircore.settings.schema import Settings
@@ -38,6 +50,31 @@ def fit_recall_stage(
     return _with_zero_shot_rescaled(stage, training_data) if training_data.zero_shot.any() else stage
 
 
+def checked_stage(
+    stage: RecallStage, training_data: TrainingData, source: FeatureProvider | None, progress: Progress
+) -> RecallStage:
+    """Once all scorers are there: score the dev rows, and find the rows that are a fair sample."""
+    recall, held_out, pool = stage.recall, stage.held_out, stage.learnt_pool
+
+    def scores_of(records: Sequence[Record]) -> np.ndarray:
+        parts = [
+            stage.recall.scores(chunk, source.features(chunk, progress, 0) if source else None)
+            for chunk in in_chunks(records)
+        ]
+        return np.concatenate([held_out.recall[:0], *parts])
+
+    scores, student = np.concatenate([held_out.recall, scores_of(training_data.dev)]), held_out.student
+    if student is not None and training_data.dev:
+        student = np.concatenate([student, recall.lexical_scores(training_data.dev)])
+    pool_scores = scores_of(pool.records if pool else ())
+    if pool:
+        recall = replace(recall, self_influence=pool.self_influence(recall, pool_scores))
+        pool_scores[..., : pool.influence.shape[-1]] -= pool.influence
+    ours, theirs = map(recall.fusion.probabilities, (scores, pool_scores))
+    fair = fair_rows(training_data.records, training_data.held_out_targets, ours, theirs, recall.threshold)
+    return replace(stage, recall=recall, checked=HeldOutScores(scores, student, fair=fair))
+
+
 def used_pool(training_data: TrainingData, settings: Settings) -> list[Record]:
     """The unlabelled texts that recall learns from, in the order in which they were given."""
     if not training_data.pool:
@@ -53,7 +90,7 @@ def _with_zero_shot_rescaled(stage: RecallStage, training_data: TrainingData) ->
     held_out, zero_shot = stage.held_out.recall, training_data.zero_shot
     rescaling = Rescaling.fit(held_out, targets, zero_shot, recall.fusion, recall.threshold)
     scorers = [rescaling.applied_to(each, at) for at, each in enumerate(recall.scorers)]
-    return replace(stage, recall=replace(recall, scorers=scorers), scores=rescaling(stage.scores))
+    return stage.rescaled(replace(recall, scorers=scorers), rescaling)
 
 
 def _with_rare_labels_rescaled(
@@ -61,7 +98,7 @@ def _with_rare_labels_rescaled(
 ) -> RecallStage:
     rescaling = rare_label_rescaling(training_set, len(stage.recall.scorers), settings.recall.rare_boost)
     recall = with_rescaling(stage.recall, rescaling, stage.held_out.recall, training_set, settings)
-    return replace(stage, recall=recall, scores=rescaling(stage.scores))
+    return stage.rescaled(recall, rescaling)
 
 
 def _zero_shot_stage(
@@ -74,11 +111,16 @@ def _zero_shot_stage(
     pool, ids = used_pool(training_data, settings), training_data.labels.ids
     encoded = source.features([*training_set.records, *pool], progress, 0) if source else None
     with progress.step("Fitting recall"):
-        recall, pseudo_targets, probabilities, *_ = zero_shot_recall(training_set, pool, encoded, settings)
+        recall, pseudo_targets, probabilities, left_out = zero_shot_recall(
+            training_set, pool, encoded, settings
+        )
     pseudo_labels = [
         PseudoLabel(replace(pool[row], labels=(ids[column],)), float(probabilities[row, column]), 1)
         for row, column in np.argwhere(pseudo_targets).tolist()
     ]
     report = PoolReport(len(pool), [], sorted(pseudo_labels, key=lambda each: -each.score), [])
     nothing = np.zeros((0, len(ids), len(recall.scorers)))
-    return RecallStage(recall, nothing, report=report if pool else None)
+    if not pool:
+        return RecallStage(recall, nothing)
+    learnt = recall.scores(pool, rows_of(encoded, slice(len(training_set.records), None)))
+    return RecallStage(recall, nothing, report=report, learnt_pool=LearntPool(pool, learnt - left_out))

@@ -21,7 +21,7 @@ from paircascade.training.pool import RecallStage
 from paircore.errors import DataError
 from paircore.progress import Progress
 from paircore.records import Record
-from paircore.splits import text_key
+from paircore.splits import shares_group, text_key
 from paircore.store.graphs import RERANKER
 from paircore.store.model_folder import write_arrays
 from pairgen.profiles import Profiles
@@ -108,12 +108,6 @@ class RerankStageTrainer:
         return [*self.training_data.records, *self.recall_stage.pseudo_labelled]
 
     @property
-    def dev_rows(self) -> list[Record]:
-        """Those that the reranker's fusion is fitted on."""
-        order = np.random.default_rng(self.extractor.settings.seed).permutation(len(self.training_data.dev))
-        return [self.training_data.dev[row] for row in order[:MOST_HELD_OUT]]
-
-    @property
     def _budget(self) -> int:
         return self.extractor.settings.rerank.budget_for(len(self.records))
 
@@ -162,17 +156,19 @@ class RerankStageTrainer:
         return list(map(candidates.group, scores.rows.tolist(), scores.shortlisted)), scores
 
     def _dev_validation(self, texts: CandidateTexts) -> ValidationSet:
-        dev, recall = self.dev_rows, self.recall_stage.recall
-        recalled = recall.probabilities(dev, self.extractor.features(dev, self.progress))
-        shortlisted, targets = recall.shortlist(recalled), texts.labels.targets(dev)
+        data = self.training_data
+        order = np.random.default_rng(self.extractor.settings.seed).permutation(len(data.dev))
+        chosen = np.sort(order[:MOST_HELD_OUT])
+        scores = self.recall_stage.rerank_scores(len(data.records) + chosen, data.held_out_targets)
+        dev = [data.dev[row] for row in chosen.tolist()]
+        self.extractor.features(dev, self.progress)  # Their keys and values are then kept.
         groups = [
             TrainingGroup(
                 render(record), texts.of(record, np.flatnonzero(own).tolist()), carried[own].tolist()
             )
-            for record, own, carried in zip(dev, shortlisted, targets, strict=True)
+            for record, own, carried in zip(dev, scores.shortlisted, scores.targets, strict=True)
         ]
-        no_rows, lexical = np.zeros(0, dtype=np.int64), recall.predict_lexical(dev)
-        return groups, RerankScores(no_rows, targets, lexical, recalled, shortlisted, np.zeros(targets.shape))
+        return groups, scores
 
     def _groups(
         self, candidates: TrainingCandidates, held: np.ndarray
@@ -208,6 +204,7 @@ class RerankStageTrainer:
         ]
         # Ordinary pairs share no work, so for a loss that takes them one by one, shuffle them freely.
         alone = settings.rerank.layout == "pairs" and settings.rerank.loss == "binary"
+        unseen += compress(records, shares_group(records, unseen))
         excluded = {text_key(record.text) for record in unseen}
         return list(groups_from_pairs(pairs, records, excluded, 1 if alone else _PAIRS_A_GROUP)), []
 

@@ -10,10 +10,11 @@ import numpy as np
 
 from paircascade.storage.save import write_pool
 from paircascade.training.assembly import assemble, profile_labels
+from paircascade.training.assignee import assignee_helps
 from paircascade.training.data import TrainingData
 from paircascade.training.fingerprint import fingerprint
 from paircascade.training.pool import PoolReport, RecallStage
-from paircascade.training.recall_stage import fit_recall_stage, used_pool
+from paircascade.training.recall_stage import checked_stage, fit_recall_stage, used_pool
 from paircore.extras import require_training
 from paircore.onnx.runtime import choose_device, onnx_runtime
 from paircore.progress import SILENT, Progress
@@ -46,9 +47,18 @@ class CascadeTrainer:
         checkpoints: Path | None = None,
     ) -> PoolReport | None:
         """Train into an empty folder. `notes` go into the manifest, and unfinished work to `checkpoints`."""
-        settings, extractor, held = self.settings, self.extractor, training_data.held_rows(self.settings)
+        settings, extractor = self.settings, self.extractor
+        reads_assignee = assignee_helps(training_data, settings)
+        if not reads_assignee and any(each.assignee for each in training_data.samples):
+            self.progress.note("The assignee is not read, since no held-out rows show that it helps.")
+        training_data, notes = (
+            training_data.as_read(reads_assignee),
+            notes | {"reads_assignee": reads_assignee},
+        )
+        held = training_data.held_rows(settings)
         checkpoint = self._checkpoint(checkpoints, training_data)
         stage = self._recall_stage(folder, training_data, held, checkpoint)
+        stage = checked_stage(stage, training_data, extractor, self.progress)
         profiles = profile_labels(training_data, stage, settings, self.progress)
         reranker = rerank_scores = None
         if extractor and extractor.reranker:

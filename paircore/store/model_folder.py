@@ -91,6 +91,10 @@ class ModelFolder:
         """It covers every file."""
         return self.manifest[_OWN_CHECKSUM]
 
+    @property
+    def reads_assignee(self) -> bool:
+        return self.manifest.get("reads_assignee", True)
+
     def file(self, name: str) -> Path:
         try:
             if file_checksum(self.path / name) == self.manifest["checksums"].get(name):

@@ -8,6 +8,7 @@ import numpy as np
 from labelpair_recall.fusion import Fusion
 from labelpair_recall.scorers.base import Scorer, TrainableScorer
 from labelpair_recall.scorers.registry import applicable_scorers, stack_scores
+from labelpair_recall.semi_supervised.self_influence import SelfInfluence
 from labelpair_recall.shortlist import Shortlist, fit_multi_label_threshold
 from labelpair_recall.training_set import TrainingSet, label_balance
 from paircore.records import Record
@@ -31,14 +32,17 @@ class Recall:
     """What a label's probability must reach to be in a multi-label answer. `None` for single-label data."""
     student: Scorer | None = None
     """Distilled from all the scorers. It takes the lexical one's place in the early exit."""
+    self_influence: SelfInfluence | None = None
 
     def scores(self, records: Sequence[Record], encoded: np.ndarray | None) -> np.ndarray:
         """Rows × labels × scorers."""
-        return stack_scores([each.score(records, encoded) for each in self.scorers])
+        scores = stack_scores([each.score(records, encoded) for each in self.scorers])
+        return self._left_out(scores, records, slice(len(self.scorers)))
 
     def lexical_scores(self, records: Sequence[Record]) -> np.ndarray:
         """Rows × labels × 1."""
-        return (self.student or self.scorers[0]).score(records, None)[..., None]
+        scores = (self.student or self.scorers[0]).score(records, None)[..., None]
+        return self._left_out(scores, records, slice(-1, None) if self.student else slice(1))
 
     def predict_lexical(self, records: Sequence[Record]) -> np.ndarray:
         """Every label's probability, from n-grams alone."""
@@ -47,12 +51,16 @@ class Recall:
     def probabilities(self, records: Sequence[Record], encoded: np.ndarray | None) -> np.ndarray:
         return self.fusion.probabilities(self.scores(records, encoded))
 
+    def _left_out(self, scores: np.ndarray, records: Sequence[Record], scorers: slice) -> np.ndarray:
+        return self.self_influence.removed_from(scores, records, scorers) if self.self_influence else scores
+
 
 def fit_recall(
     training_set: TrainingSet, encoded: np.ndarray | None, settings: Settings
 ) -> tuple[Recall, np.ndarray]:
     """Recall, and the held-out scores of the labelled rows: rows × labels × scorers."""
     scorers, scores = fit_scorers(training_set, encoded, settings)
+    scores = scores[: training_set.labelled]
     return assemble_recall(scorers, scores, training_set, settings), scores
 
 
@@ -62,10 +70,10 @@ def fit_scorers(
     settings: Settings,
     classes: Sequence[type[TrainableScorer]] = (),
 ) -> tuple[list[Scorer], np.ndarray]:
-    """Those of `classes` or else all that apply, and the labelled rows' held-out scores."""
+    """Those of `classes` or else all that apply, and every row's held-out scores."""
     classes = classes or applicable_scorers(training_set, encoded, settings)
     fitted = [each.cross_fit(training_set, encoded, settings) for each in classes]
-    scores = stack_scores([held_out[: training_set.labelled] for _, held_out in fitted])
+    scores = stack_scores([held_out for _, held_out in fitted])
     return [scorer for scorer, _ in fitted], scores.astype(np.float64)
 
 

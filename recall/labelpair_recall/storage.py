@@ -12,12 +12,14 @@ from labelpair_recall.scorers.base import RescaledScorer, Scorer, State, Trainab
 from labelpair_recall.scorers.classifier import ClassifierScorer
 from labelpair_recall.scorers.registry import BUILT_IN, ENTRY_POINT_GROUP, find_scorer
 from labelpair_recall.scorers.student import Student
+from labelpair_recall.semi_supervised.self_influence import SelfInfluence
 from labelpair_recall.shortlist import Shortlist
 from paircore.errors import ModelError
 from paircore.store.model_folder import ModelFolder, write_arrays, write_json
 
 CLASSIFIER = ClassifierScorer.kind
 STUDENT = Student.kind
+SELF_INFLUENCE = "self-influence.safetensors"
 REGISTERED_PREFIX = "scorer-"
 """Of the files of scorers that are not built in, so that none can overwrite another part of the model."""
 
@@ -33,6 +35,8 @@ def write_recall(folder: Path, recall: Recall, exit_margin: float | None) -> dic
         write_arrays(folder / f"{_stem(scorer.kind)}.safetensors", arrays)
         return entry
 
+    if recall.self_influence:
+        write_arrays(folder / SELF_INFLUENCE, recall.self_influence.arrays())
     parts = {name: asdict(getattr(recall, name)) for name in ("fusion", "lexical_fusion", "shortlist")}
     write_json(folder / "recall.json", {**parts, "threshold": recall.threshold, "exit_margin": exit_margin})
     return {"scorers": list(map(write, recall.scorers)), STUDENT: recall.student and write(recall.student)}
@@ -74,6 +78,7 @@ def read_recall(
         Shortlist(**values["shortlist"]),
         values["threshold"],
         Student.restore(*state(STUDENT)) if folder.manifest["student"] else None,
+        SelfInfluence.from_arrays(folder.arrays(SELF_INFLUENCE)) if SELF_INFLUENCE in folder.names else None,
     )
     return recall, values["exit_margin"]
 

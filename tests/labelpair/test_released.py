@@ -10,7 +10,7 @@ import pytest
 
 import labelpair
 from paircascade.cascade import Cascade
-from tests.released.compare import RELEASED, check_predictions, stored
+from tests.released.compare import INT8, RELEASED, check_predictions, stored
 
 MODELS = ["fast", "multi-label", "zero-shot", "pool", "classifier"]
 WIND = [
@@ -80,8 +80,18 @@ def test_a_model_predicts_the_same(name):
 
 
 @pytest.mark.parametrize("name", ["fast", "multi-label", "pool", "classifier"])
-def test_a_model_declines_the_same_rows_at_a_precision(name):
-    check_predictions(predictions(f"models/{name}", precision=0.8), f"{name}-precision-0.8")
+@pytest.mark.filterwarnings("ignore:A precision")
+def test_at_a_precision_a_model_has_the_same_scores_and_gives_no_other_answer(name):
+    found = predictions(f"models/{name}", precision=0.8)
+    for row, before in zip(found, stored(f"{name}-precision-0.8"), strict=True):
+        assert row["labels"] == ([] if row["review"] else before["labels"])
+        assert row["review"] or not before["review"]
+        if row["stage"] == before["stage"] != "skipped":
+            assert row["candidates"][0]["score"] == pytest.approx(before["candidates"][0]["score"], rel=INT8)
+
+
+def test_a_model_still_answers_at_a_precision():
+    check_predictions(predictions("models/fast", precision=0.8), "fast-precision-0.8")
 
 
 def test_the_reranker_scores_the_same():

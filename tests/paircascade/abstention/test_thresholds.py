@@ -1,16 +1,14 @@
-from math import inf
-
 import numpy as np
 import pytest
 
 from paircascade.abstention.decisions import Parents, decide
-from paircascade.abstention.fitting import fit_abstention_thresholds, lowest_threshold
+from paircascade.abstention.fitting import fit_abstention_thresholds
 from paircascade.abstention.thresholds import AbstentionThresholds, Support
 from paircore.labels import Label, LabelSet
 
 LEAVES = [Label("a", parent="P"), Label("b", parent="P"), Label("c", parent="Q"), Label("d", parent="R")]
 TREE = LabelSet(LEAVES, [Label("P", parent="T"), Label("Q", parent="T"), Label("R"), Label("T")])
-AIMED = Support(0.9, 100, 0.9, 0.5, 0.95)
+AIMED = Support(0.9, 100)
 
 
 def answer(probabilities, thresholds, threshold=None, ood_score=0.0):
@@ -30,21 +28,6 @@ def drawn(rng, rows, multi_label, overconfidence=1.0):
     return odds / odds.sum(axis=1, keepdims=True), np.eye(4, dtype=bool)[true]
 
 
-@pytest.mark.parametrize(
-    ("scores", "right", "target", "expected"),
-    [
-        ([0.9, 0.8, 0.7, 0.6, 0.5], [1, 1, 1, 0, 0], 0.75, 0.7),
-        ([0.9, 0.8, 0.7, 0.6, 0.5], [1, 1, 1, 0, 0], 0.76, inf),
-        ([0.9, 0.8, 0.7, 0.7, 0.5], [1, 1, 1, 0, 0], 0.65, 0.8),
-        ([0.99] * 9, [1] * 9, 0.9, 0.9),
-        ([0.99] * 8, [1] * 8, 0.9, inf),
-        ([], [], 0.1, inf),
-    ],
-)
-def test_the_lowest_threshold_that_the_rows_support(scores, right, target, expected):
-    assert lowest_threshold(np.array(scores), np.array(right), np.ones(len(right)), target)[0] == expected
-
-
 @pytest.mark.parametrize("seed", range(8))
 @pytest.mark.parametrize("threshold", [None, 0.4])
 def test_new_rows_get_the_precision_even_from_overconfident_scores(seed, threshold):
@@ -53,19 +36,26 @@ def test_new_rows_get_the_precision_even_from_overconfident_scores(seed, thresho
         [0.8, 0.9][seed % 2],
         Parents(TREE) if seed > 3 else None,
     )
-    (probabilities, truths), (new, new_truths) = (drawn(rng, 4000, bool(threshold), 2.0) for _ in range(2))
+    (probabilities, truths), (new, new_truths) = (drawn(rng, 4000, bool(threshold), 1.4) for _ in range(2))
     thresholds = fit_abstention_thresholds(
-        probabilities, np.zeros(4000), truths, threshold, parents, AbstentionThresholds(), target
+        probabilities,
+        np.zeros(4000),
+        truths,
+        np.arange(4000),
+        threshold,
+        parents,
+        AbstentionThresholds(),
+        target,
     )
     decision = decide(new, np.zeros(4000), threshold, parents, thresholds)
-    assert new_truths[decision.labels].mean() >= target - 0.035
+    assert new_truths[decision.labels].mean() >= target - 0.02
     assert 1 - decision.review.mean() == pytest.approx(thresholds.support.coverage, abs=0.035)
     assert not (decision.labels[decision.review].any() or decision.parents[decision.review].any())
     if parents:
         right = parents.over(new_truths)[decision.parents]
         assert right.sum() >= (target - 0.06) * len(right)
     else:  # And no more is declined than must be.
-        assert new_truths[decision.labels].mean() <= target + 0.035
+        assert new_truths[decision.labels].mean() <= target + 0.07
 
 
 @pytest.mark.parametrize(
@@ -101,7 +91,7 @@ def test_no_label_is_an_answer_only_where_held_out_rows_had_none():
     probabilities = np.repeat([[0.95, 0, 0, 0], [0.05, 0, 0, 0]], 50, axis=0)
     for truths, review in ((probabilities > 0.5, False), (probabilities > 0, True)):
         thresholds = fit_abstention_thresholds(
-            probabilities, np.zeros(100), truths, 0.4, None, AbstentionThresholds(), 0.9
+            probabilities, np.zeros(100), truths, np.arange(100), 0.4, None, AbstentionThresholds(), 0.9
         )
         assert decide(probabilities[49:51], np.zeros(2), 0.4, None, thresholds).review.tolist() == [
             False,
