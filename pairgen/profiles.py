@@ -10,7 +10,7 @@ import numpy as np
 from paircore.labels import Label, LabelSet
 from paircore.records import Record
 from paircore.settings.schema import ProfileSettings
-from paircore.splits import group_numbers, text_key
+from paircore.splits import copy_numbers, group_numbers, text_key
 from pairgen.keywords import MAX_CHARACTERS, LabelWords, WordTable, weigh_words
 from pairgen.words import WordSplitter
 
@@ -43,6 +43,7 @@ class Profiles:
         self._given = labels
         self._keys = [text_key(record.text) for record in records]
         self._row_of_key = {key: row for row, key in reversed(list(enumerate(self._keys)))}
+        self._row_of_key = _rows_quoted(labels, records) | self._row_of_key
 
         *rows_by_label, none_fits = self._rows_by_label(seed)
         read = self._rows_to_read([*rows_by_label, none_fits])
@@ -72,7 +73,7 @@ class Profiles:
         return self.groups[row] in self._source_groups[column] and not self._given[column].keywords
 
     def row_of(self, text: str) -> int | None:
-        """The first record that has this text or a duplicate of it."""
+        """The first record that has this text, or that a given example with this text is a near copy of."""
         return self._row_of_key.get(text_key(text))
 
     def _rows_by_label(self, seed: int) -> list[list[int]]:
@@ -121,3 +122,12 @@ class Profiles:
             key=lambda row: (len(self._records[row].labels or ()) > 1, len(self._keys[row]) > _LONG_EXAMPLE)
         )
         return tuple(self._records[row].text for row in ranked[: self._settings.examples])
+
+
+def _rows_quoted(labels: LabelSet, records: Sequence[Record]) -> dict[str, int]:
+    """By the key of each of the labels' examples, the first record that it is a near copy of."""
+    if not (examples := [text for label in labels for text in label.examples]):
+        return {}
+    numbers = copy_numbers([*records, *(Record("", {"text": text}) for text in examples)])
+    firsts = np.unique(numbers, return_index=True)[1][numbers[len(records) :]].tolist()
+    return {text_key(text): row for text, row in zip(examples, firsts, strict=True) if row < len(records)}

@@ -24,7 +24,7 @@ class Pair(NamedTuple):
     text_id: str
     label_id: str
     kind: str
-    """What `text_b` is: `name`, `example` or `keywords`."""
+    """What `text_b` is: `name`, `rule`, `codes`, `example` or `keywords`."""
 
 
 @dataclass(slots=True)

@@ -84,3 +84,9 @@ def test_keywords_without_a_row_equal_those_learnt_without_its_group(rows):
         assert profiles.keywords_without(column, 0) == source.labels[column].keywords
         if rows[0][0] and profiles.targets[0, column]:
             assert source is rest
+
+
+def test_a_given_example_is_known_as_a_near_copy_of_its_row():
+    labels = LabelSet([Label("power", examples=("a fuse",)), Label("radio", examples=("Device modem!",))])
+    profiles = profile(RADIO, labels)
+    assert (profiles.row_of("Device modem!"), profiles.row_of("a fuse")) == (2, None)

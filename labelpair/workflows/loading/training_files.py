@@ -1,9 +1,9 @@
 """A user's training files: which have tags, and which only texts, as an export beside them does."""
 
-from collections.abc import Collection, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
+from typing import Literal
 
 from labelpair.workflows.loading.input_checks import each_input, paths_in, trained_columns
 from labelpair.workflows.loading.pool import read_unlabelled
@@ -20,6 +20,9 @@ from paircore.labels import Label
 from paircore.progress import SILENT, Progress
 from paircore.records import Record
 from paircore.splits import text_key
+
+_LabelKind = Literal["none", "codes", "results", "tags"]
+"""No label column; only a database's codes; only a model's results and their corrections; the user's tags."""
 
 
 @dataclass(frozen=True)
@@ -47,13 +50,16 @@ class TrainingFiles:
             return cls(columns, warm_start, inputs[0] if inputs else None, (), given)
         trained_on = trained_columns(warm_start.folder) if warm_start else None
         found = [_labels_in(each, replace(columns, may_lack_text=True), trained_on) for each in inputs]
-        own = {label for labels, are_codes in found if not are_codes for label in labels or ()}
-        known = own | {word for label in table for word in (label.id, label.name)}
+        own = {label for labels, kind in found if kind != "codes" for label in labels}
+        listed = {word for label in table for word in (label.id, label.name)}
         # A database's codes are the labels, unless the user has others.
-        has_others = bool(known) and not mostly(lambda label: code_level(label) == "group", list(own))
+        has_others = bool(own or listed) and not mostly(lambda label: code_level(label) == "group", list(own))
+        is_new_table = bool(table) and not (warm_start or columns.prefix)
         lacks_tags = [
-            labels is None or (are_codes and has_others and known.isdisjoint(labels))
-            for labels, are_codes in found
+            kind == "none"
+            or (kind == "codes" and has_others and labels.isdisjoint(own | listed))
+            or (kind == "results" and is_new_table and labels.isdisjoint(listed))  # Of another facet.
+            for labels, kind in found
         ]
         if all(lacks_tags) and (columns.label or not table):  # Reading them says what is missing.
             lacks_tags = [False] * len(inputs)
@@ -96,19 +102,21 @@ def with_export_columns(records: Sequence[Record], export: Sequence[Record]) -> 
     ]
 
 
-def _labels_in(
-    data: Data, columns: Columns, trained_on: Columns | None
-) -> tuple[Collection[str] | None, bool]:
-    """`None` without a label column. Also whether they are only a database's codes, for lack of others."""
+def _labels_in(data: Data, columns: Columns, trained_on: Columns | None) -> tuple[set[str], _LabelKind]:
     labels: set[str] = set()
-    are_codes = False
-    with suppress(MissingColumnError):
+    layout = None
+    try:
         for each in readings(data, columns, trained_on=trained_on):
             labels.update(each.record.labels or ())
-            if each.layout and (found := each.layout.labels):
-                are_codes = found.is_inferred and not found.level and found.names[0] in each.layout.codes
-        return labels, are_codes
-    return None, False
+            layout = each.layout
+    except MissingColumnError:
+        return set(), "none"
+    if not (layout and (found := layout.labels)):
+        return labels, "tags"
+    if layout.corrections and not found.names:
+        return labels | layout.corrections.guessed, "results"
+    are_codes = found.is_inferred and not found.level and found.names[0] in layout.codes
+    return labels, "codes" if are_codes else "tags"
 
 
 def _by_id(records: Sequence[Record]) -> dict[str, Record]:

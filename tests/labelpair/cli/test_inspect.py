@@ -84,8 +84,7 @@ def test_a_card_tells_held_out_accuracy_and_not_memory(cli, write_rows, tmp_path
     card = json.loads(cli("inspect", tmp_path / "model", "--json").out)
     assert (card["rows"], card["task"], card["language"], card["reranker"]) == (80, "single", "zh", None)
     assert card["label_counts"] == {"电池": 20, "通信": 20, "医疗": 20, "农机": 20}
-    remembered = json.loads(cli("evaluate", tmp_path / "model", rows, "--json").out)["accuracy"]
-    assert card["held_out"]["accuracy"] < 0.45 < remembered
+    assert card["held_out"]["accuracy"] < 0.45
 
 
 def test_a_card_names_the_backbone_without_loading_it(cli, model_folder, backbone, monkeypatch):

@@ -92,6 +92,15 @@ def test_tags_and_their_export_may_be_two_files(saved, has_text, form):
     assert (data.records, data.pool) == (together.records, together.pool)
 
 
+def test_a_sheet_with_the_results_of_another_facet_has_no_tags_for_a_new_table():
+    sheet = [
+        row | {"labelpair_labels": "rotor", "labelpair_correction": "cell" if at < 4 else ""}
+        for at, row in enumerate(EXPORT)
+    ]
+    assert sizes(load(sheet, labels=TABLE)[0]) == (4, 12)
+    assert sizes(load(sheet, labels=[{"id": "lighter"}, {"id": "quieter"}])[0]) == (0, 16)
+
+
 def test_tags_whose_ids_no_file_has(saved):
     with pytest.raises(DataError, match="no other file has its ids, such as 'US1000000B2'"):
         load([saved("tags.csv", TAGS[:4]), saved("export.csv", EXPORT[4:])])
