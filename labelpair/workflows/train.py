@@ -10,6 +10,7 @@ from typing import Any
 
 from labelpair.options import SettingsOptions
 from labelpair.outputs.models import ModelOutput, lineage
+from labelpair.outputs.plain_tables import PSEUDO_LABEL_COLUMNS
 from labelpair.outputs.rule import FileOutput, table_output
 from labelpair.workflows.loading.input_checks import columns_to_remember, filled_fields
 from labelpair.workflows.loading.training_data import Sources, load_training_data
@@ -24,9 +25,6 @@ from paircore.progress import Progress
 from paircore.records import Record
 from paircore.settings.loading import load_settings
 from paircore.settings.presets import without_open_choices
-
-# No column has a name that `train` takes for labels, so a pseudo-label can't pass for the user's answer.
-_COLUMNS = {"id": str, "pseudo_labels": str, "score": float, "round": float, "method": str}
 
 
 def train_into(
@@ -84,13 +82,15 @@ def write_pseudo_labels(output: FileOutput, report: PoolReport | None) -> None:
         for each in report.pseudo_labels
     ]
     with output.writing() as draft:
-        write_named_rows(draft, _COLUMNS | dict.fromkeys(map(_column, filled_fields(records)), str), rows)
+        write_named_rows(
+            draft, PSEUDO_LABEL_COLUMNS | dict.fromkeys(map(_column, filled_fields(records)), str), rows
+        )
 
 
 def _row(record: Record, score: float | None, number: int | None, method: str) -> dict[str, Any]:
-    own = dict(zip(_COLUMNS, (record.id, record.labels, score, number, method), strict=True))
+    own = dict(zip(PSEUDO_LABEL_COLUMNS, (record.id, record.labels, score, number, method), strict=True))
     return own | {_column(field): text for field, text in record.fields.items()}
 
 
 def _column(field: str) -> str:
-    return f"text: {field}" if field in _COLUMNS else field
+    return f"text: {field}" if field in PSEUDO_LABEL_COLUMNS else field

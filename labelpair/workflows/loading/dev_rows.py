@@ -4,13 +4,29 @@ from itertools import compress
 
 from labelpair.workflows.loading.inferred_settings import first_with_several_labels
 from labelpair.workflows.loading.pool import table_examples
+from labelpair.workflows.loading.warm_start import WarmStart
 from labelpair.workflows.taxonomy.label_set import list_labels
+from paircascade.storage.save import read_dev_rows
 from paircascade.training.data import TrainingData
 from paircore.errors import DataError
-from paircore.progress import Progress
+from paircore.labels import LabelSet
+from paircore.progress import SILENT, Progress
 from paircore.records import Record
 from paircore.settings.schema import Settings
 from paircore.splits import shares_group
+
+
+def kept_dev(warm_start: WarmStart, labels: LabelSet, settings: Settings, progress: Progress) -> list[Record]:
+    """An earlier model's, on which its `--precision` rested, as far as the new one can give their labels."""
+    rows = [
+        record
+        for record in warm_start.respelled(read_dev_rows(warm_start.folder), SILENT)
+        if labels.column.keys() >= set(record.labels or ())
+        and (settings.task == "multi" or len(record.labels or ()) < 2)
+    ]
+    if rows:
+        progress.note(f"Kept {len(rows):,} dev rows of {warm_start.folder.path}. --dev replaces them.")
+    return rows
 
 
 def checked_dev(training_data: TrainingData, settings: Settings, progress: Progress) -> list[Record]:

@@ -73,13 +73,17 @@ def filled_fields(records: Sequence[Record]) -> list[str]:
 def watch_fields(records: Iterator[Record], folder: ModelFolder, progress: Progress) -> Iterator[Record]:
     """The same records, after a warning if their fields or language are unlike those of training."""
     first = list(islice(records, _ROWS_WATCHED))
-    _warn_of_fields(first, folder.manifest["fields"], progress)
+    _warn_of_fields(first, folder.manifest["fields"], () if folder.reads_assignee else ["assignee"], progress)
     _warn_of_language(first, folder, progress)
     return chain(first, records)
 
 
-def _warn_of_fields(records: Sequence[Record], learnt: Sequence[str], progress: Progress) -> None:
-    filled = filled_fields(records)
+def _warn_of_fields(
+    records: Sequence[Record], trained_on: Sequence[str], unread: Sequence[str], progress: Progress
+) -> None:
+    learnt, filled = (
+        [name for name in names if name not in unread] for names in (trained_on, filled_fields(records))
+    )
     present = filled if len(records) >= _ROWS_THAT_TELL else {key for each in records for key in each.fields}
     # A plain text may well hold all the fields.
     if not present or "text" in present:

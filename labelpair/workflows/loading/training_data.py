@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, compress, islice
 from pathlib import Path
 
-from labelpair.workflows.loading.dev_rows import checked_dev
+from labelpair.workflows.loading.dev_rows import checked_dev, kept_dev
 from labelpair.workflows.loading.inferred_settings import (
     warn_of_unused_options,
     with_detected_language,
@@ -88,6 +88,8 @@ def load_training_data(
         read = files.read(sources.dev, settings.language, table, progress)
         rows = merge_rows([], _usable(read, "dev", sources.warm_start, table, settings, progress), progress)
         training_data = replace(training_data, dev=[row.record for row in rows])
+    elif sources.warm_start and sources.warm_start.keep_rows:
+        training_data = replace(training_data, dev=kept_dev(sources.warm_start, labels, settings, progress))
     if sources.pairs:
         training_data = replace(training_data, pairs=read_pair_set(sources.pairs))
     # Reading them all now also keeps a bad row from waiting for the encoder to finish.
@@ -117,8 +119,8 @@ def _training_rows(
 ) -> tuple[AnnotatedFiles, list[Record]]:
     """The usable rows of the files with tags, and those of their untagged rows that join the pool."""
     warm_start, nothing = sources.warm_start, AnnotatedFiles([], [])
-    # Without tags there must be a table or a model to go by, and no rows of that model are to be replaced.
-    needs_tags = not (table and sources.pool_untagged) or bool(warm_start and not warm_start.keep_rows)
+    replaces_rows = warm_start is not None and not warm_start.keep_rows
+    needs_tags = sources.labels is None or replaces_rows or not sources.pool_untagged
     data = files.tagged
     if data is None and (needs_tags or not files.untagged):
         data = sources.data  # Reading it says what is missing.

@@ -106,10 +106,6 @@ NOT_A_LABEL = re.compile(
     r".*(数量|次数|总数|件数|项数|页数|patentcount|citationcount|sequencecount|familysize)|hasfulltext"
 )
 """The keys of the databases' counts and flags, which can look like a column of ticks for one label."""
-_RESULTS = "labels names path score runner_up candidates evidence review correction reason"
-ADDED = tuple(PREFIX + name for name in _RESULTS.split())
-"""The columns that `predict --keep-columns` adds to the user's own, in order."""
-GUESS, NAMES, PATH, SCORE, RUNNER_UP, CANDIDATES, EVIDENCE, REVIEW, CORRECTION, REASON = ADDED
 LABEL_HINT = re.compile(
     r"分类|分類|类别|類別|类目|分支|标签|標籤|标引|标注|打标|归类|主题|领域|分野|赛道|意图|[大中小子]类|ラベル|분류"
     r"|カテゴリ|^タグ$|技術(区分|領域|テーマ)|technologiefeld|technikfeld|einordnung"

@@ -4,7 +4,6 @@ import pytest
 
 import labelpair
 from paircascade.storage.save import read_labels, read_pool, read_training_rows
-from paircore.io.columns.known_names import CORRECTION, GUESS
 from paircore.io.read.tables import read_rows
 from paircore.onnx.text_encoder import TextEncoder
 from paircore.settings.loading import load_settings
@@ -12,6 +11,8 @@ from paircore.store.model_folder import ModelFolder
 from tests.tiny import TOPICS, multi_label_rows, save_backbone, single_label_rows, wordy_rows
 
 ROWS, MORE = single_label_rows(40), single_label_rows(8, seed=1)
+
+CORRECTION, GUESS = "labelpair_correction", "labelpair_labels"
 
 
 @pytest.fixture

@@ -2,7 +2,9 @@ import csv
 
 import pytest
 
+import labelpair
 from labelpair.workflows.loading.training_data import Sources, load_training_data
+from labelpair.workflows.loading.warm_start import WarmStart
 from paircore.errors import DataError
 from paircore.io.columns.options import Columns
 from paircore.io.read.survey import Survey
@@ -117,3 +119,11 @@ def test_dev_rows_and_the_pool_keep_clear_of_the_families_in_training():
     data, _ = load(rows, labels=TABLE, dev=[TAGS[4], TAGS[6] | {"label": "wing"}])
     assert [(record.title, record.labels) for record in data.dev] == [(rows[6]["Title"], ("wing",))]
     assert [record.title for record in data.pool] == [rows[at]["Title"] for at in (8, 9, 10, 12, 13, 14, 15)]
+
+
+def test_a_model_hands_on_its_dev_rows_and_a_sheet_brings_its_untagged_rows(tmp_path):
+    labelpair.train(tagged(4)[:4], dev=tagged(7)[4:7], preset="fast").save(tmp_path / "model")
+    data, _ = load(tagged(5), warm_start=WarmStart.open(tmp_path / "model"))
+    assert (sizes(data), [record.id for record in data.dev]) == ((5, 9), [tag["id"] for tag in TAGS[5:7]])
+    data, _ = load(tagged(5), warm_start=WarmStart.open(tmp_path / "model", keep_rows=False))
+    assert (sizes(data), data.dev) == ((5, 11), [])

@@ -103,5 +103,9 @@ def test_a_tagged_text_gets_the_scores_of_the_plain_one(cli, tmp_path):
     )
     with (tmp_path / "a.csv").open(encoding="utf-8-sig") as file:
         plain, tagged = csv.DictReader(file)
-    assert {name for name in plain if plain[name] != tagged[name]} == {"id", "abstract"}
+    assert {name for name in plain if plain[name] != tagged[name]} == {
+        "id",
+        "abstract",
+        "labelpair_first_in_family",
+    }
     assert (tagged["labelpair_labels"], tagged["abstract"][:2]) == ("农机", "<p")
