@@ -1,5 +1,6 @@
 """Finite-sample bounds on precision, and the lowest threshold that they allow (Learn-then-Test)."""
 
+from collections import defaultdict
 from dataclasses import astuple, dataclass
 from math import ceil, inf
 
@@ -9,8 +10,9 @@ from scipy.special import betaincinv, ndtri
 RISK = 0.1
 """The share of samples whose threshold may fall short of the target, if a model is just that good."""
 _MOST_THRESHOLDS = 100
-_SEQUENCES = ((1, 0.91), (2, 0.03), (4, 0.03), (8, 0.03))
-"""A divisor of the start, and a share of the risk. The later ones are for scores that are too confident."""
+_AMPLE_POWER = 4.0
+"""In standard errors above the target."""
+_SHARES_OF_RISK = (0.8, 0.12, 0.08)
 _ROWS_ROUNDED_TO = 50
 
 
@@ -61,32 +63,38 @@ class ThresholdSearch:
         """The lowest threshold whose precision is shown to reach the target. Infinite if there is none."""
         if not len(self._thresholds):
             return inf
-        # The sequence starts where the scores themselves give the test its best power.
-        start = int(((self._expected - target) * np.sqrt(self._rows)).argmax())
-        start = max(start, int(np.searchsorted(self._rows, min(_fewest_rows(target), self._rows[-1]))))
-        for divisor, share in _SEQUENCES:
-            first = start // divisor
-            shown = _lower_bound(self._precisions[first:], self._sizes[first:], share * RISK) >= target
-            if shown.all():  # New rows then need no more confidence than the target itself.
-                return min(float(self._thresholds[-1]), target)
-            if shown[0]:
-                return float(self._thresholds[first + shown.argmin() - 1])
-        return inf
+        return min(self._last_shown(first, risk, target) for first, risk in self._starts(target).items())
 
     def highest_target(self, below: float) -> float:
         targets = (step / 100 for step in range(ceil(100 * below) - 1, 0, -1))
         return next((target for target in targets if self.lowest(target) < inf), 0.0)
+
+    def _starts(self, target: float) -> dict[int, float]:
+        """Where the sequences of tests start, and each one's risk.
+
+        By the scores themselves, the first has ample power, and the second the most. The third starts higher,
+        for scores that are too confident. With few rows the first two are one.
+        """
+        power = (self._expected - target) * np.sqrt(self._rows / max(target * (1 - target), 1e-9))
+        # Fewer rows can't show the target even if all are right.
+        power[_lower_bound(1.0, self._rows, _SHARES_OF_RISK[0] * RISK) < target] = -inf
+        first, risks = int((power >= min(_AMPLE_POWER, power.max())).argmax()), defaultdict[int, float](float)
+        for start, share in zip((first, int(power.argmax()), first // 2), _SHARES_OF_RISK, strict=True):
+            risks[start] += share * RISK
+        return risks
+
+    def _last_shown(self, first: int, risk: float, target: float) -> float:
+        """Fixed-sequence testing, which stops at the first threshold that fails."""
+        shown = _lower_bound(self._precisions[first:], self._sizes[first:], risk) >= target
+        if shown.all():  # New rows then need no more confidence than the target itself.
+            return min(float(self._thresholds[-1]), target)
+        return float(self._thresholds[first + shown.argmin() - 1]) if shown[0] else inf
 
 
 def rows_needed(target: float) -> int:
     """About how many random rows show a target, if half are answered, with half the errors that it allows."""
     answered = (2 * ndtri(1 - RISK) + 1) ** 2 * target / max(1 - target, 1e-4)
     return ceil(2 * answered / _ROWS_ROUNDED_TO - 0.5) * _ROWS_ROUNDED_TO or _ROWS_ROUNDED_TO
-
-
-def _fewest_rows(target: float) -> float:
-    """That can show the target, if all are right."""
-    return np.log(_SEQUENCES[0][1] * RISK) / np.log(target) if target < 1 else inf
 
 
 def _lower_bound(precision: np.ndarray | float, size: np.ndarray | float, risk: float) -> np.ndarray:
