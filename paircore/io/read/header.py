@@ -203,13 +203,17 @@ def _continues_header(rows: Sequence[Sequence[str]], depth: int) -> bool:
     for name, cell in zip(rows[0], rows[depth], strict=True):
         if cell and role_of(name) in (*TEXT_ROLES, *ID_ROLES) and not role_of(cell):
             return False
-    names = [path[-1] for path in column_paths(header_cells(rows, depth))]
+    paths = column_paths(header_cells(rows, depth))
+    names = [path[-1] for path in paths]
     # A cell that was merged down may be saved in each of its rows.
     cells = ["" if cell == name else cell for cell, name in zip(_names_in(rows, depth), names, strict=True)]
     has_plain_column = splits_heading = is_under_heading = False
     for place, (name, cell) in enumerate(zip(names, cells, strict=True)):
         below = [row[place] for row in body]
-        is_further_part = place > 0 and above[place] in ("", above[place - 1])
+        # A blank below a column's own name is that name merged down, and no part of the heading to its left.
+        is_further_part = (
+            place > 0 and above[place] in ("", above[place - 1]) and name in ("", *paths[place - 1])
+        )
         if not is_further_part:
             is_under_heading = bool(above[place] and cell)
         if not cell:
