@@ -32,9 +32,9 @@ class Labeller:
     def __init__(self, folder: ModelFolder, columns: Columns, device: str) -> None:
         self.cascade: Cascade = load_cascade(folder, device)
         self.columns = columns
-        self.input_fields: list[str] = [split_role(each)[1] for each in columns.text] or folder.manifest[
-            "fields"
-        ]
+        # A model that was made from its labels alone has seen no field.
+        learnt = folder.manifest["fields"] or ["text"]
+        self.input_fields: list[str] = [split_role(each)[1] for each in columns.text] or learnt
         rows, rerank_stage = read_training_rows(folder), self.cascade.rerank_stage
         self.explainer = Explainer(self.cascade, rows)
         # Read now, since the folder may be replaced while the server runs.
