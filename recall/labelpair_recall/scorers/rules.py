@@ -18,12 +18,13 @@ from pairgen.rules.matcher import RuleMatcher
 
 # Each is about what it adds to the probability that the label fits.
 _IN_TEXT, _IN_TITLE, _ANY_CODE, _MAIN_CODE, _HEADING, _EXCLUDED = 0.25, 0.15, 0.25, 0.2, 0.1, -0.25
+WEAKEST_MATCH = _IN_TEXT
 NEUTRAL = 0.22
 """The score of a label that has nothing to match: above a rule that fails, and just below any match."""
 _KINDS = 3
 """Of matches that are trusted apart: a rule's, keywords' and codes'."""
-_SHRINKAGE = 2.0
-"""A prior that weighs as much as about ten matches."""
+_SHRINKAGE, _OVERALL_SHRINKAGE = 2.0, 0.5
+"""Priors that weigh as much as about ten matches, and three."""
 
 
 @dataclass(frozen=True)
@@ -116,6 +117,11 @@ class RuleScorer(LinearScorer):
     def matcher(self) -> RuleMatcher:
         return RuleMatcher(self.labels)
 
+    @property
+    def trust(self) -> np.ndarray:
+        """For each label, that in all labels' matches together."""
+        return self.weights[_KINDS]
+
     def score(self, records: Sequence[Record], encoded: np.ndarray | None = None) -> np.ndarray:
         return self._points(records).scores(self.weights, self.bias)
 
@@ -146,7 +152,7 @@ class RuleScorer(LinearScorer):
         values = values * targets.any(axis=0)[columns, None]
         np.add.at(grams, columns, values[:, :, None] * values[:, None])
         np.add.at(moments, columns, values * right[:, None])
-        overall = (moments.sum() + _SHRINKAGE) / (grams.sum() + _SHRINKAGE)
+        overall = (moments.sum() + _OVERALL_SHRINKAGE) / (grams.sum() + _OVERALL_SHRINKAGE)
         common = _ridge(grams.sum(axis=0), moments.sum(axis=0), np.full(_KINDS, overall))
         trust = np.column_stack([_ridge(grams, moments, common), np.full(len(self.labels), overall)])
         return replace(self, weights=np.ascontiguousarray(trust.T), bias=self.bias * overall)
