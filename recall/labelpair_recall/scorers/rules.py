@@ -21,6 +21,7 @@ _IN_TEXT, _IN_TITLE, _ANY_CODE, _MAIN_CODE, _HEADING, _EXCLUDED = 0.25, 0.15, 0.
 WEAKEST_MATCH = _IN_TEXT
 NEUTRAL = 0.22
 """The score of a label that has nothing to match: above a rule that fails, and just below any match."""
+_LEAST_TRUST = 0.01
 _KINDS = 3
 """Of matches that are trusted apart: a rule's, keywords' and codes'."""
 _SHRINKAGE, _OVERALL_SHRINKAGE = 2.0, 0.5
@@ -146,13 +147,14 @@ class RuleScorer(LinearScorer):
         """By ridge on these rows' matches. Each label's trust is shrunk to the common one, and that to 1."""
         cells = np.isin(points.rows, rows)
         columns, values = points.columns[cells], points.values[cells, :_KINDS]
-        right = targets[np.searchsorted(rows, points.rows[cells]), columns]
+        by_chance = targets.sum(axis=0) / max(len(targets), 1)
+        lifts = targets[np.searchsorted(rows, points.rows[cells]), columns] - by_chance[columns]
         grams, moments = np.zeros((len(self.labels), _KINDS, _KINDS)), np.zeros((len(self.labels), _KINDS))
         # If no row has a label, its rule can only be seen to fail.
         values = values * targets.any(axis=0)[columns, None]
         np.add.at(grams, columns, values[:, :, None] * values[:, None])
-        np.add.at(moments, columns, values * right[:, None])
-        overall = (moments.sum() + _OVERALL_SHRINKAGE) / (grams.sum() + _OVERALL_SHRINKAGE)
+        np.add.at(moments, columns, values * lifts[:, None])
+        overall = max((moments.sum() + _OVERALL_SHRINKAGE) / (grams.sum() + _OVERALL_SHRINKAGE), _LEAST_TRUST)
         common = _ridge(grams.sum(axis=0), moments.sum(axis=0), np.full(_KINDS, overall))
         trust = np.column_stack([_ridge(grams, moments, common), np.full(len(self.labels), overall)])
         return replace(self, weights=np.ascontiguousarray(trust.T), bias=self.bias * overall)
