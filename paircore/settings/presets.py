@@ -71,7 +71,7 @@ class BestPreset(BalancedPreset):
 
     def rerank_folds(self, records: Sequence[Record], labels: LabelSet) -> int:
         """A share of few rows is too small to weigh a reranker on, and it does most for labels with names."""
-        suits = _RERANK_FOLDS * len(labels) <= len(records) and all(label.wording for label in labels)
+        suits = _RERANK_FOLDS * len(labels) <= len(records) and all(label.wording for label in labels.own)
         return _RERANK_FOLDS if suits else 1
 
     def choose(
