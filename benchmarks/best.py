@@ -96,7 +96,7 @@ def rare_labels(data: Path, work: Path, topic: str) -> Figures:
         plain, scores = fit_recall(
             training_set, trainer.extractor.features(training_set.records, SILENT, 0), settings
         )
-    rescaling = rare_label_rescaling(training_set, len(plain.scorers), settings.recall.rare_boost)
+    rescaling = rare_label_rescaling(training_set, plain.scorers, settings.recall.rare_boost)
     rescaled = with_rescaling(plain, rescaling, scores, training_set, settings)
     before, after = (
         [list(compress(training_data.labels.ids, row)) for row in answered]

@@ -54,7 +54,7 @@ def fit_gates(
     if rerank_fusion and not rerank_fusion.fused:  # It overrules recall, whose confidence then says nothing.
         return Gates(None, None)
     # N-grams hardly know a zero-shot label and would give its texts another, which no held-out row shows.
-    may_exit = for_speed and not zero_shot.any()
+    may_exit = for_speed and not (zero_shot.any() or recall.has_rules)
     may_exit &= len(recall.scorers) > 1 and len(held_out.recall) >= _FEWEST_ROWS
     leads, forgone = _exit_losses(held_out, targets, recall) if may_exit else (np.zeros(1), np.zeros(1))
     exits = np.array([np.inf, *np.quantile(leads, _QUANTILES), 0.0] if may_exit else [np.inf])

@@ -143,7 +143,7 @@ def learn_with_pool(
     with progress.step("Fitting recall"):
         recall, scores, influence = final_recall(training)
         student_scores = on_student = None
-        if encoded is not None:
+        if encoded is not None and not recall.has_rules:
             recall, student_scores, on_student = with_student(recall, training)
         if settings.unlabeled.prevalence and not training_set.multi_label:
             # The held-out scores stay as they are, since their rows are not spread like the pool.

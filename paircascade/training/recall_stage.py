@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from labelpair_recall.model import fit_recall
-from labelpair_recall.rescaling import Rescaling, rare_label_rescaling, with_rescaling
+from labelpair_recall.rescaling import rare_label_rescaling, with_rescaling, zero_shot_rescaling
 from labelpair_recall.scorers.base import rows_of
 from labelpair_recall.semi_supervised.pool import working_set
 from labelpair_recall.training_set import TrainingSet
@@ -88,7 +88,7 @@ def _with_zero_shot_rescaled(stage: RecallStage, training_data: TrainingData) ->
     """With the scores of zero-shot labels brought up to those of the others."""
     recall, targets = stage.recall, training_data.labels.targets(training_data.records)
     held_out, zero_shot = stage.held_out.recall, training_data.zero_shot
-    rescaling = Rescaling.fit(held_out, targets, zero_shot, recall.fusion, recall.threshold)
+    rescaling = zero_shot_rescaling(recall, held_out, targets, zero_shot)
     scorers = [rescaling.applied_to(each, at) for at, each in enumerate(recall.scorers)]
     return stage.rescaled(replace(recall, scorers=scorers), rescaling)
 
@@ -96,7 +96,7 @@ def _with_zero_shot_rescaled(stage: RecallStage, training_data: TrainingData) ->
 def _with_rare_labels_rescaled(
     stage: RecallStage, training_set: TrainingSet, settings: Settings
 ) -> RecallStage:
-    rescaling = rare_label_rescaling(training_set, len(stage.recall.scorers), settings.recall.rare_boost)
+    rescaling = rare_label_rescaling(training_set, stage.recall.scorers, settings.recall.rare_boost)
     recall = with_rescaling(stage.recall, rescaling, stage.held_out.recall, training_set, settings)
     return stage.rescaled(recall, rescaling)
 

@@ -8,6 +8,7 @@ import numpy as np
 from labelpair_recall.fusion import Fusion
 from labelpair_recall.scorers.base import Scorer, TrainableScorer
 from labelpair_recall.scorers.registry import applicable_scorers, stack_scores
+from labelpair_recall.scorers.rules import RuleScorer
 from labelpair_recall.semi_supervised.self_influence import SelfInfluence
 from labelpair_recall.shortlist import Shortlist, fit_multi_label_threshold
 from labelpair_recall.training_set import TrainingSet, label_balance
@@ -33,6 +34,11 @@ class Recall:
     student: Scorer | None = None
     """Distilled from all the scorers. It takes the lexical one's place in the early exit."""
     self_influence: SelfInfluence | None = None
+
+    @property
+    def has_rules(self) -> bool:
+        """If so, no row exits early: neither n-grams nor a student would know what its rules say."""
+        return any(isinstance(each, RuleScorer) for each in self.scorers)
 
     def scores(self, records: Sequence[Record], encoded: np.ndarray | None) -> np.ndarray:
         """Rows × labels × scorers."""

@@ -2,9 +2,11 @@
 
 One name teaches a scorer far less than a few texts do, so a zero-shot label's scores are stretched, as far as
 the other labels' held-out rows allow. Where each label is judged by itself, a rare one may rank its texts
-well and still never reach the threshold that all labels share.
+well and still never reach the threshold that all labels share. A rule needs no examples, so it is
+stretched only to make up for the scorers that do.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +14,7 @@ import numpy as np
 from labelpair_recall.fusion import Fusion
 from labelpair_recall.model import Recall, assemble_recall
 from labelpair_recall.scorers.base import Scorer
+from labelpair_recall.scorers.rules import WEAKEST_MATCH, RuleScorer
 from labelpair_recall.shortlist import answers
 from labelpair_recall.training_set import TrainingSet
 from paircore.settings.schema import Settings
@@ -23,6 +26,8 @@ _STEPS = np.linspace(1, 0, 11)
 _MOST_CELLS = 1_000_000
 _LEAST_EXAMPLES = 3
 """Added to each count, so that the noise of a single example is not stretched without bound."""
+_TAKEN_OVER = 0.6
+"""How much of the other scorers' weight goes to the rule of a label that they have no example of."""
 
 
 @dataclass(frozen=True)
@@ -41,8 +46,9 @@ class Rescaling:
         zero_shot: np.ndarray,
         fusion: Fusion,
         threshold: float | None,
+        scorers: np.ndarray | bool = True,
     ) -> "Rescaling":
-        """From held-out rows. `zero_shot` masks the labels with no examples.
+        """From held-out rows. `zero_shot` masks the labels with no examples, and `scorers` those to stretch.
 
         Hundreds of them would take too many of the other labels' texts by chance, so then the gain is less.
         """
@@ -62,11 +68,9 @@ class Rescaling:
             answered = answers(fusion.probabilities(rescaled), threshold)
             return 2 * (answered & targets).sum() / max(answered.sum() + targets.sum(), 1)
 
+        stretched = zero_shot[:, None] & scorers
         least = (1 - _MOST_LOST) * f1(scores)
-        rescalings = (
-            cls(1 + part * np.outer(zero_shot, gain - 1), part * zero_shot[:, None] * shift)
-            for part in _STEPS
-        )
+        rescalings = (cls(1 + part * stretched * (gain - 1), part * stretched * shift) for part in _STEPS)
         return next(rescaling for rescaling in rescalings if f1(rescaling(scores)) >= least)
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
@@ -77,13 +81,37 @@ class Rescaling:
         return scorer.rescaled(self.gains[:, index], self.shifts[:, index])
 
 
-def rare_label_rescaling(training_set: TrainingSet, scorers: int, boost: float) -> Rescaling:
+def zero_shot_rescaling(
+    recall: Recall, scores: np.ndarray, targets: np.ndarray, zero_shot: np.ndarray
+) -> Rescaling:
+    """From held-out rows, for the labels in the mask. One with a rule or codes goes by those."""
+    is_rules, fusion = _is_rules(recall.scorers), recall.fusion
+    if not is_rules.any():
+        return Rescaling.fit(scores, targets, zero_shot, fusion, recall.threshold)
+    rules = next(each for each in recall.scorers if isinstance(each, RuleScorer))
+    weights, matcher = np.array(fusion.weights), rules.matcher
+    by_matches = zero_shot & (matcher.can_match | [label.is_none_fits for label in rules.labels])
+    by_words = zero_shot & ~(by_matches & (matcher.has_rule | ~matcher.has_keywords))
+    rescaling = Rescaling(np.ones(scores.shape[1:]), np.zeros(scores.shape[1:]))
+    if by_words.any():
+        rescaling = Rescaling.fit(scores, targets, by_words, fusion, recall.threshold, ~is_rules)
+    gains = np.full(len(zero_shot), 1 + _TAKEN_OVER * weights[~is_rules].sum() / weights[is_rules].sum())
+    if fusion.multi_label and targets.any():
+        # The weakest match scores like a usual true label, if trusted as far as the other labels' matches.
+        sums = rescaling(scores) @ weights
+        gaps = np.median(sums[targets]) - np.median(rescaling(scores) @ (weights * ~is_rules), axis=0)
+        gains = (gaps / (weights[is_rules].sum() * WEAKEST_MATCH * rules.trust)).clip(min=1)
+    rescaling.gains[by_matches, is_rules.argmax()] = gains[by_matches]
+    return rescaling
+
+
+def rare_label_rescaling(training_set: TrainingSet, scorers: Sequence[Scorer], boost: float) -> Rescaling:
     """The commonest label stays as it is, and so does one that has only words."""
     gains = 1 + boost / (training_set.targets.sum(axis=0) + _LEAST_EXAMPLES)
     gains /= gains.min()
     if training_set.zero_shot is not None:
         gains[training_set.zero_shot] = 1
-    return Rescaling(np.outer(gains, np.ones(scorers)), np.zeros((len(gains), scorers)))
+    return Rescaling(np.where(_is_rules(scorers), 1, gains[:, None]), np.zeros((len(gains), len(scorers))))
 
 
 def with_rescaling(
@@ -95,3 +123,7 @@ def with_rescaling(
     if recall.student:
         return replace(rescaled, student=recall.student, lexical_fusion=recall.lexical_fusion)
     return rescaled
+
+
+def _is_rules(scorers: Sequence[Scorer]) -> np.ndarray:
+    return np.array([isinstance(each, RuleScorer) for each in scorers])

@@ -13,7 +13,7 @@ from paircore.records import Record
 def gains(counts, boost, names=()):
     labels = LabelSet([Label(each, each if each in names else "") for each in counts])
     records = [Record("", {"text": f"{each}{at}"}, (each,)) for each in counts for at in range(counts[each])]
-    rescaling = rare_label_rescaling(TrainingSet.gather(records, labels, multi_label=True), 2, boost)
+    rescaling = rare_label_rescaling(TrainingSet.gather(records, labels, multi_label=True), [None] * 2, boost)
     return rescaling(np.ones((1, len(counts), 2)))[0, :, 0].tolist()
 
 
