@@ -24,7 +24,7 @@ from paircascade.abstention.precision import ThresholdFitter, report_precision
 from paircascade.cascade import Cascade, RerankMode
 from paircascade.predict import predict_stream
 from paircascade.storage.load import load_cascade
-from paircascade.storage.save import HEADINGS, HELD_OUT
+from paircascade.storage.save import DEV, HEADINGS, HELD_OUT
 from paircore.errors import DataError, SettingsError, SetupError
 from paircore.io.read.label_table import LabelTable
 from paircore.io.read.records import read_records
@@ -71,7 +71,7 @@ class Model:
     def _open(self, path: Path) -> None:
         folder = ModelFolder(path)
         cascade = load_cascade(folder, self._device, max_loss=self._max_loss)
-        folder.keep_in_memory(("rows.jsonl", "labels.json", HEADINGS, HELD_OUT, HISTORY))
+        folder.keep_in_memory(("rows.jsonl", "labels.json", DEV, HEADINGS, HELD_OUT, HISTORY))
         self._folder, self._cascade, self._columns = folder, cascade, trained_columns(folder)
         self._checksums.add(folder.checksum)
         vars(self).pop("_held_out", None)

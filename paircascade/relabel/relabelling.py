@@ -8,26 +8,29 @@ from pathlib import Path
 
 import numpy as np
 
-from labelpair_recall.storage import CLASSIFIER, REGISTERED_PREFIX, check_versions
+from labelpair_recall.storage import CLASSIFIER, REGISTERED_PREFIX, SELF_INFLUENCE, check_versions
 from labelpair_rerank.candidate_texts import CandidateTexts
 from paircascade.relabel.remapping import LabelRemapping
 from paircascade.storage.features import FolderFeatures
 from paircascade.storage.save import (
     HEADINGS,
     RerankerState,
+    read_dev_rows,
     read_held_out,
     read_labels,
     read_training_rows,
+    write_held_out,
     write_rows,
 )
 from paircascade.training.assembly import assemble, profile_labels
 from paircascade.training.data import TrainingData
-from paircascade.training.recall_stage import fit_recall_stage
+from paircascade.training.recall_stage import checked_stage, fit_recall_stage
 from paircore.errors import ModelError
 from paircore.labels import LabelSet
 from paircore.progress import Progress
 from paircore.settings.schema import Settings
 from paircore.store.graphs import PRECISIONS
+from paircore.store.history import successors_of
 from paircore.store.manifest import Manifest
 from paircore.store.model_folder import ModelFolder
 
@@ -49,6 +52,7 @@ class Relabelling:
         parts, stale = Manifest(), {HEADINGS}
         if self._remapping.change_nothing:
             write_rows(folder, self.training_data.labels, self._same_profiles(), self.training_data.records)
+            write_held_out(folder, read_held_out(self.old), self._remapping.after.dev)
         else:
             check_versions(self.old)
             self._give_up_classifiers(in_place)
@@ -56,7 +60,7 @@ class Relabelling:
             stale |= {
                 name
                 for name in self.old.names
-                if name.startswith((CLASSIFIER, "student.", REGISTERED_PREFIX))
+                if name.startswith((CLASSIFIER, "student.", SELF_INFLUENCE, REGISTERED_PREFIX))
             }
         with self.progress.step("Writing the model"):
             for name in set(self.old.names) - stale - {path.name for path in folder.iterdir()}:
@@ -65,8 +69,10 @@ class Relabelling:
 
     @cached_property
     def _remapping(self) -> LabelRemapping:
-        before = TrainingData(read_training_rows(self.old), read_labels(self.old))
-        return LabelRemapping(before, self.training_data, self.successors, self.settings)
+        before = TrainingData(read_training_rows(self.old), read_labels(self.old), read_dev_rows(self.old))
+        # A dev row whose label is removed now fits none, so that any answer for it counts as wrong.
+        dev = [replace(row, labels=successors_of(row.labels or (), self.successors)) for row in before.dev]
+        return LabelRemapping(before, replace(self.training_data, dev=dev), self.successors, self.settings)
 
     def _give_up_classifiers(self, in_place: bool) -> None:
         if not any(scorer["type"] == CLASSIFIER for scorer in self.old.manifest["scorers"]):
@@ -88,10 +94,12 @@ class Relabelling:
         )
 
     def _refit(self, folder: Path) -> Manifest:
-        training_data, settings, records = self.training_data, self.settings, self.training_data.records
+        training_data = self._remapping.after.as_read(self.old.reads_assignee)
+        settings, records = self.settings, training_data.records
         reranker, rerank_scores = RerankerState.read(self.old), None
         source, nothing_held = FolderFeatures(self.old, self.device), np.zeros(len(records), dtype=bool)
         stage = fit_recall_stage(training_data, nothing_held, settings, source, self.progress)
+        stage = checked_stage(stage, training_data, source, self.progress)
         labels = profile_labels(training_data, stage, settings, self.progress).labels
         if reranker and (old_scores := read_held_out(self.old).rerank):
             rerank_scores = self._remapping.rerank_scores(old_scores, stage)

@@ -30,9 +30,10 @@ class LabelRemapping:
 
     @cached_property
     def rows(self) -> np.ndarray:
-        """Each row's place among the old ones, or -1."""
-        place = {(row.id, row.text): at for at, row in enumerate(self.before.records)}
-        return np.array([place.get((row.id, row.text), -1) for row in self.after.records], dtype=np.int64)
+        """Each training or dev row's place among the old ones, or -1."""
+        before, after = ([*each.records, *each.dev] for each in (self.before, self.after))
+        place = {(row.id, row.text): at for at, row in enumerate(before)}
+        return np.array([place.get((row.id, row.text), -1) for row in after], dtype=np.int64)
 
     @property
     def change_nothing(self) -> bool:
@@ -63,9 +64,9 @@ class LabelRemapping:
             place = {old_row: row for row, old_row in enumerate(self.rows.tolist())}
             rows = np.array([place.get(row, -1) for row in old.rows.tolist()], dtype=np.int64)
             kept = rows >= 0
-            new = stage.rerank_scores(rows[kept], self.after.labels.targets(self.after.records))
+            new = stage.rerank_scores(rows[kept], self.after.held_out_targets)
             return replace(new, shortlisted=shortlisted[kept], logits=logits[kept])
-        # The texts of dev rows are not stored, so their old probabilities have to serve.
+        # The texts of these dev rows were not stored, so their old probabilities have to serve.
         targets = old.targets @ self.columns
         kept = targets.any(axis=1) | (self.settings.task == "multi")
         lexical, recalled = self._probabilities(old.lexical)[kept], self._probabilities(old.recalled)[kept]

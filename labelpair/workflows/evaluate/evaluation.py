@@ -60,7 +60,9 @@ class Evaluation:
         mode: RerankMode = "always" if cascade.rerank_stage else "never"
         ungated = replace(cascade, exit_margin=None)
         for chunk, always in score_in_chunks(ungated, records, mode, progress, len(records)):
-            yield from self._count(cascade, chunk, always, cascade.recall.predict_lexical(chunk))
+            yield from self._count(
+                cascade, chunk, always, cascade.recall.predict_lexical(cascade.as_read(chunk))
+            )
 
     def report(self) -> dict[str, Any]:
         auto, totals = self.scorecard.tally, self._totals

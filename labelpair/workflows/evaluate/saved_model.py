@@ -14,7 +14,7 @@ from labelpair.workflows.taxonomy.label_set import list_labels
 from paircascade.abstention.precision import ThresholdFitter, report_precision
 from paircascade.cascade import Cascade
 from paircascade.scores import Scores
-from paircascade.storage.save import read_held_out, read_labels, read_training_rows
+from paircascade.storage.save import read_labels, read_training_rows
 from paircore.errors import DataError
 from paircore.io.columns.options import Columns
 from paircore.io.read.records import read_records
@@ -114,13 +114,5 @@ def _training_copies(
 
 def _held_out_scores(folder: ModelFolder, cascade: Cascade, rows: np.ndarray) -> tuple[Scores, np.ndarray]:
     """Every stage's, and the probabilities by n-grams alone. The reranker scored only some of the rows."""
-    stored, recall = read_held_out(folder), cascade.recall
-    recalled = recall.fusion.probabilities(stored.recall[rows].astype(float))
-    scores = replace(Scores.blank(*recalled.shape), recalled=recalled, shortlisted=recall.shortlist(recalled))
-    if (rerank := stored.rerank) and len(rerank.rows):
-        place = np.full(len(stored.recall), -1)
-        place[rerank.rows] = np.arange(len(rerank.rows))
-        scored = place[rows] >= 0
-        own = place[rows][scored]
-        scores.logits[scored], scores.reranked[scored] = rerank.logits[own], rerank.shortlisted[own]
-    return scores, recall.lexical_fusion.probabilities(stored.lexical[rows].astype(float))
+    held_out = ThresholdFitter.read(folder, cascade, rows=rows)
+    return replace(held_out.full, ood_score=np.full(len(rows), np.inf)), held_out.lexical_prediction

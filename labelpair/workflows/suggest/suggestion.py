@@ -71,6 +71,7 @@ def _with_model(
         records = random_batch(records, request.count, seed, tagged_groups)
     cascade = load_cascade(folder, request.device, bulk=True)
     recall, encoded = cascade.recall, None
+    records, training = cascade.as_read(records), cascade.as_read(training)
     if cascade.encoder:
         with progress.step("Reading the texts", len(records)) as advance:
             encoded = read_features(cascade.encoder, cascade.views, records, advance)
@@ -144,4 +145,4 @@ def _predicted(
             best = np.argsort(-own, kind="stable")[: answered.sum() + 1].tolist()
             candidates = [Candidate(labels.ids[at], round(float(own[at]), _SCORE_DIGITS)) for at in best]
             guess = tuple(labels.ids[at] for at in best if answered[at] and at != labels.none_column)
-            yield Pick(record, guess, candidates)
+            yield Pick(record.with_assignee(), guess, candidates)
