@@ -9,13 +9,15 @@ from typing import Any, TypeAlias
 
 from paircore.errors import DataError
 from paircore.io.columns.header import Header
+from paircore.io.labels.levels import says_only_level
 from paircore.io.labels.spelling import is_missing, usual_spellings
+from paircore.io.read.header import under_whole_header
 from paircore.io.read.sources import DataFrame
 from paircore.io.read.tables import read_rows
 from paircore.io.read.taxonomy.cells import BETWEEN_EXAMPLES, BETWEEN_KEYWORDS, TableRow, list_cell
 from paircore.io.read.taxonomy.columns import KNOWN_NAMES, USUAL_NAMES, Parts, find_columns
 from paircore.io.read.taxonomy.levels import labels_by_level
-from paircore.io.rows import Row, clean_text, joined_text
+from paircore.io.rows import Row, any_text, clean_text, joined_text, name_key
 from paircore.io.write.tables import write_csv
 from paircore.labels import Label
 from paircore.rules.parser import positive_terms
@@ -29,6 +31,9 @@ def read_label_table(table: LabelTable, encoding: str | None = None, sheet: str 
         rows = list(read_rows(Path(table), encoding=encoding, known=KNOWN_NAMES, sheet=sheet))
     else:
         source, unit, rows = "The label table", "row", _rows_in_memory(table)
+    # CSV keeps the second row of a header, such as 一级 and 二级 under 技术分支, as a row.
+    if rows and sum(says_only_level(name_key(any_text(cell))) for cell in rows[0].cells.values()) > 1:
+        rows = list(under_whole_header(iter(rows[1:]), rows[0])[0])
     columns = find_columns(Header(source, {name: None for row in rows for name in row.cells}, rows))
     placed = [TableRow(row, source, unit) for row in rows]
     labels = labels_by_level(placed, columns) if columns.levels else _labels_by_row(placed, columns.parts)

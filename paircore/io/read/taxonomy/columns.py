@@ -88,19 +88,16 @@ def find_columns(header: Header) -> TableColumns:
     }
     levels = {} if "parent" in parts else _levels(free)
     for name, key in free.items():
-        if (
-            (part := _part(key))
-            and not depth_and_stem(key)[0]
-            and not (part == "description" and part in parts)
-        ):
-            parts.setdefault(part, []).append(name)
+        kind = None if depth_and_stem(key)[0] else _part(key)
+        if kind and not (kind == "description" and kind in parts):
+            parts.setdefault(kind, []).append(name)
     is_taxonomy = bool(levels or "rule" in parts or header.matching(_BRANCH_NAMES))
     # In a table of the IPC itself, 分类号 is the id.
     for name in header.matching(_MAYBE_CODES) if "id" in parts or is_taxonomy else ():
         if _has_codes(header, name):
             parts.setdefault("codes", []).append(name)
     if levels:
-        named = levels | {name: {} for name in parts.get("name", ())}
+        named = {name: levels.get(name, {}) for name in (*levels, *parts.get("name", ()))}
         rest = {part: names for part, names in parts.items() if part != "name"}
         # Beside levels alone, 编号 numbers the rows.
         if "name" not in parts and [header.keys[name] for name in parts.get("id", ())] == ["编号"]:

@@ -61,6 +61,15 @@ def test_csv_and_data_frames_under_any_usual_names(header, tmp_path):
     assert read_label_table(path) == read_label_table(pd.read_csv(path)) == LABELS
 
 
+def test_a_header_of_two_rows(tmp_path):
+    rows = [["序号", "技术分支", "", *HEADER[2:]], ["", "一级", "二级", "", "", ""]]
+    rows += [[at, *row] for at, row in enumerate(ROWS, 1)]
+    pd.DataFrame(rows).to_csv(tmp_path / "t.csv", header=False, index=False)
+    assert (
+        read_label_table(save(tmp_path / "t.xlsx", 表=rows)) == read_label_table(tmp_path / "t.csv") == LABELS
+    )
+
+
 def test_a_written_table_keeps_rules_and_codes(tmp_path):
     write_label_table(tmp_path / "labels.csv", LABELS)
     assert read_label_table(tmp_path / "labels.csv") == LABELS
