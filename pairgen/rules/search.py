@@ -47,7 +47,8 @@ class RuleSearch:
 
     @cached_property
     def _index(self) -> TokenIndex:
-        return TokenIndex(self._records)
+        # A rule may search the assignee even where the model does not read it.
+        return TokenIndex([record.with_assignee() for record in self._records])
 
     @cached_property
     def _codes(self) -> dict[str, tuple[list[int], list[int]]]:

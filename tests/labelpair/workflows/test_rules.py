@@ -104,6 +104,18 @@ def test_rules_and_codes_follow_edits_and_changes_of_labels(table, run):
     assert stored("起落架") == ("机轮NOT汽车", ())
 
 
+def test_a_rule_searches_the_assignee_of_a_model_that_does_not_read_it(table, run, write_rows):
+    write_rows([{"id": "x", "rule": "机翼 AND PA=波音"}, {"id": "y", "rule": "机翼 AND PA=空客"}], "l.jsonl")
+    write_rows([{"title": "一种机翼", "assignee": name} for name in ("空客公司", "波音公司")])
+    run("train --labels l.jsonl -o m --preset fast")
+    assert not ModelFolder(Path("m")).reads_assignee
+    run("predict m rows.jsonl -o out.csv --keep-columns")
+    found = [
+        (row.cells["labelpair_labels"], row.cells["labelpair_evidence"]) for row in read_rows(Path("out.csv"))
+    ]
+    assert found == [("y", "Rule: 机翼, 空客."), ("x", "Rule: 机翼, 波音.")]
+
+
 def test_pairs_have_a_rules_positive_terms_and_the_codes(table, run):
     run("pairs tags.csv --labels t.csv -o pairs")
     pairs = [json.loads(line) for line in Path("pairs/train.jsonl").read_text(encoding="utf-8").splitlines()]
