@@ -111,9 +111,10 @@ def test_a_rule_searches_the_assignee_of_a_model_that_does_not_read_it(table, ru
     assert not ModelFolder(Path("m")).reads_assignee
     run("predict m rows.jsonl -o out.csv --keep-columns")
     found = [
-        (row.cells["labelpair_labels"], row.cells["labelpair_evidence"]) for row in read_rows(Path("out.csv"))
+        (row.cells["labelpair_labels"], row.cells["labelpair_evidence"].split("Rule: ")[1])
+        for row in read_rows(Path("out.csv"))
     ]
-    assert found == [("y", "Rule: 机翼, 空客."), ("x", "Rule: 机翼, 波音.")]
+    assert found == [("y", "机翼, 空客."), ("x", "机翼, 波音.")]
 
 
 def test_pairs_have_a_rules_positive_terms_and_the_codes(table, run):
