@@ -5,6 +5,7 @@ import pytest
 import labelpair
 from labelpair_serve.http.service import Labeller
 from paircore.io.columns.options import Columns
+from paircore.labels import NONE_FITS
 from paircore.store.model_folder import ModelFolder
 from tests.servers import serving
 from tests.tiny import TOPICS, single_label_rows
@@ -117,3 +118,32 @@ def test_a_long_labels_text_is_cut_where_the_cascade_cuts_it(backbone, tmp_path)
 def test_always_needs_a_reranker(fast_server):
     reply = fast_server.http.post("/v1/classify", json={"inputs": ["锂"], "rerank": "always"})
     assert (reply.status_code, "no reranker" in reply.json()["message"]) == (400, True)
+
+
+@pytest.mark.parametrize("precision", [None, 0.5])
+@pytest.mark.parametrize("which", ["server", "fast_server"])
+def test_junk_is_declined_one_by_one(request, which, precision):
+    row = single_label_rows(40)[0]
+    inputs = [row["text"], "测试", "No abstract available", "12 + 34", "Gene correction in stem cells"]
+    reply = request.getfixturevalue(which).post(
+        "/v1/classify", inputs=inputs, precision=precision, evidence=True
+    )
+    real, *junk = reply["results"]
+    assert real["labels"] == [row["label"]]
+    assert [(each["labels"], each["review"], each["doubt"]) for each in junk] == [([], True, "no_fit")] * 4
+
+
+def test_none_fits_is_an_answer_and_no_label(coded_server):
+    (result,) = coded_server.post("/v1/classify", inputs=["猫砂盆狗粮碗"], evidence=True)["results"]
+    assert (result["labels"], result["candidates"][0]["label"], result.get("doubt")) == ([], NONE_FITS, None)
+    assert {each["id"] for each in coded_server.http.get("/v1/labels").json()["labels"]} == set(TOPICS)
+    classes = coded_server.http.get("/info").json()["model_type"]["classifier"]["label2id"]
+    assert set(classes) == set(TOPICS)
+
+
+@pytest.mark.parametrize("codes", [{"codes": ["H01M 4/36"]}, {"IPC分类号": "H01M4/36 | B60L50/00"}])
+def test_an_input_may_have_codes(coded_server, codes):
+    (result,) = coded_server.post("/v1/classify", inputs=[{"text": "锂极液"} | codes], evidence=True)[
+        "results"
+    ]
+    assert (result["labels"], result["evidence"][0]["codes"]) == (["电池"], ["H01M4/36"])

@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 import labelpair
 from tests.browsers import chromium
+from tests.released.compare import RELEASED
 from tests.servers import serving
 from tests.tiny import single_label_rows
 
@@ -92,3 +93,24 @@ def test_markup_in_labels_and_examples_stays_text_behind_a_key(visit, tmp_path):
 
 def test_the_api_docs_work_offline(visit, server):
     expect(visit(server, "/docs").get_by_text("Rerank, as Cohere v2")).to_be_visible()
+
+
+def test_none_fits_a_declined_text_and_codes_are_told_apart(visit, coded_server):
+    page = visit(coded_server)
+    label(page, text="猫砂盆狗粮碗")
+    expect(page.locator("#labelled h3")).to_have_text("No label fits")
+    expect(page.locator("tr.answer")).to_contain_text("(none fits)")
+    expect(page.locator(".doubt")).to_be_hidden()
+    label(page, text="N/A")
+    expect(page.locator("#labelled h3")).to_have_text("Declined")
+    expect(page.locator("#labelled table")).to_have_count(0)
+    label(page, text="锂极液", codes="h01m 4/36")
+    expect(page.locator("tr.answer mark").first).to_have_text("H01M4/36")
+
+
+def test_a_model_without_rows_says_that_its_answer_is_unchecked(visit):
+    with serving(RELEASED / "models" / "zero-shot") as server:
+        page = visit(server)
+        label(page, text="锂离子电池")
+        expect(page.locator("#labelled h3")).to_have_text("电池")
+        expect(page.locator(".doubt")).to_contain_text("no labelled rows")
