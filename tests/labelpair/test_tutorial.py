@@ -7,11 +7,12 @@ from pathlib import Path
 
 import pytest
 
+import labelpair
 from paircore.io.read.tables import read_rows
 from tests.paircore.sheets import save
 
 ROOT = Path(__file__).parents[2]
-ID, CORRECTION = "公开（公告）号", "labelpair_correction"
+ID, CORRECTION = "公开(公告)号", "labelpair_correction"
 STEPS = re.compile(r"^(labelpair .*)$|((?:^\|.*\n)+)", re.MULTILINE)
 
 
@@ -20,14 +21,20 @@ def rows_of(table):
     return [dict(zip(header, row, strict=True)) for row in rows]
 
 
-@pytest.mark.parametrize(
-    ("page", "heading"), [("docs/start/tutorial.md", "# Tutorial\n"), ("README.zh-CN.md", "## 教程\n")]
-)
-def test_the_tutorial_does_what_it_says(page, heading, cli, tmp_path, monkeypatch):
+def steps_of(page, heading):
+    """The commands, and the tables of patents."""
     tutorial = (ROOT / page).read_text(encoding="utf-8").partition(heading)[2]
-    monkeypatch.chdir(shutil.copytree(ROOT / "examples/tutorial", tmp_path / "tutorial"))
+    return [(command, table) for command, table in STEPS.findall(tutorial) if command or ID in table]
+
+
+def test_the_chinese_tutorial_has_the_same_steps():
+    assert steps_of("README.zh-CN.md", "## 教程\n") == steps_of("docs/start/tutorial.md", "# Tutorial\n")
+
+
+def test_the_tutorial_does_what_it_says(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(ROOT / "examples/landscape", tmp_path / "tutorial"))
     checked, said = 0, ""
-    for command, table in STEPS.findall(tutorial):
+    for command, table in steps_of("docs/start/tutorial.md", "# Tutorial\n"):
         if command:
             words = shlex.split(command)[1:]
             outcome = cli(*words)
@@ -44,6 +51,12 @@ def test_the_tutorial_does_what_it_says(page, heading, cli, tmp_path, monkeypatc
                 checked += 1
         cells = list(sheet.values())
         save(output, tagged=[list(cells[0]), *(list(row.values()) for row in cells)])
-    assert checked == 9
-    assert "learnt from 51 texts" in said
-    assert sorted(page.name for page in Path().glob("*.html")) == ["cv.html", "export.html", "tagged.html"]
+    assert checked == 6
+    assert "learnt from 60 texts" in said and "your rules alone" in said
+    # Of the example's 122 families, 18 are in each technology and 14 are noise.
+    technologies = labelpair.landscape("both.xlsx")["technologies"]
+    sizes = [
+        each["families"] for name, each in technologies.items() if name.count(" > ") == 1 and "(" not in name
+    ]
+    assert len(sizes) == 6 and all(15 <= size <= 20 for size in sizes)
+    assert "技术功效矩阵" in Path("landscape.html").read_text(encoding="utf-8")

@@ -138,7 +138,7 @@ def test_a_tag_with_a_label_s_former_name_counts_under_the_present_one(m, run):
     assert counts["能源 > 太阳能"] >= 8 and not any("光伏" in name for name in counts)
 
 
-def test_a_second_facet_makes_the_matrix(inputs, run):
+def test_a_second_facet_makes_the_matrix_and_a_model_without_tags_is_unchecked(inputs, run):
     Path("techs.csv").write_text(
         "id,name,parent,keywords\n1,能源,,\n11,电池,1,电池\n12,光伏,1,光伏\n", encoding="utf-8"
     )
@@ -156,6 +156,7 @@ def test_a_second_facet_makes_the_matrix(inputs, run):
         "能源 > 电池": {"降本": 2, "减重": 1},
         "能源 > 光伏": {"降本": 1, "减重": 0},
     }
+    assert some(counts["rows_by_status"]) == {"unchecked": 4}
     assert sizes(labelpair.landscape("two.csv", prefix="功效")) == {"降本": 3, "减重": 1}
 
 
