@@ -5,8 +5,6 @@ import shlex
 import shutil
 from pathlib import Path
 
-import pytest
-
 import labelpair
 from paircore.io.read.tables import read_rows
 from tests.paircore.sheets import save
