@@ -9,9 +9,12 @@ from labelpair_recall.active_learning import uncertainty
 from labelpair_recall.active_learning.diversity import diverse_sample
 from labelpair_recall.model import Recall
 from labelpair_recall.scorers.base import rows_of
+from labelpair_recall.scorers.rules import RuleScorer
+from labelpair_recall.shortlist import answers
 from paircore.records import Record
 
 _ROWS_AT_ONCE = 512
+_AGAINST_RULES = 2.0
 
 
 @dataclass(frozen=True)
@@ -40,16 +43,26 @@ class Learner:
     def utility(self, pool: EncodedPool, strategy: uncertainty.Strategy) -> np.ndarray:
         fusion, scores = self.recall.fusion, self.recall.scores(pool.records, pool.encoded)
         probabilities = fusion.probabilities(scores)
-        if strategy == "committee":
-            neighbours = uncertainty.neighbour_probabilities(pool.embeddings, self.embeddings, self.targets)
-            members = [*uncertainty.lone_probabilities(fusion, scores), neighbours]
+        members = uncertainty.lone_probabilities(fusion, scores) if strategy == "committee" else []
+        if members and len(self.targets):
+            members += [uncertainty.neighbour_probabilities(pool.embeddings, self.embeddings, self.targets)]
+        if len(members) > 1:
             uncertain = uncertainty.disagreement(members, multi_label=fusion.multi_label)
         else:
             measure = uncertainty.entropy if strategy == "entropy" else uncertainty.least_confidence
             uncertain = measure(probabilities, multi_label=fusion.multi_label)
-        return np.maximum(uncertain, 0) * uncertainty.rare_label_weight(
-            probabilities, self.targets.sum(axis=0)
-        )
+        weight = uncertainty.rare_label_weight(probabilities, self.targets.sum(axis=0))
+        weight[self._against_rules(pool.records, probabilities)] *= _AGAINST_RULES
+        return np.maximum(uncertain, 0) * weight
+
+    def _against_rules(self, records: Sequence[Record], probabilities: np.ndarray) -> np.ndarray:
+        """A mask of the rows where the rules alone answer otherwise. A tag there shows which to trust."""
+        rules = next((each for each in self.recall.scorers if isinstance(each, RuleScorer)), None)
+        if rules is None:
+            return np.zeros(len(records), dtype=bool)
+        by_rules = rules.matcher.match(records).answers(self.recall.fusion.multi_label)
+        differs = by_rules != answers(probabilities, self.recall.threshold)
+        return differs[:, rules.matcher.can_match].any(axis=1)
 
 
 def pick(

@@ -1,10 +1,12 @@
 import json
 import random
 
+import numpy as np
 import pytest
 
 import labelpair
 from labelpair.workflows.evaluate.rule_quality import RuleQuality
+from labelpair_recall.active_learning.selection import EncodedPool, Learner
 from paircore.labels import Label, LabelSet
 from paircore.records import Record
 
@@ -81,6 +83,19 @@ def test_a_label_that_moves_under_a_heading_gains_its_rule():
     moved = labelpair.train(rows, labels=table, preset="fast").rename_label("gear", parent="air")
     fresh = labelpair.train(rows, labels=[*table[:3], {"id": "gear", "parent": "air"}], preset="fast")
     assert moved.predict(text)[0].candidates == fresh.predict(text)[0].candidates
+
+
+def test_a_row_is_worth_twice_as_much_where_the_rules_answer_otherwise(monkeypatch):
+    rows, model = records(), labelpair.train(records(), labels=TABLE, preset="fast")
+    learner = Learner(model._cascade.recall, model._cascade.labels.targets(rows), np.zeros((len(rows), 1)))
+    pool = EncodedPool(records(seed=1), None, np.zeros((len(rows), 1)))
+    favoured = learner.utility(pool, "entropy")
+    monkeypatch.setattr("labelpair_recall.active_learning.selection._AGAINST_RULES", 1)
+    factors = favoured / learner.utility(pool, "entropy")
+    by_kind = {
+        (record.text.split()[0], record.labels): own for record, own in zip(rows, factors, strict=True)
+    }
+    assert list(by_kind.values()) == [1, 2, 2, 1, 2]
 
 
 def test_evaluate_shows_them_and_never_takes_learnt_keywords_for_a_rule(cli, write_rows, tmp_path):

@@ -151,6 +151,15 @@ def test_a_balanced_model_encodes_each_text_once(suggest, model, model_folder, w
     assert [float(row["guess_score"]) for row in rows] == pytest.approx(scores, abs=0.01)
 
 
+@pytest.mark.parametrize("column", ["description", "keywords"])
+def test_a_committee_needs_no_training_rows(column):
+    model = labelpair.train(
+        labels=[{"id": name, column: words} for name, words in TOPICS.items()], preset="fast"
+    )
+    sheet = labelpair.suggest(POOL, model, count=8, strategy="committee")
+    assert sum(sheet["guess"] == sheet["text"].map(TRUTH)) >= 6
+
+
 def test_a_cold_start_covers_the_topics_and_repeats_itself(suggest, write_rows):
     rows, _ = suggest(write_rows(POOL), "-n", 4, "--preset", "fast")
     assert {TRUTH[row["text"]] for row in rows} == set(TOPICS)
