@@ -105,6 +105,7 @@ class ModelCard:
             "Recall": "n-grams"
             + f", and {card['backbone']}" * bool(card["backbone"])
             + ", the labels' rules or keywords" * ("rules" in card["scorers"])
+            + ", the words of the labels' names" * ("names" in card["scorers"])
             + ", patent codes" * ("codes" in card["scorers"])
             + self._further_scorers(),
             "Reranker": card["reranker"] or "none",
