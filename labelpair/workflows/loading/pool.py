@@ -30,6 +30,7 @@ def load_pool(
     progress: Progress,
     *,
     is_asked_for: bool = True,
+    has_untagged: bool = False,
 ) -> list[Record]:
     """The fresh texts, if they suit. A pool that the user did not ask for may have none, or many copies."""
     pool = fresh_texts(records, training_data)
@@ -38,10 +39,12 @@ def load_pool(
             f"None of the {len(records):,} unlabelled rows is new: each is empty, or has the text or the "
             "group of a labelled row. Give --unlabeled other texts, or leave it out."
         )
-    if pool:
-        progress.note(f"{len(pool):,} unlabelled texts.")
-    if len(pool) < len(records):
-        (progress.warn if is_asked_for else progress.note)(
+    if not pool:
+        return []
+    origin = ", with the untagged rows but no copies. --no-pool leaves those rows out" if has_untagged else ""
+    progress.note(f"{len(pool):,} unlabelled texts{origin}.")
+    if is_asked_for and len(pool) < len(records):
+        progress.warn(
             f"Left out {len(records) - len(pool):,} of the unlabelled rows, which are empty or repeated, "
             "or have the text or the group of a labelled row."
         )

@@ -13,7 +13,7 @@ from labelpair.workflows.loading.inferred_settings import (
 )
 from labelpair.workflows.loading.input_checks import filled_fields, paths_in, trained_columns
 from labelpair.workflows.loading.label_space import with_none_fits, without_label_codes
-from labelpair.workflows.loading.pool import MAX_POOL_ROWS, fresh_texts, load_pool, read_unlabelled
+from labelpair.workflows.loading.pool import MAX_POOL_ROWS, load_pool, read_unlabelled
 from labelpair.workflows.loading.training_files import TrainingFiles, with_export_columns
 from labelpair.workflows.loading.warm_start import WarmStart
 from labelpair.workflows.merging.files import AnnotatedFiles
@@ -170,19 +170,17 @@ def _with_dev_and_pool(
         )
         training_data = replace(training_data, records=records, dev=dev)
     training_data = replace(training_data, dev=checked_dev(training_data, settings, progress))
-    pool = [*untagged[: MAX_POOL_ROWS - len(given)], *given] if sources.pool_untagged else given
-    if untagged and sources.pool_untagged:
-        progress.note(
-            f"The {len(untagged):,} untagged rows serve as unlabelled texts. --no-pool leaves them out."
-        )
-    if sources.warm_start and not files.unlabeled:
-        pool = fresh_texts([*pool, *map(without_markup, read_pool(sources.warm_start.folder))], training_data)
-    if not (pool or files.unlabeled):
-        return training_data
-    is_asked_for = bool(files.unlabeled)
-    return replace(
-        training_data, pool=load_pool(pool, training_data, settings, progress, is_asked_for=is_asked_for)
+    untagged = untagged[: MAX_POOL_ROWS - len(given)] if sources.pool_untagged else []
+    stored = read_pool(sources.warm_start.folder) if sources.warm_start and not files.unlabeled else []
+    pool = load_pool(
+        [*untagged, *given, *map(without_markup, stored)],
+        training_data,
+        settings,
+        progress,
+        is_asked_for=bool(files.unlabeled),
+        has_untagged=bool(untagged),
     )
+    return replace(training_data, pool=pool)
 
 
 def _rows_and_labels(

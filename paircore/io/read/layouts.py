@@ -117,7 +117,8 @@ def _report_labels(
     elif labels.is_inferred and not labels.level and labels.names[0] in header.known_as("codes", ()):
         progress.warn(
             f"{header.source}: the labels are the whole codes in {names}. Cut them with --label-level, "
-            "or name a column of your own labels with --label-col."
+            "or name a column of your own labels with --label-col. Beside a table of your own labels in "
+            "--labels, the codes are no labels and the rows count as untagged."
         )
     elif labels.form == "levels":
         path = " under ".join(map(repr, reversed(labels.names)))
