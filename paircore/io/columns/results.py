@@ -1,7 +1,7 @@
 """The columns that `predict --keep-columns` adds to the user's own: for each facet, a set under a prefix."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from functools import lru_cache
 
 from paircore.errors import SettingsError
@@ -17,8 +17,8 @@ _NAMED = (
 _SUFFIXES = (*_NAMED.split(), *(f"level{number}" for number in range(1, 100)))
 _DEFAULT_SUFFIXES = {name_key(PREFIX + suffix): suffix for suffix in _SUFFIXES}
 _RESULT = re.compile(f"(.+)_({'|'.join(_SUFFIXES)})", re.IGNORECASE | re.DOTALL)
-_DISTINCTIVE = frozenset({"runner_up", "candidates", "correction", "first_in_family"})
-"""A user may well call columns of their own `tech_final` and `tech_level1`."""
+_DISTINCTIVE = frozenset({"runner_up", "candidates", "first_in_family"})
+"""A user may well call columns of their own `tech_final`, `tech_level1` or `manual_correction`."""
 
 
 class ResultColumns:
@@ -81,10 +81,13 @@ def _facets(names: tuple[str, ...]) -> tuple[ResultColumns, ...]:
         prefixes.setdefault(_key(prefix), prefix)
     facets = (ResultColumns(prefix).among(names) for prefix in prefixes.values())
     return tuple(
-        each
-        for each in facets
-        if each.has_prefix(DEFAULT_PREFIX) or (len(each.found) > 1 and each.found.keys() & _DISTINCTIVE)
+        each for each in facets if each.has_prefix(DEFAULT_PREFIX) or _are_results(each.found.keys())
     )
+
+
+def _are_results(suffixes: Set[str]) -> bool:
+    has_corrected_answers = "correction" in suffixes and not suffixes.isdisjoint({"labels", "final"})
+    return has_corrected_answers or (len(suffixes) > 1 and not suffixes.isdisjoint(_DISTINCTIVE))
 
 
 @lru_cache(maxsize=4096)
