@@ -26,6 +26,8 @@ _LEAST_PROBABILITY = 0.01
 _TOTAL_WEIGHT_OF_NAMES, _TOTAL_WEIGHT_OF_TEXTS = 25.0, 12.0
 _MANY_LABELS = 64
 """The fewer labels compete, the larger their scores. Below this, the weights shrink to keep them modest."""
+_CLEAR_LEAD, _CURVE = 1.4, [-50.0, -4.0, -2.0, 0.0, 0.8, 20.0]
+"""Past a lead of 1.4 × ln(labels), log odds rise at 0.4 of the rate, as fitted calibration curves do."""
 _LEAST_COVERAGE = 0.5
 """If the rules match less of a pool, most of the other rows have a label that they miss."""
 _MULTI_LABEL_RULE_WEIGHT = 14.0
@@ -126,7 +128,8 @@ def _prior_fusion(
 ) -> Fusion:
     weights = _shares(classes, of_texts) * (_TOTAL_WEIGHT_OF_TEXTS if of_texts else _TOTAL_WEIGHT_OF_NAMES)
     if not multi_label:
-        return Fusion((weights * min(labels / _MANY_LABELS, 1) ** 0.5).tolist(), 0.0, False)
+        weights *= min(labels / _MANY_LABELS, 1) ** 0.5
+        return Fusion(weights.tolist(), -_CLEAR_LEAD * float(np.log(labels)), False, _CURVE)
     priors = [each.zero_shot_prior for each in classes]
     midpoints = [each.midpoint_of_texts if of_texts else each.midpoint_of_names for each in priors]
     return Fusion(weights.tolist(), -float(weights @ midpoints), True)
