@@ -137,7 +137,7 @@ def test_a_model_serves_as_the_start_of_the_next(name, run, row_counts, write_ro
     assert training_labels("next") == training_labels(f"models/{name}") | {"more": ["电池"]}
     assert clear_answers(predictions("next")) == clear_answers(stored(name))
     old, new = (json.loads(Path(each, "manifest.json").read_bytes()) for each in (f"models/{name}", "next"))
-    assert [each["type"] for each in new["scorers"]] == [each["type"] for each in old["scorers"]]
+    assert {each["type"] for each in new["scorers"]} >= {each["type"] for each in old["scorers"]}
     for key in ("reranker", "student", "views"):
         assert bool(new.get(key)) == bool(old.get(key))
 

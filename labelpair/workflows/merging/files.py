@@ -77,7 +77,7 @@ def read_annotated(
         retired=model.retired if model else None,
     )
     resolved = [(cell, origin) for cell, (_, origin) in zip(cells, rows, strict=False)]
-    _warn_of_answers(resolved, progress)
+    _warn_of_answers(resolved, known, progress)
     if labels == "required":
         _check_corrections(resolved, known, progress)
     cells = with_ids_for_names(model.respelled(cells, progress, table) if model else cells, table)
@@ -132,7 +132,9 @@ def _source_names(data: Data) -> list[str]:
     return [hashlib.sha256(bytes(Path(Path(each).name))).hexdigest()[:12] for each in paths]
 
 
-def _warn_of_answers(rows: Sequence[tuple[Record, Origin]], progress: Progress) -> None:
+def _warn_of_answers(
+    rows: Sequence[tuple[Record, Origin]], known: Collection[str], progress: Progress
+) -> None:
     """Of slips in what people have typed after `suggest`."""
     if disputed := [record.id for record, origin in rows if origin.disputed]:
         progress.warn(
@@ -152,7 +154,9 @@ def _warn_of_answers(rows: Sequence[tuple[Record, Origin]], progress: Progress) 
             "drops such zeros when it saves a CSV file; put them back, or work in .xlsx."
         )
     if new := [
-        label for label, origin in first_source.items() if origin.suggested and origin.source > oldest
+        label
+        for label, origin in first_source.items()
+        if origin.suggested and origin.source > oldest and label not in known
     ]:
         progress.warn(f"The answers bring the new {list_labels(new)}. Check the spelling.")
 

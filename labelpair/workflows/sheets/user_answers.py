@@ -10,6 +10,7 @@ from labelpair.workflows.loading.input_checks import trained_columns
 from labelpair.workflows.loading.warm_start import WarmStart
 from labelpair.workflows.sheets.prefixes import label_words
 from labelpair.workflows.taxonomy.label_set import list_labels
+from paircascade.storage.save import read_dev_rows
 from paircore.errors import DataError
 from paircore.io.annotation.answers import read_answer
 from paircore.io.annotation.corrections import confirms, correction_in
@@ -42,7 +43,7 @@ class _InputAnswers:
     tags: list[_Labels | None] = field(default_factory=list)
     corrections: list[_Labels | None] = field(default_factory=list)
     learnt: list[int | None] = field(default_factory=list)
-    """Which of the model's training rows has the same text."""
+    """Which of the model's training or dev rows has the same text."""
 
 
 class UserAnswers:
@@ -55,11 +56,12 @@ class UserAnswers:
         self._keys = label_keys(label_words(model))
         self._inputs: dict[int, _InputAnswers] = {}
         self._written: dict[_Labels, _Labels] = {}
-        self._training_rows: dict[str, int | None] = {}
-        for place, row in enumerate(model.rows):
-            first = self._training_rows.setdefault(key := text_key(row.text), place)
-            if first is not None and set(model.rows[first].labels or ()) != set(row.labels or ()):
-                self._training_rows[key] = None
+        self._given = [*model.rows, *read_dev_rows(model.folder)]
+        self._places: dict[str, int | None] = {}
+        for place, row in enumerate(self._given):
+            first = self._places.setdefault(key := text_key(row.text), place)
+            if first is not None and set(self._given[first].labels or ()) != set(row.labels or ()):
+                self._places[key] = None
 
     def add(self, header: Header, batch: Sequence[Reading]) -> None:
         """The `header` has the rows of the batch, which are all from one input."""
@@ -74,7 +76,7 @@ class UserAnswers:
             text = reading.record.text
             own.tags.append(self._shared(_tag(own.tag_columns, row.cells) if text else None))
             own.corrections.append(self._shared(self._correction(row.cells, results)))
-            own.learnt.append(self._training_rows.get(text_key(text)) if text else None)
+            own.learnt.append(self._places.get(text_key(text)) if text else None)
 
     def resolved(self, progress: Progress) -> list[UserAnswer | None]:
         """One for each row."""
@@ -101,17 +103,17 @@ class UserAnswers:
     def _answers(
         self, own: _InputAnswers, meant: dict[_Labels | None, _Labels | None], progress: Progress
     ) -> Iterator[UserAnswer | None]:
-        has_tags = self._has_models_labels(own, meant, progress)
+        has_tags, histories = self._has_models_labels(own, meant, progress), self._model.history.rows
         for written, correction, place in zip(own.tags, own.corrections, own.learnt, strict=True):
             tag = meant[written] if has_tags else None
-            history = () if place is None else self._model.history.rows[place].annotations
+            history = histories[place].annotations if place is not None and place < len(histories) else ()
             if (corrected := meant[correction]) is not None:
                 yield UserAnswer(corrected, "correction")
             elif tag is not None and not _is_overruled(tag, history):
                 yield UserAnswer(tag, "tag")
             elif place is not None:
                 source = "correction" if _ends_in_correction(history) else "tag"
-                yield UserAnswer(self._model.rows[place].labels or (), source)
+                yield UserAnswer(self._given[place].labels or (), source)
             else:
                 yield None
 

@@ -110,7 +110,7 @@ class TaggedTable(OutputFormat):
 
     def tagged_row(self, output_row: OutputRow) -> dict[str, Any]:
         """A row of an earlier result gets new results, and keeps its correction."""
-        prediction, row, evidence, _ = output_row
+        prediction, row, evidence = output_row.prediction, dict(output_row.cells), output_row.evidence
         own, candidates = self.columns, prediction.candidates
         answer = in_table_order(prediction.labels, self.labels)
         paths = prediction.paths and sorted(prediction.paths, key=lambda path: answer.index(path[-1]))

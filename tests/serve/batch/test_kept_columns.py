@@ -64,7 +64,7 @@ def test_results_stand_beside_the_users_columns(keep, fast_folder, tmp_path):
     ]
     assert "Like example r" in sure["labelpair_evidence"]
     assert [row["labelpair_review"] for row in (sure, foreign, blank)] == ["no", "yes", "yes"]
-    assert (foreign["labelpair_labels"] in TOPICS, blank["labelpair_labels"]) == (True, "")
+    assert (foreign["labelpair_labels"], blank["labelpair_labels"]) == ("", "")
     assert foreign["labelpair_evidence"].startswith("No label seems to fit.")
 
 

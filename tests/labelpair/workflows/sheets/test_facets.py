@@ -224,9 +224,10 @@ def test_what_the_model_has_learnt_is_final_in_a_sheet_that_lacks_it(predict, ru
     predict("tech", "export.csv", "a.csv")
     run(f"train a.csv --from {models / 'tech'} -o first")
     type_in("a.csv", (0, "labelpair_correction", "农机"), (1, "labelpair_correction", "医疗"))
-    run("train a.csv --from first -o second")
+    save("dev.csv", [rows("export.csv")[2] | {"技术分支": "电池"}])
+    run("train a.csv --from first --dev dev.csv --no-pool -o second")
     predict(tmp_path / "second", "export.csv", "b.csv")
-    assert column("b.csv", "labelpair_final")[:2] == ["农机", "医疗"]
+    assert column("b.csv", "labelpair_final")[:3] == ["农机", "医疗", "电池"]
 
 
 def test_typing_over_the_final_answer_is_a_correction(predict, both):
