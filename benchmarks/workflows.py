@@ -27,7 +27,7 @@ from paircore.io.read.records import read_records
 from paircore.labels import NONE_FITS
 from paircore.metrics import CalibrationCurve
 from paircore.progress import SILENT
-from paircore.records import Record, as_read
+from paircore.records import Preprocessing, Record
 from paircore.settings.loading import load_settings
 
 DRAWS = {"fast": 20, "balanced": 3}
@@ -57,11 +57,9 @@ class Simulation:
             cascade = replace(load_cascade(model, "cpu", bulk=True), hierarchy=False)
             fitter = ThresholdFitter.read(model, cascade)
             aimed = [fitter.for_precision(cascade, target, "auto") for target in _TARGETS]
-            ungated = replace(fitter.with_review_flags(cascade), exit_margin=None)
-            full = ungated.score(tested, "auto")
-        lexical = cascade.recall.predict_lexical(cascade.as_read(tested))
+            full = fitter.with_review_flags(cascade).score(tested, "auto", every_stage=True)
         plain, *others = (
-            list(each.predictions(tested, each.as_auto(full, lexical, tested))) for each in (cascade, *aimed)
+            list(each.predictions(tested, each.gated(full, "auto"))) for each in (cascade, *aimed)
         )
         truths, curve = [list(record.labels or ()) for record in tested], CalibrationCurve()
         for each, truth in zip(plain, truths, strict=True):
@@ -83,17 +81,16 @@ class Simulation:
     def suggested(self, open_rows: Sequence[Record], seed: int) -> list[Record]:
         """Two rounds of `suggest` among rows whose tags are known."""
         tagged: list[Record] = []
-        extractor = self.trainer.extractor
+        extractor, settings = self.trainer.extractor, self.trainer.settings
+        preprocessing = Preprocessing(assignee=False, condensed=bool(settings.encoder.titles_first))
         for count in _ROUNDS:
-            records = as_read(_without(open_rows, tagged), with_assignee=False)
-            both = [*as_read(tagged, with_assignee=False), *records]
+            records = preprocessing(_without(open_rows, tagged))
+            both = [*preprocessing(tagged), *records]
             encoded = extractor.features(both, SILENT, 0) if extractor else None
             embeddings, known, learner = embed_texts(both, encoded, seed), len(tagged), None
             if tagged:
-                data = self.data(tagged).as_read(with_assignee=False)
-                stage = fit_recall_stage(
-                    data, np.zeros(known, bool), self.trainer.settings, extractor, SILENT
-                )
+                data = self.data(tagged).preprocessed(preprocessing)
+                stage = fit_recall_stage(data, np.zeros(known, bool), settings, extractor, SILENT)
                 recall = checked_stage(stage, data, extractor, SILENT).recall
                 learner = Learner(recall, data.labels.targets(tagged), embeddings[:known])
             pool = EncodedPool(records, None if encoded is None else encoded[known:], embeddings[known:])

@@ -1,7 +1,7 @@
-"""The cascade: n-grams, then all of recall, then the reranker, each only while the answer is uncertain."""
+"""The cascade: n-grams, the title, all of recall and the reranker, each only while in doubt."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
@@ -22,10 +22,11 @@ from paircore.errors import ModelError, SettingsError
 from paircore.labels import LabelSet
 from paircore.onnx.text_encoder import EncodedBatch, TextEncoder
 from paircore.predictions import Prediction
-from paircore.records import Record, as_read
+from paircore.records import Preprocessing, Record
 from pairgen.templates import render
 
 RerankMode = Literal["auto", "always", "never"]
+_AS_GIVEN = Preprocessing()
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,6 @@ class Cascade:
     recall: Recall
     encoder: TextEncoder | None
     rerank_stage: RerankStage | None
-    exit_margin: float | None = None
-    """The lead, in log odds, with which a row stops after the n-grams. `None` is never."""
     thresholds: AbstentionThresholds | None = None
     """For abstention and review flags. The multi-label threshold is `recall.threshold`."""
     hierarchy: bool = True
@@ -60,17 +59,14 @@ class Cascade:
     views: Sequence[View] = ()
     screen: TextScreen | None = None
     """Declines junk and foreign rows, whichever stage answered them."""
-    reads_assignee: bool = True
+    preprocessing: Preprocessing = _AS_GIVEN
+    """For those who call `recall` or the encoder. The cascade's own methods take records as they are."""
     checked: bool = True
     """If not, there were no held-out rows to calibrate it on, and every answer is marked for review."""
 
     @cached_property
     def parents(self) -> Parents | None:
         return Parents(self.labels) if self.hierarchy and self.labels.branches else None
-
-    def as_read(self, records: Sequence[Record]) -> list[Record]:
-        """For `recall` and the encoder. The cascade's own methods take records as they are."""
-        return as_read(records, self.reads_assignee)
 
     def check_mode(self, mode: str) -> None:
         if mode not in ("auto", "always", "never"):
@@ -79,30 +75,43 @@ class Cascade:
             self._require_rerank_stage()
 
     def score(
-        self, records: Sequence[Record], mode: RerankMode, advance: Callable[[int], None] = lambda _: None
+        self,
+        records: Sequence[Record],
+        mode: RerankMode,
+        advance: Callable[[int], None] = lambda _: None,
+        *,
+        every_stage: bool = False,
     ) -> Scores:
-        """Run the stages: the early exit, recall, the choice of candidates, and the reranker."""
-        scores, records = Scores.blank(len(records), len(self.labels)), self.as_read(records)
+        """Run the early exits, recall and the reranker. With `every_stage` no row exits, as `gated` needs."""
+        records, exits = self.preprocessing(records), self.recall.exits
+        scores = Scores.blank(len(records), len(self.labels), len(exits))
         pending = np.flatnonzero([bool(record.text) for record in records])
-        if len(pending) and self.exit_margin is not None and mode != "always":
-            self._exit_early(
-                scores, pending, *self._predict_lexical([records[row] for row in pending.tolist()])
-            )
-            pending = pending[~scores.early[pending]]
+        titles: dict[int, np.ndarray] = {}
         advance(len(records) - len(pending))
+        for at, early_exit in enumerate(exits):
+            if not (len(pending) and (every_stage or (early_exit.margin is not None and mode != "always"))):
+                continue
+            batch = [records[row] for row in pending.tolist()]
+            encoded = self.views[0].read(batch) if early_exit.reads_title else None
+            titles = {} if encoded is None else dict(zip(pending.tolist(), encoded, strict=True))
+            own, fusion = self.recall.scores(batch, encoded, early_exit.scorers), early_exit.fusion
+            scores.early[pending, at], scores.early_ood[pending, at] = (
+                fusion.probabilities(own),
+                fusion.ood_score(own),
+            )
+            if not every_stage:
+                pending = self._exit_early(scores, pending, at)
+                advance(len(batch) - len(pending))
 
         def fill_in(encoded_batch: EncodedBatch | None) -> int:
             rows = pending[encoded_batch.rows] if encoded_batch else pending
-            batch = [records[row] for row in rows.tolist()]
-            encoded = with_views(encoded_batch.features, self.views, batch) if encoded_batch else None
-            scorer_scores = self.recall.scores(batch, encoded)
-            scores.recalled[rows] = recalled = self.recall.fusion.probabilities(scorer_scores)
-            if self.thresholds and self.thresholds.ood_scorer and encoded is not None:
-                scores.ood_score[rows] = self.thresholds.ood_scorer(encoded)
-            elif self.thresholds:
-                scores.ood_score[rows] = self.recall.fusion.ood_score(scorer_scores)
-            scores.shortlisted[rows] = shortlisted = self.recall.shortlist(recalled)
-            reranked = self._to_rerank(recalled, shortlisted, mode)
+            batch, encoded = [records[row] for row in rows.tolist()], None
+            if encoded_batch and titles:
+                encoded = np.hstack([encoded_batch.features, [titles[row] for row in rows.tolist()]])
+            elif encoded_batch:
+                encoded = with_views(encoded_batch.features, self.views, batch)
+            self._recall(scores, rows, batch, encoded)
+            reranked = self._to_rerank(scores.recalled[rows], scores.shortlisted[rows], mode)
             if self.recall.self_influence and reranked.any():
                 reranked = reranked & ~self.recall.self_influence.known_to_reranker(batch)[:, None]
             scores.reranked[rows] = reranked
@@ -118,21 +127,18 @@ class Cascade:
             advance(fill_in(None))
         return scores
 
-    def as_auto(self, full: Scores, lexical_prediction: np.ndarray, records: Sequence[Record] = ()) -> Scores:
-        """`gated` for the mode `auto`. With thresholds, it needs the `records`."""
-        lexical_ood = self._predict_lexical(self.as_read(records))[1] if self.thresholds else full.ood_score
-        return self.gated(full, lexical_prediction, lexical_ood, "auto")
-
-    def gated(
-        self, full: Scores, lexical_prediction: np.ndarray, lexical_ood: np.ndarray, mode: RerankMode
-    ) -> Scores:
+    def gated(self, full: Scores, mode: RerankMode) -> Scores:
         """What `mode` gives, from what every stage gave for every row."""
-        own = Scores(*(getattr(full, field.name).copy() for field in fields(full)))
+        own, pending = full.select(np.arange(len(full.exit))), np.flatnonzero(full.recalled.any(axis=1))
         own.reranked[:] &= self._to_rerank(full.recalled, full.shortlisted, mode)
-        if mode != "always":
-            rows = np.flatnonzero(full.recalled.any(axis=1))
-            self._exit_early(own, rows, lexical_prediction[rows], lexical_ood[rows])
+        for at in range(len(self.recall.exits) * (mode != "always")):
+            pending = self._exit_early(own, pending, at)
         return own
+
+    def without_encoder(self, scores: Scores) -> np.ndarray:
+        """A mask of the rows that no transformer has read."""
+        is_last = all(each.reads == "words" for each in self.recall.scorers)
+        return np.array([*(not each.reads_title for each in self.recall.exits), is_last])[scores.exit]
 
     def probabilities(self, scores: Scores) -> np.ndarray:
         """Every label's final probability."""
@@ -154,7 +160,7 @@ class Cascade:
         if self.thresholds or self.parents:
             decision = decide(probabilities, scores.ood_score, threshold, self.parents, thresholds)
             answered = decision.labels
-        early = scores.early | (len(self.recall.scorers) == 1)
+        early = self.without_encoder(scores)
         stages = np.where(
             scores.reranked.any(axis=1), "rerank", np.where(early, "lexical", "recall")
         ).tolist()
@@ -176,26 +182,34 @@ class Cascade:
             raise ModelError("This model has no reranker. Train one with --preset balanced.")
         return self.rerank_stage
 
-    def _predict_lexical(self, records: Sequence[Record]) -> tuple[np.ndarray, np.ndarray]:
-        """The probabilities and the out-of-distribution scores, by n-grams alone."""
-        scorer_scores, fusion = self.recall.lexical_scores(records), self.recall.lexical_fusion
-        return fusion.probabilities(scorer_scores), fusion.ood_score(scorer_scores)
-
-    def _exit_early(
-        self, scores: Scores, rows: np.ndarray, lexical: np.ndarray, ood_score: np.ndarray
+    def _recall(
+        self, scores: Scores, rows: np.ndarray, records: Sequence[Record], encoded: np.ndarray | None
     ) -> None:
-        if self.exit_margin is None:
-            return
-        thresholds = self.thresholds or AbstentionThresholds()
-        confident = margins(lexical, self.recall.threshold) >= self.exit_margin
-        in_distribution = ood_score >= thresholds.lexical_ood
+        scorer_scores = self.recall.scores(records, encoded)
+        scores.recalled[rows] = recalled = self.recall.fusion.probabilities(scorer_scores)
+        scores.shortlisted[rows] = self.recall.shortlist(recalled)
+        if self.thresholds and self.thresholds.ood_scorer and encoded is not None:
+            scores.ood_score[rows] = self.thresholds.ood_scorer(encoded)
+        elif self.thresholds:
+            scores.ood_score[rows] = self.recall.fusion.ood_score(scorer_scores)
+
+    def _exit_early(self, scores: Scores, rows: np.ndarray, at: int) -> np.ndarray:
+        """Lets the confident rows stop at an exit, and returns the others."""
+        if (margin := self.recall.exits[at].margin) is None:
+            return rows
+        thresholds, early = self.thresholds or AbstentionThresholds(), scores.early[rows, at]
+        confident = margins(early, self.recall.threshold) >= margin
+        in_distribution = scores.early_ood[rows, at] >= (
+            thresholds.early_ood[at] if thresholds.early_ood else -np.inf
+        )
         if thresholds.support:  # No row is declined before the later stages have tried.
-            confident &= in_distribution & thresholds.passed(lexical, answers(lexical, self.recall.threshold))
-        rows, lexical = rows[confident], lexical[confident]
-        scores.early[rows], scores.reranked[rows] = True, False
-        scores.recalled[rows], scores.shortlisted[rows] = lexical, self.recall.shortlist(lexical)
-        # The n-grams' out-of-distribution score is on a scale of its own, so only its outcome is kept.
-        scores.ood_score[rows] = np.where(in_distribution[confident], np.inf, -np.inf)
+            confident &= in_distribution & thresholds.passed(early, answers(early, self.recall.threshold))
+        stopped, early = rows[confident], early[confident]
+        scores.exit[stopped], scores.reranked[stopped] = at, False
+        scores.recalled[stopped], scores.shortlisted[stopped] = early, self.recall.shortlist(early)
+        # An exit's out-of-distribution score is on a scale of its own, so only its outcome is kept.
+        scores.ood_score[stopped] = np.where(in_distribution[confident], np.inf, -np.inf)
+        return rows[~confident]
 
     def _to_rerank(self, recalled: np.ndarray, shortlisted: np.ndarray, mode: RerankMode) -> np.ndarray:
         """A mask of the candidates that go to the reranker."""

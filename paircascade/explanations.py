@@ -28,7 +28,7 @@ class Explainer:
         labels = cascade.labels
         self._matcher = RuleMatcher(labels)
         most = max(_EXAMPLES_SEARCHED // len(labels), _FEWEST_SEARCHED_A_LABEL)
-        rows = cascade.as_read(training_rows)
+        rows = cascade.preprocessing(training_rows)
         self._index = ExampleIndex(gather_examples(labels, rows, range(len(labels)), most, seed=0))
 
     def evidence(
@@ -38,7 +38,7 @@ class Explainer:
         labels, rerank_stage = self._cascade.labels, self._cascade.rerank_stage
         named = [candidate.label for candidate in prediction.candidates]
         columns = [self._column(label, scores.recalled[row]) for label in named]
-        nearest = self._index.nearest(self._cascade.as_read([record])[0], columns, _EXAMPLES_SHOWN)
+        nearest = self._index.nearest(self._cascade.preprocessing([record])[0], columns, _EXAMPLES_SHOWN)
         (matched,) = self._matcher.evidence([record], [columns])
         matches = rerank_stage.matcher.probabilities(scores.logits[row]).tolist() if rerank_stage else []
         return [
@@ -61,7 +61,7 @@ class Explainer:
             [self._column(best.label, recalled) for best in prediction.candidates[:1]]
             for prediction, recalled in zip(predictions, scores.recalled, strict=True)
         ]
-        by_row = self._index.cosines(self._cascade.as_read(records))
+        by_row = self._index.cosines(self._cascade.preprocessing(records))
         rows = zip(columns, self._matcher.evidence(records, columns), by_row, strict=True)
         for own, matched, cosines in rows:
             said = []

@@ -6,9 +6,11 @@ which would make it as noisy as the few rows that a later stage changes.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
+from labelpair_recall.early_exits import EarlyExit
 from labelpair_recall.fusion import Fusion
 from labelpair_recall.model import Recall
 from labelpair_recall.shortlist import answers, log_odds, margins
@@ -20,8 +22,8 @@ _MOST_ROWS = 5000
 _RERANK_MARGINS = np.arange(61) / 10
 _NEAR_TIE = 0.5
 """The lowest rerank margin unless `for_speed`: near ties are reranked even if held-out rows show no gain."""
-_QUANTILES = np.arange(1, 100) / 100
-_WORK_A_CANDIDATE = 0.15
+_QUANTILES = np.arange(1, 50) / 50
+_WORK_A_CANDIDATE, _WORK_A_TITLE = 0.15, 0.45
 """Where the encoder's pass over a text is 1."""
 
 
@@ -29,8 +31,7 @@ _WORK_A_CANDIDATE = 0.15
 class Gates:
     """The margins that decide whether a row goes on to the next stage."""
 
-    exit_margin: float | None
-    """The lead, in log odds, with which the lexical scorer's answer stands. `None` is never."""
+    exits: list[EarlyExit]
     rerank_margin: float | None
     """As in `RerankFusion`."""
 
@@ -49,45 +50,63 @@ def fit_gates(
 
     Only `for_speed` may a row exit early, or a near tie skip the reranker. `zero_shot` masks the labels.
     """
-    if not max_loss:  # A few held-out rows can't show that a gate loses nothing.
-        return Gates(None, None)
-    if rerank_fusion and not rerank_fusion.fused:  # It overrules recall, whose confidence then says nothing.
-        return Gates(None, None)
-    # N-grams hardly know a zero-shot label and would give its texts another, which no held-out row shows.
-    may_exit = for_speed and not (zero_shot.any() or recall.has_rules)
-    may_exit &= len(recall.scorers) > 1 and len(held_out.recall) >= _FEWEST_ROWS
-    leads, forgone = _exit_losses(held_out, targets, recall) if may_exit else (np.zeros(1), np.zeros(1))
-    exits = np.array([np.inf, *np.quantile(leads, _QUANTILES), 0.0] if may_exit else [np.inf])
-    stopped = leads >= exits[:, None]
+    closed = [replace(each, margin=None) for each in recall.exits]
+    # A few held-out rows can't show that a gate loses nothing. An unfused reranker overrules recall.
+    if not max_loss or (rerank_fusion and not rerank_fusion.fused):
+        return Gates(closed, None)
+    # Cheap scorers hardly know a zero-shot label and would give its texts another, unseen by held-out rows.
+    may_exit = for_speed and not zero_shot.any() and len(held_out.recall) >= _FEWEST_ROWS
+    exits, rows = closed * may_exit, slice(None, None, len(held_out.recall) // _MOST_ROWS + 1)
+    early = held_out.early_probabilities(exits, rows)
+    leads, forgone = _leads(early, recall), _exit_losses(held_out, rows, early, targets[rows], recall)
+    tried = list(product(*([np.inf, *np.quantile(each, _QUANTILES), 0.0] for each in leads.T)))
+    stops = np.array([_stops(leads, each) for each in tried])
+    work_by_stop = np.cumsum([*(_WORK_A_TITLE * each.reads_title for each in exits), 1])
     # Both are exit margins × rerank margins.
-    loss, work = (stopped @ forgone)[:, None], 1 - stopped.mean(axis=1, keepdims=True)
+    loss = forgone[np.arange(len(leads)), stops].sum(axis=1, keepdims=True)
+    work = work_by_stop[stops].sum(axis=1, keepdims=True) / max(len(leads), 1)
     rerank_margins: list[float | None] = [None]
-    if rerank_fusion and held_out.rerank and len(held_out.rerank.targets) >= _FEWEST_ROWS:
+    if rerank_fusion and (rerank := held_out.rerank) and len(rerank.targets) >= _FEWEST_ROWS:
         rerank_margins = [*_RERANK_MARGINS[(_RERANK_MARGINS >= _NEAR_TIE) | for_speed].tolist(), None]
-        losses, reranked = _rerank_losses(held_out.rerank, rerank_fusion, rerank_margins, recall.threshold)
-        stopped = margins(held_out.rerank.lexical, recall.threshold) >= exits[:, None]
+        losses, reranked = _rerank_losses(rerank, rerank_fusion, rerank_margins, recall.threshold)
+        own = (
+            held_out.early_probabilities(exits, rerank.rows) if len(rerank.rows) else rerank.early(len(exits))
+        )
+        own_leads = _leads(own, recall)
+        stopped = np.array([_stops(own_leads, each) < len(exits) for each in tried])
         # A row that stops early also forgoes the reranker, as it does with the lowest rerank margin.
         loss = loss + ~stopped @ losses + stopped @ losses[:, :1]
         work = work + _WORK_A_CANDIDATE * (~stopped @ reranked) / len(reranked)
     first, second = np.unravel_index(np.where(loss <= max_loss, work, np.inf).argmin(), work.shape)
-    return Gates(float(exits[first]) if first else None, rerank_margins[second])
+    for at, margin in enumerate(tried[first]):
+        closed[at] = replace(closed[at], margin=float(margin) if margin < np.inf else None)
+    return Gates(closed, rerank_margins[second])
+
+
+def _leads(early: np.ndarray, recall: Recall) -> np.ndarray:
+    """Rows × exits."""
+    return margins(early.reshape(-1, early.shape[2]), recall.threshold).reshape(early.shape[:2])
+
+
+def _stops(leads: np.ndarray, exit_margins: Sequence[float]) -> np.ndarray:
+    """The exit at which each row stops, or their number if it goes through all of recall."""
+    return np.column_stack([leads >= exit_margins, np.ones(len(leads), dtype=bool)]).argmax(axis=1)
 
 
 def _exit_losses(
-    held_out: HeldOutScores, targets: np.ndarray, recall: Recall
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's lead by n-grams alone, and what stopping there loses against recall."""
-    step = -(-len(held_out.recall) // _MOST_ROWS)
-    lexical_prediction = recall.lexical_fusion.probabilities(held_out.lexical[::step])
-    recalled = recall.fusion.probabilities(held_out.recall[::step])
+    held_out: HeldOutScores, rows: slice, early: np.ndarray, targets: np.ndarray, recall: Recall
+) -> np.ndarray:
+    """Rows × exits and one more: what stopping there loses against all of recall."""
+    recalled = recall.fusion.probabilities(held_out.recall[rows])
     truth, multi_label = recalled, recall.threshold is not None
-    if held_out.student is not None:
+    if held_out.student is not None and early.size:
         # A student knows things that recall does not, so recall's own probabilities would overrate the loss.
-        both = np.stack([log_odds(each, multi_label) for each in (recalled, lexical_prediction)], axis=-1)
-        truth = Fusion.fit(both, targets[::step], [0.5, 0.5], multi_label=multi_label).probabilities(both)
+        both = np.stack([log_odds(each, multi_label) for each in (recalled, early[:, 0])], axis=-1)
+        truth = Fusion.fit(both, targets, [0.5, 0.5], multi_label=multi_label).probabilities(both)
+    stages = (*early.swapaxes(0, 1), recalled)
+    losses = np.column_stack([_losses(truth, recalled, each, recall.threshold) for each in stages])
     # Its gains are on common labels and its losses on rare ones, so the one must not pay for the other.
-    losses = _losses(truth, recalled, lexical_prediction, recall.threshold).clip(min=0)
-    return margins(lexical_prediction, recall.threshold), losses / max(recalled.sum(), 1)
+    return losses.clip(min=0) / max(recalled.sum(), 1)
 
 
 def _rerank_losses(

@@ -14,12 +14,18 @@ _CHUNK_CHARACTERS = 4_000_000
 
 
 def score_in_chunks(
-    cascade: Cascade, records: Iterable[Record], mode: RerankMode, progress: Progress, total: int | None
+    cascade: Cascade,
+    records: Iterable[Record],
+    mode: RerankMode,
+    progress: Progress,
+    total: int | None,
+    *,
+    every_stage: bool = False,
 ) -> Iterator[tuple[list[Record], Scores]]:
     cascade.check_mode(mode)
     with progress.step("Labelling", total) as advance:
         for chunk in in_chunks(records):
-            yield chunk, cascade.score(chunk, mode, advance)
+            yield chunk, cascade.score(chunk, mode, advance, every_stage=every_stage)
 
 
 def predict_stream(

@@ -1,11 +1,12 @@
 """The scores of the cascade's stages, for new rows and for held-out ones, and the predictions from them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from itertools import compress
 
 import numpy as np
 
+from labelpair_recall.early_exits import EarlyExit
 from paircascade.abstention.decisions import Decision
 from paircore.labels import LabelSet
 from paircore.predictions import SCORE_DIGITS, Candidate, Doubt, Prediction, Stage
@@ -32,17 +33,24 @@ class Scores:
     shortlisted: np.ndarray
     reranked: np.ndarray
     """The candidates that the reranker scored, which are the only ones with `logits`."""
-    early: np.ndarray
-    """A mask of the rows that n-grams alone decided, and whose `recalled` comes from those."""
+    exit: np.ndarray
+    """The early exit that decided each row and gave its `recalled`, or -1."""
     ood_score: np.ndarray
     """Each row's out-of-distribution score, which is low for an outlier. Infinite where it is not known."""
+    early: np.ndarray
+    """Rows × exits × labels: the probabilities at each exit that the row has come to."""
+    early_ood: np.ndarray
+    """Rows × exits, each on a scale of its own."""
 
     @classmethod
-    def blank(cls, rows: int, labels: int) -> "Scores":
-        (recalled, logits), (shortlisted, reranked) = (
-            np.zeros((2, rows, labels), kind) for kind in (float, bool)
-        )
-        return cls(recalled, logits, shortlisted, reranked, np.zeros(rows, dtype=bool), np.full(rows, np.inf))
+    def blank(cls, rows: int, labels: int, exits: int) -> "Scores":
+        (recalled, logits), masks = (np.zeros((2, rows, labels), kind) for kind in (float, bool))
+        early = np.zeros((rows, exits, labels)), np.full((rows, exits), np.inf)
+        return cls(recalled, logits, masks[0], masks[1], np.full(rows, -1), np.full(rows, np.inf), *early)
+
+    def select(self, rows: np.ndarray) -> "Scores":
+        """A copy of these rows."""
+        return Scores(*(getattr(self, field.name)[rows] for field in fields(self)))
 
 
 @dataclass(frozen=True)
@@ -57,6 +65,10 @@ class RerankScores:
     recalled: np.ndarray
     shortlisted: np.ndarray
     logits: np.ndarray
+
+    def early(self, exits: int) -> np.ndarray:
+        """Rows × exits × labels, for rows with no other stored scores, whose model has one exit at most."""
+        return np.repeat(self.lexical[:, None], exits, axis=1)
 
 
 @dataclass(frozen=True)
@@ -73,8 +85,21 @@ class HeldOutScores:
 
     @property
     def lexical(self) -> np.ndarray:
-        """Those that the early exit goes by."""
+        """The student's, or else the lexical scorer's."""
         return self.recall[..., :1] if self.student is None else self.student
+
+    def with_student(self, rows: np.ndarray | slice) -> np.ndarray:
+        return np.dstack([each[rows] for each in (self.recall, self.student) if each is not None]).astype(
+            float
+        )
+
+    def early_probabilities(self, exits: Sequence[EarlyExit], rows: np.ndarray | slice) -> np.ndarray:
+        """Rows × exits × labels."""
+        scores = self.with_student(rows)
+        early = np.zeros((len(scores), len(exits), scores.shape[1]))
+        for at, each in enumerate(exits):
+            early[:, at] = each.fusion.probabilities(scores[..., each.scorers])
+        return early
 
     def arrays(self) -> dict[str, np.ndarray]:
         arrays = {"recall": self.recall.astype(np.float32)}

@@ -24,6 +24,8 @@ class Record:
     """How `suggest` chose the row, if it did. Only random rows are a fair sample of their export."""
     unread_assignee: str = ""
     """Where a model does not read the assignee, it is kept here for the user's rules."""
+    condensed: bool = False
+    """Whether the encoder reads only the gist of its abstract, and no assignee."""
 
     @property
     def text(self) -> str:
@@ -53,6 +55,13 @@ class Record:
         return replace(self, fields=title | {"assignee": self.assignee} | self.fields, unread_assignee="")
 
 
-def as_read(records: Iterable[Record], with_assignee: bool) -> list[Record]:
-    """The records as a model's scorers read them."""
-    return [record if with_assignee else record.without_assignee() for record in records]
+@dataclass(frozen=True)
+class Preprocessing:
+    """How a model's scorers read records."""
+
+    assignee: bool = True
+    condensed: bool = False
+
+    def __call__(self, records: Iterable[Record]) -> list[Record]:
+        own = (record if self.assignee else record.without_assignee() for record in records)
+        return [replace(record, condensed=True) if self.condensed else record for record in own]

@@ -8,6 +8,7 @@ from paircore.languages import to_simplified
 from paircore.records import Record
 from paircore.rules.parser import positive_terms
 from paircore.settings.schema import Language
+from pairgen.condensing import condensed
 
 _HAN = re.compile(r"[\u3400-\u9fff]")
 _LETTERS = re.compile(r"[^\W\d_\u3400-\u9fff]+")
@@ -21,7 +22,10 @@ _SAMPLE = 500
 def render(record: Record) -> str:
     """The fields as sentences. A tokenizer drops spaces, so they alone would not part Chinese fields."""
     stop = "。" if _HAN.search(record.title[:200]) else ". "
-    return stop.join(value for value in record.fields.values() if value)
+    fields = record.fields
+    if record.condensed and fields.get("title") and fields.get("abstract"):
+        fields = fields | {"assignee": "", "abstract": condensed(fields["abstract"], fields["title"])}
+    return stop.join(value for value in fields.values() if value)
 
 
 def detect_language(records: Sequence[Record]) -> Language:

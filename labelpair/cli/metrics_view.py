@@ -42,7 +42,7 @@ def show_report(report: dict[str, Any], labels: LabelSet, *, as_json: bool) -> N
     say(", ".join(f"recall@{depth} {share:.3f}" for depth, share in report["recall_at"].items()))
     say(
         f"{candidates['mean_count']:.1f} candidates a row hold {candidates['recall']:.1%} of the true "
-        f"labels; {report['share_early']:.1%} of the rows exit early and "
+        f"labels; {report['share_early'] + report['share_by_title']:.1%} of the rows exit early and "
         f"{report['share_reranked']:.1%} are reranked."
     )
     say(

@@ -14,6 +14,7 @@ from labelpair_recall.label_issues.confusable_labels import ConfusablePair, find
 from labelpair_recall.label_issues.ranking import LabelIssues, find_label_issues
 from labelpair_recall.training_set import TrainingSet
 from paircascade.training.data import TrainingData
+from paircascade.training.preprocessing import choose_preprocessing
 from paircascade.training.trainer import cascade_trainer
 from paircore.io.write.tables import write_named_rows
 from paircore.labels import spelt_out
@@ -122,7 +123,8 @@ class Audit:
 def audit_labels(sources: Sources, settings: Settings, device: str, progress: Progress) -> Audit:
     training_data, settings = load_training_data(sources, without_reranker(settings), progress)
     multi_label = settings.task == "multi"
-    training_set = TrainingSet.gather(training_data.records, training_data.labels, multi_label=multi_label)
+    records = choose_preprocessing(training_data, settings)(training_data.records)
+    training_set = TrainingSet.gather(records, training_data.labels, multi_label=multi_label)
     with cascade_trainer(training_data, settings, device, progress, portable=False) as trainer:
         encoded = trainer.extractor.features(training_set.records, progress) if trainer.extractor else None
     with progress.step("Checking each row against the others"):

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any
 
 import numpy as np
 
@@ -28,8 +27,6 @@ class ThresholdFitter:
     """Some of a model's held-out scores, to fit its thresholds on. The reranker scored only some rows."""
 
     full: Scores
-    lexical_prediction: np.ndarray
-    lexical_ood: np.ndarray
     targets: np.ndarray
     groups: np.ndarray
     fair: np.ndarray
@@ -58,7 +55,7 @@ class ThresholdFitter:
             order = np.random.default_rng(0).permutation(len(records))
             sample = order[np.argsort(~fair[order], kind="stable")][:_MOST_ROWS]
             rows = np.union1d(sample, rerank.rows if rerank else []).astype(int)
-        scorer_scores, lexical = stored.recall[rows].astype(float), stored.lexical[rows].astype(float)
+        scorer_scores, every = stored.recall[rows].astype(float), stored.with_student(rows)
         recalled, own = recall.fusion.probabilities(scorer_scores), [records[row] for row in rows.tolist()]
         ood_score, ood_scorer = recall.fusion.ood_score(scorer_scores), None
         encoders = [each for each in recall.scorers if isinstance(each, EncoderScorer)]
@@ -66,20 +63,22 @@ class ThresholdFitter:
             ood_scorer, ood_score = OutOfDistributionScore(encoders[0]), np.full(len(rows), np.inf)
             ood_score[rows < len(training)] = ood_scorer.held_out(rows[rows < len(training)])
         full = replace(
-            Scores.blank(*recalled.shape),
+            Scores.blank(*recalled.shape, len(recall.exits)),
             recalled=recalled,
             shortlisted=recall.shortlist(recalled),
             ood_score=ood_score,
+            early=stored.early_probabilities(recall.exits, rows),
         )
+        for at, each in enumerate(recall.exits):
+            full.early_ood[:, at] = each.fusion.ood_score(every[..., each.scorers])
         if rerank:
             place = np.full(len(records), -1)
             place[rerank.rows] = np.arange(len(rerank.rows))
             scored, places = place[rows] >= 0, place[rows][place[rows] >= 0]
             full.logits[scored], full.reranked[scored] = rerank.logits[places], rerank.shortlisted[places]
         fair = fair[rows] & ~_had_copies(own) if stored.fair is None else fair[rows]
-        fusion, unchecked = recall.lexical_fusion, ~labels.targets(records).any(axis=0)
-        by_ngrams = fusion.probabilities(lexical), fusion.ood_score(lexical)
-        held = cls(full, *by_ngrams, labels.targets(own), group_numbers(own), fair, unchecked, ood_scorer)
+        unchecked = ~labels.targets(records).any(axis=0)
+        held = cls(full, labels.targets(own), group_numbers(own), fair, unchecked, ood_scorer)
         has_more = is_sample and rerank and len(rerank.targets) > len(rerank.rows)
         return held._with_dev(rerank) if rerank and has_more else held
 
@@ -87,8 +86,8 @@ class ThresholdFitter:
         """The cascade, with its answers as they are and the uncertain ones marked."""
         thresholds = AbstentionThresholds(unchecked=self.unchecked)
         if cascade.recall.threshold is None:  # A multi-label model gives no label to a text that fits none.
-            ood, lexical_ood = ood_threshold(self.full.ood_score), ood_threshold(self.lexical_ood)
-            thresholds = replace(thresholds, ood=ood, lexical_ood=lexical_ood, ood_scorer=self.ood_scorer)
+            ood, early_ood = ood_threshold(self.full.ood_score), [*map(ood_threshold, self.full.early_ood.T)]
+            thresholds = replace(thresholds, ood=ood, early_ood=early_ood, ood_scorer=self.ood_scorer)
         return replace(cascade, thresholds=thresholds)
 
     def for_precision(self, cascade: Cascade, precision: float, mode: RerankMode) -> Cascade:
@@ -100,27 +99,30 @@ class ThresholdFitter:
             # The reranker overrules recall, so only the rows that it scored count.
             counted = counted & self.full.reranked.any(axis=1)
         held = _joined([self], counted)
-        thresholds = held._thresholds(replace(aimed, exit_margin=None), float(precision), mode)
-        if cascade.exit_margin is not None:  # The thresholds and the early exits depend on each other.
+        thresholds = held._thresholds(
+            replace(aimed, recall=replace(aimed.recall, exits=())), float(precision), mode
+        )
+        if any(
+            each.margin is not None for each in cascade.recall.exits
+        ):  # Exits and thresholds depend on each other.
             thresholds = held._thresholds(replace(aimed, thresholds=thresholds), float(precision), mode)
         assert thresholds.support
         support = replace(thresholds.support, unfair=int((~self.fair).sum()))
         return replace(aimed, thresholds=replace(thresholds, support=support))
 
     def _thresholds(self, cascade: Cascade, target: float, mode: RerankMode) -> AbstentionThresholds:
-        scores = cascade.gated(self.full, self.lexical_prediction, self.lexical_ood, mode)
+        scores = cascade.gated(self.full, mode)
         rules = cascade.recall.threshold, cascade.parents, cascade.thresholds or AbstentionThresholds()
         return fit_abstention_thresholds(
             cascade.probabilities(scores), scores.ood_score, self.targets, self.groups, *rules, target
         )
 
     def _with_dev(self, dev: RerankScores) -> "ThresholdFitter":
-        blank, reranked, rows = Scores.blank(*dev.recalled.shape), dev.shortlisted, len(dev.targets)
-        full = replace(
-            blank, recalled=dev.recalled, logits=dev.logits, shortlisted=reranked, reranked=reranked
-        )
+        (rows, labels), exits, reranked = dev.recalled.shape, self.full.early.shape[1], dev.shortlisted
+        full = replace(Scores.blank(rows, labels, exits), recalled=dev.recalled, early=dev.early(exits))
+        full = replace(full, logits=dev.logits, shortlisted=reranked, reranked=reranked)
         groups, fair = len(self.groups) + np.arange(rows), np.ones(rows, dtype=bool)
-        more = ThresholdFitter(full, dev.lexical, blank.ood_score, dev.targets, groups, fair, self.unchecked)
+        more = ThresholdFitter(full, dev.targets, groups, fair, self.unchecked)
         return _joined([self, more], slice(None))
 
 
@@ -136,9 +138,8 @@ def _joined(parts: Sequence[ThresholdFitter], rows: np.ndarray | slice) -> Thres
         return np.concatenate([getattr(each, name) for each in owners])[rows]
 
     full = Scores(*(join([each.full for each in parts], field.name) for field in fields(Scores)))
-    names = ("lexical_prediction", "lexical_ood", "targets", "groups", "fair")
-    others: dict[str, Any] = {name: join(parts, name) for name in names}
-    return replace(parts[0], full=full, **others)
+    targets, groups, fair = (join(parts, name) for name in ("targets", "groups", "fair"))
+    return replace(parts[0], full=full, targets=targets, groups=groups, fair=fair)
 
 
 def _had_copies(records: Sequence[Record]) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The confidence that an answer needs to stand without review."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import inf
 from typing import Any
@@ -43,8 +44,8 @@ class AbstentionThresholds:
     parents: float = DEFAULT_CONFIDENCE
     ood: float = -inf
     """With a lower out-of-distribution score, a text is unlike the training rows."""
-    lexical_ood: float = -inf
-    """The same for a row that exits early."""
+    early_ood: Sequence[float] = ()
+    """The same at each early exit."""
     ood_scorer: OutOfDistributionScore | None = None
     """What gives that score, if there is an encoder."""
     unchecked: np.ndarray | None = None

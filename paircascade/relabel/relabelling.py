@@ -94,7 +94,7 @@ class Relabelling:
         )
 
     def _refit(self, folder: Path) -> Manifest:
-        training_data = self._remapping.after.as_read(self.old.reads_assignee)
+        training_data = self._remapping.after.preprocessed(self.old.preprocessing)
         settings, records = self.settings, training_data.records
         reranker, rerank_scores = RerankerState.read(self.old), None
         source, nothing_held = FolderFeatures(self.old, self.device), np.zeros(len(records), dtype=bool)

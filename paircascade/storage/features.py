@@ -83,13 +83,16 @@ def reusable_features(
 def _stored_rows(folder: ModelFolder) -> list[tuple[Record, np.ndarray]]:
     if not has_encoder(folder):
         return []
-    training_set = TrainingSet.gather(read_training_rows(folder), read_labels(folder), multi_label=False)
+    records = folder.preprocessing(read_training_rows(folder))
+    training_set = TrainingSet.gather(records, read_labels(folder), multi_label=False)
     # Those of pseudo-labelled rows may follow the training set's.
     features = folder.arrays(f"{EncoderScorer.kind}.safetensors")["features"][: len(training_set.records)]
     rows = list(zip(training_set.records, features, strict=True))
     if POOL_FEATURES in folder.names:
-        rows += zip(read_pool(folder), folder.arrays(POOL_FEATURES)["features"], strict=True)
-    return rows if folder.reads_assignee else [(record.without_assignee(), own) for record, own in rows]
+        rows += zip(
+            folder.preprocessing(read_pool(folder)), folder.arrays(POOL_FEATURES)["features"], strict=True
+        )
+    return rows
 
 
 class FolderFeatures:

@@ -50,7 +50,7 @@ def load_cascade(
     # Only the encoder runs batches in worker threads.
     graphs = FolderGraphs(folder, chosen, precision, bulk=bulk and has_encoder)
     encoder = graphs.text_encoder(ENCODER_TEXT) if has_encoder else None
-    recall, exit_margin = read_recall(folder, partial(_view, graphs))
+    recall = read_recall(folder, partial(_view, graphs))
     if max_loss is not None:
         records = read_training_rows(folder)
         gates = fit_gates(
@@ -63,7 +63,7 @@ def load_cascade(
             # A profile may have examples that were only pseudo-labelled.
             zero_shot=read_labels(folder).without_examples(records),
         )
-        exit_margin, stored = gates.exit_margin, stored.gated(gates) if stored else None
+        recall, stored = replace(recall, exits=gates.exits), stored.gated(gates) if stored else None
     rerank_stage = None
     if stored:
         reranker = RERANKERS[stored.layout].load(graphs, stored.text_part, stored.candidate_tokens)
@@ -75,10 +75,9 @@ def load_cascade(
         recall,
         encoder,
         rerank_stage,
-        exit_margin,
         views=_views(graphs),
         screen=TextScreen.read(folder, read_labels(folder), multilingual=multilingual),
-        reads_assignee=folder.reads_assignee,
+        preprocessing=folder.preprocessing,
         checked=is_checked(folder),
     )
 

@@ -37,7 +37,8 @@ def write_rows(folder: Path, given: LabelSet, profiled: LabelSet, records: Seque
 def _write_records(path: Path, records: Sequence[Record]) -> None:
     with path.open("w", encoding="utf-8") as file:
         file.writelines(
-            json.dumps(asdict(each.with_assignee()), ensure_ascii=False) + "\n" for each in records
+            json.dumps(asdict(replace(each.with_assignee(), condensed=False)), ensure_ascii=False) + "\n"
+            for each in records
         )
 
 

@@ -4,6 +4,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import cast
 
+from labelpair_recall.model import fit_exits
 from labelpair_recall.storage import write_recall
 from paircascade.gates import fit_gates
 from paircascade.scores import HeldOutScores, RerankScores
@@ -38,22 +39,28 @@ def assemble(
     """Fit the gates, and write all but the graphs and the pool. Returns the manifest's entries."""
     labels, records = training_data.labels, training_data.records
     held_out = replace(stage.held_out, rerank=rerank_scores)
-    # A pool's higher bound on the loss pays for the early exit, which zero-shot labels rule out.
-    for_speed = bool(training_data.pool) and not training_data.zero_shot.any()
-    # Without a student, an early exit would skip further scorers on the word of plain n-grams.
-    for_speed &= bool(stage.recall.student) or len(stage.recall.scorers) == 1
+    recall, with_pool = stage.recall, bool(training_data.pool)
+    if records:
+        scores, training_set = (
+            held_out.with_student(slice(len(records))),
+            training_data.training_set(settings),
+        )
+        recall = replace(recall, exits=fit_exits(recall, scores, training_set, settings, balanced=with_pool))
+    # A higher bound on the loss is worth it only for an exit that knows more than plain n-grams.
+    for_speed = bool(recall.student) or any(each.reads_title for each in recall.exits)
+    for_speed = (for_speed or (with_pool and not recall.exits)) and not training_data.zero_shot.any()
     gates = fit_gates(
         HeldOutScores.from_arrays(held_out.arrays()),
         training_data.held_out_targets,
-        stage.recall,
+        recall,
         reranker.rerank_fusion if reranker else None,
-        settings.max_loss_for(with_pool=for_speed),
+        settings.max_loss_for(for_speed=for_speed),
         for_speed=for_speed,
         zero_shot=training_data.zero_shot,
     )
     write_rows(folder, labels, profiled, records)
     write_held_out(folder, held_out, training_data.dev)
-    entries = cast(Manifest, write_recall(folder, stage.recall, gates.exit_margin))
+    entries = cast(Manifest, write_recall(folder, replace(recall, exits=gates.exits)))
     entries["reranker"] = reranker.gated(gates).write(folder) if reranker else None
     if stage.report:
         entries["rounds"] = [asdict(each) for each in stage.report.rounds]

@@ -7,7 +7,7 @@ import numpy as np
 from labelpair_recall.semi_supervised.pool import most_rows
 from labelpair_recall.training_set import TrainingSet
 from paircore.labels import LabelSet
-from paircore.records import Record, as_read
+from paircore.records import Preprocessing, Record
 from paircore.settings.schema import Settings
 from paircore.splits import assign_folds, group_numbers, hold_out, text_key
 from paircore.store.history import History
@@ -43,9 +43,8 @@ class TrainingData:
         """Of the training rows and then the dev rows."""
         return self.labels.targets([*self.records, *self.dev])
 
-    def as_read(self, with_assignee: bool) -> "TrainingData":
-        parts = self.records, self.dev, self.unseen, self.pool
-        records, dev, unseen, pool = (as_read(each, with_assignee) for each in parts)
+    def preprocessed(self, preprocessing: Preprocessing) -> "TrainingData":
+        records, dev, unseen, pool = map(preprocessing, (self.records, self.dev, self.unseen, self.pool))
         return replace(self, records=records, dev=dev, unseen=unseen, pool=pool)
 
     @property

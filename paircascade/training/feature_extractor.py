@@ -30,6 +30,7 @@ from pairtrain.loop import training_device
 
 _SPECIAL_TOKENS_AND_PADDING = 8
 _MOST_DOCUMENT_TOKENS = 256
+_TITLE = ViewSettings(template="{title}", max_tokens=64)
 
 
 class TextTower:
@@ -92,7 +93,9 @@ class FeatureExtractor:
             cache = FeatureCache(render, lambda new, advance: text_side.encode([*map(render, new)], advance))
             self.caches.append((source, cache))
         self._views: list[View] = []
-        for number, view in enumerate(settings.views, 1):
+        for number, view in enumerate(
+            [_TITLE] if self.encoder and settings.encoder.titles_first else settings.views, 1
+        ):
             with progress.step(f"Exporting view {number}"):
                 self._add_view(f"{VIEW}-{number}", view, records)
 

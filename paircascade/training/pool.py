@@ -139,7 +139,7 @@ def learn_with_pool(
         training = SelfTraining(training_set, pool, encoded, settings)
     training.run(progress)
     if not training.helped:
-        progress.warn("No round with the unlabelled texts improved the held-out rows, so none was kept.")
+        progress.note("No round with the unlabelled texts improved the held-out rows, so none was kept.")
     with progress.step("Fitting recall"):
         recall, scores, influence = final_recall(training)
         student_scores = on_student = None

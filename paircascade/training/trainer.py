@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,10 +10,10 @@ import numpy as np
 
 from paircascade.storage.save import write_pool
 from paircascade.training.assembly import assemble, profile_labels
-from paircascade.training.assignee import assignee_helps
 from paircascade.training.data import TrainingData
 from paircascade.training.fingerprint import fingerprint
 from paircascade.training.pool import PoolReport, RecallStage
+from paircascade.training.preprocessing import choose_preprocessing
 from paircascade.training.recall_stage import checked_stage, fit_recall_stage, used_pool
 from paircore.extras import require_training
 from paircore.onnx.runtime import choose_device, onnx_runtime
@@ -48,13 +48,11 @@ class CascadeTrainer:
     ) -> PoolReport | None:
         """Train into an empty folder. `notes` go into the manifest, and unfinished work to `checkpoints`."""
         settings, extractor = self.settings, self.extractor
-        reads_assignee = assignee_helps(training_data, settings)
-        if not reads_assignee and any(each.assignee for each in training_data.samples):
+        preprocessing = choose_preprocessing(training_data, settings)
+        if not preprocessing.assignee and any(each.assignee for each in training_data.samples):
             self.progress.note("The assignee is not read, since no held-out rows show that it helps.")
-        training_data, notes = (
-            training_data.as_read(reads_assignee),
-            notes | {"reads_assignee": reads_assignee},
-        )
+        training_data = training_data.preprocessed(preprocessing)
+        notes = notes | {"preprocessing": asdict(preprocessing)}
         held = training_data.held_rows(settings)
         checkpoint = self._checkpoint(checkpoints, training_data)
         stage = self._recall_stage(folder, training_data, held, checkpoint)

@@ -18,6 +18,8 @@ from paircore.settings.schema import Settings
 Config = str | PathLike[str] | Mapping[str, Any]
 
 _DERIVED = {
+    "views": ("encoder.titles_first",),
+    "encoder.max_tokens": ("encoder.titles_first",),
     "task": ("rerank.loss",),
     "language": ("encoder.backbone", "encoder.prompt", "rerank.backbone", "rerank.layout"),
     "encoder.backbone": ("encoder.prompt", "rerank.backbone", "rerank.layout"),

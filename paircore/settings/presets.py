@@ -27,15 +27,21 @@ class BalancedPreset:
 
     defaults: ClassVar[Mapping[str, Any]] = {}
     """Values that replace the schema's."""
-    derived: tuple[str, ...] = ("encoder.enabled", "rerank.enabled", "views", "classifiers")
+    derived: tuple[str, ...] = (
+        "encoder.enabled",
+        "encoder.titles_first",
+        "rerank.enabled",
+        "views",
+        "classifiers",
+    )
     """The settings that a warm start under another preset does not inherit."""
     classifier: ClassifierSettings | None = None
     """The one that `choose` may add."""
     warm_up = True
 
-    def max_loss(self, *, with_pool: bool) -> float:
-        """Only a lexical scorer that has learnt from a pool saves enough time to be worth the larger loss."""
-        return 0.005 if with_pool else 0.0005
+    def max_loss(self, *, for_speed: bool) -> float:
+        """Only an exit by a student or by the title saves enough time to be worth the larger loss."""
+        return 0.003 if for_speed else 0.0005
 
     def rerank_folds(self, records: Sequence[Record], labels: LabelSet) -> int:
         """For a fused reranker that has no dev rows, and few enough rows to be weighed on them all."""
@@ -50,7 +56,14 @@ class BalancedPreset:
         whole_pool: bool,
     ) -> Settings:
         """Fill in what depends on the data. `whole_pool` is false if only a part of the pool will be used."""
-        return settings
+        encoder, has_others = settings.encoder, bool(settings.views or settings.classifiers)
+        if encoder.titles_first is None and encoder.enabled:
+            # Whoever sets how much is read, or adds views, wants no less than that.
+            is_free = not has_others and "max_tokens" not in encoder.model_fields_set
+            encoder = encoder.model_copy(
+                update={"titles_first": is_free and _mostly_titled(records or pool, "abstract")}
+            )
+        return settings.model_copy(update={"encoder": encoder})
 
 
 class FastPreset(BalancedPreset):
@@ -66,7 +79,7 @@ class BestPreset(BalancedPreset):
     classifier: ClassifierSettings = ClassifierSettings(head="prototype", tuned_layers=3, max_tokens=64)
     warm_up = False
 
-    def max_loss(self, *, with_pool: bool) -> float:
+    def max_loss(self, *, for_speed: bool) -> float:
         return 0
 
     def rerank_folds(self, records: Sequence[Record], labels: LabelSet) -> int:
@@ -89,7 +102,7 @@ class BestPreset(BalancedPreset):
         is_fixed = encoder.backbone or settings.rerank.backbone or "max_tokens" in encoder.model_fields_set
         if records and not (titled or is_fixed):
             chosen["encoder"] = encoder.model_copy(update={"max_tokens": _UNTITLED_TOKENS})
-        if encoder.enabled and "views" not in given:
+        if encoder.enabled and "views" not in given and not encoder.titles_first:
             chosen["views"] = self._views(settings, titled, has_rows=bool(records))
         # A classifier would water down what a pool says of prevalence.
         if "classifiers" not in given and not pool and self._suits_classifier(settings, records, labels):
@@ -137,7 +150,12 @@ def without_open_choices(settings: Settings) -> dict[str, Any]:
     return values
 
 
-def _mostly_titled(records: Sequence[Record]) -> bool:
-    """A title that is all of a text has been read already."""
-    titled = sum(bool(title := record.fields.get("title")) and title != record.text for record in records)
+def _mostly_titled(records: Sequence[Record], beside: str | None = None) -> bool:
+    """A title that is all of a text has been read already. `beside` is a field that they must have too."""
+    titled = sum(
+        bool(title := each.fields.get("title"))
+        and title != each.text
+        and bool(each.fields.get(beside or "title"))
+        for each in records
+    )
     return titled > len(records) / 2

@@ -74,6 +74,11 @@ class EncoderSettings(Section):
         ge=16,
         le=8192,
     )
+    titles_first: bool | None = setting(
+        None,
+        "Whether the title is read first, and then, only if in doubt, the gist of the abstract. Unset, it is "
+        "true for the preset `balanced` if most texts have both and `max_tokens` and `views` are not set.",
+    )
     sharpness: float = setting(1.0, "The *s* of the kernel exp(*s* (cosine - 1)).", gt=0, le=10)
     ridge: float = setting(0.15, "Regularisation of the solver.", ge=0.001)
 
@@ -179,7 +184,7 @@ class RerankSettings(Methods):
     max_loss: float | None = setting(
         None,
         "The expected accuracy that `auto` may give up for speed. `predict --max-loss` overrides it. Unset, "
-        "it is 0 for the preset `best`, 0.005 with `--unlabeled`, else 0.0005.",
+        "it is 0 for the preset `best`, 0.003 with a pool or titles first, else 0.0005.",
         ge=0,
         le=1,
     )
@@ -245,9 +250,9 @@ class Settings(Section):
     def preset_rules(self) -> BalancedPreset:
         return PRESETS[self.preset]
 
-    def max_loss_for(self, *, with_pool: bool) -> float:
+    def max_loss_for(self, *, for_speed: bool) -> float:
         given = self.rerank.max_loss
-        return self.preset_rules.max_loss(with_pool=with_pool) if given is None else given
+        return self.preset_rules.max_loss(for_speed=for_speed) if given is None else given
 
     @property
     def has_only_preset_classifier(self) -> bool:
@@ -265,4 +270,6 @@ class Settings(Section):
                 "`views` and `classifiers` build on the encoder, which the preset fast or "
                 "`encoder.enabled` has turned off"
             )
+        if self.encoder.titles_first and self.views:
+            raise ValueError("`views` can't be added to `encoder.titles_first`. Set that to false")
         return self

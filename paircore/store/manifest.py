@@ -36,8 +36,8 @@ class Manifest(TypedDict, total=False):
     columns: dict[str, Any]
     """The fields of `Columns`."""
     fields: list[str]
-    reads_assignee: bool
-    """Whether held-out rows showed that it helps. Where this is missing, it is read."""
+    preprocessing: dict[str, bool]
+    """The fields of `Preprocessing`."""
     label_counts: dict[str, int]
     settings: dict[str, Any]
     """The fields of `Settings`."""

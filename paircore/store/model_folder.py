@@ -12,6 +12,7 @@ import numpy as np
 from safetensors.numpy import load, load_file, save
 
 from paircore.errors import ModelError
+from paircore.records import Preprocessing
 from paircore.store.atomic import file_checksum, real_path, work_folder
 from paircore.store.manifest import Manifest
 
@@ -92,8 +93,8 @@ class ModelFolder:
         return self.manifest[_OWN_CHECKSUM]
 
     @property
-    def reads_assignee(self) -> bool:
-        return self.manifest.get("reads_assignee", True)
+    def preprocessing(self) -> Preprocessing:
+        return Preprocessing(**self.manifest.get("preprocessing", {}))
 
     def file(self, name: str) -> Path:
         try:

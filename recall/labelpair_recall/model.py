@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from labelpair_recall.early_exits import STUDENT_COLUMN, EarlyExit, exit_scorers
 from labelpair_recall.fusion import Fusion
 from labelpair_recall.scorers.base import Scorer, TrainableScorer
 from labelpair_recall.scorers.registry import applicable_scorers, stack_scores
@@ -34,21 +35,27 @@ class Recall:
     student: Scorer | None = None
     """Distilled from all the scorers. It takes the lexical one's place in the early exit."""
     self_influence: SelfInfluence | None = None
+    exits: Sequence[EarlyExit] = ()
 
     @property
     def has_rules(self) -> bool:
-        """If so, no row exits early: neither n-grams nor a student would know what its rules say."""
+        """If so it has no student, which would not know what the rules say."""
         return any(isinstance(each, RuleScorer) for each in self.scorers)
 
-    def scores(self, records: Sequence[Record], encoded: np.ndarray | None) -> np.ndarray:
-        """Rows × labels × scorers."""
-        scores = stack_scores([each.score(records, encoded) for each in self.scorers])
-        return self._left_out(scores, records, slice(len(self.scorers)))
+    def scores(
+        self, records: Sequence[Record], encoded: np.ndarray | None, columns: Sequence[int] = ()
+    ) -> np.ndarray:
+        """Rows × labels × scorers: all but the student, or those in `columns`."""
+        columns, scorers = (
+            [*(columns or range(len(self.scorers)))],
+            [*self.scorers, *filter(None, [self.student])],
+        )
+        scores = stack_scores([scorers[column].score(records, encoded) for column in columns])
+        return self.self_influence.removed_from(scores, records, columns) if self.self_influence else scores
 
     def lexical_scores(self, records: Sequence[Record]) -> np.ndarray:
         """Rows × labels × 1."""
-        scores = (self.student or self.scorers[0]).score(records, None)[..., None]
-        return self._left_out(scores, records, slice(-1, None) if self.student else slice(1))
+        return self.scores(records, None, [STUDENT_COLUMN if self.student else 0])
 
     def predict_lexical(self, records: Sequence[Record]) -> np.ndarray:
         """Every label's probability, from n-grams alone."""
@@ -56,9 +63,6 @@ class Recall:
 
     def probabilities(self, records: Sequence[Record], encoded: np.ndarray | None) -> np.ndarray:
         return self.fusion.probabilities(self.scores(records, encoded))
-
-    def _left_out(self, scores: np.ndarray, records: Sequence[Record], scorers: slice) -> np.ndarray:
-        return self.self_influence.removed_from(scores, records, scorers) if self.self_influence else scores
 
 
 def fit_recall(
@@ -101,6 +105,20 @@ def assemble_recall(
         lexical = lexical.with_calibration_curve(scores[..., :1], targets)
     shortlist = Shortlist.fit(fusion.probabilities(scores), targets, settings.recall, multi_label=multi_label)
     return Recall(scorers, fusion, lexical, shortlist, threshold)
+
+
+def fit_exits(
+    recall: Recall, scores: np.ndarray, training_set: TrainingSet, settings: Settings, *, balanced: bool
+) -> list[EarlyExit]:
+    """Their fusions, with no gates yet. The held-out `scores` end with any student's."""
+    rows, multi_label, exits = calibration_rows(training_set), training_set.multi_label, []
+    for columns, reads_title in exit_scorers(recall.scorers, bool(recall.student)):
+        own, targets, fusion = scores[rows][..., columns], training_set.targets[rows], recall.lexical_fusion
+        if len(columns) > 1:
+            fusion = calibrate(own, targets, multi_label, settings, balanced=balanced)[0]
+            fusion = fusion if multi_label else fusion.with_calibration_curve(own, targets)
+        exits.append(EarlyExit(columns, fusion, reads_title))
+    return exits
 
 
 def calibrate(

@@ -1,10 +1,11 @@
 """Recall in a model folder."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from labelpair_recall.early_exits import EarlyExit, exit_scorers
 from labelpair_recall.features.views import View
 from labelpair_recall.fusion import Fusion
 from labelpair_recall.model import Recall
@@ -24,7 +25,7 @@ REGISTERED_PREFIX = "scorer-"
 """Of the files of scorers that are not built in, so that none can overwrite another part of the model."""
 
 
-def write_recall(folder: Path, recall: Recall, exit_margin: float | None) -> dict[str, Any]:
+def write_recall(folder: Path, recall: Recall) -> dict[str, Any]:
     """Returns the manifest's entries."""
 
     def write(scorer: Scorer) -> dict[str, Any]:
@@ -38,7 +39,10 @@ def write_recall(folder: Path, recall: Recall, exit_margin: float | None) -> dic
     if recall.self_influence:
         write_arrays(folder / SELF_INFLUENCE, recall.self_influence.arrays())
     parts = {name: asdict(getattr(recall, name)) for name in ("fusion", "lexical_fusion", "shortlist")}
-    write_json(folder / "recall.json", {**parts, "threshold": recall.threshold, "exit_margin": exit_margin})
+    write_json(
+        folder / "recall.json",
+        parts | {"threshold": recall.threshold, "exits": list(map(asdict, recall.exits))},
+    )
     return {"scorers": list(map(write, recall.scorers)), STUDENT: recall.student and write(recall.student)}
 
 
@@ -56,10 +60,8 @@ def check_versions(folder: ModelFolder) -> None:
             )
 
 
-def read_recall(
-    folder: ModelFolder, load_view: Callable[[dict[str, Any]], View]
-) -> tuple[Recall, float | None]:
-    """Also gives the early exit's margin. `load_view` is for scorers that have a graph of their own."""
+def read_recall(folder: ModelFolder, load_view: Callable[[dict[str, Any]], View]) -> Recall:
+    """`load_view` is for scorers that have a graph of their own."""
 
     def state(kind: str) -> State:
         return folder.json(f"{_stem(kind)}.json"), folder.arrays(f"{_stem(kind)}.safetensors")
@@ -80,7 +82,12 @@ def read_recall(
         Student.restore(*state(STUDENT)) if folder.manifest["student"] else None,
         SelfInfluence.from_arrays(folder.arrays(SELF_INFLUENCE)) if SELF_INFLUENCE in folder.names else None,
     )
-    return recall, values["exit_margin"]
+    if "exits" in values:
+        exits = [EarlyExit(**each | {"fusion": Fusion(**each["fusion"])}) for each in values["exits"]]
+    else:  # Version 0.1.0 stored just the margin of its one exit.
+        first = exit_scorers(recall.scorers, bool(recall.student))
+        exits = [EarlyExit(own, recall.lexical_fusion, margin=values["exit_margin"]) for own, _ in first]
+    return replace(recall, exits=exits)
 
 
 def _stem(kind: str) -> str:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
+from labelpair_recall.early_exits import STUDENT_COLUMN, EarlyExit
 from labelpair_recall.fusion import Fusion
 from labelpair_recall.model import Recall
 from labelpair_recall.shortlist import Shortlist, answers, margins
@@ -16,11 +17,11 @@ HELD, ROWS = slice(1000), 20_000
 NO_ZERO_SHOT = np.zeros(6, dtype=bool)
 
 
-def two_scorers(threshold=None):
+def two_scorers(threshold=None, first=0):
     multi = threshold is not None
-    return Recall(
-        [None, None], Fusion([1, 1], 0, multi), Fusion([1], 0, multi), Shortlist(0, 2, 6), threshold
-    )
+    lexical = Fusion([1], 0, multi)
+    fusions, exits = (Fusion([1, 1], 0, multi), lexical), [EarlyExit([first], lexical)]
+    return Recall([None, None], *fusions, Shortlist(0, 2, 6), threshold, exits=exits)
 
 
 def draw(threshold=None, useful=True):
@@ -46,7 +47,7 @@ def with_reranker(known, hidden, targets):
     rerank_fusion = fit_rerank_fusion(
         recalled, shortlisted, rerank.logits, rerank.targets, np.ones(6), None, RerankSettings()
     )
-    return HeldOutScores(np.stack([known, 0 * known], axis=-1)[-3000:], rerank=rerank), rerank_fusion
+    return HeldOutScores(np.stack([known, 0 * known], axis=-1)[:3000], rerank=rerank), rerank_fusion
 
 
 def test_a_margin_is_the_way_to_another_answer():
@@ -66,7 +67,7 @@ def test_the_early_exit_spends_its_loss_and_no_more_on_new_rows(threshold, max_l
         recall.fusion.probabilities(scorer_scores),
     )
     gated = np.where(
-        margins(lexical_prediction, threshold)[:, None] >= gates.exit_margin, lexical_prediction, full
+        margins(lexical_prediction, threshold)[:, None] >= gates.exits[0].margin, lexical_prediction, full
     )
 
     def micro_f1(probabilities):
@@ -80,15 +81,17 @@ def test_there_is_no_gate_unasked_or_on_too_few_rows():
     *scores, targets = draw()
     for rows, asked_for in ((ROWS, False), (29, True)):
         held = HeldOutScores(np.stack(scores, axis=-1)[:rows])
-        assert gates_for(held, targets[:rows], two_scorers(), None, 0.1, asked_for) == Gates(None, None)
+        assert gates_for(held, targets[:rows], two_scorers(), None, 0.1, asked_for) == Gates(
+            two_scorers().exits, None
+        )
 
 
 def test_a_zero_shot_label_rules_out_the_early_exit_but_not_the_rerankers_gate():
     known, hidden, targets = draw()
     held, rerank_fusion = with_reranker(known, hidden, targets)
-    arguments = held, targets[-3000:], two_scorers(), rerank_fusion, 1
-    assert gates_for(*arguments).exit_margin == 0
-    assert gates_for(*arguments, zero_shot=np.arange(6) == 5) == Gates(None, 0)
+    arguments = held, targets[:3000], two_scorers(), rerank_fusion, 1
+    assert gates_for(*arguments).exits[0].margin == 0
+    assert gates_for(*arguments, zero_shot=np.arange(6) == 5) == Gates(two_scorers().exits, 0)
 
 
 @pytest.mark.parametrize("threshold", [None, 0.5])
@@ -98,7 +101,7 @@ def test_a_student_that_knows_other_things_than_recall_is_charged_only_where_it_
     rng = np.random.default_rng(2)
     targets = rng.random(truth.shape) < truth if threshold else rng.multinomial(1, truth).astype(bool)
     held = HeldOutScores(np.stack([one, 0 * one], axis=-1), other[..., None])
-    recall = two_scorers(threshold)
+    recall = two_scorers(threshold, STUDENT_COLUMN)
     gates = gates_for(held, targets, recall, None, 0.01)
     recalled, lexical_prediction = (
         recall.fusion.probabilities(held.recall),
@@ -108,7 +111,7 @@ def test_a_student_that_knows_other_things_than_recall_is_charged_only_where_it_
         (truth - (threshold or 0))
         * (1.0 * answers(recalled, threshold) - answers(lexical_prediction, threshold))
     ).sum(axis=1)
-    stopped = margins(lexical_prediction, threshold) >= gates.exit_margin
+    stopped = margins(lexical_prediction, threshold) >= gates.exits[0].margin
     assert lost[stopped].clip(min=0).sum() / targets.sum() == pytest.approx(0.01, abs=0.002)
 
 
@@ -117,7 +120,7 @@ def test_the_rerankers_gate_skips_what_it_can_and_loses_little_on_new_rows(usefu
     known, hidden, targets = draw(useful=useful)
     recalled, shortlisted = softmax(known, axis=1), np.ones(known.shape, dtype=bool)
     held, rerank_fusion = with_reranker(known, hidden, targets)
-    gates = gates_for(held, targets[-3000:], two_scorers(), rerank_fusion, 0.0005, for_speed=False)
+    gates = gates_for(held, targets[:3000], two_scorers(), rerank_fusion, 0.0005, for_speed=False)
     asked = replace(rerank_fusion, rerank_margin=gates.rerank_margin).within_margin(
         recalled, shortlisted, None
     )
@@ -135,15 +138,40 @@ def test_an_early_exit_pays_for_the_reranker_that_it_skips(max_loss):
     known, hidden, targets = draw()
     recalled, shortlisted = softmax(known, axis=1), np.ones(known.shape, dtype=bool)
     held, rerank_fusion = with_reranker(known, hidden, targets)
-    gates = gates_for(held, targets[-3000:], two_scorers(), rerank_fusion, max_loss)
+    gates = gates_for(held, targets[:3000], two_scorers(), rerank_fusion, max_loss)
     asked = replace(rerank_fusion, rerank_margin=gates.rerank_margin).within_margin(
         recalled, shortlisted, None
     )
-    asked[margins(recalled, None) >= (np.inf if gates.exit_margin is None else gates.exit_margin)] = False
+    asked[margins(recalled, None) >= (np.inf if gates.exits[0].margin is None else gates.exits[0].margin)] = (
+        False
+    )
     auto, always = (
         targets[answers(rerank_fusion.probabilities(recalled, mask, hidden), None)].mean()
         for mask in (asked, shortlisted)
     )
     assert always - auto < max_loss * 1.25 + 0.002
-    assert (gates.exit_margin is None) == (max_loss == 0)
+    assert (gates.exits[0].margin is None) == (max_loss == 0)
     assert max_loss or asked.all()
+
+
+@pytest.mark.parametrize("max_loss", [0.005, 0.02])
+def test_two_exits_share_the_loss_and_save_more_than_either(max_loss):
+    rng = np.random.default_rng(0)
+    scores = rng.normal(size=(ROWS, 6, 3)) * [3, 1.5, 1]
+    targets = rng.multinomial(1, softmax(scores.sum(axis=-1), axis=1)).astype(bool)
+    exits = [EarlyExit([0], Fusion([0.7], 0, False)), EarlyExit([0, 1], Fusion([1, 1], 0, False), True)]
+
+    def work_and_loss(own):
+        recall = replace(two_scorers(), fusion=Fusion([1, 1, 1], 0, False), exits=own)
+        gated, work = (full := recall.fusion.probabilities(scores)), np.full(ROWS, 1.45)
+        for each in gates_for(HeldOutScores(scores[:4000]), targets[:4000], recall, None, max_loss).exits[
+            ::-1
+        ]:
+            early = each.fusion.probabilities(scores[..., each.scorers])
+            stops = margins(early, None) >= (np.inf if each.margin is None else each.margin)
+            gated, work[stops] = np.where(stops[:, None], early, gated), 0.45 * each.reads_title
+        return work.mean(), targets[answers(full, None)].mean() - targets[answers(gated, None)].mean()
+
+    work, loss = work_and_loss(exits)
+    assert loss == pytest.approx(max_loss, abs=0.003, rel=0.25)
+    assert work < min(work_and_loss([each])[0] for each in exits)

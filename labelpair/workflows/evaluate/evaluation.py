@@ -58,10 +58,11 @@ class Evaluation:
         """Yield what `auto` predicts. Every row is reranked, so that one pass measures all the modes."""
         self._start(cascade)
         mode: RerankMode = "always" if cascade.rerank_stage else "never"
-        ungated = replace(cascade, exit_margin=None)
-        for chunk, always in score_in_chunks(ungated, records, mode, progress, len(records)):
+        for chunk, always in score_in_chunks(
+            cascade, records, mode, progress, len(records), every_stage=True
+        ):
             yield from self._count(
-                cascade, chunk, always, cascade.recall.predict_lexical(cascade.as_read(chunk))
+                cascade, chunk, always, cascade.recall.predict_lexical(cascade.preprocessing(chunk))
             )
 
     def report(self) -> dict[str, Any]:
@@ -83,6 +84,7 @@ class Evaluation:
             stages, report["rules"] = {"rules": quality.baseline()} | stages, quality.by_label()
         return report | {
             "share_early": ratio(totals["early"], auto.rows),
+            "share_by_title": ratio(totals["by_title"], auto.rows),
             "share_reranked": ratio(totals["reranked"], auto.rows),
             "stages": {stage: tally.summary() for stage, tally in stages.items()},
             "recall_at": {
@@ -111,16 +113,19 @@ class Evaluation:
         self, cascade: Cascade, chunk: Sequence[Record], always: Scores, lexical_prediction: np.ndarray
     ) -> Iterator[Prediction]:
         plain = replace(cascade, thresholds=None, hierarchy=False)
-        auto = plain.as_auto(always, lexical_prediction)
+        auto = plain.gated(always, "auto")
         stages = {"lexical": lexical_prediction, "recall": always.recalled}
         if cascade.rerank_stage:
             stages["rerank"] = cascade.probabilities(always)
         self._count_answers(cascade, chunk, stages)
         self._count_candidates(cascade, chunk, always)
-        self._totals.update(early=int(auto.early.sum()), reranked=int(auto.reranked.any(axis=1).sum()))
-        given = cascade.predictions(
-            chunk, cascade.as_auto(always, lexical_prediction, chunk) if cascade.thresholds else auto
+        exited, cheap = auto.exit >= 0, cascade.without_encoder(auto)
+        self._totals.update(
+            early=int((exited & cheap).sum()),
+            by_title=int((exited & ~cheap).sum()),
+            reranked=int(auto.reranked.any(axis=1).sum()),
         )
+        given = cascade.predictions(chunk, cascade.gated(always, "auto") if cascade.thresholds else auto)
         for record, top, prediction in zip(chunk, plain.predictions(chunk, auto), given, strict=True):
             self.scorecard.add(record, top)
             self._given.add(record, prediction, top)

@@ -1,7 +1,6 @@
 """Measuring a saved model on a file, without the rows that it learnt from."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from itertools import compress
 from typing import Any
 
@@ -14,7 +13,7 @@ from labelpair.workflows.taxonomy.label_set import list_labels
 from paircascade.abstention.precision import ThresholdFitter, report_precision
 from paircascade.cascade import Cascade
 from paircascade.scores import Scores
-from paircascade.storage.save import read_labels, read_training_rows
+from paircascade.storage.save import read_held_out, read_labels, read_training_rows
 from paircore.errors import DataError
 from paircore.io.columns.options import Columns
 from paircore.io.read.records import read_records
@@ -114,5 +113,5 @@ def _training_copies(
 
 def _held_out_scores(folder: ModelFolder, cascade: Cascade, rows: np.ndarray) -> tuple[Scores, np.ndarray]:
     """Every stage's, and the probabilities by n-grams alone. The reranker scored only some of the rows."""
-    held_out = ThresholdFitter.read(folder, cascade, rows=rows)
-    return replace(held_out.full, ood_score=np.full(len(rows), np.inf)), held_out.lexical_prediction
+    lexical = cascade.recall.lexical_fusion.probabilities(read_held_out(folder).lexical[rows])
+    return ThresholdFitter.read(folder, cascade, rows=rows).full, lexical

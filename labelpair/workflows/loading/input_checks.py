@@ -73,7 +73,9 @@ def filled_fields(records: Sequence[Record]) -> list[str]:
 def watch_fields(records: Iterator[Record], folder: ModelFolder, progress: Progress) -> Iterator[Record]:
     """The same records, after a warning if their fields or language are unlike those of training."""
     first = list(islice(records, _ROWS_WATCHED))
-    _warn_of_fields(first, folder.manifest["fields"], () if folder.reads_assignee else ["assignee"], progress)
+    _warn_of_fields(
+        first, folder.manifest["fields"], () if folder.preprocessing.assignee else ["assignee"], progress
+    )
     _warn_of_language(first, folder, progress)
     return chain(first, records)
 

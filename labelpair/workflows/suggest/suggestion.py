@@ -71,7 +71,7 @@ def _with_model(
         records = random_batch(records, request.count, seed, tagged_groups)
     cascade = load_cascade(folder, request.device, bulk=True)
     recall, encoded = cascade.recall, None
-    records, training = cascade.as_read(records), cascade.as_read(training)
+    records, training = cascade.preprocessing(records), cascade.preprocessing(training)
     if cascade.encoder:
         with progress.step("Reading the texts", len(records)) as advance:
             encoded = read_features(cascade.encoder, cascade.views, records, advance)

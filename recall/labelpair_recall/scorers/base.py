@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -49,6 +49,8 @@ class Scorer(ABC):
     """Its name in the registry and in a model's manifest."""
     version = 1
     """Of its state. A model that has a higher one is refused."""
+    reads: Literal["words", "title", "text"] = "text"
+    """What it needs: no encoder, the title's features, or anything. Early exits use the first two kinds."""
 
     @abstractmethod
     def score(self, records: Sequence[Record], encoded: np.ndarray | None) -> np.ndarray:
@@ -162,7 +164,7 @@ class RescaledScorer(Scorer):
 
     def __init__(self, scorer: Scorer, gains: np.ndarray, shifts: np.ndarray) -> None:
         self.scorer, self.gains, self.shifts = scorer, gains, shifts
-        self.kind, self.version = scorer.kind, scorer.version
+        self.kind, self.version, self.reads = scorer.kind, scorer.version, scorer.reads
 
     def score(self, records: Sequence[Record], encoded: np.ndarray | None) -> np.ndarray:
         return self.scorer.score(records, encoded) * self.gains + self.shifts

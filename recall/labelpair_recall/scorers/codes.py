@@ -56,6 +56,7 @@ class CodeScorer(LinearScorer):
     """Learns from the rows that have codes. It gives NaN for other rows, and for a label with no such row."""
 
     kind = "codes"
+    reads = "words"
     zero_shot_prior = ZeroShotPrior(0.05, 0.12, 0.25)
 
     features: CodeFeatures

@@ -24,6 +24,7 @@ class LexicalScorer(LinearScorer):
     """Ridge, a linear SVM or SGD on character n-gram TF-IDF. Every model has it."""
 
     kind = "lexical"
+    reads = "words"
     zero_shot_prior = ZeroShotPrior(0.2, 0.12, 0.25)
 
     features: LexicalFeatures

@@ -32,6 +32,7 @@ class NameScorer(BaseScorer):
     """
 
     kind = "names"
+    reads = "words"
 
     terms: list[str]
     weights: np.ndarray

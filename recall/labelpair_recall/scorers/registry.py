@@ -16,6 +16,7 @@ from labelpair_recall.scorers.lexical import LexicalScorer
 from labelpair_recall.scorers.names import NameScorer
 from labelpair_recall.scorers.rules import RuleScorer
 from labelpair_recall.scorers.student import Student
+from labelpair_recall.scorers.title import TitleScorer
 from labelpair_recall.training_set import TrainingSet
 from paircore.errors import SetupError
 from paircore.settings.schema import Settings
@@ -25,7 +26,8 @@ if TYPE_CHECKING:
 
 ENTRY_POINT_GROUP = "labelpair.scorers"
 BUILT_IN: dict[str, type[TrainableScorer]] = {
-    each.kind: each for each in (LexicalScorer, EncoderScorer, CodeScorer, NameScorer, RuleScorer)
+    each.kind: each
+    for each in (LexicalScorer, EncoderScorer, TitleScorer, CodeScorer, NameScorer, RuleScorer)
 }
 """The lexical scorer comes first, since the early exit reads the first column of scores."""
 

@@ -66,6 +66,7 @@ class RuleScorer(LinearScorer):
     """
 
     kind = "rules"
+    reads = "words"
     zero_shot_prior = ZeroShotPrior(1.0, NEUTRAL, NEUTRAL)
 
     labels: LabelSet

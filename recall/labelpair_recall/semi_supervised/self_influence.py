@@ -36,7 +36,7 @@ class SelfInfluence:
         left_out = ((scores - influence) * influence).sum(axis=1)
         return cls(CopyIndex.build(pool), influence.astype(np.float32), left_out, reranker)
 
-    def removed_from(self, scores: np.ndarray, records: Sequence[Record], scorers: slice) -> np.ndarray:
+    def removed_from(self, scores: np.ndarray, records: Sequence[Record], scorers: list[int]) -> np.ndarray:
         """A pool row gets its leave-one-group-out scores. A near copy loses as much as it has in excess."""
         found, scores = self.index.find(records), scores.astype(np.float64)
         rows, twins = found >= 0, found[found >= 0]

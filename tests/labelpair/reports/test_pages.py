@@ -108,7 +108,7 @@ def test_650_labels_with_long_names_are_all_there_on_a_short_page(tmp_path, visi
     for truth, guess in zip(labels.ids, random.Random(0).choices(labels.ids, k=650), strict=True):
         record = Record("9" * 300, {"text": "y" * 5000}, (truth,))
         scorecard.add(record, Prediction(record.id, [guess], [Candidate(guess, 0.5)], "recall"))
-    report = scorecard.report() | {"stages": {}, "share_early": 0}
+    report = scorecard.report() | {"stages": {}, "share_early": 0, "share_by_title": 0}
     with page_output(tmp_path / "many.html", []) as output:
         write_report(output, "many", report, scorecard)
     page = visit(tmp_path / "many.html")

@@ -99,16 +99,16 @@ def test_the_whole_cascade_in_every_mode(model, mode):
 
 def test_no_row_is_declined_at_the_first_gate(model_folder):
     folder = ModelFolder(model_folder)
-    hasty = replace(load_cascade(folder, "cpu"), exit_margin=0.0)
+    cascade = load_cascade(folder, "cpu")
+    exits = [replace(each, margin=0.0) for each in cascade.recall.exits]
+    hasty = replace(cascade, recall=replace(cascade.recall, exits=exits))
     records = list(read_records(single_label_rows(100, seed=1, noise=0.5)))
     aimed = ThresholdFitter.read(folder, hasty).for_precision(hasty, 0.9, "auto")
     predictions = list(aimed.predictions(records, aimed.score(records, "auto")))
     assert {(each.stage == "lexical", each.review) for each in predictions} >= {(True, False), (False, True)}
     assert not any(each.review for each in predictions if each.stage == "lexical")
-    always = replace(aimed, exit_margin=None).score(records, "always")
-    measured = aimed.predictions(
-        records, aimed.as_auto(always, aimed.recall.predict_lexical(records), records)
-    )
+    every_stage = aimed.score(records, "always", every_stage=True)
+    measured = aimed.predictions(records, aimed.gated(every_stage, "auto"))
     assert [(each.labels, each.stage) for each in measured] == [
         (each.labels, each.stage) for each in predictions
     ]

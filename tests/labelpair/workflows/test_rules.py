@@ -108,7 +108,7 @@ def test_a_rule_searches_the_assignee_of_a_model_that_does_not_read_it(table, ru
     write_rows([{"id": "x", "rule": "机翼 AND PA=波音"}, {"id": "y", "rule": "机翼 AND PA=空客"}], "l.jsonl")
     write_rows([{"title": "一种机翼", "assignee": name} for name in ("空客公司", "波音公司")])
     run("train --labels l.jsonl -o m --preset fast")
-    assert not ModelFolder(Path("m")).reads_assignee
+    assert not ModelFolder(Path("m")).preprocessing.assignee
     run("predict m rows.jsonl -o out.csv --keep-columns")
     found = [
         (row.cells["labelpair_labels"], row.cells["labelpair_evidence"].split("Rule: ")[1])

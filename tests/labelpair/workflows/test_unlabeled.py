@@ -172,7 +172,7 @@ def test_a_higher_loss_lets_more_rows_exit_early_and_those_meet_no_encoder(train
         stages = [each.stage for each in cascade.predictions(records, cascade.score(records, "auto"))]
         assert len(read) == len(records) - stages.count("lexical")
         shares[max_loss] = stages.count("lexical") / len(records)
-        assert not cascade.score(records, "always").early.any()
+        assert (cascade.score(records, "always").exit < 0).all()
     assert 0 == shares[0] < shares[0.005] == shares[None] <= shares[1] == 1
     assert shares[None] > 0.3
 

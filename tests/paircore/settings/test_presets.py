@@ -120,7 +120,9 @@ def test_a_model_has_both_views_and_no_early_exit(second, tmp_path):
     pool = [{"title": row["title"], "abstract": row["abstract"]} for row in patents(80, seed=4)]
     labelpair.train(patents(60), unlabeled=pool, preset="best", device="cpu").save(tmp_path / "model")
     assert views_in(tmp_path / "model") == [TITLE, ("{text}", second)]
-    assert load_cascade(ModelFolder(tmp_path / "model"), "cpu").exit_margin is None
+    assert all(
+        each.margin is None for each in load_cascade(ModelFolder(tmp_path / "model"), "cpu").recall.exits
+    )
     rows = patents(20, seed=8)
     found = labelpair.load(tmp_path / "model").predict(rows)
     assert [each.labels for each in found] == [[row["label"]] for row in rows]

@@ -1,4 +1,4 @@
-"""Whether a model reads the assignee.
+"""How a model reads its records, and above all whether it reads the assignee.
 
 Names share syllables, above all in transliteration, so one tagged patent can draw a whole country's into its
 label. That would be a false finding in a chart, and the field has to earn its place.
@@ -11,6 +11,7 @@ from labelpair_recall.model import calibrate, calibration_rows
 from labelpair_recall.solvers import kernel_ridge
 from labelpair_recall.training_set import TrainingSet
 from paircascade.training.data import TrainingData
+from paircore.records import Preprocessing
 from paircore.settings.schema import Settings
 
 _MOST_ROWS = 2000
@@ -18,7 +19,13 @@ _FEWEST_GROUPS = 20
 _STANDARD_ERRORS = 2.5
 
 
-def assignee_helps(training_data: TrainingData, settings: Settings) -> bool:
+def choose_preprocessing(training_data: TrainingData, settings: Settings) -> Preprocessing:
+    if training_data.pairs:  # Their texts are whole, and are matched with the rows by that.
+        return Preprocessing()
+    return Preprocessing(_assignee_helps(training_data, settings), bool(settings.encoder.titles_first))
+
+
+def _assignee_helps(training_data: TrainingData, settings: Settings) -> bool:
     """Whether it lowers the n-grams' held-out log loss beyond doubt."""
     order = np.random.default_rng(settings.seed).permutation(len(training_data.records))
     records = [training_data.records[row] for row in order[:_MOST_ROWS].tolist()]
