@@ -68,7 +68,9 @@ def decide(
         labels &= ~(given.any(axis=1, keepdims=True) if threshold is None else parents.under(given))
     only_parents = given.any(axis=1) & ~labels.any(axis=1)
     review = ~(in_distribution & (only_parents | thresholds.passed(probabilities, labels)))
-    no_label_fits = ~in_distribution | (review & ~labels.any(axis=1) & ~only_parents)
+    # Without a target, an empty answer is kept, and is merely unsure.
+    is_declined = review & bool(thresholds.support)
+    no_label_fits = ~in_distribution | (is_declined & ~labels.any(axis=1) & ~only_parents)
     unchecked = thresholds.is_unchecked(labels)
     if thresholds.support:
         labels[review], given[review] = False, False

@@ -13,21 +13,28 @@ _SAME_TEXT = 0.999
 class OutOfDistributionScore:
     """A k-nearest-neighbour score on the encoder's features. It is low for an outlier."""
 
-    def __init__(self, scorer: EncoderScorer) -> None:
+    def __init__(self, scorer: EncoderScorer, labelled: int) -> None:
+        """The scorer's first rows are the `labelled` ones, and pseudo-labelled ones may follow."""
         self._scorer = scorer
-        sample = np.random.default_rng(0).permutation(len(scorer.features))[:_MOST_ROWS]
-        self._rows = scorer.standardiser(scorer.features[sample].astype(np.float64))
+        self._sample = np.random.default_rng(0).permutation(len(scorer.features))[:_MOST_ROWS]
+        self._rows = scorer.standardiser(scorer.features[self._sample].astype(np.float64))
+        self._is_unlabelled = self._sample >= labelled
 
     def __call__(self, encoded: np.ndarray) -> np.ndarray:
-        """Each text's mean cosine with its nearest training rows."""
-        return _mean_of_highest(self._cosines(encoded))
+        """Each text's mean cosine with its nearest training rows. One from the pool is not near itself."""
+        cosines = self._cosines(encoded)
+        return _mean_of_highest(np.where((cosines >= _SAME_TEXT) & self._is_unlabelled, -1, cosines))
 
-    def held_out(self, rows: np.ndarray) -> np.ndarray:
-        """The same for some of the training rows, each without itself and its copies."""
+    def held_out(self, rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
+        """The same for some of the training rows, each without its copies and the others of its group."""
+        group_of = np.full(len(self._scorer.features), -1)
+        group_of[rows] = groups
         found = [np.zeros(0)]
         for start in range(0, len(rows), _ROWS_AT_ONCE):
-            cosines = self._cosines(self._scorer.features[rows[start : start + _ROWS_AT_ONCE]])
-            found.append(_mean_of_highest(np.where(cosines >= _SAME_TEXT, -1, cosines)))
+            own = rows[start : start + _ROWS_AT_ONCE]
+            cosines = self._cosines(self._scorer.features[own])
+            hidden = (cosines >= _SAME_TEXT) | (group_of[own, None] == group_of[self._sample])
+            found.append(_mean_of_highest(np.where(hidden, -1, cosines)))
         return np.concatenate(found)
 
     def _cosines(self, encoded: np.ndarray) -> np.ndarray:

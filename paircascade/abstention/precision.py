@@ -57,11 +57,12 @@ class ThresholdFitter:
             rows = np.union1d(sample, rerank.rows if rerank else []).astype(int)
         scorer_scores, every = stored.recall[rows].astype(float), stored.with_student(rows)
         recalled, own = recall.fusion.probabilities(scorer_scores), [records[row] for row in rows.tolist()]
-        ood_score, ood_scorer = recall.fusion.ood_score(scorer_scores), None
+        ood_score, ood_scorer, groups = recall.fusion.ood_score(scorer_scores), None, group_numbers(own)
         encoders = [each for each in recall.scorers if isinstance(each, EncoderScorer)]
         if encoders and recall.threshold is None:
-            ood_scorer, ood_score = OutOfDistributionScore(encoders[0]), np.full(len(rows), np.inf)
-            ood_score[rows < len(training)] = ood_scorer.held_out(rows[rows < len(training)])
+            ood_scorer, learnt = OutOfDistributionScore(encoders[0], len(training)), rows < len(training)
+            ood_score = np.full(len(rows), np.inf)
+            ood_score[learnt] = ood_scorer.held_out(rows[learnt], groups[learnt])
         full = replace(
             Scores.blank(*recalled.shape, len(recall.exits)),
             recalled=recalled,
@@ -78,7 +79,7 @@ class ThresholdFitter:
             full.logits[scored], full.reranked[scored] = rerank.logits[places], rerank.shortlisted[places]
         fair = fair[rows] & ~_had_copies(own) if stored.fair is None else fair[rows]
         unchecked = ~labels.targets(records).any(axis=0)
-        held = cls(full, labels.targets(own), group_numbers(own), fair, unchecked, ood_scorer)
+        held = cls(full, labels.targets(own), groups, fair, unchecked, ood_scorer)
         has_more = is_sample and rerank and len(rerank.targets) > len(rerank.rows)
         return held._with_dev(rerank) if rerank and has_more else held
 

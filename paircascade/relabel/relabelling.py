@@ -57,11 +57,9 @@ class Relabelling:
             check_versions(self.old)
             self._give_up_classifiers(in_place)
             parts = self._refit(folder)
-            stale |= {
-                name
-                for name in self.old.names
-                if name.startswith((CLASSIFIER, "student.", SELF_INFLUENCE, REGISTERED_PREFIX))
-            }
+            scorers = (f"{each['type']}." for each in self.old.manifest["scorers"])
+            refitted = (*scorers, CLASSIFIER, "student.", SELF_INFLUENCE, REGISTERED_PREFIX)
+            stale |= {name for name in self.old.names if name.startswith(refitted)}
         with self.progress.step("Writing the model"):
             for name in set(self.old.names) - stale - {path.name for path in folder.iterdir()}:
                 _carry(self.old.file(name), folder / name, link=in_place)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.stats import chisquare, mannwhitneyu
 
 from labelpair_recall.shortlist import answers
 from paircascade.abstention.thresholds import confidence
@@ -41,6 +40,8 @@ def fair_rows(
 
 def _are_easier(labelled: np.ndarray, pool: np.ndarray, threshold: float | None) -> bool:
     """As clear examples are, chosen from an export that also has vague rows and noise."""
+    from scipy.stats import mannwhitneyu
+
     ours, theirs = (confidence(each, answers(each, threshold)) for each in (labelled, pool))
     test = mannwhitneyu(ours, theirs, alternative="greater")
     return test.statistic > _MOST_AUC * len(ours) * len(theirs) and test.pvalue < _SIGNIFICANCE
@@ -48,6 +49,8 @@ def _are_easier(labelled: np.ndarray, pool: np.ndarray, threshold: float | None)
 
 def _are_a_quota(targets: np.ndarray, pool_answers: np.ndarray) -> bool:
     """The labels' counts are more even than chance would make them, and the pool's are not."""
+    from scipy.stats import chisquare
+
     counts, found = (each.sum(axis=0)[targets.any(axis=0)] for each in (targets, pool_answers))
     if len(counts) < 2 or not found.any() or chisquare(counts).pvalue < 1 - _SIGNIFICANCE:
         return False

@@ -1,0 +1,91 @@
+import random
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import labelpair
+from paircascade.storage.load import load_cascade
+from paircore.io.read.records import read_records
+from paircore.onnx.text_encoder import TextEncoder
+from paircore.store.model_folder import ModelFolder
+from tests.tiny import single_label_rows, text_about
+
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
+
+
+def patents(count, seed):
+    rng = random.Random(seed)
+    return [
+        {
+            "id": f"{seed}-{row['id']}",
+            "title": row["text"],
+            "abstract": text_about([row["label"]], rng, 0.6),
+            "label": row["label"],
+        }
+        for row in single_label_rows(count, seed, noise=0.6)
+    ]
+
+
+@pytest.fixture(scope="module", params=[False, True], ids=["alone", "pool"])
+def folder(request, backbone, tmp_path_factory):
+    path, pool = tmp_path_factory.mktemp("titles") / "model", patents(200, 1) if request.param else None
+    labelpair.train(patents(160, 0), unlabeled=pool, backbone=backbone, device="cpu").save(path)
+    return path
+
+
+def with_margins(folder, *exit_margins):
+    cascade = load_cascade(ModelFolder(folder), "cpu")
+    exits = [
+        replace(each, margin=margin) for each, margin in zip(cascade.recall.exits, exit_margins, strict=True)
+    ]
+    return replace(cascade, recall=replace(cascade.recall, exits=exits))
+
+
+def test_each_stage_reads_only_the_rows_that_are_still_in_doubt(folder, monkeypatch):
+    read, map_batches = [], TextEncoder.map_batches
+    monkeypatch.setattr(
+        TextEncoder,
+        "map_batches",
+        lambda self, rows, then: read.append(len(rows)) or map_batches(self, rows, then),
+    )
+    cascade, records = with_margins(folder, 3.0, 1.5), list(read_records(patents(120, 2)))
+    scores = cascade.score(records, "auto")
+    whole, by_ngrams, by_title = np.bincount(scores.exit + 1).tolist()
+    assert min(whole, by_ngrams, by_title) > 0
+    assert read == [whole + by_title, whole]
+    stages = np.array([each.stage for each in cascade.predictions(records, scores)])
+    assert ({*stages[scores.exit == 0]}, {*stages[scores.exit == 1]}) == ({"lexical"}, {"recall"})
+
+
+def test_a_row_gets_the_same_alone_in_a_batch_and_when_every_stage_runs(folder):
+    cascade, records = with_margins(folder, 3.0, 1.5), list(read_records(patents(30, 2) + patents(10, 1)))
+    records += read_records(
+        [{"title": "", "abstract": "锂电"}, {"title": "锂电", "abstract": ""}], labels="ignore"
+    )
+    together = list(cascade.predictions(records, cascade.score(records, "auto")))
+    assert together == [next(cascade.predictions([each], cascade.score([each], "auto"))) for each in records]
+    every_stage = cascade.score(records, "always", every_stage=True)
+    assert together == list(cascade.predictions(records, cascade.gated(every_stage, "auto")))
+
+
+def test_no_loss_means_no_exit_and_a_change_of_labels_keeps_the_stages(folder, tmp_path):
+    rows = patents(60, 2)
+    assert "lexical" not in {each.stage for each in labelpair.load(folder, max_loss=0).predict(rows)}
+    model = labelpair.load(folder, device="cpu")
+    model.merge_labels(["电池", "通信"], into="电池")
+    model.save(tmp_path / "merged")
+    assert [
+        each.reads_title for each in load_cascade(ModelFolder(tmp_path / "merged"), "cpu").recall.exits
+    ] == [False, True]
+    right = [
+        each.labels == [row["label"].replace("通信", "电池")]
+        for each, row in zip(model.predict(rows), rows, strict=True)
+    ]
+    assert np.mean(right) > 0.7
+
+
+def test_a_query_is_read_whole(folder):
+    start, model = "的" * 70, labelpair.load(folder, device="cpu")
+    one, other = (model.rerank(start + end, ["电池"])[0].score for end in ("锂" * 30, "耕" * 30))
+    assert one != other
