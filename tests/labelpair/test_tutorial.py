@@ -57,4 +57,5 @@ def test_the_tutorial_does_what_it_says(cli, tmp_path, monkeypatch):
         each["families"] for name, each in technologies.items() if name.count(" > ") == 1 and "(" not in name
     ]
     assert len(sizes) == 6 and all(15 <= size <= 20 for size in sizes)
-    assert "技术功效矩阵" in Path("landscape.html").read_text(encoding="utf-8")
+    page = Path("landscape.html").read_text(encoding="utf-8")
+    assert "技术功效矩阵" in page and "第二个维度有 151 条记录待复核或未经验证" in page

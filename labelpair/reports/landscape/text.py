@@ -1,6 +1,7 @@
 """The sentences that the page and the workbook share."""
 
 import tomllib
+from collections import Counter
 from collections.abc import Iterator
 from importlib.resources import files
 from typing import Any, NamedTuple
@@ -85,9 +86,18 @@ class LandscapeText:
         """Of the rows that are not settled. Empty if all are."""
         rows = self._landscape.rows_by_status
         counts = {"review": rows["review"] + rows["unanswered"]}
-        counts |= {status: rows[status] for status in ("unanswered", "unchecked", "untagged")}
+        counts["unanswered" if rows["review"] else "all_unanswered"] = rows["unanswered"]
+        # The answer that none fits may be unchecked too.
+        sources = [row.technology.source for family in self._landscape.families for row in family.members]
+        counts |= {"unchecked": sources.count("unchecked"), "untagged": rows["untagged"]}
+        counts["effect"] = sum(self._open_effects.values()) * ("effect" in self._landscape.matrices)
         said = (self(f"notice.{key}", rows=count, all=rows.total()) for key, count in counts.items() if count)
         return self("space").join(said)
+
+    @property
+    def _open_effects(self) -> dict[str, int]:
+        rows = Counter(row.effect.source for family in self._landscape.families for row in family.members)
+        return {"review": rows["review"] + rows["unanswered"], "unchecked": rows["unchecked"]}
 
     @property
     def left_out(self) -> str:
@@ -116,12 +126,7 @@ class LandscapeText:
         if lacking := sum(not matrix.values[number] for number in landscape.technologies[ALL]):
             said.append(self(f"lacking.{dimension}", count=lacking))
         if dimension == "effect":
-            rows = [member.effect.status for family in landscape.families for member in family.members]
-            counts = {
-                "review": rows.count("review") + rows.count("unanswered"),
-                "unchecked": rows.count("unchecked"),
-            }
-            said += [self(f"about.{key}", rows=count) for key, count in counts.items() if count]
+            said += [self(f"about.{key}", rows=count) for key, count in self._open_effects.items() if count]
         return self("space").join(said)
 
     @property

@@ -61,7 +61,8 @@ def read_tags(
     for record, (_, source) in zip(records, answers, strict=True):
         own = {paths[label] for label in record.labels or ()}
         own -= {path[:end] for path in own for end in range(len(path))}
-        blank: Status = "untagged" if isinstance(facet, LabelColumns) else "unanswered"
+        # A row that was added after the run, such as a total, awaits no review.
+        blank: Status = "unanswered" if source in ("review", "unchecked") else "untagged"
         tags.append(Tags(tuple(sorted(own)), blank if record.labels is None else source))
     return tags
 

@@ -80,13 +80,13 @@ def test_a_family_has_the_labels_of_its_most_trusted_member():
         (3, 2011, "a", "no", ""), (3, 2010, "d", "no", ""),
         (4, 2010, "a", "no", ""), (4, 2011, "a", "no", "(none fits)"),
         (5, 2010, "", "yes", ""), (5, 2011, "e", "yes", ""),
-        (6, 2010, "", "yes", ""),
+        (6, 2010, "", "yes", ""), (7, 2010, "", "", ""),
     ]  # fmt: skip
     names = "family id", "year", "labelpair_labels", "labelpair_review", "labelpair_correction"
     counts = labelpair.landscape([dict(zip(names, row, strict=True), title="t") for row in members])
     assert sizes(counts) == {"b": 1, "c": 1, "d": 1, "e": 1}
     assert counts["total"]["by_year"] == {"2010": 4}
-    shared = {"tagged": 1, "none_fits": 1}
+    shared = {"tagged": 1, "none_fits": 1, "untagged": 1}
     assert some(counts["rows_by_status"]) == shared | {"predicted": 5, "review": 2, "unanswered": 2}
     assert some(counts["families_by_status"]) == shared | {"predicted": 2, "review": 1, "unanswered": 1}
 
