@@ -60,9 +60,8 @@ def show_report(report: dict[str, Any], labels: LabelSet, *, as_json: bool) -> N
 
 def write_rows(table: FileOutput | None, evaluation: Evaluation) -> None:
     if table:
-        predictions, truths = zip(*evaluation.results, strict=True)
         with table.writing() as draft:
-            write_predictions(draft, predictions, truths=truths)
+            write_predictions(draft, evaluation.results)
 
 
 def write_report(page: FileOutput, title: str, report: dict[str, Any], scorecard: Scorecard) -> None:

@@ -159,7 +159,7 @@ def unnamed_abstract(header: Header, title: str, taken: Collection[str | None]) 
     ][:1]
 
 
-def text_fields(header: Header, names: list[str], learnt: Collection[str]) -> dict[str, list[str]]:
+def text_fields(names: list[str], learnt: Collection[str]) -> dict[str, list[str]]:
     """A column is a field under its own name, by which a new model finds it again, unless it has none."""
     if len(names) == 2 and {"title", "abstract"} <= set(learnt):
         title, abstract = names

@@ -219,7 +219,7 @@ def _with_unknown_texts(
         found = unnamed_title(header, known["abstract"][0], taken)
     else:
         found = prose_columns(header, taken)
-    fields = known | text_fields(header, found, learnt)
+    fields = known | text_fields(found, learnt)
     return {role: fields[role] for role in TEXT_ROLES if role in fields} | fields, found
 
 

@@ -8,21 +8,15 @@ from paircore.errors import DataError
 from paircore.io.read.formats.csv_rows import read_csv_rows
 from paircore.io.read.formats.json_rows import read_json_rows
 from paircore.io.read.workbook.rows import WORKBOOK_SUFFIXES, read_workbook_rows
-from paircore.io.read.workbook.sheets import WantedSheet
 from paircore.io.rows import Row, name_key
 
 
 def read_rows(
-    path: Path,
-    *,
-    encoding: str | None = None,
-    known: Collection[str] = (),
-    sheet: str | None = None,
-    sheet_flag: str = "--sheet",
+    path: Path, *, encoding: str | None = None, known: Collection[str] = (), sheet: str | None = None
 ) -> Iterator[Row]:
     """Stream the rows, of which there is at least one. `known` names help to find the sheet and header."""
     row = None
-    wanted = WantedSheet(None if sheet is None else str(sheet), sheet_flag)
+    wanted = None if sheet is None else str(sheet)
     try:
         if not path.exists():
             raise DataError(f"{path} does not exist. Check the path.")
@@ -40,7 +34,7 @@ def unreadable(path: Path, error: OSError) -> DataError:
     return DataError(f"Can't read {path}: {error.strerror}. Check the path and its permissions.")
 
 
-def _rows_by_suffix(path: Path, encoding: str | None, known: set[str], sheet: WantedSheet) -> Iterator[Row]:
+def _rows_by_suffix(path: Path, encoding: str | None, known: set[str], sheet: str | None) -> Iterator[Row]:
     match Path(path.name.lower().removesuffix(".gz")).suffix:
         case ".json" | ".jsonl" | ".ndjson":
             return read_json_rows(path, encoding)

@@ -5,7 +5,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
@@ -170,34 +170,17 @@ def prediction_format(path: Path, *, submission: bool = False) -> type[OutputFor
     return Submission
 
 
-def write_predictions(
-    path: Path,
-    predictions: Iterable[Prediction],
-    *,
-    submission: bool = False,
-    truths: Iterable[Sequence[str]] | None = None,
-) -> int:
-    """Stream the predictions to a file. Return how many there were."""
-    written, predictions = 0, iter(predictions)
-    first = list(islice(predictions, 1))
-    form = prediction_format(path, submission=submission)(
+def write_predictions(path: Path, results: Sequence[tuple[Prediction, Sequence[str]]]) -> None:
+    """An evaluation's predictions, of which there is at least one, each with its true labels."""
+    rows = [OutputRow(prediction, truth=truth) for prediction, truth in results]
+    first, starts = rows[0].prediction, range(0, len(rows), _PIECE_ROWS)
+    form = prediction_format(path)(
         suffix=path.suffix.lower(),
-        paths=any(each.paths is not None for each in first),
-        review=any(each.review is not None for each in first),
-        last_column=None if truths is None else _TRUTH,
+        paths=first.paths is not None,
+        review=first.review is not None,
+        last_column=_TRUTH,
     )
-    rows: Iterator[OutputRow] = map(OutputRow, chain(first, predictions))
-    if truths is not None:
-        rows = (row._replace(truth=truth) for row, truth in zip(rows, truths, strict=True))
-
-    def pieces() -> Iterator[bytes]:
-        nonlocal written
-        while chunk := list(islice(rows, _PIECE_ROWS)):
-            written += len(chunk)
-            yield form.piece(chunk)
-
-    form.write(path, pieces)
-    return written
+    form.write(path, lambda: (form.piece(rows[start : start + _PIECE_ROWS]) for start in starts))
 
 
 def keeps_none_fits(prediction: Prediction, *, has_precision: bool) -> bool:

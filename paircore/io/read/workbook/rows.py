@@ -14,7 +14,7 @@ from paircore.errors import DataError
 from paircore.io.columns.header import NamePaths
 from paircore.io.read.header import check_repeats, column_names
 from paircore.io.read.workbook.header import Grid, Merged, find_sheet_header
-from paircore.io.read.workbook.sheets import WantedSheet, choose_sheet, sheet_names
+from paircore.io.read.workbook.sheets import choose_sheet, sheet_names
 from paircore.io.read.workbook.size import UsedCells, compacted, sparse_sheets
 from paircore.io.rows import Row, cell_text, listed, unique_names
 
@@ -38,7 +38,7 @@ class SheetRow(Row):
     """Of the columns, where A is 1."""
 
 
-def read_workbook_rows(path: Path, known_keys: set[str], wanted: WantedSheet) -> Iterator[Row]:
+def read_workbook_rows(path: Path, known_keys: set[str], wanted: str | None) -> Iterator[Row]:
     from python_calamine import CalamineWorkbook
 
     with _explained(path):
@@ -56,7 +56,7 @@ def read_workbook_rows(path: Path, known_keys: set[str], wanted: WantedSheet) ->
     if row is None and others:
         raise DataError(
             f"{path}: the sheet {sheet.name!r} has no rows: it is empty or holds only a header. "
-            f"Give {wanted.flag} one of the others: {listed(others, 30)}."
+            f"Give --sheet one of the others: {listed(others, 30)}."
         )
 
 

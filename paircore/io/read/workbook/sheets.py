@@ -1,6 +1,5 @@
 """Which sheet of a workbook holds the table."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,15 +25,6 @@ class MissingSheetError(DataError):
     """A workbook lacks the chosen sheet, which may have been meant for another workbook."""
 
 
-@dataclass(frozen=True, slots=True)
-class WantedSheet:
-    """The sheet that the user chose, if any, and the option that chooses it."""
-
-    name: str | None
-    """Or its number among the visible sheets, from 1."""
-    flag: str
-
-
 def sheet_names(workbook: "CalamineWorkbook", *, hidden_too: bool = False) -> list[str]:
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
@@ -46,9 +36,10 @@ def sheet_names(workbook: "CalamineWorkbook", *, hidden_too: bool = False) -> li
 
 
 def choose_sheet(
-    path: Path, workbook: "CalamineWorkbook", known_keys: set[str], wanted: WantedSheet
+    path: Path, workbook: "CalamineWorkbook", known_keys: set[str], wanted: str | None
 ) -> "CalamineSheet | None":
-    if wanted.name is not None and (name := _named(workbook, wanted.name)):
+    """`wanted` is the user's choice: a name, or a number among the visible sheets, from 1."""
+    if wanted is not None and (name := _named(workbook, wanted)):
         return workbook.get_sheet_by_name(name)
     best_rank, best = 0, None
     best_names: list[str] = []
@@ -63,9 +54,9 @@ def choose_sheet(
         if rank and rank == best_rank:
             best_names.append(name)
     # Where labelpair wrote the workbook, a sheet that it lacks was named for the user's other files.
-    if wanted.name is not None and best_rank < _WRITTEN_BY_LABELPAIR:
+    if wanted is not None and best_rank < _WRITTEN_BY_LABELPAIR:
         raise MissingSheetError(
-            f"{path} has no sheet {wanted.name!r}. Give {wanted.flag} the name or the number of one of "
+            f"{path} has no sheet {wanted!r}. Give --sheet the name or the number of one of "
             f"these: {listed(sheet_names(workbook), 30)}."
         )
     # Where no header names a text, the sheet with by far the most rows of prose holds the table.
@@ -75,7 +66,7 @@ def choose_sheet(
     if len(best_names) > 1:
         raise DataError(
             f"{path}: the sheets {' and '.join(map(repr, best_names[:10]))} could each hold the rows. "
-            f"Choose one with {wanted.flag} NAME, or hide the others."
+            "Choose one with --sheet NAME, or hide the others."
         )
     return best
 

@@ -8,26 +8,30 @@ import pytest
 
 from paircore.errors import DataError, SettingsError
 from paircore.io.write import tables as table_writers
-from paircore.io.write.predictions import prediction_format, write_predictions
+from paircore.io.write.predictions import OutputRow, prediction_format, write_predictions
 from paircore.predictions import Candidate, Prediction
 
 PREDICTIONS = [
     Prediction("=1+1", ["伞", "00"], [Candidate("伞", 0.75), Candidate("00", 0.5)], "rerank"),
     Prediction("2", [], [], "skipped"),
 ]
-TRUTHS = [["伞"], []]
-SUFFIXES = [".jsonl", ".csv", ".tsv", ".xlsx", ".parquet"]
+RESULTS = list(zip(PREDICTIONS, [["伞"], []], strict=True))
+
+
+def write_without_truths(path, **options):
+    form = prediction_format(path, **options)(suffix=path.suffix.lower())
+    form.write(path, lambda: [form.piece(map(OutputRow, PREDICTIONS))])
 
 
 def test_jsonl(tmp_path):
-    assert write_predictions(tmp_path / "a.jsonl", iter(PREDICTIONS), truths=TRUTHS) == 2
+    write_predictions(tmp_path / "a.jsonl", RESULTS)
     rows = [json.loads(line) for line in (tmp_path / "a.jsonl").read_bytes().splitlines()]
     assert rows == [PREDICTIONS[0].to_dict() | {"truth": ["伞"]}, PREDICTIONS[1].to_dict() | {"truth": []}]
 
 
 @pytest.mark.parametrize(("name", "separator"), [("a.csv", ","), ("a.TSV", "\t")])
 def test_csv_suits_excel(tmp_path, name, separator):
-    write_predictions(tmp_path / name, PREDICTIONS)
+    write_without_truths(tmp_path / name)
     assert (tmp_path / name).read_bytes().decode() == (
         "\ufeffid,labels,score,runner_up,runner_up_score,stage\r\n"
         "'=1+1,伞; 00,0.75,00,0.5,rerank\r\n"
@@ -36,7 +40,7 @@ def test_csv_suits_excel(tmp_path, name, separator):
 
 
 def test_parquet(tmp_path):
-    write_predictions(tmp_path / "a.parquet", PREDICTIONS, truths=TRUTHS)
+    write_predictions(tmp_path / "a.parquet", RESULTS)
     assert pq.read_table(tmp_path / "a.parquet").to_pydict() == {
         "id": ["=1+1", "2"],
         "labels": ["伞; 00", ""],
@@ -49,7 +53,7 @@ def test_parquet(tmp_path):
 
 
 def test_xlsx_keeps_text_as_text(tmp_path):
-    write_predictions(tmp_path / "a.xlsx", PREDICTIONS)
+    write_predictions(tmp_path / "a.xlsx", RESULTS)
     with zipfile.ZipFile(tmp_path / "a.xlsx") as workbook:
         sheet = workbook.read("xl/worksheets/sheet1.xml").decode()
     assert all(cell in sheet for cell in ("<t>=1+1</t>", "<t>伞; 00</t>", "<t>00</t>", "<v>0.75</v>"))
@@ -59,27 +63,12 @@ def test_xlsx_keeps_text_as_text(tmp_path):
 def test_xlsx_refuses_more_rows_than_a_sheet_holds(tmp_path, monkeypatch):
     monkeypatch.setattr(table_writers, "MAX_XLSX_ROWS", 1)
     with pytest.raises(DataError, match="rows at most"):
-        write_predictions(tmp_path / "a.xlsx", PREDICTIONS)
+        write_predictions(tmp_path / "a.xlsx", RESULTS)
 
 
 def test_submission(tmp_path):
-    write_predictions(tmp_path / "a.csv", PREDICTIONS, submission=True)
+    write_without_truths(tmp_path / "a.csv", submission=True)
     assert (tmp_path / "a.csv").read_bytes().decode() == "id,label\n=1+1,伞;00\n2,\n"
-
-
-@pytest.mark.parametrize("suffix", SUFFIXES)
-def test_an_interrupt_leaves_the_old_output(tmp_path, suffix):
-    def interrupted():
-        yield from PREDICTIONS
-        raise KeyboardInterrupt
-
-    path = tmp_path / f"a{suffix}"
-    assert write_predictions(path, []) == 0
-    old = path.read_bytes()
-    with pytest.raises(KeyboardInterrupt):
-        write_predictions(path, interrupted())
-    assert list(tmp_path.iterdir()) == [path]
-    assert path.read_bytes() == old
 
 
 def test_a_bad_output_is_refused_up_front(tmp_path):
