@@ -31,10 +31,6 @@ def require_training() -> None:
     require_extra("train", "Training an encoder", "\nOr use --preset fast, which needs none of them.")
 
 
-def require_ray() -> None:
-    require_extra("ray", "Predicting with --ray")
-
-
 def require_extra(extra: str, purpose: str, alternative: str = "") -> None:
     if missing := [module for module in _MODULES[extra] if find_spec(module) is None]:
         raise SetupError(f"{purpose} needs {', '.join(missing)}. Run: {install_command(extra)}{alternative}")

@@ -39,25 +39,12 @@ class FoldResult:
     training_seconds: float
     predicting_seconds: float
 
-
-class FinishedFolds:
-    """The results on disk for these very rows, settings and folds, so that a stopped run can resume."""
-
-    def __init__(self, folder: Path, stem: str) -> None:
-        self._folder, self._stem = folder, stem
-
-    def read(self, fold: int) -> FoldResult | None:
+    @classmethod
+    def read(cls, path: Path) -> "FoldResult | None":
         try:
-            return FoldResult(**json.loads(self._path(fold).read_bytes()))
-        except (OSError, ValueError, TypeError):  # A damaged one is simply run again.
+            return cls(**json.loads(path.read_bytes()))
+        except (OSError, ValueError, TypeError):  # A missing or damaged one is simply run again.
             return None
-
-    def write(self, fold: int, result: FoldResult) -> None:
-        with atomic_file(self._path(fold)) as draft:
-            draft.write_text(json.dumps(asdict(result)), encoding="utf-8")
-
-    def _path(self, fold: int) -> Path:
-        return self._folder / f"{self._stem}-{fold + 1}.json"
 
 
 @dataclass(frozen=True)
@@ -144,10 +131,10 @@ class _Runner:
         training_data, settings = variant.training_data, variant.settings
         count = int(self.fold_of_row.max()) + 1
         device = choose_device(self._device) if settings.encoder.enabled or settings.rerank.enabled else "cpu"
-        finished = FinishedFolds(
-            self._work, fingerprint(training_data, settings, device, self.fold_of_row.tolist())
-        )
-        results = {fold: result for fold in range(count) if (result := finished.read(fold))}
+        # Named for these very rows, settings and folds, so that a stopped run can resume.
+        stem = fingerprint(training_data, settings, device, self.fold_of_row.tolist())
+        paths = [self._work / f"{stem}-{fold + 1}.json" for fold in range(count)]
+        results = {fold: result for fold, path in enumerate(paths) if (result := FoldResult.read(path))}
         if results:
             self._progress.note(f"{variant.name}: {len(results)} of {count} folds are in {self._work}.")
         if len(results) < count:
@@ -159,7 +146,8 @@ class _Runner:
                 for fold in sorted(set(range(count)) - results.keys()):
                     self._progress.note(f"{variant.name}: fold {fold + 1} of {count}")
                     results[fold] = self._fold(trainer, without_rows(training_data, self.fold_of_row == fold))
-                    finished.write(fold, results[fold])
+                    with atomic_file(paths[fold]) as draft:
+                        draft.write_text(json.dumps(asdict(results[fold])), encoding="utf-8")
         return [results[fold] for fold in range(count)]
 
     def _fold(self, trainer: CascadeTrainer, part: TrainingData) -> FoldResult:

@@ -1,6 +1,5 @@
 """Texts to label, as a spreadsheet, as Label Studio's tasks or as doccano's lines."""
 
-import json
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -24,6 +23,7 @@ from paircore.io.write.tables import (
 from paircore.labels import NONE_FITS, Label, LabelSet
 from paircore.predictions import Candidate
 from paircore.records import Record
+from paircore.store.model_folder import write_json
 
 _CHOICES_HEADER = ("Answer", "Meaning", "Typical words")
 _NOT_IN_XML = re.compile("[\x00-\x1f\ufffe\uffff]")
@@ -121,7 +121,7 @@ def _write_label_studio(batch: AnnotationBatch, path: Path, config: Path) -> Non
             result = {"from_name": names.ONE_ANSWER, "to_name": "text", "type": "choices", "value": value}
             score = pick.candidates[0].score
             task["predictions"] = [{"model_version": "labelpair", "score": score, "result": [result]}]
-    _write_json(path, tasks)
+    write_json(path, tasks)
 
     view = ElementTree.Element("View")
     ElementTree.SubElement(view, "Text", name="text", value="$text")
@@ -139,11 +139,7 @@ def _write_label_studio(batch: AnnotationBatch, path: Path, config: Path) -> Non
 def _write_doccano(batch: AnnotationBatch, path: Path, labels: Path) -> None:
     # A guess under `label` would be exported as if someone had chosen it.
     path.write_bytes(json_lines(row | {names.ONE_ANSWER: []} for row in _tool_rows(batch)))
-    _write_json(labels, [{"text": label.id} for label in batch.labels.choices])
-
-
-def _write_json(path: Path, value: Any) -> None:
-    path.write_text(json.dumps(value, ensure_ascii=False, indent=1) + "\n", encoding="utf-8")
+    write_json(labels, [{"text": label.id} for label in batch.labels.choices])
 
 
 def sheet_rows(batch: AnnotationBatch) -> list[dict[str, Any]]:

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 from itertools import islice
 from typing import Any
 
-from labelpair_serve.batch.parts import Chunk, Part, has_encoder, uses_codes
+from labelpair_serve.batch.parts import Chunk, Part, has_graphs, uses_codes
 from labelpair_serve.batch.store import JobStore
 from labelpair_serve.batch.workers import Workers
 from paircascade.predict import in_chunks
@@ -41,7 +41,7 @@ class BatchJob:
 
     def __init__(self, store: JobStore, workers: Workers, form: OutputFormat, progress: Progress) -> None:
         self._store, self._workers, self._form, self._progress = store, workers, form, progress
-        self.is_slow = workers.scoring.device == "cpu" and has_encoder(workers.folder)
+        self.is_slow = workers.scoring.device == "cpu" and has_graphs(workers.folder)
         terms = {
             "model": workers.folder.manifest["manifest_checksum"],
             "output": form.suffix,

@@ -76,7 +76,7 @@ class Scoring:
         """With the device that `auto` means: on this machine, or on others that do or don't have a GPU."""
         if self.device != "auto":
             return self
-        if not has_encoder(folder) or has_gpu is False:
+        if not has_graphs(folder) or has_gpu is False:
             return replace(self, device="cpu")
         return replace(self, device="cuda" if has_gpu else choose_device("auto"))
 
@@ -86,5 +86,5 @@ def uses_codes(folder: ModelFolder) -> bool:
     return any(entry["type"] in ("codes", "rules") for entry in folder.manifest["scorers"])
 
 
-def has_encoder(folder: ModelFolder) -> bool:
+def has_graphs(folder: ModelFolder) -> bool:
     return any(name.endswith(".onnx") for name in folder.names)

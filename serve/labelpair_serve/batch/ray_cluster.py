@@ -9,7 +9,7 @@ from unittest.mock import patch
 from urllib.parse import urlsplit
 
 from paircore.errors import SettingsError, SetupError
-from paircore.extras import require_ray
+from paircore.extras import require_extra
 
 LOCAL = "local"
 _CONNECT_SECONDS = 5
@@ -18,7 +18,7 @@ _ADDRESS_FIX = "Give the head node's HOST:PORT, as `ray start --head` prints it,
 
 @contextmanager
 def connected(address: str) -> Iterator[None]:
-    require_ray()
+    require_extra("ray", "Predicting with --ray")
     # Ray reads these when it is imported, and hands them down to the processes that it starts.
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     # Otherwise every Ray Data actor pool prints an error about restarts, which do work.

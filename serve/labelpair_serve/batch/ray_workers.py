@@ -19,7 +19,7 @@ from ray.data.exceptions import ExecutionTimeoutError, SystemException
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from labelpair_serve.batch.parts import Chunk, Part, Scoring, has_encoder
+from labelpair_serve.batch.parts import Chunk, Part, Scoring, has_graphs
 from labelpair_serve.batch.workers import Advance, PartMaker, Save, load_for
 from paircore.errors import DataError, LabelpairError, SetupError
 from paircore.io.write.predictions import OutputFormat
@@ -153,7 +153,7 @@ class RayWorkers:
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         self.folder, self._progress = folder, progress
         self.scoring = scoring.settled(folder, None if local else any(node.get("GPU") for node in nodes))
-        self._pool = WorkerPool.filling(nodes, self.scoring.device, encoder=has_encoder(folder))
+        self._pool = WorkerPool.filling(nodes, self.scoring.device, encoder=has_graphs(folder))
         progress.note(f"Ray workers: {self._pool.size}, on {self.scoring.device}.")
 
     def label(self, chunks: Iterator[Chunk], form: OutputFormat, save: Save, advance: Advance) -> None:
