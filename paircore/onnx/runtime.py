@@ -1,6 +1,7 @@
 """ONNX Runtime: choosing a device and running a graph on it."""
 
 import os
+import re
 import sys
 from collections.abc import Mapping
 from contextlib import redirect_stdout
@@ -20,11 +21,18 @@ Device = Literal["cpu", "cuda"]
 DeviceChoice = Literal["auto", "cpu", "cuda"]
 
 # A CPU is quickest while a batch fits its cache; a GPU needs far more to keep it busy.
-_SHAPES = {"cpu": Shapes(batch_tokens=512), "cuda": Shapes(batch_tokens=16_384, fixed=True)}
+SHAPES = {"cpu": Shapes(batch_tokens=512), "cuda": Shapes(batch_tokens=16_384, fixed=True)}
 _GPU_THREADS = 3
 """While one thread's batch is on the device, the others prepare theirs."""
 _CUDA = "CUDAExecutionProvider"
 _CPU = "CPUExecutionProvider"
+_MEMORY_EFFICIENT_ATTENTION, _UNFUSED_ATTENTION = 2, 16
+# TF32 would round float32 graphs to ten bits. cuDNN's attention would plan every shape anew in every thread.
+_CUDA_OPTIONS = {"use_tf32": 0, "sdpa_kernel": _MEMORY_EFFICIENT_ATTENTION | _UNFUSED_ATTENTION}
+PROVIDERS: dict[Device, list[Any]] = {"cpu": [_CPU], "cuda": [(_CUDA, _CUDA_OPTIONS), _CPU]}
+_ERRORS, _FATAL_ERRORS = 3, 4
+_CPU_BUILD = "its CPU build is installed"
+_CHECK_DRIVER = "Check that nvidia-smi lists the GPU, with a driver of version 580 or later for CUDA 13."
 # Two one-node graphs for probing the machine, as bytes because predicting does not need the onnx package.
 _MULTIPLY_INTEGERS = bytes.fromhex(
     "080a3a3e0a180a01610a0162120179220d4d61744d756c496e74656765721201705a090a016112040a02"
@@ -56,24 +64,39 @@ def onnx_runtime() -> Any:
             f"Or, with an NVIDIA GPU: {install_command('gpu')}"
         ) from error
     onnxruntime.disable_telemetry_events()
-    onnxruntime.set_default_logger_severity(4)
+    onnxruntime.set_default_logger_severity(_FATAL_ERRORS)
     return onnxruntime
 
 
 @cache
-def _cuda_works() -> bool:
+def _cuda_problem() -> str | None:
+    """Why ONNX Runtime can't use a GPU, if it can't."""
     runtime = onnx_runtime()
     if _CUDA not in runtime.get_available_providers():
-        return False
+        return _CPU_BUILD
     with redirect_stdout(sys.stderr):  # It prints what it fails to load, and stdout is for results.
         runtime.preload_dlls()
+    runtime.set_default_logger_severity(_ERRORS)  # Only its log names a library that is missing.
     try:
         # Without a usable GPU the provider is still listed; only a session tells the truth.
-        session = runtime.InferenceSession(_COPY_A_FLOAT, providers=[_CUDA], enable_fallback=False)
+        session = runtime.InferenceSession(_COPY_A_FLOAT, providers=PROVIDERS["cuda"], enable_fallback=False)
         session.run(None, {"x": np.ones(1, dtype=np.float32)})
-    except Exception:  # ONNX Runtime's errors share no narrower base.
-        return False
-    return bool(session.get_providers()[0] == _CUDA)
+    except Exception as error:  # ONNX Runtime's errors share no narrower base.
+        # CUDA's own words lie between long C++ signatures.
+        cause = re.search(r"CU\w+ failure [^;]+", str(error))
+        return " ".join((cause[0] if cause else str(error)).split()).rstrip(".")
+    finally:
+        runtime.set_default_logger_severity(_FATAL_ERRORS)
+    return None if session.get_providers()[0] == _CUDA else "CUDA failed to load, as its log says above"
+
+
+@cache
+def _explain_fallback(problem: str) -> None:
+    print(
+        f"Running on the CPU, since ONNX Runtime's GPU build finds no usable GPU: {problem}. {_CHECK_DRIVER} "
+        "To go without this note, use --device cpu.",
+        file=sys.stderr,
+    )
 
 
 @cache
@@ -88,14 +111,24 @@ def _int8_overflows() -> bool:
 def choose_device(choice: str) -> Device:
     if choice not in ("auto", "cpu", "cuda"):
         raise SettingsError(f"Unknown device {choice!r}. Use auto, cpu or cuda.")
-    if choice != "cpu" and _cuda_works():
+    if choice == "cpu":
+        return "cpu"
+    if (problem := _cuda_problem()) is None:
         return "cuda"
     if choice == "cuda":
+        reinstall = f"Run: pip uninstall -y onnxruntime && {install_command('gpu')}"
         raise SetupError(
-            "The device is cuda, but ONNX Runtime finds no usable GPU. Use --device cpu, or check the driver "
-            f"with nvidia-smi and run: pip uninstall -y onnxruntime && {install_command('gpu')}"
+            f"The device is cuda, but ONNX Runtime finds no usable GPU: {problem}. "
+            f"{reinstall if problem == _CPU_BUILD else _CHECK_DRIVER}\nOr use --device cpu."
         )
+    if problem != _CPU_BUILD:
+        _explain_fallback(problem)
     return "cpu"
+
+
+def batch_threads(device: Device) -> int:
+    """How many batches run at once in a job of many rows."""
+    return min(cores(), MAX_THREADS) if device == "cpu" else _GPU_THREADS
 
 
 class Graph:
@@ -104,8 +137,8 @@ class Graph:
     def __init__(self, path: Path, device: Device, *, bulk: bool = False) -> None:
         """A `bulk` graph expects `threads` runs at once. Any other gives all the cores to one run."""
         self.device = device
-        self.threads = min(cores(), MAX_THREADS if device == "cpu" else _GPU_THREADS) if bulk else 1
-        self.shapes = _SHAPES[device]
+        self.threads = batch_threads(device) if bulk else 1
+        self.shapes = SHAPES[device]
         runtime = onnx_runtime()
         options = runtime.SessionOptions()
         if bulk and device == "cpu":
@@ -116,10 +149,8 @@ class Graph:
             options.add_session_config_entry("session.x64quantprecision", "1")
         # Every batch has its own shape, so a plan made for one is of no use to the next.
         options.enable_mem_pattern = False
-        # TF32 would round float32 graphs to ten bits.
-        providers = [(_CUDA, {"use_tf32": 0}), _CPU] if device == "cuda" else [_CPU]
         try:
-            self._session = runtime.InferenceSession(path, options, providers, enable_fallback=False)
+            self._session = runtime.InferenceSession(path, options, PROVIDERS[device], enable_fallback=False)
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
             raise ModelError(f"ONNX Runtime can't load {path}: {error}\nTry upgrading it.") from error
         if device == "cuda" and self._session.get_providers()[0] != _CUDA:

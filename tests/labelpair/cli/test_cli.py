@@ -139,7 +139,7 @@ def test_an_unwritable_output_is_refused_before_the_input_is_read(cli, write_row
 
 
 def test_cuda_without_a_gpu_is_an_error(cli, write_rows, model_folder, tmp_path, monkeypatch):
-    monkeypatch.setattr(runtime, "_cuda_works", lambda: False)
+    monkeypatch.setattr(runtime, "_cuda_problem", lambda: "there is no driver")
     rows = write_rows(ROWS)
     for command in (["train", rows], ["train", rows, "--preset", "fast"], ["predict", model_folder, rows]):
         outcome = cli(*command, "-o", tmp_path / "out.csv", "--device", "cuda")
