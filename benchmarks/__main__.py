@@ -1,4 +1,5 @@
 """python -m benchmarks DATA [NAME...]
+       python -m benchmarks gpu|host-feed [--help]
 
 Each result is kept in the work folder, so the same command goes on where it stopped. Delete a result to
 measure it again, and for a screen of methods its files in the folder `methods` too.
@@ -6,6 +7,7 @@ measure it again, and for a screen of methods its files in the folder `methods` 
 
 import argparse
 import json
+import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -18,7 +20,6 @@ from benchmarks import (
     best,
     english_methods,
     foreign,
-    gpu,
     ipc,
     labelling,
     methods,
@@ -34,6 +35,7 @@ from benchmarks import (
     unlabelled,
     workflows,
 )
+from benchmarks.gpu import host_feed, suite
 from paircore.store.atomic import atomic_file
 
 _PAIR_MATCHING_TOKENS = 100_000
@@ -109,10 +111,9 @@ BENCHMARKS: dict[str, Callable[[Path, Path], accuracy.Figures]] = {
     "serve-soak": serving.soak,
     "serve-ready-made": serving.ready_made,
 }
-_ON_A_GPU = {"gpu-batch": gpu.batch, "gpu-parity": gpu.parity}
-"""Run only when they are named."""
+_WITHOUT_DATA = {"gpu": suite.main, "host-feed": host_feed.main}
 _BUILDS_ON = {
-    **{name: ["training"] for name in ("predicting", "whole-batch", "int8-blocks", *_ON_A_GPU)},
+    **{name: ["training"] for name in ("predicting", "whole-batch", "int8-blocks")},
     **{name: ["training"] for name in ("serve-latency", "serve-soak")},
     **{name: ["pool-training"] for name in ("early-exit", "cascade-kill")},
     "csldcp-float32": ["csldcp"],
@@ -133,18 +134,21 @@ def measure(name: str, data: Path, work: Path) -> accuracy.Figures:
         for earlier in _BUILDS_ON.get(name, ()):
             measure(earlier, data, work)
         with atomic_file(result) as draft:
-            draft.write_text(json.dumps((BENCHMARKS | _ON_A_GPU)[name](data, work), indent=1))
+            draft.write_text(json.dumps(BENCHMARKS[name](data, work), indent=1))
     return dict(json.loads(result.read_text()))
 
 
 def main() -> None:
+    if sys.argv[1:] and sys.argv[1] in _WITHOUT_DATA:
+        _WITHOUT_DATA[sys.argv[1]](sys.argv[2:])
+        return
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("data", type=Path, help="the data sets, laid out as in benchmarks/README.md")
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(BENCHMARKS)}; all by default")
     parser.add_argument("--work", type=Path, default=Path("benchmarks/runs"), help="for models and results")
     arguments = parser.parse_args()
-    if unknown := [name for name in arguments.names if name not in BENCHMARKS | _ON_A_GPU]:
-        parser.error(f"unknown benchmark {unknown[0]}; there are {', '.join(BENCHMARKS | _ON_A_GPU)}")
+    if unknown := [name for name in arguments.names if name not in BENCHMARKS]:
+        parser.error(f"unknown benchmark {unknown[0]}; there are {', '.join(BENCHMARKS)}")
     arguments.work.mkdir(parents=True, exist_ok=True)
     for name in arguments.names or BENCHMARKS:
         figures = json.dumps(measure(name, arguments.data, arguments.work))

@@ -17,9 +17,9 @@ _BATCH = 16
 
 
 class PlainLoop:
-    def __init__(self) -> None:
-        self._tokenizer = AutoTokenizer.from_pretrained(BACKBONE)
-        self._model = AutoModel.from_pretrained(BACKBONE, dtype=torch.float32).eval()
+    def __init__(self, backbone: str = BACKBONE) -> None:
+        self._tokenizer = AutoTokenizer.from_pretrained(backbone)
+        self._model = AutoModel.from_pretrained(backbone, dtype=torch.float32).eval()
         self._model.to("cuda" if torch.cuda.is_available() else "cpu")
 
     @torch.inference_mode()

@@ -1,0 +1,1 @@
+"""Benchmarks of the GPU path, which need no download and no data."""
