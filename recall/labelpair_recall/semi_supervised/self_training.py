@@ -22,6 +22,7 @@ from paircore.splits import assign_folds
 
 _INNER_THRESHOLDS = (0.95, 0.94, 0.93, 0.92, 0.91, 0.9)
 _MOST_OUTER_LOOPS = 3
+_LEAST_TRUST = 0.4
 _LEAST_PROBABILITY_FOR_A_NEIGHBOUR = 0.1
 
 Step = Callable[[FoldState, OutOfFoldEvaluation], FoldState]
@@ -77,7 +78,7 @@ class SelfTraining:
             self._try(
                 "neighbourhood", lambda state, _: state, progress, self.fold_trainer.with_neighbourhood()
             )
-        if "self-training" in options.methods and RuleScorer in self.fold_trainer.solvers:
+        if "self-training" in options.methods and self._trusts_rules():
             self._try("weak labels", self._weak_labels, progress)
         for method in ("propagation", "self-training"):
             if method in options.methods:
@@ -128,6 +129,14 @@ class SelfTraining:
             return state.with_pseudo_labels(pseudo_labels, chosen)
 
         return step
+
+    def _trusts_rules(self) -> bool:
+        """Without good rules, labelling the whole pool at once does worse than the gradual rounds."""
+        trainer = self.fold_trainer
+        if RuleScorer not in trainer.solvers:
+            return False
+        rules, _ = RuleScorer.cross_fit(trainer.training_set, None, trainer.settings)
+        return bool(rules.trust.mean() >= _LEAST_TRUST)
 
     def _weak_labels(self, state: FoldState, evaluation: OutOfFoldEvaluation) -> FoldState:
         """No label has a quota, since the rules show how common it is better than a few rows do."""

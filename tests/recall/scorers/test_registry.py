@@ -219,7 +219,8 @@ def installed(folder, entry_point):
 
 def test_another_process_finds_it_by_its_entry_point(folder, tmp_path):
     site = installed(tmp_path / "site", "length = lengths:LengthScorer")
-    script = f"import labelpair; print(labelpair.load({str(folder)!r}).predict(['x' * 36])[0].labels)"
+    text = text_of(36, random.Random(1))
+    script = f"import labelpair; print(labelpair.load({str(folder)!r}).predict([{text!a}])[0].labels)"
     environment = os.environ | {"PYTHONPATH": os.pathsep.join([site, *sys.path])}
     printed = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
     assert printed.strip() == "['long']"

@@ -23,6 +23,7 @@ WORDY_RULES = {
     topic: " OR ".join(chr(0x5000 + 200 * at + letter) for letter in range(35))
     for at, topic in enumerate(TOPICS)
 }
+SHUFFLED_RULES = dict(zip(TOPICS, np.roll(list(WORDY_RULES.values()), 1).tolist(), strict=True))
 
 
 def gathered(rows, rules):
@@ -101,23 +102,22 @@ def test_pseudo_labels_leave_the_trust_as_it_is():
 
 
 def test_right_rules_help_and_shuffled_ones_do_no_harm():
-    shuffled = dict(zip(TOPICS, np.roll(list(WORDY_RULES.values()), 1).tolist(), strict=True))
     right, none, wrong = (
         accuracy(fit_recall(each, None, SETTINGS)[0], each, wordy_rows(400, 1))
-        for each in (gathered(wordy_rows(32, 0), rules) for rules in (WORDY_RULES, {}, shuffled))
+        for each in (gathered(wordy_rows(32, 0), rules) for rules in (WORDY_RULES, {}, SHUFFLED_RULES))
     )
     assert right > none + 0.03
     assert wrong > none - 0.03
 
 
-def test_the_pool_is_weak_labelled_only_where_there_are_rules():
+def test_the_pool_is_weak_labelled_only_by_rules_that_the_rows_bear_out():
     pool = [replace(each, labels=None) for each in read_records(wordy_rows(400, 1))]
     rounds = {}
-    for name, rules in (("rules", WORDY_RULES), ("none", {})):
+    for name, rules in (("rules", WORDY_RULES), ("none", {}), ("wrong", SHUFFLED_RULES)):
         training = SelfTraining(gathered(wordy_rows(24, 0), rules), pool, None, SETTINGS)
         training.run(SILENT)
         rounds[name] = [each for each in training.rounds if each.method == "weak labels"]
-    assert not rounds["none"]
+    assert rounds["none"] == rounds["wrong"] == []
     assert rounds["rules"][0].kept
     assert rounds["rules"][0].pseudo_labels > 300
 
