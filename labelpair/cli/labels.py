@@ -133,5 +133,5 @@ def _apply(model: Path, change: Change, output: Path | None, device: str) -> Non
             say(f"{verb}: {list_labels(ids)}.")
     more = len(new.records) - len(old.rows)
     difference = f" ({abs(more):,} {'more' if more > 0 else 'fewer'})" if more else ""
-    source = f"{len(new.records):,} texts{difference}" if new.records else "their names and descriptions"
+    source = f"{len(new.records):,} texts{difference}" if new.records else "the label table"
     say(f"Wrote {target.path}: {len(own):,} labels, learnt from {source}.")

@@ -61,9 +61,7 @@ def train(
             write_pseudo_labels(side_file, report)
     if report:
         _show_rounds(report)
-    has_rules = any(label.rule or label.codes for label in training_data.labels.by_id.values())
-    table = "their names, descriptions, rules and codes" if has_rules else "their names and descriptions"
-    source = f"{len(training_data.records):,} texts" if training_data.records else table
+    source = f"{len(training_data.records):,} texts" if training_data.records else "the label table"
     say(f"Wrote {output}: {len(training_data.labels.own):,} labels, learnt from {source}.")
 
 

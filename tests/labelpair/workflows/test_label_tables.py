@@ -36,7 +36,7 @@ def accuracy(folder, rows):
 
 
 def test_descriptions_alone_make_a_model(train, tmp_path):
-    assert "learnt from their names and descriptions" in train(TABLE).out
+    assert "learnt from the label table" in train(TABLE).out
     assert accuracy(tmp_path / "m", UNSEEN) == 1
 
 
