@@ -107,6 +107,8 @@ def _label_set(
 ) -> LabelSet:
     with_rows = {label for row in records for label in row.labels or ()}
     headings = {changed.successors.get(each.id, each.id) or "" for each in warm_start.labels.headings}
+    # A heading that has taken in a label is one itself, with rows or without.
+    headings -= {changed.successors.get(label) for label in warm_start.labels.ids}
     blank = {label.id for label in changed.labels if not label.has_representatives}
     labels = arrange(changed.labels, with_rows, headings | blank)
     if len(labels) + any(row.labels == () for row in records) < 2 or not labels:

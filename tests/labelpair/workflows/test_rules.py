@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import labelpair
 from labelpair.workflows.taxonomy.hierarchy import arrange
 from labelpair.workflows.taxonomy.label_set import build_label_set
 from labelpair.workflows.taxonomy.resolution import resolve_labels, spelled_like
@@ -155,3 +156,14 @@ def test_rules_of_no_use_are_pointed_out(label, codes, warning):
     records = [Record("", {"title": f"wing {number}"}, codes=codes) for number in range(10)]
     warn_of_rules(arrange([label], ()), records, progress := Warnings())
     assert [warning in each for each in progress.said] == [True] * bool(warning)
+
+
+def test_labels_without_rows_can_be_merged_into_their_heading():
+    table = [
+        {"level 1": "wind", "level 2": "blade", "rule": "blade"},
+        {"level 1": "wind", "level 2": "tower", "rule": "mast"},
+        {"level 1": "storage", "level 2": "anode", "rule": "anode"},
+        {"level 1": "storage", "level 2": "cooling", "rule": "cooling"},
+    ]
+    model = labelpair.train(labels=table, preset="fast").merge_labels(["blade", "tower"], into="wind")
+    assert [each.labels for each in model.predict(["a steel mast", "a long blade"])] == [["wind"]] * 2
