@@ -1,5 +1,7 @@
 """The validation rows that a user gives to training."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import compress
 
 from labelpair.workflows.loading.inferred_settings import first_with_several_labels
@@ -13,7 +15,7 @@ from paircore.labels import LabelSet
 from paircore.progress import SILENT, Progress
 from paircore.records import Record
 from paircore.settings.schema import Settings
-from paircore.splits import shares_group
+from paircore.splits import shares_group, text_key
 
 
 def kept_dev(warm_start: WarmStart, labels: LabelSet, settings: Settings, progress: Progress) -> list[Record]:
@@ -27,6 +29,12 @@ def kept_dev(warm_start: WarmStart, labels: LabelSet, settings: Settings, progre
     if rows:
         progress.note(f"Kept {len(rows):,} dev rows of {warm_start.folder.path}. --dev replaces them.")
     return rows
+
+
+def with_dev_sampling(records: Sequence[Record], dev: Sequence[Record]) -> list[Record]:
+    """A dev row that is corrected moves to training. The sample would be biased if it lost such rows."""
+    drawn = {text_key(record.text): record.sampling or "random" for record in dev}
+    return [replace(each, sampling=drawn.pop(text_key(each.text), each.sampling)) for each in records]
 
 
 def checked_dev(training_data: TrainingData, settings: Settings, progress: Progress) -> list[Record]:

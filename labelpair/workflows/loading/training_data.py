@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, compress, islice
 from pathlib import Path
 
-from labelpair.workflows.loading.dev_rows import checked_dev, kept_dev
+from labelpair.workflows.loading.dev_rows import checked_dev, kept_dev, with_dev_sampling
 from labelpair.workflows.loading.inferred_settings import (
     warn_of_unused_options,
     with_detected_language,
@@ -89,7 +89,8 @@ def load_training_data(
         rows = merge_rows([], _usable(read, "dev", sources.warm_start, table, settings, progress), progress)
         training_data = replace(training_data, dev=[row.record for row in rows])
     elif sources.warm_start and sources.warm_start.keep_rows:
-        training_data = replace(training_data, dev=kept_dev(sources.warm_start, labels, settings, progress))
+        dev = kept_dev(sources.warm_start, labels, settings, progress)
+        training_data = replace(training_data, records=with_dev_sampling(records, dev), dev=dev)
     if sources.pairs:
         training_data = replace(training_data, pairs=read_pair_set(sources.pairs))
     # Reading them all now also keeps a bad row from waiting for the encoder to finish.
@@ -122,6 +123,11 @@ def _training_rows(
     replaces_rows = warm_start is not None and not warm_start.keep_rows
     needs_tags = sources.labels is None or replaces_rows or not sources.pool_untagged
     data = files.tagged
+    if data is None and files.untagged and sources.labels is not None and not sources.pool_untagged:
+        raise DataError(
+            "The rows have no column of your labels, and --no-pool leaves untagged rows out. Name the column "
+            "with --label-col NAME, or give only --labels to learn from the table alone."
+        )
     if data is None and (needs_tags or not files.untagged):
         data = sources.data  # Reading it says what is missing.
     else:

@@ -1,8 +1,9 @@
 """A user's training files: which have tags, and which only texts, as an export beside them does."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, islice
 from typing import Literal
 
 from labelpair.workflows.loading.input_checks import each_input, paths_in, trained_columns
@@ -14,13 +15,14 @@ from paircore.errors import DataError
 from paircore.io.columns.header import MissingColumnError, mostly
 from paircore.io.columns.options import Columns, remembered
 from paircore.io.labels.patent_codes import code_level
-from paircore.io.read.records import readings
+from paircore.io.read.records import Reading, readings
 from paircore.io.read.sources import Data
 from paircore.labels import Label
 from paircore.progress import SILENT, Progress
 from paircore.records import Record
 from paircore.splits import text_key
 
+_ROWS_COMPARED = 200
 _LabelKind = Literal["none", "codes", "results", "tags"]
 """No label column; only a database's codes; only a model's results and their corrections; the user's tags."""
 
@@ -61,7 +63,9 @@ class TrainingFiles:
             or (kind == "results" and is_new_table and labels.isdisjoint(listed))  # Of another facet.
             for labels, kind in found
         ]
-        if all(lacks_tags) and (columns.label or not table):  # Reading them says what is missing.
+        # Beside a file whose labels are not found, an export's codes are hardly what the user meant.
+        has_none = not table and all(kind in ("none", "codes") for _, kind in found)
+        if has_none or (all(lacks_tags) and columns.label):  # Reading them says what is missing.
             lacks_tags = [False] * len(inputs)
         tagged, untagged = (
             [each for each, lacks in zip(inputs, lacks_tags, strict=True) if lacks == wanted]
@@ -110,6 +114,10 @@ def _labels_in(data: Data, columns: Columns, trained_on: Columns | None) -> tupl
             labels.update(each.record.labels or ())
             layout = each.layout
     except MissingColumnError:
+        # A file does not lose its tags for lack of another column that the user named.
+        if (plain := replace(columns, text=(), id=None, group=None)) != columns:
+            return _labels_in(data, plain, trained_on)
+        _check_has_texts(data, columns, trained_on)
         return set(), "none"
     if not (layout and (found := layout.labels)):
         return labels, "tags"
@@ -117,6 +125,20 @@ def _labels_in(data: Data, columns: Columns, trained_on: Columns | None) -> tupl
         return labels | layout.corrections.guessed, "results"
     are_codes = found.is_inferred and not found.level and found.names[0] in layout.codes
     return labels, "codes" if are_codes else "tags"
+
+
+def _check_has_texts(data: Data, columns: Columns, trained_on: Columns | None) -> None:
+    """Tags under unknown headers, or without their ids, must not pass for unlabelled texts."""
+    first: list[Reading] = []
+    with suppress(MissingColumnError):
+        first += islice(readings(data, columns, labels="ignore", trained_on=trained_on), _ROWS_COMPARED)
+    texts = [each.record.text for each in first if each.record.text]
+    is_guessed = any(each.layout and each.layout.by_content for each in first)
+    if not texts or (is_guessed and 2 * len(set(texts)) < len(texts)):
+        raise DataError(
+            f"{next(iter(paths_in(data)), 'The data')} has neither texts nor ids with labels. A file of tags "
+            "needs the columns `id` and `label`. Name a column of texts with --text-col NAME."
+        )
 
 
 def _by_id(records: Sequence[Record]) -> dict[str, Record]:

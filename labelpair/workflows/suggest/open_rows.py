@@ -2,13 +2,14 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from labelpair.workflows.taxonomy.resolution import is_unlabelled
 from labelpair_recall.active_learning.uncertainty import Strategy
 from paircore.errors import DataError
+from paircore.io.annotation.facets import label_keys
 from paircore.io.columns.header import MissingColumnError
 from paircore.io.columns.layout import LabelUse
 from paircore.io.columns.options import Columns
@@ -39,18 +40,23 @@ class SuggestRequest:
 
 
 def open_rows(
-    request: SuggestRequest, trained_on: Columns, training: Sequence[Record], progress: Progress
+    request: SuggestRequest,
+    trained_on: Columns,
+    training: Sequence[Record],
+    progress: Progress,
+    words: Collection[str] = (),
 ) -> tuple[list[Record], set[str | None]]:
     """One row for each text that has no label yet, here or in training, and the groups that have one.
 
-    Near copies count as one text.
+    Near copies count as one text. `words` are all that the model's labels are called.
     """
     size = sum(count_records(data, request.columns, trained_on=trained_on) or 0 for data in request.pool)
     if size > MAX_POOL_ROWS:
         raise DataError(
             f"The pool has {size:,} rows, over the limit of {MAX_POOL_ROWS:,}. Give a sample of it."
         )
-    rows = [row for data in request.pool for row in _read(data, request, trained_on, progress)]
+    files = [_read(data, request, trained_on, progress) for data in request.pool]
+    rows = [row for file in files for row in _without_other_facet(file, words, progress)]
     known = {label for record in training for label in record.labels or ()}
     records = [*(record for record, _ in rows), *training]
     keys = copy_numbers(records).tolist()
@@ -94,6 +100,18 @@ def _read(
     # A database's own codes are no sign that anyone has labelled a row.
     labels: LabelUse = "ignore" if request.ignore_labels else "named"
     return read_with_origins(data, columns, labels=labels, trained_on=trained_on, progress=progress)
+
+
+def _without_other_facet(
+    rows: list[tuple[Record, Origin]], words: Collection[str], progress: Progress
+) -> list[tuple[Record, Origin]]:
+    """A row that is tagged with its technology still needs its effects."""
+    tags = {label for record, _ in rows for label in record.labels or ()}
+    is_answered = any(origin.suggested for _, origin in rows)
+    if is_answered or not (words and (keys := label_keys(tags))) or keys & label_keys(words):
+        return rows
+    progress.note(f"The pool's tags, such as {min(tags)!r}, are not the model's labels, and do not count.")
+    return [(replace(record, labels=None), origin) for record, origin in rows]
 
 
 def _id_from_text(record: Record) -> str:

@@ -49,7 +49,8 @@ def build_label_set(
             )
             raise DataError(
                 f"The label table has none of the training rows' labels, such as {unlisted[0]!r}; its first "
-                f"id is {table[0].id!r}. {fix} its `id` column hold the labels as the rows spell them."
+                f"id is {table[0].id!r}. {fix} its `id` column hold the labels as the rows spell them. "
+                "If the rows' labels are another facet's, give the file with --unlabeled."
             )
         progress.warn(f"The label table lacks {list_labels(unlisted)}.")
     ids = [*given, *sorted(counts.keys() - given.keys(), key=lambda label: (len(label), label))]

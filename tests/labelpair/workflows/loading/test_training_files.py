@@ -127,3 +127,35 @@ def test_a_model_hands_on_its_dev_rows_and_a_sheet_brings_its_untagged_rows(tmp_
     assert (sizes(data), [record.id for record in data.dev]) == ((5, 9), [tag["id"] for tag in TAGS[5:7]])
     data, _ = load(tagged(5), warm_start=WarmStart.open(tmp_path / "model", keep_rows=False))
     assert (sizes(data), data.dev) == ((5, 11), [])
+
+
+@pytest.mark.parametrize("table", [None, TABLE])
+@pytest.mark.parametrize("column", ["label", "my finding"])
+def test_tags_without_their_ids_are_refused(saved, table, column):
+    tags = saved("tags.csv", [{column: f"the {tag['label']} of an aircraft"} for tag in TAGS])
+    with pytest.raises(DataError, match=r"tags\.csv has neither texts nor ids with labels"):
+        load([tags, saved("export.csv", EXPORT)], labels=table)
+
+
+def test_codes_are_not_the_labels_beside_a_file_whose_own_are_not_found(saved):
+    other = saved("other.csv", [{"Title": row["Title"]} for row in EXPORT])
+    with pytest.raises(DataError, match=r"other\.csv has no label column"):
+        load([other, saved("export.csv", EXPORT)])
+
+
+def test_a_file_that_lacks_a_named_column_does_not_lose_its_tags(saved):
+    tags = saved("tags.csv", [{"Title": row["Title"], "label": row["label"]} for row in tagged(4)[:4]])
+    with pytest.raises(DataError, match=r"tags\.csv has no column 'Family ID'"):
+        load([tags, saved("export.csv", EXPORT)], Columns(group="Family ID"), labels=TABLE)
+
+
+def test_no_pool_does_not_make_codes_the_labels():
+    with pytest.raises(DataError, match="--no-pool leaves untagged rows out"):
+        load(EXPORT, labels=TABLE, pool_untagged=False)
+
+
+def test_a_corrected_dev_row_stays_part_of_the_random_sample(tmp_path):
+    labelpair.train(tagged(4)[:4], dev=tagged(7)[4:7], preset="fast").save(tmp_path / "model")
+    sheet = [row | {"labelpair_labels": "rotor", "labelpair_correction": "cell"} for row in EXPORT[6:8]]
+    data, _ = load(sheet, warm_start=WarmStart.open(tmp_path / "model"))
+    assert [record.sampling for record in data.records[4:]] == ["random", "picked"]
