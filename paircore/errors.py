@@ -1,5 +1,8 @@
 """Mistakes that a user can mend. Each message gives the cause and the fix."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class LabelpairError(Exception):
     """The base of every error that labelpair raises on purpose."""
@@ -19,3 +22,12 @@ class ModelError(LabelpairError):
 
 class SetupError(LabelpairError):
     """The machine lacks something: a package, a GPU, or a place to write."""
+
+
+@contextmanager
+def located(place: str) -> Iterator[None]:
+    """Put `place`, such as "rows.csv, line 3:", before the message of a `DataError` in the block."""
+    try:
+        yield
+    except DataError as error:
+        raise DataError(f"{place} {error}") from None

@@ -12,7 +12,7 @@ from labelpair.workflows.merging.files import read_annotated
 from labelpair.workflows.merging.rows import TrackedRow, merge_rows
 from labelpair.workflows.taxonomy.hierarchy import with_code_parents, with_path_labels
 from labelpair.workflows.taxonomy.label_set import list_labels, named
-from paircore.errors import DataError
+from paircore.errors import DataError, located
 from paircore.io.columns.options import Columns, remembered
 from paircore.io.read.label_table import LabelTable, read_label_table
 from paircore.io.read.sources import Data
@@ -27,10 +27,8 @@ from paircore.store.model_folder import ModelFolder
 def new_label(
     label_id: str, name: str | None, description: str | None, keywords: Iterable[str], parent: str | None
 ) -> Label:
-    try:
+    with located(f"In the keywords of the label {label_id!r},"):
         words, rule = keywords_or_rule("; ".join(keywords))
-    except DataError as error:
-        raise DataError(f"In the keywords of the label {label_id!r}, {error}") from None
     return Label(
         cell_text(label_id),
         cell_text(name),

@@ -9,7 +9,7 @@ from labelpair.workflows.landscape.applicants import split_applicants, usual_nam
 from labelpair.workflows.landscape.dates import DATE_NAMES, DateKind, Month, read_months
 from labelpair.workflows.landscape.offices import OFFICE_COLUMNS, offices_in, offices_of_numbers
 from paircore.io.columns.header import Header
-from paircore.io.labels.spelling import is_missing, may_be_missing
+from paircore.io.labels.spelling import says_nothing
 from paircore.io.read.markup import strip_markup
 from paircore.progress import Progress
 
@@ -102,7 +102,7 @@ class Bibliography:
 
     def _texts(self, name: str) -> list[str]:
         texts = (self._header.text(row, name) for row in self._header.rows)
-        return ["" if is_missing(text) or may_be_missing(text) else text for text in texts]
+        return ["" if says_nothing(text) else text for text in texts]
 
     def _report(self, name: str, values: Sequence[object], what: str, fix: str) -> None:
         rows = zip(self._header.rows, self._texts(name), values, strict=True)

@@ -20,9 +20,9 @@ from paircore.errors import DataError, SettingsError
 from paircore.io.columns.header import Header, MissingColumnError
 from paircore.io.columns.options import Columns
 from paircore.io.read.label_table import LabelTable, read_label_table
+from paircore.io.read.layouts import header_of
 from paircore.io.read.records import Reading, readings
 from paircore.io.read.sources import Data
-from paircore.io.read.workbook.rows import SheetRow
 from paircore.languages import language_shares
 from paircore.progress import Progress
 from paircore.records import Record
@@ -135,18 +135,15 @@ def _read_sheet(data: Data, columns: Columns) -> tuple[Header, list[Reading]]:
         if columns.text:
             raise
         # Counting needs no text, but the reader does.
-        rows = list(
-            islice(readings(inputs[0], replace(columns, text=("assignee=1",)), labels="ignore"), MAX_ROWS + 1)
-        )
+        columns = replace(columns, text=("assignee=1",))
+        rows = list(islice(readings(inputs[0], columns, labels="ignore"), MAX_ROWS + 1))
     source = str(paths[0]) if (paths := paths_in(inputs[0])) else "The data"
     cells = [each.row for each in rows if each.row]
     if not rows or len(cells) < len(rows):
         raise DataError("A landscape needs rows with columns. Pass a path, a DataFrame or a list of dicts.")
     if len(rows) > MAX_ROWS:
         raise DataError(f"{source} has over {MAX_ROWS:,} rows, a landscape's limit. Narrow the search.")
-    names = dict.fromkeys(name for row in cells for name in row.cells)
-    layout = (cells[0].paths, cells[0].numbers) if isinstance(cells[0], SheetRow) else ({}, {})
-    return Header(source, names, cells, True, *layout), rows
+    return header_of(source, cells), rows
 
 
 def _check_technologies(tags: Sequence[Tags], source: str, name: str) -> None:

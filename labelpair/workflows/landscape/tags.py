@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 
 from labelpair.workflows.landscape.facets import Facet, own_tag_columns
 from labelpair.workflows.landscape.families import Status, Tags
@@ -10,7 +9,7 @@ from labelpair.workflows.landscape.sheet_labels import labels_in_results
 from labelpair.workflows.taxonomy.hierarchy import with_parent_ids
 from labelpair.workflows.taxonomy.label_set import list_labels, with_ids_for_names
 from labelpair.workflows.taxonomy.resolution import resolve_labels
-from paircore.errors import DataError
+from paircore.errors import located
 from paircore.io.annotation.answers import says_none_fits
 from paircore.io.annotation.corrections import Corrections, correction_in, find_corrections, is_blank
 from paircore.io.annotation.facets import final_answer, label_keys
@@ -21,7 +20,7 @@ from paircore.io.labels.cells import PATH_SEPARATOR
 from paircore.io.labels.columns import LabelColumns
 from paircore.io.labels.detection import hinted_label_columns
 from paircore.io.labels.levels import ParentFiller
-from paircore.io.rows import Row, any_text, listed
+from paircore.io.rows import any_text, listed
 from paircore.labels import Label, LabelSet
 from paircore.progress import Progress
 from paircore.records import Record
@@ -70,7 +69,7 @@ def read_tags(
 def _read_own(header: Header, facet: LabelColumns) -> Iterator[_Labels]:
     rows = ParentFiller(header, facet.names).filled(header.rows) if facet.form == "levels" else header.rows
     for row in rows:
-        with _naming_row(header, row):
+        with located(f"{header.source}, row {row.line}:"):
             labels = facet.read(row.cells)
         is_none = labels and all(says_none_fits(each.split(PATH_SEPARATOR)[-1]) for each in labels)
         yield () if is_none else labels
@@ -82,7 +81,7 @@ def _read_results(
     """A correction comes first, then the user's tag, and then the model's answer."""
     facet, answers = corrections.columns, []
     for row in header.rows:
-        with _naming_row(header, row):
+        with located(f"{header.source}, row {row.line}:"):
             answers.append(final_answer(row.cells, corrections))
     tags = _tags_beside(header, corrections, columns, [labels for labels, _ in answers], progress)
     for row, (labels, awaits_review), tag in zip(header.rows, answers, tags, strict=True):
@@ -139,11 +138,3 @@ def _tags_beside(
         None if tag in unknown and is_users_answer(row.cells, facet) else renamed.get(tag or (), tag)
         for row, tag in zip(header.rows, tags, strict=True)
     ]
-
-
-@contextmanager
-def _naming_row(header: Header, row: Row) -> Iterator[None]:
-    try:
-        yield
-    except DataError as error:
-        raise DataError(f"{header.source}, row {row.line}: {error}") from None

@@ -9,11 +9,10 @@ import numpy as np
 from labelpair.workflows.loading.warm_start import WarmStart
 from labelpair.workflows.sheets.prefixes import check_prefix_is_free
 from labelpair.workflows.sheets.user_answers import UserAnswers
-from paircore.io.columns.header import Header
 from paircore.io.columns.options import Columns
 from paircore.io.columns.results import ResultColumns
+from paircore.io.read.layouts import header_of
 from paircore.io.read.records import Reading
-from paircore.io.read.workbook.rows import SheetRow
 from paircore.io.rows import Row
 from paircore.io.write.final_columns import RowFacts, UserAnswer
 from paircore.progress import Progress
@@ -63,10 +62,8 @@ class SheetWatcher:
     def _add(self, batch: list[Reading]) -> None:
         """Empties the batch."""
         source, rows = batch[0].source, [each.row or Row(0, {}) for each in batch]
-        names = {name: None for row in rows for name in row.cells}
-        headings = (rows[0].paths, rows[0].numbers) if isinstance(rows[0], SheetRow) else ({}, {})
-        header = Header(str(self._files[source]), names, rows, True, *headings)
-        if source not in self._checked and self._results.among(names).found:
+        header = header_of(str(self._files[source]), rows)
+        if source not in self._checked and self._results.among(header.names).found:
             self._checked.add(source)
             check_prefix_is_free(header, self._results, self._model)
         self._user_answers.add(header, batch)

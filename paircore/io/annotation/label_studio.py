@@ -2,12 +2,11 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, TypeAlias
 
-from paircore.errors import DataError
+from paircore.errors import DataError, located
 from paircore.io.annotation.answers import DISPUTED, MARK, ONE_ANSWER, read_answer
 from paircore.io.columns.known_names import ID_ROLES, TEXT_ROLES, role_of
 from paircore.io.rows import Row, listed, name_key
@@ -67,7 +66,7 @@ def _task_rows(
     votes: dict[int, _Votes] = {}
     for index, row in enumerate(rows):
         if _is_task(row):
-            with _at_row(place, row):
+            with located(f"{place} {row.line}:"):
                 votes[index] = _votes(row.cells)
     keys = {name: None for index in votes for name in rows[index].cells["data"]}
     questions = list({question: None for each in votes.values() for question in each})
@@ -88,21 +87,13 @@ def _task_rows(
             # The commonest answer, and of those the last.
             cells[column] = Counter(reversed(given)).most_common(1)[0][0] if given else None
             if MARK not in keys:
-                with _at_row(place, row):
+                with located(f"{place} {row.line}:"):
                     cells[column] = read_answer(cells[column], several=False)
         # With the text in a column of its own, a sheet from `--keep-columns` can be read again.
         unread = {f"data.{name}": cell for name, cell in row.cells["data"].items() if name not in kept}
         stored = row.cells if MARK in keys else cells | unread
         cells[DISPUTED] = any(len(set(votes[index].get(each, ()))) > 1 for each in answers.values())
         yield replace(row, cells=cells, stored=stored)
-
-
-@contextmanager
-def _at_row(place: str, row: Row) -> Iterator[None]:
-    try:
-        yield
-    except DataError as error:
-        raise DataError(f"{place} {row.line}: {error}") from None
 
 
 def _answer_columns(questions: list[str], wanted: WantedQuestion, source: str) -> dict[str, str]:

@@ -40,6 +40,11 @@ def may_be_missing(label: str) -> bool:
     return bool(_MAYBE_MISSING.fullmatch(label))
 
 
+def says_nothing(text: str) -> bool:
+    """Whether a cell that is no label is blank, or says that there is nothing, as `-` and 无 do."""
+    return is_missing(text) or may_be_missing(text)
+
+
 def whole_number(label: str) -> str:
     """`1.0`, `1E+00` and a full-width 1 as `1`, and anything else as it is."""
     if not _NUMERIC.fullmatch(label):

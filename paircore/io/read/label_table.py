@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from paircore.errors import DataError
+from paircore.errors import DataError, located
 from paircore.io.columns.header import Header
 from paircore.io.labels.levels import says_only_level
 from paircore.io.labels.spelling import is_missing, usual_spellings
@@ -39,10 +39,8 @@ def read_label_table(table: LabelTable, encoding: str | None = None, sheet: str 
     labels = labels_by_level(placed, columns) if columns.levels else _labels_by_row(placed, columns.parts)
     for label in labels:
         # Rules from several cells may pass a limit only together.
-        try:
+        with located(f"{source}: in the joined rules of the label {label.id!r},"):
             positive_terms(label.rule)
-        except DataError as error:
-            raise DataError(f"{source}: in the joined rules of the label {label.id!r}, {error}") from None
     return _respelled(labels)
 
 

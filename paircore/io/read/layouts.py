@@ -1,6 +1,6 @@
 """The rows of a table, each with the layout that the rows so far show, and the notes that report it."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 
@@ -58,6 +58,12 @@ def with_layouts(
                 first = waiting
         yield from ((row, layout) for row in (filler.filled(waiting) if filler else waiting))
         waiting = []
+
+
+def header_of(source: str, rows: Sequence[Row]) -> Header:
+    """Of some rows that have been read, with their sheet's headings if they are a workbook's."""
+    headings = (rows[0].paths, rows[0].numbers) if isinstance(rows[0], SheetRow) else ({}, {})
+    return Header(source, {name: None for row in rows for name in row.cells}, rows, True, *headings)
 
 
 def _below_header(table: Table) -> tuple[Iterator[Row], NamePaths, Mapping[str, int]]:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from paircore.errors import DataError
 from paircore.io.cell_references import column_letters
 from paircore.io.labels.patent_codes import wanted_codes
-from paircore.io.labels.spelling import is_missing, may_be_missing, visible
+from paircore.io.labels.spelling import says_nothing, visible
 from paircore.io.read.taxonomy.columns import Parts
 from paircore.io.rows import Row, cell_list, cell_text, clean_text
 from paircore.labels import Label
@@ -79,11 +79,6 @@ def split_keywords(cell: Any) -> tuple[str, ...]:
     return _items(cell, BETWEEN_KEYWORDS)
 
 
-def is_blank(text: str) -> bool:
-    """Also where a cell says that there is nothing, as `-` and 无 do."""
-    return is_missing(text) or may_be_missing(text)
-
-
 def list_cell(items: Sequence[str], joiner: str, between: re.Pattern[str]) -> str:
     """Plain text, which is easier to edit, unless only JSON reads back the same."""
     cleaned = tuple(filter(None, map(clean_text, items)))
@@ -98,7 +93,7 @@ def _items(cell: Any, between: re.Pattern[str]) -> tuple[str, ...]:
 
 
 def _rule(cell: Any) -> str:
-    if is_blank(rule := visible(cell_text(cell))):
+    if says_nothing(rule := visible(cell_text(cell))):
         return ""
     parse_rule(rule)
     return rule
@@ -107,4 +102,4 @@ def _rule(cell: Any) -> str:
 def _codes(cell: Any) -> tuple[str, ...]:
     listed = cell_list(cell)
     text = visible(cell_text(cell) if listed is None else "; ".join(listed))
-    return () if is_blank(text) else wanted_codes(text)
+    return () if says_nothing(text) else wanted_codes(text)

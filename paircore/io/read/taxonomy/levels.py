@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from paircore.io.labels.cells import PATH_SEPARATOR
-from paircore.io.read.taxonomy.cells import TableRow, is_blank
+from paircore.io.labels.spelling import says_nothing
+from paircore.io.read.taxonomy.cells import TableRow
 from paircore.io.read.taxonomy.columns import TableColumns
 from paircore.io.rows import any_text
 from paircore.labels import Label
@@ -55,7 +56,7 @@ def _filled(rows: Sequence[TableRow], columns: TableColumns) -> Iterator[tuple[T
         filled = [text for cell in row.row.cells.values() if (text := any_text(cell))]
         if len(filled) == 1 and _FOOTER.fullmatch(filled[0]):
             continue
-        lowest = max((at for at, text in enumerate(texts) if not is_blank(text)), default=None)
+        lowest = max((at for at, text in enumerate(texts) if not says_nothing(text)), default=None)
         if lowest is None:
             # A label's cell may be merged down over several rows of its rules.
             if not row.label(max(last[::-1], key=bool), columns.parts).has_representatives:
@@ -67,7 +68,7 @@ def _filled(rows: Sequence[TableRow], columns: TableColumns) -> Iterator[tuple[T
         names: list[str] = []
         for at, text in enumerate(texts):
             is_inherited = not text and at < lowest and names == last[:at]
-            names.append(last[at] if is_inherited else "" if is_blank(text) else text)
+            names.append(last[at] if is_inherited else "" if says_nothing(text) else text)
         yield row, (last := names)
 
 
