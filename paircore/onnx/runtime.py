@@ -155,6 +155,7 @@ class Graph:
             raise ModelError(f"ONNX Runtime can't load {path}: {error}\nTry upgrading it.") from error
         if device == "cuda" and self._session.get_providers()[0] != _CUDA:
             raise SetupError(f"{path.name} could not be placed on the GPU. Free it, or use --device cpu.")
+        self.inputs: list[str] = [each.name for each in self._session.get_inputs()]
         self.outputs: list[str] = [output.name for output in self._session.get_outputs()]
 
     def run(self, inputs: Mapping[str, Any], fetch: str) -> tuple[np.ndarray, dict[str, Any]]:
