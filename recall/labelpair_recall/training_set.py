@@ -45,6 +45,8 @@ class TrainingSet:
             # Beside examples, a rule is left to the scorer that can learn to distrust it.
             words = " ".join((*label.keywords, *positive_terms(label.rule if has_no_example else "")))
             texts = label.name, *label.aliases, label.description, words, *label.examples
+            if has_no_example and not any(texts):  # A numbered label that has only codes still needs a row.
+                texts = (" ".join((label.rule, *label.codes)).strip(),)
             rows += [Record(label.id, {"text": text}, (label.id,)) for text in texts if text]
         targets, groups = labels.targets(rows), group_numbers(rows)
         return cls(rows, targets, groups, multi_label, len(records), zero_shot=zero_shot, labels=labels)

@@ -97,3 +97,11 @@ def test_a_name_among_few_is_never_certain():
     labels = LabelSet(Label(name, name) for name in ("起落架", "燃料电池", "机翼"))
     probabilities = fitted(labels).recall.probabilities([Record("", {"text": "一种起落架装置"})], None)
     assert 0.6 < probabilities[0, 0] < 0.95
+
+
+@pytest.mark.parametrize("column", ["codes", "rule"])
+def test_numbered_labels_that_have_only_codes_are_enough(column):
+    rows = [{"title": f"a machine of type {at}", "ipc": ("F03D1/06", "H01M4/58")[at % 2]} for at in range(12)]
+    table = [{"id": "1", column: "F03D1"}, {"id": "2", column: "H01M4"}]
+    model = labelpair.train(labels=table, unlabeled=rows, preset="fast")
+    assert [each.labels for each in model.predict(rows[:2])] == [["1"], ["2"]]
