@@ -1,5 +1,6 @@
 """Rows of one sheet of a workbook."""
 
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -20,6 +21,8 @@ from paircore.io.rows import Row, cell_text, listed, unique_names
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls")
 
+_LIST_OF_LABELS = re.compile(r"Choices|.+_choices")
+"""The sheets that labelpair writes for its dropdowns."""
 _COMPOUND_FILE = bytes.fromhex("d0cf11e0")
 _ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
 
@@ -48,7 +51,8 @@ def read_workbook_rows(path: Path, known_keys: set[str], wanted: str | None) -> 
         with file, CalamineWorkbook.from_filelike(file) as workbook:
             if (sheet := choose_sheet(path, workbook, known_keys, wanted)) is None:
                 return
-            others = tuple(name for name in sheet_names(workbook) if name != sheet.name)
+            names = [name for name in sheet_names(workbook) if not _LIST_OF_LABELS.fullmatch(name)]
+            others = tuple(name for name in names if name != sheet.name)
             grid, merged = sheet.to_python(False), sheet.merged_cell_ranges or []
     row, make = None, partial(SheetRow, sheet=sheet.name, other_sheets=others)
     for row in _rows(path, grid, merged, known_keys, kept.get(sheet.name), make) if grid else ():

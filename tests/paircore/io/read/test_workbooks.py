@@ -67,6 +67,11 @@ def test_a_sheet_with_corrections_is_found_whichever_was_named_for_other_files(t
     assert read(path) == read(path, "may") == [("1", {"text": "伞"}, ("a",))]
 
 
+def test_the_list_of_labels_is_no_sheet_that_was_passed_over(tmp_path):
+    path = save(tmp_path / "a.xlsx", Texts=TABLE, Choices=[["label"], ["a"]], effect_choices=[["b"]])
+    assert survey(path).notes == []
+
+
 def test_the_format_of_excel_97():
     path = Path(__file__).with_name("excel97.xls")
     assert read(path) == read(path, "2") == EXPECTED
