@@ -29,7 +29,7 @@ from paircore.errors import DataError, SettingsError
 from paircore.io.columns.options import Columns, remembered
 from paircore.io.read.label_table import LabelTable, read_label_table
 from paircore.io.read.sources import Data
-from paircore.labels import Label
+from paircore.labels import NONE_FITS, Label
 from paircore.progress import Progress
 from paircore.records import Record
 from paircore.settings.schema import Settings
@@ -101,6 +101,8 @@ def load_training_data(
         check_template(view.template, records)
     kind = "one label" if settings.task == "single" else "any number of labels"
     progress.note(f"{len(records):,} labelled texts, {len(labels):,} labels, {kind} to a text.")
+    if records and untagged and settings.task == "multi":
+        progress.note(f"{len(untagged):,} blank rows count as untagged. Where none fits, write {NONE_FITS}.")
     if records and (zero_shot := list(compress(labels.ids, training_data.zero_shot))):
         progress.note(f"There are no examples of {list_labels(zero_shot)}, so only their words are matched.")
     training_data = _with_dev_and_pool(training_data, sources, files, untagged, settings, progress)

@@ -1,6 +1,6 @@
 """A user's training files: which have tags, and which only texts, as an export beside them does."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice
@@ -107,18 +107,20 @@ def with_export_columns(records: Sequence[Record], export: Sequence[Record]) -> 
 
 
 def _labels_in(data: Data, columns: Columns, trained_on: Columns | None) -> tuple[set[str], _LabelKind]:
+    # A file does not lose its tags for lack of another column that the user named.
+    for own in dict.fromkeys((columns, replace(columns, text=(), id=None, group=None))):
+        with suppress(MissingColumnError):
+            return _labels_and_kind(readings(data, own, trained_on=trained_on))
+    _check_has_texts(data, columns, trained_on or Columns())
+    return set(), "none"
+
+
+def _labels_and_kind(rows: Iterable[Reading]) -> tuple[set[str], _LabelKind]:
     labels: set[str] = set()
     layout = None
-    try:
-        for each in readings(data, columns, trained_on=trained_on):
-            labels.update(each.record.labels or ())
-            layout = each.layout
-    except MissingColumnError:
-        # A file does not lose its tags for lack of another column that the user named.
-        if (plain := replace(columns, text=(), id=None, group=None)) != columns:
-            return _labels_in(data, plain, trained_on)
-        _check_has_texts(data, columns, trained_on)
-        return set(), "none"
+    for each in rows:
+        labels.update(each.record.labels or ())
+        layout = each.layout
     if not (layout and (found := layout.labels)):
         return labels, "tags"
     if layout.corrections and not found.names:
@@ -127,11 +129,12 @@ def _labels_in(data: Data, columns: Columns, trained_on: Columns | None) -> tupl
     return labels, "codes" if are_codes else "tags"
 
 
-def _check_has_texts(data: Data, columns: Columns, trained_on: Columns | None) -> None:
+def _check_has_texts(data: Data, columns: Columns, trained_on: Columns) -> None:
     """Tags under unknown headers, or without their ids, must not pass for unlabelled texts."""
     first: list[Reading] = []
+    own, hints = replace(columns, text=(), id=None, group=None), remembered(columns, trained_on)
     with suppress(MissingColumnError):
-        first += islice(readings(data, columns, labels="ignore", trained_on=trained_on), _ROWS_COMPARED)
+        first += islice(readings(data, own, labels="ignore", trained_on=hints), _ROWS_COMPARED)
     texts = [each.record.text for each in first if each.record.text]
     is_guessed = any(each.layout and each.layout.by_content for each in first)
     if not texts or (is_guessed and 2 * len(set(texts)) < len(texts)):

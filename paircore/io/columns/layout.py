@@ -1,6 +1,7 @@
 """Which of an input's columns has which role."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -19,7 +20,7 @@ from paircore.io.columns.choice import (
     unnamed_abstract,
     unnamed_title,
 )
-from paircore.io.columns.header import UNNAMED, AmbiguousColumnsError, Header
+from paircore.io.columns.header import UNNAMED, AmbiguousColumnsError, Header, MissingColumnError
 from paircore.io.columns.known_names import DATABASE_TEXTS, FAMILY_MEMBERS, PLAIN_ASSIGNEES, TEXT_ROLES
 from paircore.io.columns.options import Columns, split_role
 from paircore.io.labels.columns import LabelColumns, find_label_columns, named_label_columns
@@ -67,6 +68,10 @@ def find_layout(header: Header, columns: Columns, trained_on: Columns, labels: L
     if MARK in header.names:
         return _suggested_layout(header, columns, trained_on, labels)
     columns = _with_names(header, columns)
+    if columns.may_lack_text and _has_no_text(header, columns):
+        # The options name the columns of the export, from which such rows take their texts and groups.
+        row_id, group = (name if header.has(name) else None for name in (columns.id, columns.group))
+        columns = replace(columns, text=(), id=row_id, group=group)
     layout = _unlabelled_layout(header, columns, trained_on)
     if labels != "ignore" and not layout.group and trained_on.group and header.has(trained_on.group):
         layout = replace(layout, group=header.named(trained_on.group, "--group-col"))
@@ -102,6 +107,17 @@ def find_layout(header: Header, columns: Columns, trained_on: Columns, labels: L
     if found and found.is_own:
         columns = replace(columns, label=",".join(found.names))
     return replace(layout, labels=found, corrections=corrections, choices=columns)
+
+
+def _has_no_text(header: Header, columns: Columns) -> bool:
+    if not (columns.text or columns.id or columns.group):
+        return False
+    if any(header.has(split_role(choice)[1]) for choice in columns.text):
+        return False
+    with suppress(MissingColumnError):
+        plain = Columns(label=columns.label, id=columns.id if header.has(columns.id) else None)
+        return not _unlabelled_layout(header, replace(plain, may_lack_text=True), Columns()).fields
+    return False
 
 
 def _corrections(header: Header, columns: Columns, trained_on: Columns) -> Corrections | None:

@@ -159,3 +159,21 @@ def test_a_corrected_dev_row_stays_part_of_the_random_sample(tmp_path):
     sheet = [row | {"labelpair_labels": "rotor", "labelpair_correction": "cell"} for row in EXPORT[6:8]]
     data, _ = load(sheet, warm_start=WarmStart.open(tmp_path / "model"))
     assert [record.sampling for record in data.records[4:]] == ["random", "picked"]
+
+
+def test_options_name_the_columns_of_the_export_beside_tags_that_have_only_ids(saved):
+    rows = [
+        {"Docket": row["Publication number"], "Gist": row["Title"], "Kin": at}
+        for at, row in enumerate(EXPORT)
+    ]
+    files = [saved("tags.csv", TAGS[:4]), saved("export.csv", [row | {"Title": "other"} for row in rows])]
+    data, _ = load(files, Columns(text=("Gist",), id="Docket", group="Kin"))
+    assert sizes(data) == (4, 12)
+    assert (data.records[1].fields, data.records[1].group) == ({"Gist": "a cell of type 1"}, "1")
+
+
+def test_a_blank_is_not_silently_taken_for_untagged_where_a_row_may_have_no_label():
+    heard = Survey()
+    sources = Sources(tagged(4), Columns(), pool_untagged=True)
+    load_training_data(sources, load_settings(preset="fast", task="multi"), heard)
+    assert "12 blank rows count as untagged. Where none fits, write (none fits)." in heard.notes
