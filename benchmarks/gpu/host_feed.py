@@ -5,7 +5,6 @@ import json
 import os
 import sys
 import time
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -22,7 +21,7 @@ from benchmarks.gpu.inputs import BATCH_ROWS, BERT_BASE, Workspace, write_backbo
 from labelpair.workflows.predict import Inputs, Outputs, predict_into
 from labelpair_serve.batch.parts import Scoring
 from paircore.io.columns.options import Columns
-from paircore.onnx.runtime import SHAPES, Device, batch_threads
+from paircore.onnx.runtime import SHAPES, Device, Graph, batch_threads
 from paircore.progress import SILENT
 
 _CORES = 2
@@ -33,17 +32,18 @@ _FEATURES = 3 * BERT_BASE["hidden_size"]
 _DISTINCT_OUTPUTS = 1009
 
 
-class StandInGraph:
+class StandInGraph(Graph):
     """Has the GPU's shapes and threads. Its outputs are random numbers, which a row's tokens pick."""
 
     def __init__(self, path: Path, device: Device, *, bulk: bool = False) -> None:
+        super().__init__(path, "cpu")
         self.device, self.shapes, self.threads = device, SHAPES[device], batch_threads(device) if bulk else 1
-        self._outputs = np.random.default_rng(0).standard_normal((_DISTINCT_OUTPUTS, _FEATURES), np.float32)
+        self._features = np.random.default_rng(0).standard_normal((_DISTINCT_OUTPUTS, _FEATURES), np.float32)
 
     def run(self, inputs: Mapping[str, Any], fetch: str) -> tuple[np.ndarray, dict[str, Any]]:
         if fetch == "logits":
             return np.zeros(len(inputs["starts"]), dtype=np.float32), {}
-        return self._outputs[inputs["ids"].sum(axis=1) % _DISTINCT_OUTPUTS], {}
+        return self._features[inputs["ids"].sum(axis=1) % _DISTINCT_OUTPUTS], {}
 
 
 @contextmanager
@@ -73,7 +73,7 @@ def _measure(workspace: Workspace) -> Figures:
         started, cpu_started = time.perf_counter(), time.process_time()
         totals = predict_into(output, workspace.model, inputs, Scoring(device="cuda"), SILENT)
         seconds, cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started
-    stages: Counter[str] = totals.stages
+    stages = totals.stages
     return {
         "rows": stages.total(),
         "seconds": round(seconds, 2),

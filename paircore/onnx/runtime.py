@@ -21,9 +21,9 @@ Device = Literal["cpu", "cuda"]
 DeviceChoice = Literal["auto", "cpu", "cuda"]
 
 # A CPU is quickest while a batch fits its cache; a GPU needs far more to keep it busy.
-SHAPES = {"cpu": Shapes(batch_tokens=512), "cuda": Shapes(batch_tokens=16_384, fixed=True)}
-_GPU_THREADS = 3
-"""While one thread's batch is on the device, the others prepare theirs."""
+SHAPES = {"cpu": Shapes(batch_tokens=512), "cuda": Shapes(batch_tokens=8192, fixed=True)}
+_GPU_THREADS = 2
+"""While one thread's batch is on the device, the other prepares its own."""
 _CUDA = "CUDAExecutionProvider"
 _CPU = "CPUExecutionProvider"
 _MEMORY_EFFICIENT_ATTENTION, _UNFUSED_ATTENTION = 2, 16

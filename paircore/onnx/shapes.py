@@ -29,7 +29,10 @@ class Shapes:
 
     batch_tokens: int
     fixed: bool = False
-    """Whether sizes are rounded up to powers of two. A GPU plans kernels and memory for every new shape."""
+    """Whether sizes are rounded up to a few, since a GPU plans kernels and memory for every new shape.
+
+    Counts are then powers of two. Lengths are those, or halfway between two.
+    """
 
     def count(self, count: int) -> int:
         return 1 << (count - 1).bit_length() if self.fixed else count
@@ -37,7 +40,8 @@ class Shapes:
     def length(self, length: int, longest: int) -> int:
         if not self.fixed:
             return padded_length(length)
-        return min(self.count(max(length, _SHORTEST_FIXED)), padded_length(longest))
+        step = max(self.count(length) // 4, _SHORTEST_FIXED // 2)
+        return min(max(-(-length // step) * step, _SHORTEST_FIXED), padded_length(longest))
 
     def filled(self, rows: np.ndarray) -> np.ndarray:
         """The rows, repeated as far as a fixed shape needs."""
@@ -52,7 +56,12 @@ class Shapes:
         padded = np.array([self.length(length, longest) for length in lengths])
         for length in np.unique(padded)[::-1].tolist():
             rows = np.flatnonzero(padded == length)
-            for batch in np.array_split(
-                rows, min(len(rows), math.ceil(len(rows) * length / self.batch_tokens))
-            ):
+            for batch in self._split(rows, length):
                 yield batch, length
+
+    def _split(self, rows: np.ndarray, length: int) -> list[np.ndarray]:
+        if not self.fixed:
+            return np.array_split(rows, min(len(rows), math.ceil(len(rows) * length / self.batch_tokens)))
+        # The largest power of two that fits, so that only the last batch is filled up.
+        size = self.count(self.batch_tokens // length + 1) // 2 or 1
+        return np.split(rows, range(size, len(rows), size))

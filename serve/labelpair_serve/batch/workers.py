@@ -1,11 +1,13 @@
 """Labelling a job's chunks into parts of its output: what any worker does, and this process as one."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from itertools import starmap
 from typing import Protocol
+
+from threadpoolctl import threadpool_limits
 
 from labelpair_serve.batch.parts import MALFORMED, Chunk, Part, Scoring
 from paircascade.abstention.precision import ThresholdFitter, report_precision
@@ -20,6 +22,7 @@ from paircore.progress import Progress
 from paircore.store.model_folder import ModelFolder
 
 _TITLE_CHARACTERS_KEPT = 300
+_CHUNKS_ON_A_GPU = 3
 Save = Callable[[Part], None]
 Advance = Callable[[int], None]
 
@@ -83,6 +86,37 @@ class LocalWorker:
         self.scoring = scoring.settled(folder)
 
     def label(self, chunks: Iterator[Chunk], form: OutputFormat, save: Save, advance: Advance) -> None:
+        if self.scoring.device == "cuda":
+            self._label_side_by_side(chunks, form, save, advance)
+        else:
+            self._label_in_turn(chunks, form, save, advance)
+
+    def _label_side_by_side(
+        self, chunks: Iterator[Chunk], form: OutputFormat, save: Save, advance: Advance
+    ) -> None:
+        """A GPU reads one chunk while the host tokenises and scores the others."""
+
+        def write(chunk: Chunk, scoring: Future[Scores]) -> None:
+            save(maker.part(chunk, scoring.result()))
+
+        maker = PartMaker(self.folder, self.scoring, form, self._progress)
+        writing: deque[Future[None]] = deque()
+        # The limit is the whole process's, so threads that each set and lifted it would leave it at random.
+        with (
+            threadpool_limits(1, "blas"),
+            ThreadPoolExecutor(1) as writer,
+            ThreadPoolExecutor(_CHUNKS_ON_A_GPU) as scorers,
+        ):
+            for chunk in chunks:
+                writing.append(writer.submit(write, chunk, scorers.submit(maker.score, chunk, advance)))
+                if len(writing) > _CHUNKS_ON_A_GPU:
+                    writing.popleft().result()
+            for each in writing:
+                each.result()
+
+    def _label_in_turn(
+        self, chunks: Iterator[Chunk], form: OutputFormat, save: Save, advance: Advance
+    ) -> None:
         """The next chunk is read and the last one written while the model runs, or loads."""
 
         def write(chunk: Chunk, scores: Scores) -> None:
