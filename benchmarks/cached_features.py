@@ -67,7 +67,10 @@ class EncodedSet:
 @contextmanager
 def cached_set(train: Path, folder: Path) -> Iterator[EncodedSet]:
     """For simulations on recall alone."""
-    sources, recall_alone = Sources(train, Columns()), {"rerank": {"enabled": False}}
+    sources, recall_alone = (
+        Sources(train, Columns()),
+        {"rerank": {"enabled": False}, "encoder": {"titles_first": False}},
+    )
     with cached_trainer(sources, "balanced", folder, recall_alone) as (trainer, training_data):
         assert trainer.extractor
         yield EncodedSet(training_data, trainer.extractor)

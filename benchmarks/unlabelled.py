@@ -83,7 +83,7 @@ def _simulate(encoded_set: EncodedSet, pool_file: Path, **options: Any) -> Figur
                 training_set, pool, encoded_set.features([*training_set.records, *pool]), settings
             )
             training.run(SILENT)
-            recall, _ = final_recall(training)
+            recall, *_ = final_recall(training)
         else:
             recall, _ = fit_recall(training_set, encoded_set.features(training_set.records), settings)
         probabilities = recall.probabilities(tested, encoded_set.features(tested))

@@ -7,8 +7,10 @@ from math import ceil, inf
 import numpy as np
 from scipy.special import betaincinv, ndtri
 
-RISK = 0.1
+RISK = 0.05
 """The share of samples whose threshold may fall short of the target, if a model is just that good."""
+_FITTED_AWAY = 2
+"""Wrong answers that are counted twice, since the scores were calibrated and chosen on these same rows."""
 _MOST_THRESHOLDS = 100
 _AMPLE_POWER = 4.0
 """In standard errors above the target."""
@@ -39,7 +41,7 @@ class HeldOutAnswers:
         precision = float(right.sum() / given.sum())
         if variance := ((right - precision * given) ** 2).sum() / given.sum() ** 2:
             return precision, min(precision * (1 - precision) / variance, given.sum())
-        return precision, np.count_nonzero(given)
+        return precision, float(np.count_nonzero(given))
 
     def interval(self) -> tuple[float, float]:
         """Each of the two bounds is wrong with the probability `RISK`."""
@@ -55,7 +57,9 @@ class ThresholdSearch:
         places = np.linspace(0, len(falling) - 1, min(len(falling), _MOST_THRESHOLDS)).astype(int)
         self._thresholds = np.unique(falling[places])[::-1]
         passing = [answers.where(answers.confidences >= each) for each in self._thresholds]
-        self._precisions, self._sizes = np.array([each.estimate() for each in passing]).reshape(-1, 2).T
+        precisions, sizes = np.array([each.estimate() for each in passing]).reshape(-1, 2).T
+        self._sizes = sizes + np.minimum((1 - precisions) * sizes, _FITTED_AWAY)
+        self._precisions = precisions * sizes / self._sizes
         self._expected = np.array([np.average(each.confidences, weights=each.given) for each in passing])
         self._rows = np.array([len(each.given) for each in passing])
 
@@ -93,7 +97,7 @@ class ThresholdSearch:
 
 def rows_needed(target: float) -> int:
     """About how many random rows show a target, if half are answered, with half the errors that it allows."""
-    answered = (2 * ndtri(1 - RISK) + 1) ** 2 * target / max(1 - target, 1e-4)
+    answered = (2 * ndtri(1 - RISK) + 1.7) ** 2 * target / max(1 - target, 1e-4)
     return ceil(2 * answered / _ROWS_ROUNDED_TO - 0.5) * _ROWS_ROUNDED_TO or _ROWS_ROUNDED_TO
 
 

@@ -64,7 +64,7 @@ class ThresholdFitter:
             ood_score = np.full(len(rows), np.inf)
             ood_score[learnt] = ood_scorer.held_out(rows[learnt], groups[learnt])
         full = replace(
-            Scores.blank(*recalled.shape, len(recall.exits)),
+            Scores.blank(len(rows), len(labels), len(recall.exits)),
             recalled=recalled,
             shortlisted=recall.shortlist(recalled),
             ood_score=ood_score,
@@ -78,7 +78,7 @@ class ThresholdFitter:
             scored, places = place[rows] >= 0, place[rows][place[rows] >= 0]
             full.logits[scored], full.reranked[scored] = rerank.logits[places], rerank.shortlisted[places]
         fair = fair[rows] & ~_had_copies(own) if stored.fair is None else fair[rows]
-        unchecked = ~labels.targets(records).any(axis=0)
+        unchecked = labels.targets(records).sum(axis=0) == 0
         held = cls(full, labels.targets(own), groups, fair, unchecked, ood_scorer)
         has_more = is_sample and rerank and len(rerank.targets) > len(rerank.rows)
         return held._with_dev(rerank) if rerank and has_more else held

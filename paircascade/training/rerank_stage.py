@@ -32,6 +32,7 @@ from pairtrain.checkpoint import Checkpoint
 _FEWEST_CANDIDATES = 3
 _PAIRS_A_GROUP = 8
 _SAMPLE_GROUPS = 100
+_FEWEST_TO_JUDGE, _FEWEST_TO_JUDGE_BESIDE_RULES = 50, 15
 
 ValidationSet = tuple[list[TrainingGroup], RerankScores]
 """Held-out rows with their candidates, and their scores, which have no logits yet."""
@@ -85,27 +86,39 @@ class RerankStageTrainer:
             if self.training_data.dev
             else self._held_out_validation(candidates, held)
         )
+
+        def fitted(logits: np.ndarray) -> RerankFusion:
+            held_out.logits[held_out.shortlisted] = logits
+            scores = held_out.recalled, held_out.shortlisted, held_out.logits, held_out.targets
+            counts, threshold = self.profiles.targets.sum(axis=0), self.recall_stage.recall.threshold
+            # A reranker's gain comes from the labels' words, which a rule scorer has matched already.
+            fewest = _FEWEST_TO_JUDGE_BESIDE_RULES if self.recall_stage.recall.has_rules else _FEWEST_TO_JUDGE
+            return fit_rerank_fusion(*scores, counts, threshold, settings, fewest)
+
         if folds := self.training_data.rerank_folds(self.extractor.settings):
             tuner, training_groups, logits = self._tune_on_folds(candidates, folds, held, validation)
         else:
             tuner = self._tuner(RERANKER, "Tuning the reranker")
             training_groups, held_groups = self._training_groups(candidates, held)
-            logits = tuner.tune(training_groups, held_groups, validation, self._budget, self.progress)
-        held_out.logits[held_out.shortlisted] = logits
-        rerank_fusion = fit_rerank_fusion(
-            held_out.recalled,
-            held_out.shortlisted,
-            held_out.logits,
-            held_out.targets,
-            self.profiles.targets.sum(axis=0),
-            self.recall_stage.recall.threshold,
-            settings,
-        )
+            helps = (lambda logits: fitted(logits).helps) if self._may_stop_early else None
+            logits = tuner.tune(
+                training_groups, held_groups, validation, self._budget, self.progress, helps=helps
+            )
+        rerank_fusion = fitted(logits)
+        if not rerank_fusion.helps:
+            self.progress.note("Held-out rows show no gain from the reranker, so it runs only if asked for.")
         return Tuned(tuner.model, training_groups, texts, rerank_fusion, held_out)
 
     @property
     def records(self) -> list[Record]:
         return [*self.training_data.records, *self.recall_stage.pseudo_labelled]
+
+    @property
+    def _may_stop_early(self) -> bool:
+        """Not for one who gives pairs or a budget, or trades no accuracy for speed: they want it tuned."""
+        settings = self.extractor.settings
+        is_wanted = self.training_data.pairs or settings.rerank.token_budget or not settings.rerank.fuse
+        return not is_wanted and settings.max_loss_for(for_speed=False) > 0
 
     @property
     def _budget(self) -> int:

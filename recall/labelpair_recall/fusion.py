@@ -11,6 +11,7 @@ _LEAST_WEIGHT = 0.01
 _KNOTS = np.array([-50.0, -4.0, -2.0, 0.0, 2.0, 50.0])
 _MOST_CELLS_FOR_A_CURVE = 2_000_000
 _FEWEST_ROWS_FOR_A_CURVE = 50
+_ROWS_SPENT_ON_ROUNDS = 18
 _LEAST_SLOPE = 0.25
 """Where labels compete. On a flat stretch, a clear lead would count for nothing."""
 
@@ -57,6 +58,11 @@ class Fusion:
         )
         curve = _segments(_KNOTS) @ line.weights + line.bias
         return replace(self, bias=self.bias + shift, curve=curve.tolist())
+
+    def shrunk(self, rows: int) -> "Fusion":
+        """For scores from self-training, whose rounds were chosen on the `rows` that it was calibrated on."""
+        factor = rows / (rows + _ROWS_SPENT_ON_ROUNDS)
+        return replace(self, curve=[factor * each for each in self.curve]) if self.curve else self
 
     def _weighted_sum(self, scores: np.ndarray) -> np.ndarray:
         return (scores * self.weights).sum(axis=-1) + self.bias

@@ -101,8 +101,8 @@ def assemble_recall(
     fusion, threshold = calibrate(scores, targets, multi_label, settings, balanced=balanced)
     lexical = calibrate(scores[..., :1], targets, multi_label, settings)[0] if len(scorers) > 1 else fusion
     if not multi_label:  # Only now, so that the many fusions of self-training stay quick to fit.
-        fusion = fusion.with_calibration_curve(scores, targets)
-        lexical = lexical.with_calibration_curve(scores[..., :1], targets)
+        fusion = with_curve(fusion, scores, targets, with_pool=balanced)
+        lexical = with_curve(lexical, scores[..., :1], targets, with_pool=balanced)
     shortlist = Shortlist.fit(fusion.probabilities(scores), targets, settings.recall, multi_label=multi_label)
     return Recall(scorers, fusion, lexical, shortlist, threshold)
 
@@ -116,7 +116,7 @@ def fit_exits(
         own, targets, fusion = scores[rows][..., columns], training_set.targets[rows], recall.lexical_fusion
         if len(columns) > 1:
             fusion = calibrate(own, targets, multi_label, settings, balanced=balanced)[0]
-            fusion = fusion if multi_label else fusion.with_calibration_curve(own, targets)
+            fusion = fusion if multi_label else with_curve(fusion, own, targets, with_pool=balanced)
         exits.append(EarlyExit(columns, fusion, reads_title))
     return exits
 
@@ -140,6 +140,11 @@ def calibrate(
         return fusion, None
     fusion = fusion.with_calibration_curve(scores, targets)
     return fusion, settings.threshold or fit_multi_label_threshold(fusion.probabilities(scores), targets)
+
+
+def with_curve(fusion: Fusion, scores: np.ndarray, targets: np.ndarray, *, with_pool: bool) -> Fusion:
+    fusion = fusion.with_calibration_curve(scores, targets)
+    return fusion.shrunk(len(targets)) if with_pool else fusion
 
 
 def calibration_rows(training_set: TrainingSet) -> np.ndarray:

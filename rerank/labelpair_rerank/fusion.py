@@ -13,6 +13,8 @@ from paircore.settings.schema import RerankSettings
 _EXPECTED_WEIGHTS = (0.6, 0.5)
 _CAUTIOUS_WEIGHTS = (1.0, 0.25)
 _FEWEST_ROWS_FOR_WEIGHTS = 10
+_LEAST_LIKELIHOOD_GAIN = 1.5
+"""In nats over all held-out rows. A useless reranker gains that much one time in twenty-five."""
 
 
 @dataclass(frozen=True)
@@ -28,15 +30,19 @@ class RerankFusion:
     """How far, in log odds, the reranker can be expected to move a candidate. `None` is any distance."""
     logit_adjustment: list[float] | float = 0.0
     """The part of each label's logit that only says how common the label is."""
+    helps: bool = True
+    """If not, held-out rows showed no gain over recall, and `auto` does not rerank."""
 
     def state(self) -> dict[str, Any]:
         fusions = {"fusion": asdict(self.fusion), "fused": self.fused, "match": asdict(self.match)}
-        return fusions | {"reach": self.rerank_margin, "leans": self.logit_adjustment}
+        return fusions | {"reach": self.rerank_margin, "leans": self.logit_adjustment, "helps": self.helps}
 
     @classmethod
     def restore(cls, values: dict[str, Any]) -> "RerankFusion":
         fusion, match = Fusion(**values["fusion"]), Fusion(**values["match"])
-        return cls(fusion, values["fused"], match, values["reach"], values["leans"])
+        return cls(
+            fusion, values["fused"], match, values["reach"], values["leans"], values.get("helps", True)
+        )
 
     def probabilities(self, recalled: np.ndarray, reranked: np.ndarray, logits: np.ndarray) -> np.ndarray:
         """Every label's final probability. `logits` matter only where `reranked`."""
@@ -71,8 +77,12 @@ def fit_rerank_fusion(
     label_counts: np.ndarray,
     threshold: float | None,
     settings: RerankSettings,
+    fewest_to_judge: int = 50,
 ) -> RerankFusion:
-    """From rows that neither recall nor the reranker had learnt from when they were scored."""
+    """From rows that neither recall nor the reranker had learnt from when they were scored.
+
+    With under `fewest_to_judge` of them, the reranker is taken to help.
+    """
     multi_label = threshold is not None
     if not settings.fuse:
         return RerankFusion(Fusion([0.0, 1.0], 0.0, multi_label), False, Fusion([1.0], 0.0, True), None)
@@ -86,7 +96,20 @@ def fit_rerank_fusion(
     scores = _stacked(recalled, logits - logit_adjustment, multi_label)
     fusion = Fusion.fit(scores, targets, _EXPECTED_WEIGHTS, multi_label=multi_label, among=shortlisted)
     match = Fusion.fit(logits[..., None], targets, [1.0], multi_label=True, among=shortlisted)
-    return RerankFusion(fusion, True, match, None, logit_adjustment.tolist())
+    alone = Fusion.fit(scores[..., :1], targets, [1.0], multi_label=multi_label, among=shortlisted)
+    gain = _log_likelihood(fusion, scores, shortlisted, targets) - _log_likelihood(
+        alone, scores[..., :1], shortlisted, targets
+    )
+    helps = len(targets) < fewest_to_judge or gain >= _LEAST_LIKELIHOOD_GAIN
+    return RerankFusion(fusion, True, match, None, logit_adjustment.tolist(), helps)
+
+
+def _log_likelihood(
+    fusion: Fusion, scores: np.ndarray, shortlisted: np.ndarray, targets: np.ndarray
+) -> float:
+    probabilities = fusion.probabilities(scores, shortlisted)
+    right = np.where(targets, probabilities, 1 - probabilities if fusion.multi_label else 1)
+    return float(np.log(np.maximum(right[shortlisted], 1e-12)).sum())
 
 
 def _logit_adjustment(logits: np.ndarray, shortlisted: np.ndarray, label_counts: np.ndarray) -> np.ndarray:

@@ -4,7 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from labelpair_recall.model import Recall, assemble_recall, calibration_rows, fit_recall, fit_scorers
+from labelpair_recall.model import (
+    Recall,
+    assemble_recall,
+    calibration_rows,
+    fit_recall,
+    fit_scorers,
+    with_curve,
+)
 from labelpair_recall.scorers.base import rows_of
 from labelpair_recall.scorers.lexical import LexicalScorer
 from labelpair_recall.scorers.student import Student
@@ -64,6 +71,6 @@ def with_student(recall: Recall, training: SelfTraining) -> tuple[Recall, np.nda
     student = Student(lexical, trainer.index, (share * votes(training.final_fit)).astype(np.float32), voters)
     fusion, rows = validation.fusion, calibration_rows(training_set)
     if not training_set.multi_label:
-        fusion = fusion.with_calibration_curve(validation.scores[rows], training_set.targets[rows])
+        fusion = with_curve(fusion, validation.scores[rows], training_set.targets[rows], with_pool=True)
     influence = lexical.score(trainer.pool) - left_out[len(training_set.records) :]
     return replace(recall, student=student, lexical_fusion=fusion), validation.scores, influence

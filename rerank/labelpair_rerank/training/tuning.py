@@ -1,7 +1,7 @@
 """Fine-tuning the cross-encoder within a budget of tokens."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 import torch
@@ -24,8 +24,9 @@ _TOKENS_A_STEP = 450
 _PAIRS_A_STEP = 16
 _MOST_TOKENS_KEPT = 200_000
 _WARM_UP_SHARE = 0.25
-_VALIDATION_LOGITS = "exam"
-"""Their key in a checkpoint."""
+_TRIAL_SHARE = 1 / 3
+_VALIDATION_LOGITS, _TRIAL_LOGITS = "validation", "trial"
+"""Their keys in a checkpoint."""
 
 
 class Tuner:
@@ -60,11 +61,13 @@ class Tuner:
         progress: Progress,
         *,
         keep: bool = False,
+        helps: Callable[[np.ndarray], bool] | None = None,
     ) -> np.ndarray:
         """The logits of `validation`, from before the model learnt `held`. `keep` checkpoints the end.
 
         With few examples a label, the held-out ones are too precious to go without. So if the budget lasts
         that long, the validation comes before the last epoch, which takes in `held` twice to make up for it.
+        Tuning stops part of the way if `helps` finds no gain in the logits by then.
         """
         random, epochs = np.random.default_rng(self._seed), self._settings.epochs
 
@@ -89,7 +92,14 @@ class Tuner:
             checkpoint=self._checkpoint,
         )
         with progress.step(self._title, steps) as advance:
-            trainer.run(before, self._loss, advance)
+            trial = int(_TRIAL_SHARE * len(before)) if helps else 0
+            trainer.run(before[:trial], self._loss, advance)
+            if helps and _TRIAL_LOGITS not in trainer.notes:
+                trainer.notes[_TRIAL_LOGITS] = self.logits(validation)
+            if helps and not helps(logits := trainer.notes[_TRIAL_LOGITS].double().numpy()):
+                advance(steps - trial)
+                return logits
+            trainer.run(before[trial:], self._loss, advance)
             if _VALIDATION_LOGITS not in trainer.notes:
                 trainer.notes[_VALIDATION_LOGITS] = self.logits(validation)
             trainer.run(after, self._loss, advance)

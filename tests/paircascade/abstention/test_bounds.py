@@ -18,7 +18,7 @@ def test_the_interval_is_clopper_and_pearsons():
     assert answers_of([0.9] * 50, [1] * 41 + [0] * 9).interval() == pytest.approx(tuple(expected))
 
 
-@pytest.mark.parametrize(("rows", "expected"), [(0, inf), (21, inf), (24, 0.9)])
+@pytest.mark.parametrize(("rows", "expected"), [(0, inf), (28, inf), (31, 0.9)])
 def test_a_target_takes_enough_rows_even_if_all_are_right(rows, expected):
     assert ThresholdSearch(answers_of([0.99] * rows, [1] * rows)).lowest(0.9) == expected
 
@@ -26,7 +26,7 @@ def test_a_target_takes_enough_rows_even_if_all_are_right(rows, expected):
 def test_the_threshold_stops_above_the_wrong_answers():
     search = ThresholdSearch(answers_of([0.95] * 40 + [0.6] * 40, [1] * 40 + [0, 1] * 20))
     assert (search.lowest(0.9), search.lowest(0.6), search.lowest(1)) == (0.95, 0.6, inf)
-    assert search.highest_target(0.99) == 0.93
+    assert search.highest_target(0.99) == 0.92
 
 
 @pytest.mark.parametrize("right", [[1] * 12, [1] * 10 + [0] * 2])

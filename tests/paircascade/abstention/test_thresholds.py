@@ -55,7 +55,7 @@ def test_new_rows_get_the_precision_even_from_overconfident_scores(seed, thresho
         right = parents.over(new_truths)[decision.parents]
         assert right.sum() >= (target - 0.06) * len(right)
     else:  # And no more is declined than must be.
-        assert new_truths[decision.labels].mean() <= target + 0.07
+        assert new_truths[decision.labels].mean() <= target + 0.08
 
 
 @pytest.mark.parametrize(

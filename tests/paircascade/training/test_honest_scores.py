@@ -49,7 +49,7 @@ def test_pool_rows_and_their_copies_are_no_surer_than_new_rows(tagged, tmp_path)
 def test_picked_rows_show_no_precision_and_random_ones_do():
     picked, checking = marked(single_label_rows(200), "picked"), single_label_rows(60, seed=1)
     new = single_label_rows(20, seed=2)
-    with pytest.warns(UserWarning, match="200 rows don't count.*About 100 random rows would do"):
+    with pytest.warns(UserWarning, match="200 rows don't count.*About 200 random rows would do"):
         assert all(each.review for each in labelpair.train(picked, preset="fast").predict(new, precision=0.8))
     for options in ({"data": picked, "dev": checking}, {"data": picked + marked(checking, "random")}):
         model = labelpair.train(options.pop("data"), preset="fast", **options)
