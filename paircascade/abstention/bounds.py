@@ -39,9 +39,12 @@ class HeldOutAnswers:
         """The precision, and the effective sample size: a group's answers are often wrong together."""
         right, given = np.bincount(self.groups, self.right), np.bincount(self.groups, self.given)
         precision = float(right.sum() / given.sum())
-        if variance := ((right - precision * given) ** 2).sum() / given.sum() ** 2:
-            return precision, min(precision * (1 - precision) / variance, given.sum())
-        return precision, float(np.count_nonzero(given))
+        # A group of the usual size counts as wrong in the design effect. Otherwise one wrong lone answer
+        # would seem to show that the answers within the large, right groups are independent.
+        usual = (given**2).sum() / given.sum()
+        spread = ((right - precision * given) ** 2).sum() + usual**2
+        design_effect = spread / (precision * (1 - precision) * given.sum() + usual)
+        return precision, float(given.sum() / max(design_effect, 1))
 
     def interval(self) -> tuple[float, float]:
         """Each of the two bounds is wrong with the probability `RISK`."""

@@ -4,6 +4,7 @@ import os
 import shutil
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +30,7 @@ from paircore.errors import ModelError
 from paircore.labels import LabelSet
 from paircore.progress import Progress
 from paircore.settings.schema import Settings
+from paircore.splits import shares_group
 from paircore.store.graphs import PRECISIONS
 from paircore.store.history import successors_of
 from paircore.store.manifest import Manifest
@@ -70,7 +72,11 @@ class Relabelling:
         before = TrainingData(read_training_rows(self.old), read_labels(self.old), read_dev_rows(self.old))
         # A dev row whose label is removed now fits none, so that any answer for it counts as wrong.
         dev = [replace(row, labels=successors_of(row.labels or (), self.successors)) for row in before.dev]
-        return LabelRemapping(before, replace(self.training_data, dev=dev), self.successors, self.settings)
+        # A new example may be a dev row, and a label may have become a heading.
+        after = self.training_data
+        unseen = compress(dev, ~shares_group(dev, after.records))
+        dev = [row for row in unseen if after.labels.column.keys() >= set(row.labels or ())]
+        return LabelRemapping(before, replace(after, dev=dev), self.successors, self.settings)
 
     def _give_up_classifiers(self, in_place: bool) -> None:
         if not any(scorer["type"] == CLASSIFIER for scorer in self.old.manifest["scorers"]):

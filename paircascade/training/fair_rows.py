@@ -18,6 +18,7 @@ _MOST_OVER_MEAN = 1.5
 
 def fair_rows(
     records: Sequence[Record],
+    dev: Sequence[Record],
     targets: np.ndarray,
     held_out: np.ndarray,
     pool: np.ndarray,
@@ -27,7 +28,7 @@ def fair_rows(
 
     Rows of which it is not known how they were chosen count, unless they are plainly unlike the pool.
     """
-    samplings = [record.sampling for record in records] + ["random"] * (len(held_out) - len(records))
+    samplings = [record.sampling for record in records] + [record.sampling or "random" for record in dev]
     is_random = np.array([each == "random" for each in samplings], dtype=bool)
     unknown = np.array([each is None for each in samplings], dtype=bool)
     if min(unknown.sum(), len(pool)) >= _FEWEST_ROWS and (

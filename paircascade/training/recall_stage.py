@@ -71,7 +71,8 @@ def checked_stage(
         recall = replace(recall, self_influence=pool.self_influence(recall, pool_scores))
         pool_scores[..., : pool.influence.shape[-1]] -= pool.influence
     ours, theirs = map(recall.fusion.probabilities, (scores, pool_scores))
-    fair = fair_rows(training_data.records, training_data.held_out_targets, ours, theirs, recall.threshold)
+    targets = training_data.held_out_targets
+    fair = fair_rows(training_data.records, training_data.dev, targets, ours, theirs, recall.threshold)
     return replace(stage, recall=recall, checked=HeldOutScores(scores, student, fair=fair))
 
 

@@ -13,7 +13,7 @@ from labelpair.workflows.taxonomy.label_set import list_labels
 from paircascade.abstention.precision import ThresholdFitter, report_precision
 from paircascade.cascade import Cascade
 from paircascade.scores import Scores
-from paircascade.storage.save import read_held_out, read_labels, read_training_rows
+from paircascade.storage.save import read_dev_rows, read_held_out, read_labels, read_training_rows
 from paircore.errors import DataError
 from paircore.io.columns.options import Columns
 from paircore.io.read.records import read_records
@@ -74,6 +74,11 @@ def evaluate_model(
     evaluation.overlap = {"left_out": len(records) - len(evaluation.results), "held_out": not fresh}
     if notice := overlap_notice(evaluation.overlap):
         progress.warn(notice)
+    if seen := int(shares_group(fresh, read_dev_rows(folder)).sum()):
+        progress.warn(
+            f"{seen:,} of the rows are among the model's dev rows. It did not learn from them, but its "
+            "thresholds were fitted on them, so new rows may do a little worse."
+        )
     return evaluation
 
 

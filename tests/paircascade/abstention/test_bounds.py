@@ -35,6 +35,15 @@ def test_copies_of_a_row_are_no_further_support(right):
     assert copied.interval() == pytest.approx(once.interval())
 
 
+def test_a_wrong_answer_does_not_make_right_families_count_for_more():
+    families = [*range(10)] * 10
+    all_right = answers_of([0.99] * 100, [1] * 100, families)
+    one_wrong = answers_of([0.99] * 101, [1] * 100 + [0], [*families, 10])
+    assert all_right.estimate() == pytest.approx((1, 10))
+    assert one_wrong.estimate()[1] == pytest.approx(11, abs=0.2)
+    assert one_wrong.interval()[0] < 0.8
+
+
 @pytest.mark.parametrize("slope", [0, 0.5])
 def test_few_samples_get_a_threshold_that_falls_short(slope):
     """A row is right with the probability 0.79 + slope * (confidence - 0.9)."""

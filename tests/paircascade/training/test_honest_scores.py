@@ -87,7 +87,15 @@ def test_clear_examples_are_no_sample_of_a_vague_pool(tmp_path):
 def test_a_quota_is_no_sample_of_a_pool_with_common_and_rare_labels(tagged, pool, is_fair):
     targets, theirs = (np.repeat(np.eye(5, dtype=bool), counts, axis=0) for counts in (tagged, pool))
     records = [Record(str(row), {}) for row in range(40)]
-    assert fair_rows(records, targets, targets * 0.9, theirs * 0.9, None).tolist() == [is_fair] * 40
+    assert fair_rows(records, [], targets, targets * 0.9, theirs * 0.9, None).tolist() == [is_fair] * 40
+
+
+def test_picked_rows_are_no_fair_sample_as_dev_rows_either():
+    dev, targets = (
+        [Record("", {}, sampling=each) for each in ("picked", "random", None)],
+        np.eye(3, dtype=bool),
+    )
+    assert fair_rows([], dev, targets, targets * 0.9, np.zeros((0, 3)), None).tolist() == [False, True, True]
 
 
 def test_a_model_without_held_out_rows_marks_every_answer_and_a_sample_checks_it():

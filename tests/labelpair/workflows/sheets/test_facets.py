@@ -271,3 +271,15 @@ def test_families_are_marked_once_and_a_resumed_job_gives_the_same_bytes(predict
     assert "started with --prefix 技术" in predict("tech", "export.csv", "again.csv", status=2)
     assert "Reused 4 finished rows" in predict("tech", "export.csv", "again.csv", "--prefix", "技术")
     assert Path("again.csv").read_bytes() == Path("whole.csv").read_bytes()
+
+
+def test_suggest_offers_rows_that_are_tagged_for_another_facet():
+    model = labelpair.train(labels=[{"id": "lighter"}, {"id": "quieter"}], task="multi", preset="fast")
+    pool = [
+        {"id": "a", "text": "a light rotor", "label": "rotor"},
+        {"id": "b", "text": "a quiet wing", "label": ""},
+    ]
+    assert sorted(labelpair.suggest(pool, model=model, count=2)["id"]) == ["a", "b"]
+    assert list(labelpair.suggest([pool[0] | {"label": "lighter"}, pool[1]], model=model, count=1)["id"]) == [
+        "b"
+    ]
