@@ -11,6 +11,8 @@ from paircore.onnx.shapes import pad
 from paircore.onnx.tokens import Tokens
 from paircore.threads import Result, map_in_threads
 
+WITH_FEATURES = "with_features"
+"""The input of a graph that can stop at its last keys and values."""
 _MOST_TOKENS_SPANNED = 32_768
 
 
@@ -73,16 +75,25 @@ class TextEncoder:
     def read(self, sequences: Sequence[list[int]]) -> Iterator[EncodedBatch]:
         return self.map_batches(sequences, lambda encoded_batch: encoded_batch)
 
+    def read_for_memory(self, sequences: Sequence[list[int]]) -> Iterator[EncodedBatch]:
+        """The same keys and values for less work. The features may be all zero."""
+        return self.map_batches(sequences, lambda encoded_batch: encoded_batch, with_features=False)
+
     def map_batches(
-        self, sequences: Sequence[list[int]], then: Callable[[EncodedBatch], Result]
+        self,
+        sequences: Sequence[list[int]],
+        then: Callable[[EncodedBatch], Result],
+        *,
+        with_features: bool = True,
     ) -> Iterator[Result]:
         """What `then` makes of each pass. It runs in the pass's worker thread."""
         shapes = self.graph.shapes
+        switch = {WITH_FEATURES: np.array([with_features])} if WITH_FEATURES in self.graph.inputs else {}
 
         def run(batch: tuple[np.ndarray, int]) -> Result:
             rows, length = batch
             ids, mask = pad([sequences[row] for row in shapes.filled(rows)], length)
-            features, memory = self.graph.run({"ids": ids, "mask": mask}, "features")
+            features, memory = self.graph.run({"ids": ids, "mask": mask, **switch}, "features")
             return then(
                 EncodedBatch(rows, mask.sum(axis=1)[: len(rows)], length, features[: len(rows)], memory)
             )

@@ -4,7 +4,8 @@ The graphs are written from the weights rather than traced. That takes seconds, 
 one structure, and leaves no optimiser pass that could silently miss.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +53,7 @@ class GraphBuilder:
         self._model = helper.make_model(graph, opset_imports=opsets, ir_version=10, producer_name="labelpair")
         self._graph = self._model.graph
         self._weight_bytes = 0
+        self._node_numbers = count()
 
     def input(self, name: str, dimensions: Dimensions, kind: int = TensorProto.INT64) -> str:
         self._graph.input.append(helper.make_tensor_value_info(name, kind, dimensions))
@@ -61,12 +63,32 @@ class GraphBuilder:
         self._graph.node.append(helper.make_node("Cast", [value], [name], to=kind))
         self._graph.output.append(helper.make_tensor_value_info(name, kind, dimensions))
 
+    def output_as_it_is(self, name: str, value: str, dimensions: Dimensions) -> None:
+        """Renames `value`, which no later node may read. A node that only passed it on would copy it."""
+        branches = [each.g for node in self._graph.node if node.op_type == "If" for each in node.attribute]
+        for node in (node for graph in (self._graph, *branches) for node in graph.node):
+            for names in (node.input, node.output):
+                names[:] = [name if each == value else each for each in names]
+        self._graph.output.append(helper.make_tensor_value_info(name, self.float_type, dimensions))
+
     def op(self, kind: str, *inputs: str, output: int = 0, **attributes: Any) -> str:
         """`output` says which of the node's outputs is wanted."""
-        name = f"{kind}_{len(self._graph.node)}"
+        name = f"{kind}_{next(self._node_numbers)}"
         outputs = [*[""] * output, name]
         self._graph.node.append(helper.make_node(kind, inputs, outputs, name=name, **attributes))
         return name
+
+    def only_if(self, condition: str, write: Callable[[], str], otherwise: Callable[[], str]) -> str:
+        """The value that `write` makes. Where `condition` is false, none of its nodes run."""
+
+        def branch(write: Callable[[], str]) -> onnx.GraphProto:
+            first, value = len(self._graph.node), write()
+            result = helper.make_tensor_value_info(value, self.float_type, None)
+            graph = helper.make_graph(self._graph.node[first:], value, [], [result])
+            del self._graph.node[first:]
+            return graph
+
+        return self.op("If", condition, then_branch=branch(write), else_branch=branch(otherwise))
 
     def constant(self, value: np.ndarray) -> str:
         name = f"constant_{len(self._graph.initializer)}"
@@ -91,7 +113,7 @@ class GraphBuilder:
 
     def split(self, value: str, lengths: str) -> list[str]:
         """In two, along the last axis."""
-        names = [f"Split_{len(self._graph.node)}_{part}" for part in range(2)]
+        names = [f"Split_{next(self._node_numbers)}" for _ in range(2)]
         self._graph.node.append(helper.make_node("Split", [value, lengths], names, axis=-1))
         return names
 
@@ -116,19 +138,22 @@ class GraphBuilder:
         weights = [_array(linear.weight) * scale for linear, scale in scales.items()]
         biases = [_array(linear.bias) * scale for linear, scale in scales.items()]
         if self.precision in ("float16", "float32"):
-            products = [self.op("MatMul", value, self.floats(weight.T)) for weight in weights]
+            return [
+                self.op("Add", self.op("MatMul", value, self.floats(weight.T)), self.floats(bias))
+                for weight, bias in zip(weights, biases, strict=True)
+            ]
+        inputs = [self._calibration[linear] for linear in scales]
+        if self.precision == "int8":
+            sizes = np.max([each.size for each in inputs], axis=0)
+            smoothing = smoothing_factors(sizes, np.concatenate([_array(each.weight) for each in scales]))
+            rounded = self._multiply_per_token(value, weights, smoothing)
         else:
-            inputs = [self._calibration[linear] for linear in scales]
-            if self.precision == "int8":
-                sizes = np.max([each.size for each in inputs], axis=0)
-                smoothing = smoothing_factors(sizes, np.concatenate([_array(each.weight) for each in scales]))
-                rounded = self._multiply_per_token(value, weights, smoothing)
-            else:
-                rounded = [self._multiply_per_block(value, weight) for weight in weights]
-            products = [product for product, _ in rounded]
-            for bias, own, weight, (_, used) in zip(biases, inputs, weights, rounded, strict=True):
-                bias += bias_correction(own.mean, weight, used)
-        return [self.op("Add", each, self.floats(bias)) for each, bias in zip(products, biases, strict=True)]
+            rounded = [self._multiply_per_block(value, weight) for weight in weights]
+        products = [product for product, _ in rounded]
+        for bias, own, weight, (_, used) in zip(biases, inputs, weights, rounded, strict=True):
+            bias += bias_correction(own.mean, weight, used)
+        # ONNX Runtime would fuse an Add and a Gelu into BiasGelu, which on a CPU is slower than the two.
+        return [self.op("Sub", each, self.floats(-bias)) for each, bias in zip(products, biases, strict=True)]
 
     def _multiply_per_token(
         self, value: str, weights: Sequence[np.ndarray], smoothing: np.ndarray

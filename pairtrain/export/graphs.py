@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from onnx import TensorProto
 
+from paircore.onnx.text_encoder import WITH_FEATURES
 from paircore.settings.schema import NumberFormat
 from pairtrain.backbones.encoder import MASKED, Encoder, Layer, MatchHead
 from pairtrain.export.graph_builder import GraphBuilder, float_type_of
@@ -74,14 +76,21 @@ class EncoderGraph(GraphBuilder):
 
     def whole_layer(self, layer: Layer, states: str) -> tuple[str, str, str]:
         """The new states, and the layer's keys and values."""
+        queries, keys, values = self.by_head(layer, states)
+        return self.rest_of_layer(layer, states, queries, keys, values), keys, values
+
+    def by_head(self, layer: Layer, states: str) -> tuple[str, str, str]:
+        """The queries, keys and values of whole sequences."""
         queries, keys, values = (
             self.by_text(part, self.heads, self.head_width) for part in self.project(layer, states)
         )
-        keys, values = self.transpose(keys, 0, 2, 3, 1), self.transpose(values, 0, 2, 1, 3)
+        return queries, self.transpose(keys, 0, 2, 3, 1), self.transpose(values, 0, 2, 1, 3)
+
+    def rest_of_layer(self, layer: Layer, states: str, queries: str, keys: str, values: str) -> str:
         scores = self.op("Add", self.op("MatMul", self.transpose(queries, 0, 2, 1, 3), keys), self._bias)
         context = self.op("MatMul", self.op("Softmax", scores), values)
         context = self.reshape(self.transpose(context, 0, 2, 1, 3), -1, self.width)
-        return self.feed_forward_block(layer, states, context), keys, values
+        return self.feed_forward_block(layer, states, context)
 
     def layout(self, grid: str, cells: str, seen: str, text_keys: str) -> AttentionLayout:
         heads, each_head = self.integers(self.heads), np.arange(self.heads)
@@ -150,17 +159,35 @@ def text_graph(graph: EncoderGraph, mask_positions: Sequence[int], *, with_memor
     """ids, mask → features (the mean state, then the state at each mask) and each layer's keys and values."""
     ids, mask = graph.input("ids", ["texts", "length"]), graph.input("mask", ["texts", "length"])
     states = graph.start(ids, graph.integers(0), mask)
-    for number, layer in enumerate(graph.encoder.stack):
+    *lower, last = graph.encoder.stack
+    memory = []
+    for layer in lower:
         states, keys, values = graph.whole_layer(layer, states)
-        if with_memory:
-            graph.output(f"keys_{number}", keys, graph.keys_shape, graph.float_type)
-            graph.output(f"values_{number}", values, graph.values_shape, graph.float_type)
-    states = graph.by_text(states)
-    pooled = [graph.mean_state(states)]
-    if mask_positions:
-        pooled.append(graph.op("Gather", states, graph.integers(mask_positions), axis=1))
-    features = graph.reshape(graph.op("Concat", *pooled, axis=1), 0, -1)
-    graph.output("features", features, ["texts", graph.width * (1 + len(mask_positions))])
+        memory.append((keys, values))
+    queries, keys, values = graph.by_head(last, states)
+    memory.append((keys, values))
+    width = graph.width * (1 + len(mask_positions))
+
+    def pool() -> str:
+        top = graph.by_text(graph.rest_of_layer(last, states, queries, keys, values))
+        pooled = [graph.mean_state(top)]
+        if mask_positions:
+            pooled.append(graph.op("Gather", top, graph.integers(mask_positions), axis=1))
+        return graph.reshape(graph.op("Concat", *pooled, axis=1), 0, -1)
+
+    def zeros() -> str:
+        shape = graph.op("Concat", graph.op("Shape", ids, end=1), graph.integers([width]), axis=0)
+        return graph.op("Expand", graph.floats(0), shape)
+
+    # A reranker reads nothing of the last layer but its keys and values. A GPU would gain little by a branch.
+    if with_memory and graph.precision.startswith("int8"):
+        features = graph.only_if(graph.input(WITH_FEATURES, [1], TensorProto.BOOL), pool, zeros)
+    else:
+        features = pool()
+    graph.output("features", features, ["texts", width])
+    for number, (keys, values) in enumerate(memory if with_memory else []):
+        graph.output_as_it_is(f"keys_{number}", keys, graph.keys_shape)
+        graph.output_as_it_is(f"values_{number}", values, graph.values_shape)
     return graph
 
 

@@ -1,8 +1,11 @@
 """The exported cross-encoder: a logit for each of a text's candidates."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar, Self
 
 import numpy as np
@@ -12,9 +15,17 @@ from paircore.onnx.runtime import Graph
 from paircore.onnx.shapes import padded_length
 from paircore.onnx.text_encoder import EncodedBatch, TextEncoder, TextFormat
 from paircore.store.graphs import RERANKER, FolderGraphs, read_text_format
+from paircore.store.model_folder import ModelFolder
+from paircore.threads import MAX_THREADS, cores
 
 # Attention lays a run out as texts × candidates × longest candidate, which one long candidate would blow up.
 _MOST_CELLS_A_TOKEN = 4
+_FEWEST_TOKENS_A_CORE = 64
+"""With fewer, a core's time goes on fetching the weights, of which each core needs all."""
+_MOST_IMBALANCE = 1.2
+
+_Run = dict[int, list[list[int]]]
+"""Candidates by text."""
 
 
 @dataclass(eq=False)
@@ -71,10 +82,19 @@ class PackedReranker(Reranker):
     def __init__(self, text_encoder: TextEncoder, graph: Graph, candidate_tokens: int) -> None:
         super().__init__(text_encoder.format, graph, candidate_tokens)
         self.text_encoder = text_encoder
+        self._one_core_graph: Graph | None = None
 
     @classmethod
     def load(cls, graphs: FolderGraphs, text_part: str, candidate_tokens: int) -> Self:
         return cls(graphs.text_encoder(text_part), graphs.graph(RERANKER), candidate_tokens)
+
+    def prepare_for_requests(self, folder: ModelFolder) -> None:
+        """Load the graph once more, so that each core can score a share of one request's candidates.
+
+        Cores that share every node gain only on its matrix products, and keep passing activations to and fro.
+        """
+        if self.graph.device == "cpu" and 1 < cores() <= MAX_THREADS:
+            self._one_core_graph = FolderGraphs(folder, "cpu", None, bulk=True).graph(RERANKER)
 
     def logits(
         self,
@@ -85,8 +105,9 @@ class PackedReranker(Reranker):
         if passes and self.text_encoder in passes:
             return self.logits_after(passes[self.text_encoder], candidates)
         rows = [row for row, own in enumerate(candidates) if own]
+        sequences = self.text_format.sequences([texts[row] for row in rows])
         found: dict[int, np.ndarray] = {}
-        for batch in self.text_encoder.passes([texts[row] for row in rows]):
+        for batch in self.text_encoder.read_for_memory(sequences):
             read = [rows[place] for place in batch.rows]
             found.update(zip(read, self.logits_after(batch, [candidates[row] for row in read]), strict=True))
         return [found.get(row, np.zeros(0)) for row in range(len(texts))]
@@ -97,7 +118,7 @@ class PackedReranker(Reranker):
 
     def query_logits(self, queries: Sequence[Query], candidates: Candidates) -> list[np.ndarray]:
         unread = [each for each in queries if each.read_in is None]
-        for batch in self.text_encoder.read([each.sequence for each in unread]):
+        for batch in self.text_encoder.read_for_memory([each.sequence for each in unread]):
             for place, row in enumerate(batch.rows):
                 unread[row].read_in = batch, place
         by_place = {each.read_in: own for each, own in zip(queries, candidates, strict=True) if each.read_in}
@@ -108,35 +129,19 @@ class PackedReranker(Reranker):
         return [found[batch][place] for batch, place in by_place]
 
     def _score(self, batch: EncodedBatch, candidates: Candidates) -> list[np.ndarray]:
-        return _by_text([self._run(batch, run) for run in self._runs(candidates)], candidates)
+        if (graph := self._one_core_graph) and (shares := self._shares(candidates, graph.threads)):
+            with ThreadPoolExecutor(graph.threads) as pool:
+                return _by_text(list(pool.map(partial(_run, graph, batch), shares)), candidates)
+        runs = _runs(candidates, self.graph.shapes.batch_tokens)
+        return _by_text([_run(self.graph, batch, run) for run in runs], candidates)
 
-    def _runs(self, candidates: Candidates) -> Iterator[dict[int, list[list[int]]]]:
-        """The candidates by text, a bounded amount of work at a time."""
-        room = self.graph.shapes.batch_tokens
-        run: dict[int, list[list[int]]] = {}
-        tokens = most = longest = 0
-        for text, own in enumerate(candidates):
-            for sequence in own:
-                cells = len(run) * most * max(longest, len(sequence))
-                if tokens >= room or cells > _MOST_CELLS_A_TOKEN * room:
-                    yield run
-                    run, tokens, most, longest = {}, 0, 0, 0
-                run.setdefault(text, []).append(sequence)
-                tokens += len(sequence)
-                most, longest = max(most, len(run[text])), max(longest, len(sequence))
-        if run:
-            yield run
-
-    def _run(self, batch: EncodedBatch, run: dict[int, list[list[int]]]) -> np.ndarray:
-        shapes = self.graph.shapes
-        rows = shapes.filled(np.array(list(run), dtype=np.int64))
-        candidates = [*run.values(), *[[]] * (len(rows) - len(run))]
-        inputs = pack(candidates, batch.lengths[rows].tolist(), batch.padded_length, round_up=shapes.count)
-        count = len(inputs["starts"])
-        # Kernels treat rows left over from their tiles differently, so there must be none.
-        for name in ("ids", "positions", "types", "cells", "starts"):
-            inputs[name] = np.resize(inputs[name], shapes.count(padded_length(len(inputs[name]))))
-        return self.graph.run({**inputs, "text_rows": rows, **batch.memory}, "logits")[0][:count]
+    def _shares(self, candidates: Candidates, count: int) -> list[_Run]:
+        """About equal runs for `count` cores, or none if the candidates don't divide so."""
+        share = _tokens(candidates) / count
+        if share < _FEWEST_TOKENS_A_CORE:
+            return []
+        runs = list(_runs(candidates, share / math.ceil(share / self.graph.shapes.batch_tokens)))
+        return runs if max(_tokens(run.values()) for run in runs) <= _MOST_IMBALANCE * share else []
 
 
 @dataclass(eq=False)
@@ -175,3 +180,36 @@ RERANKERS: dict[str, type[Reranker]] = {"packed": PackedReranker, "pairs": PairR
 
 def _by_text(logits: Sequence[np.ndarray], candidates: Candidates) -> list[np.ndarray]:
     return np.split(np.concatenate([np.zeros(0), *logits]), np.cumsum([len(own) for own in candidates])[:-1])
+
+
+def _runs(candidates: Candidates, room: float) -> Iterator[_Run]:
+    """About `room` tokens at a time."""
+    run: _Run = {}
+    tokens = most = longest = 0
+    for text, own in enumerate(candidates):
+        for sequence in own:
+            cells = len(run) * most * max(longest, len(sequence))
+            if tokens >= room or cells > _MOST_CELLS_A_TOKEN * room:
+                yield run
+                run, tokens, most, longest = {}, 0, 0, 0
+            run.setdefault(text, []).append(sequence)
+            tokens += len(sequence)
+            most, longest = max(most, len(run[text])), max(longest, len(sequence))
+    if run:
+        yield run
+
+
+def _run(graph: Graph, batch: EncodedBatch, run: _Run) -> np.ndarray:
+    shapes = graph.shapes
+    rows = shapes.filled(np.array(list(run), dtype=np.int64))
+    candidates = [*run.values(), *[[]] * (len(rows) - len(run))]
+    inputs = pack(candidates, batch.lengths[rows].tolist(), batch.padded_length, round_up=shapes.count)
+    count = len(inputs["starts"])
+    # Kernels treat rows left over from their tiles differently, so there must be none.
+    for name in ("ids", "positions", "types", "cells", "starts"):
+        inputs[name] = np.resize(inputs[name], shapes.count(padded_length(len(inputs[name]))))
+    return graph.run({**inputs, "text_rows": rows, **batch.memory}, "logits")[0][:count]
+
+
+def _tokens(candidates: Iterable[Sequence[list[int]]]) -> int:
+    return sum(len(sequence) for own in candidates for sequence in own)

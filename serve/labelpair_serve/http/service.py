@@ -7,6 +7,7 @@ from typing import Any
 
 from labelpair_rerank.candidate_texts import CandidateTexts
 from labelpair_rerank.matcher import Matcher
+from labelpair_rerank.reranker import PackedReranker
 from paircascade.abstention.precision import ThresholdFitter
 from paircascade.cascade import Cascade, RerankMode
 from paircascade.explanations import Explainer
@@ -37,6 +38,8 @@ class Labeller:
         self.input_fields: list[str] = [split_role(each)[1] for each in columns.text] or learnt
         rows, rerank_stage = read_training_rows(folder), self.cascade.rerank_stage
         self.explainer = Explainer(self.cascade, rows)
+        if rerank_stage and isinstance(rerank_stage.reranker, PackedReranker):
+            rerank_stage.reranker.prepare_for_requests(folder)
         # Read now, since the folder may be replaced while the server runs.
         held_out = ThresholdFitter.read(folder, self.cascade, rows)
         self.for_precision = lru_cache(_PRECISIONS_REMEMBERED)(partial(held_out.for_precision, self.cascade))

@@ -15,6 +15,8 @@ from paircore.onnx.runtime import Graph
 from paircore.onnx.shapes import Shapes
 from paircore.onnx.text_encoder import TextEncoder, TextFormat
 from paircore.progress import SILENT
+from paircore.store.graphs import FolderGraphs
+from paircore.store.model_folder import ModelFolder
 from pairtrain.backbones.loading import load_backbone
 from pairtrain.export.exporter import Exporter
 from tests.tiny import ARCHITECTURES, TOPICS, save_backbone, single_label_rows
@@ -136,3 +138,41 @@ def test_a_gpus_fixed_shapes_are_few_and_change_no_score(tmp_path, backbone, pac
     encoder.graph.shapes = reranker.graph.shapes = Shapes(batch_tokens=1024, fixed=True)
     np.testing.assert_allclose(np.concatenate(reranker.logits(texts, asked)), expected, atol=1e-5)
     assert {size.bit_count() for size in sizes} == {1}
+
+
+@pytest.mark.parametrize("precision", ["int8", "int8-blocks"])
+def test_a_pass_for_the_reranker_alone_stops_at_the_same_keys_and_values(tmp_path, backbone, precision):
+    encoder, _ = export(tmp_path, load_backbone(backbone), precision, packed=True)
+    sequences = encoder.format.sequences(TEXTS)
+    for whole, short in zip(encoder.read(sequences), encoder.read_for_memory(sequences), strict=True):
+        assert whole.features.any() and not short.features.any()
+        assert whole.memory and list(whole.memory) == list(short.memory)
+        for name, value in whole.memory.items():
+            np.testing.assert_array_equal(short.memory[name].numpy(), value.numpy())
+
+
+def test_candidates_that_divide_evenly_are_shared_among_the_cores_and_score_the_same(
+    model_folder, monkeypatch
+):
+    for module in ("labelpair_rerank.reranker", "paircore.onnx.runtime"):
+        monkeypatch.setattr(f"{module}.cores", lambda: 2)
+    folder, rng = ModelFolder(model_folder), random.Random(0)
+    plain, shared = (
+        PackedReranker.load(FolderGraphs(folder, "cpu", None, bulk=False), "text", 200) for _ in "12"
+    )
+    shared.prepare_for_requests(folder)
+    for count in (0, 1, 9, 40, 300):
+        asked = [rng.choices(CANDIDATES, k=count) for _ in TEXTS[:3]]
+        np.testing.assert_array_equal(shared.logits(TEXTS[:3], asked), plain.logits(TEXTS[:3], asked))
+    runs, run = [], Graph.run
+
+    def watched(graph, inputs, fetch):
+        if fetch == "logits":
+            runs.append((graph.threads, len(inputs["ids"])))
+        return run(graph, inputs, fetch)
+
+    monkeypatch.setattr(Graph, "run", watched)
+    for lengths, expected in [([22] * 10, [(2, 120)] * 2), ([6] * 4, [(1, 32)]), ([10, 150], [(1, 164)])]:
+        runs.clear()
+        shared.logits(TEXTS[:1], [["锂" * length for length in lengths]])
+        assert runs == expected
