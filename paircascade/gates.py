@@ -51,6 +51,8 @@ def fit_gates(
     Only `for_speed` may a row exit early, or a near tie skip the reranker. `zero_shot` masks the labels.
     """
     closed = [replace(each, margin=None) for each in recall.exits]
+    if recall.has_rules and rerank_fusion and rerank_fusion.fused and not len(held_out.recall):
+        return Gates(closed, 0.0)  # An untuned reranker that no row has checked may only break ties.
     # A few held-out rows can't show that a gate loses nothing. An unfused reranker overrules recall.
     if not max_loss or (rerank_fusion and not rerank_fusion.fused):
         return Gates(closed, None)

@@ -170,3 +170,9 @@ def test_no_row_exits_early_where_there_are_rules(backbone, tmp_path):
 
     assert "lexical" in stages(None)
     assert stages(TABLE) == {"recall"}
+
+
+@pytest.mark.slow
+def test_an_unchecked_reranker_does_not_overrule_the_rules(backbone):
+    model = labelpair.train(labels=TABLE, task="multi", backbone=backbone, device="cpu")
+    assert {each.stage for each in model.predict(multi_label_rows(30))} == {"recall"}
