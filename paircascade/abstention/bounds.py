@@ -1,6 +1,5 @@
 """Finite-sample bounds on precision, and the lowest threshold that they allow (Learn-then-Test)."""
 
-from collections import defaultdict
 from dataclasses import astuple, dataclass
 from math import ceil, inf
 
@@ -8,13 +7,14 @@ import numpy as np
 from scipy.special import betaincinv, ndtri
 
 RISK = 0.05
-"""The share of samples whose threshold may fall short of the target, if a model is just that good."""
+"""Of each bound in an interval, and of each test in a fixed sequence."""
+_RISK_OF_ANY = 0.02
+"""Of each test that stands by itself. The thresholds' rows are nested, so these hardly add up."""
 _FITTED_AWAY = 2
 """Wrong answers that are counted twice, since the scores were calibrated and chosen on these same rows."""
 _MOST_THRESHOLDS = 100
 _AMPLE_POWER = 4.0
-"""In standard errors above the target."""
-_SHARES_OF_RISK = (0.8, 0.12, 0.08)
+"""The sequence starts where the scores promise this many standard errors above the target, or the most."""
 _ROWS_ROUNDED_TO = 50
 
 
@@ -53,7 +53,11 @@ class HeldOutAnswers:
 
 
 class ThresholdSearch:
-    """Tests thresholds in an order that ignores which answers are right, so that luck can't choose one."""
+    """Tests falling thresholds in two ways, each of which allows for there being many.
+
+    A fixed sequence, whose start ignores which answers are right, has the most power on many rows. On few,
+    one early mistake would end it, so each threshold also gets a stricter test by itself.
+    """
 
     def __init__(self, answers: HeldOutAnswers) -> None:
         falling = np.sort(answers.confidences)[::-1]
@@ -68,34 +72,19 @@ class ThresholdSearch:
 
     def lowest(self, target: float) -> float:
         """The lowest threshold whose precision is shown to reach the target. Infinite if there is none."""
-        if not len(self._thresholds):
-            return inf
-        return min(self._last_shown(first, risk, target) for first, risk in self._starts(target).items())
+        shown = _lower_bound(self._precisions, self._sizes, _RISK_OF_ANY) >= target
+        if len(shown):
+            power = (self._expected - target) * np.sqrt(self._rows / max(target * (1 - target), 1e-9))
+            first = int((power >= min(_AMPLE_POWER, power.max())).argmax())
+            passed = _lower_bound(self._precisions[first:], self._sizes[first:], RISK) >= target
+            shown[first:] |= np.logical_and.accumulate(passed)
+        lowest = float(self._thresholds[shown].min(initial=inf))
+        # Where all the rows pass, new ones need no more confidence than the target itself.
+        return min(lowest, target) if shown[-1:].any() else lowest
 
     def highest_target(self, below: float) -> float:
         targets = (step / 100 for step in range(ceil(100 * below) - 1, 0, -1))
         return next((target for target in targets if self.lowest(target) < inf), 0.0)
-
-    def _starts(self, target: float) -> dict[int, float]:
-        """Where the sequences of tests start, and each one's risk.
-
-        By the scores themselves, the first has ample power, and the second the most. The third starts higher,
-        for scores that are too confident. With few rows the first two are one.
-        """
-        power = (self._expected - target) * np.sqrt(self._rows / max(target * (1 - target), 1e-9))
-        # Fewer rows can't show the target even if all are right.
-        power[_lower_bound(1.0, self._rows, _SHARES_OF_RISK[0] * RISK) < target] = -inf
-        first, risks = int((power >= min(_AMPLE_POWER, power.max())).argmax()), defaultdict[int, float](float)
-        for start, share in zip((first, int(power.argmax()), first // 2), _SHARES_OF_RISK, strict=True):
-            risks[start] += share * RISK
-        return risks
-
-    def _last_shown(self, first: int, risk: float, target: float) -> float:
-        """Fixed-sequence testing, which stops at the first threshold that fails."""
-        shown = _lower_bound(self._precisions[first:], self._sizes[first:], risk) >= target
-        if shown.all():  # New rows then need no more confidence than the target itself.
-            return min(float(self._thresholds[-1]), target)
-        return float(self._thresholds[first + shown.argmin() - 1]) if shown[0] else inf
 
 
 def rows_needed(target: float) -> int:

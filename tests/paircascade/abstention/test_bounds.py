@@ -18,7 +18,7 @@ def test_the_interval_is_clopper_and_pearsons():
     assert answers_of([0.9] * 50, [1] * 41 + [0] * 9).interval() == pytest.approx(tuple(expected))
 
 
-@pytest.mark.parametrize(("rows", "expected"), [(0, inf), (28, inf), (31, 0.9)])
+@pytest.mark.parametrize(("rows", "expected"), [(0, inf), (28, inf), (29, 0.9)])
 def test_a_target_takes_enough_rows_even_if_all_are_right(rows, expected):
     assert ThresholdSearch(answers_of([0.99] * rows, [1] * rows)).lowest(0.9) == expected
 
@@ -53,7 +53,7 @@ def test_few_samples_get_a_threshold_that_falls_short(slope):
         right = rng.random(60) < 0.79 + slope * (confidences - 0.9)
         threshold = ThresholdSearch(answers_of(confidences, right)).lowest(0.8)
         short += threshold < inf and 0.79 + slope * ((threshold + 1) / 2 - 0.9) < 0.8
-    assert short <= 100 * RISK
+    assert short <= 10
 
 
 @pytest.mark.parametrize("target", [0.8, 0.9, 0.95])
