@@ -5,7 +5,7 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
-import openpyxl
+from python_calamine import CalamineWorkbook
 
 from benchmarks.accuracy import Figures
 from benchmarks.commands import labelpair
@@ -81,7 +81,7 @@ def _tagged(
     """The export with a column of tags: the `whole` of it, or its tagged rows."""
     with (data / f"aviation/{tags}.csv").open(encoding="utf-8-sig") as file:
         given = {row["id"]: row[facet] or NONE_FITS for row in csv.DictReader(file)}
-    header, *rows = openpyxl.load_workbook(data / _EXPORT).worksheets[0].values
+    header, *rows = CalamineWorkbook.from_path(data / _EXPORT).get_sheet_by_index(0).to_python()
     kept = [at for at, name in enumerate(header) if codes or "分类号" not in str(name)]
     path = work / f"aviation-{tags}-{facet}{'' if codes else '-no-codes'}.csv"
     with path.open("w", encoding="utf-8", newline="") as file:

@@ -80,7 +80,7 @@ def zero_shot_recall(
 
     scorers, scores = fit()
     for share in _SHARES if pool else ():
-        weights = _TOTAL_WEIGHT_OF_NAMES * _shares(classes, of_texts=pseudo_labels.any())
+        weights = _TOTAL_WEIGHT_OF_NAMES * _shares(classes, of_texts=bool(pseudo_labels.any()))
         probabilities = Fusion(weights.tolist(), 0.0, False).probabilities(scores)
         pseudo_labels = _most_confident(probabilities, share) & allowed
         scorers, scores = fit()

@@ -33,7 +33,9 @@ class CodeFeatures:
 
     def __call__(self, records: Sequence[Record]) -> sparse.csr_matrix:
         """Unit rows, but empty for a record with no known code."""
-        columns, counts, ends = [], [], [0]
+        columns: list[int] = []
+        counts: list[int] = []
+        ends = [0]
         for record in records:
             known = {
                 self._column[term]: count for term, count in _levels(record).items() if term in self._column
@@ -73,7 +75,7 @@ class CodeScorer(LinearScorer):
     ) -> tuple[Self, np.ndarray]:
         rows, labels = np.flatnonzero(_has_codes(training_set.records)), training_set.targets.shape[1]
         coded, held_out = training_set.subset(rows), np.full(training_set.targets.shape, np.nan)
-        features, learnt = CodeFeatures.fit(coded.records), coded.targets.any(axis=0)
+        features, learnt = CodeFeatures.fit(coded.records), coded.targets.sum(axis=0) > 0
         weights, bias = np.zeros((0, labels), dtype=np.float32), np.zeros(labels)
         if len(rows):
             (weights, bias), scores = sparse_cross_fit(features(coded.records), coded, settings)

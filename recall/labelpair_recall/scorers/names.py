@@ -44,7 +44,7 @@ class NameScorer(BaseScorer):
             return False
         terms, in_names = _name_terms(training_set)
         found = _occurrences(training_set.records[: training_set.labelled], terms)
-        return np.count_nonzero((found @ in_names)[training_set.labelled_targets]) >= _FEWEST_MATCHES
+        return int(np.count_nonzero((found @ in_names)[training_set.labelled_targets])) >= _FEWEST_MATCHES
 
     @classmethod
     def fit(cls, training_set: TrainingSet, encoded: np.ndarray | None, settings: Settings) -> Self:

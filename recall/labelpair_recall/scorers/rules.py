@@ -50,7 +50,7 @@ class _Points:
         codes = _ANY_CODE * found.any_code[cells] + _MAIN_CODE * found.main_code[cells]
         excluded = found.excluded[cells]
         kinds = rule + _HEADING * found.heading[cells], keywords * ~excluded, codes, _EXCLUDED * excluded
-        return cls(found.excluded.shape, *cells, np.column_stack(kinds))
+        return cls(found.excluded.shape, cells[0], cells[1], np.column_stack(kinds))
 
     def scores(self, weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
         scores = np.tile(bias, (self.shape[0], 1))
@@ -152,7 +152,7 @@ class RuleScorer(LinearScorer):
         lifts = targets[np.searchsorted(rows, points.rows[cells]), columns] - by_chance[columns]
         grams, moments = np.zeros((len(self.labels), _KINDS, _KINDS)), np.zeros((len(self.labels), _KINDS))
         # If no row has a label, its rule can only be seen to fail.
-        values = values * targets.any(axis=0)[columns, None]
+        values = values * (by_chance > 0)[columns, None]
         np.add.at(grams, columns, values[:, :, None] * values[:, None])
         np.add.at(moments, columns, values * lifts[:, None])
         overall = max((moments.sum() + _OVERALL_SHRINKAGE) / (grams.sum() + _OVERALL_SHRINKAGE), _LEAST_TRUST)
