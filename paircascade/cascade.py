@@ -87,6 +87,7 @@ class Cascade:
         scores = Scores.blank(len(records), len(self.labels), len(exits))
         pending = np.flatnonzero([bool(record.text) for record in records])
         titles: dict[int, np.ndarray] = {}
+        known: dict[int, np.ndarray] = {}  # By scorer, for the pending rows.
         advance(len(records) - len(pending))
         for at, early_exit in enumerate(exits):
             if not (len(pending) and (every_stage or (early_exit.margin is not None and mode != "always"))):
@@ -94,23 +95,27 @@ class Cascade:
             batch = [records[row] for row in pending.tolist()]
             encoded = self.views[0].read(batch) if early_exit.reads_title else None
             titles = {} if encoded is None else dict(zip(pending.tolist(), encoded, strict=True))
-            own, fusion = self.recall.scores(batch, encoded, early_exit.scorers), early_exit.fusion
+            own, fusion = self.recall.scores(batch, encoded, early_exit.scorers, known), early_exit.fusion
             scores.early[pending, at], scores.early_ood[pending, at] = (
                 fusion.probabilities(own),
                 fusion.ood_score(own),
             )
             if not every_stage:
-                pending = self._exit_early(scores, pending, at)
+                going_on = np.isin(pending, self._exit_early(scores, pending, at))
+                pending, known = pending[going_on], {column: each[going_on] for column, each in known.items()}
                 advance(len(batch) - len(pending))
 
         def fill_in(encoded_batch: EncodedBatch | None) -> int:
-            rows = pending[encoded_batch.rows] if encoded_batch else pending
+            places = encoded_batch.rows if encoded_batch else np.arange(len(pending))
+            rows = pending[places]
             batch, encoded = [records[row] for row in rows.tolist()], None
             if encoded_batch and titles:
                 encoded = np.hstack([encoded_batch.features, [titles[row] for row in rows.tolist()]])
             elif encoded_batch:
                 encoded = with_views(encoded_batch.features, self.views, batch)
-            self._recall(scores, rows, batch, encoded)
+            self._recall(
+                scores, rows, batch, encoded, {column: each[places] for column, each in known.items()}
+            )
             reranked = self._to_rerank(scores.recalled[rows], scores.shortlisted[rows], mode)
             if self.recall.self_influence and reranked.any():
                 reranked = reranked & ~self.recall.self_influence.known_to_reranker(batch)[:, None]
@@ -183,9 +188,14 @@ class Cascade:
         return self.rerank_stage
 
     def _recall(
-        self, scores: Scores, rows: np.ndarray, records: Sequence[Record], encoded: np.ndarray | None
+        self,
+        scores: Scores,
+        rows: np.ndarray,
+        records: Sequence[Record],
+        encoded: np.ndarray | None,
+        known: dict[int, np.ndarray],
     ) -> None:
-        scorer_scores = self.recall.scores(records, encoded)
+        scorer_scores = self.recall.scores(records, encoded, known=known)
         scores.recalled[rows] = recalled = self.recall.fusion.probabilities(scorer_scores)
         scores.shortlisted[rows] = self.recall.shortlist(recalled)
         if self.thresholds and self.thresholds.ood_scorer and encoded is not None:

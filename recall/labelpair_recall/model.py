@@ -43,14 +43,25 @@ class Recall:
         return any(isinstance(each, RuleScorer) for each in self.scorers)
 
     def scores(
-        self, records: Sequence[Record], encoded: np.ndarray | None, columns: Sequence[int] = ()
+        self,
+        records: Sequence[Record],
+        encoded: np.ndarray | None,
+        columns: Sequence[int] = (),
+        known: dict[int, np.ndarray] | None = None,
     ) -> np.ndarray:
-        """Rows × labels × scorers: all but the student, or those in `columns`."""
+        """Rows × labels × scorers: all but the student, or those in `columns`.
+
+        `known` has the columns that an earlier stage has scored for these records, and gains the others.
+        """
         columns, scorers = (
             [*(columns or range(len(self.scorers)))],
             [*self.scorers, *filter(None, [self.student])],
         )
-        scores = stack_scores([scorers[column].score(records, encoded) for column in columns])
+        known = {} if known is None else known
+        known |= {
+            column: scorers[column].score(records, encoded) for column in columns if column not in known
+        }
+        scores = stack_scores([known[column] for column in columns])
         return self.self_influence.removed_from(scores, records, columns) if self.self_influence else scores
 
     def lexical_scores(self, records: Sequence[Record]) -> np.ndarray:

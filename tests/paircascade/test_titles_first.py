@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import labelpair
+from labelpair_recall.scorers.title import TitleScorer
 from paircascade.storage.load import load_cascade
 from paircore.io.read.records import read_records
 from paircore.onnx.text_encoder import TextEncoder
@@ -56,6 +57,20 @@ def test_each_stage_reads_only_the_rows_that_are_still_in_doubt(folder, monkeypa
     assert read == [whole + by_title, whole]
     stages = np.array([each.stage for each in cascade.predictions(records, scores)])
     assert ({*stages[scores.exit == 0]}, {*stages[scores.exit == 1]}) == ({"lexical"}, {"recall"})
+
+
+def test_a_later_stage_reuses_the_scores_of_an_earlier_one(folder, monkeypatch):
+    scored, score = [], TitleScorer.score
+    monkeypatch.setattr(
+        TitleScorer, "score", lambda self, rows, encoded: scored.extend(rows) or score(self, rows, encoded)
+    )
+    cascade, records = with_margins(folder, 3.0, 1.5), list(read_records(patents(400, 2)))
+    scores = cascade.score(records, "never")
+    assert len(scored) == (scores.exit != 0).sum() > (scores.exit == 1).sum()
+    whole = scores.exit < 0
+    np.testing.assert_allclose(
+        scores.recalled[whole], with_margins(folder, None, None).score(records, "never").recalled[whole]
+    )
 
 
 def test_a_row_gets_the_same_alone_in_a_batch_and_when_every_stage_runs(folder):

@@ -71,6 +71,8 @@ def _read(
 
 
 def mean_of_windows(values: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    if len(owners) == owners[-1] + 1:
+        return values
     _, starts, counts = np.unique(owners, return_index=True, return_counts=True)
     return np.add.reduceat(values, starts) / counts[:, None].astype(values.dtype)
 

@@ -16,6 +16,8 @@ from paircore.records import Record
 from paircore.settings.schema import Settings
 
 _VOTE_SHARPNESS = 0.75
+_ROWS_AT_ONCE = 256
+"""A whole chunk's arrays would each take tens of megabytes of fresh memory."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,12 @@ class EncoderScorer(LinearScorer):
     def score(self, records: Sequence[Record], encoded: np.ndarray | None) -> np.ndarray:
         assert encoded is not None
         means = self.neighbourhood.means(records) if self.neighbourhood else None
+        blocks = (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(encoded) or 1, _ROWS_AT_ONCE))
+        return np.concatenate(
+            [self._score(encoded[own], None if means is None else means[own]) for own in blocks]
+        )
+
+    def _score(self, encoded: np.ndarray, means: np.ndarray | None) -> np.ndarray:
         # In float32, the way a product is split over a batch would show in the sixth digit of a score.
         rows = _smoothed(self.standardiser(encoded.astype(np.float64)), means)
         if self.sharpness is not None:
