@@ -16,9 +16,11 @@ from benchmarks import (
     accuracy,
     analyst_job,
     auditing,
+    aviation,
     batch_jobs,
     best,
     english_methods,
+    ewaste,
     foreign,
     ipc,
     labelling,
@@ -32,6 +34,7 @@ from benchmarks import (
     size,
     speed,
     taxonomy,
+    titles,
     unlabelled,
     workflows,
 )
@@ -86,6 +89,23 @@ BENCHMARKS: dict[str, Callable[[Path, Path], accuracy.Figures]] = {
     "banking77-precision": precision.banking77,
     **{f"workflows-{preset}": partial(workflows.aviation, preset=preset) for preset in workflows.DRAWS},
     **{f"copies-{preset}": partial(workflows.copies, preset=preset) for preset in workflows.DRAWS},
+    **{
+        f"aviation-{name}{suffix}": partial(benchmark, preset=preset)
+        for name, benchmark in {
+            "no-tags": aviation.without_tags,
+            "tags": aviation.with_tags,
+            "wrong-rules": aviation.wrong_rules,
+            "keywords": aviation.keywords,
+            "effects": aviation.effects,
+        }.items()
+        for suffix, preset in (("", "balanced"), ("-fast", "fast"))
+    },
+    "ewaste": ewaste.ewaste,
+    **{
+        f"titles{suffix}-{seed}": partial(titles.patents, fold_seed=seed, with_pool=bool(suffix))
+        for suffix in ("", "-pool")
+        for seed in (0, 1)
+    },
     "foreign": foreign.declined,
     "foreign-balanced": partial(foreign.declined, preset="balanced", only=["aviation"]),
     "traditional": foreign.traditional,

@@ -23,6 +23,8 @@ from paircore.store.atomic import atomic_file
 if TYPE_CHECKING:
     from paircascade.training.feature_extractor import FeatureExtractor
 
+NO_RERANKER = {"rerank": {"enabled": False}}
+
 
 @contextmanager
 def cached_trainer(
@@ -69,7 +71,7 @@ def cached_set(train: Path, folder: Path) -> Iterator[EncodedSet]:
     """For simulations on recall alone."""
     sources, recall_alone = (
         Sources(train, Columns()),
-        {"rerank": {"enabled": False}, "encoder": {"titles_first": False}},
+        NO_RERANKER | {"encoder": {"titles_first": False}},
     )
     with cached_trainer(sources, "balanced", folder, recall_alone) as (trainer, training_data):
         assert trainer.extractor

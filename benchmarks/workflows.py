@@ -11,7 +11,7 @@ from statistics import fmean
 import numpy as np
 
 from benchmarks.accuracy import Figures
-from benchmarks.cached_features import cached_trainer
+from benchmarks.cached_features import NO_RERANKER, cached_trainer
 from labelpair.workflows.cv.cross_validation import fold_model
 from labelpair.workflows.loading.training_data import Sources, load_training_data
 from labelpair_recall.active_learning.batches import mixed_batch, random_batch
@@ -28,7 +28,7 @@ from paircore.labels import NONE_FITS
 from paircore.metrics import CalibrationCurve
 from paircore.progress import SILENT
 from paircore.records import Preprocessing, Record
-from paircore.settings.loading import load_settings
+from paircore.settings.loading import Config, load_settings
 
 DRAWS = {"fast": 20, "balanced": 3}
 _TARGETS = (0.8, 0.9)
@@ -122,9 +122,14 @@ def aviation(data: Path, work: Path, preset: str) -> Figures:
 
 
 def copies(data: Path, work: Path, preset: str) -> Figures:
-    """658 patents with and without 200 copies that end in one more full stop, tested on the other 300."""
+    """658 patents with and without 200 copies that end in one more full stop, tested on the other 300.
+
+    There is no reranker, in which held-out rows see no gain on these labels.
+    """
     patents = list(read_records(data / "patents/train.json"))
-    with simulating(Sources(patents, Columns()), preset, work / "features-patents") as simulation:
+    with simulating(
+        Sources(patents, Columns()), preset, work / "features-patents", NO_RERANKER
+    ) as simulation:
 
         def draw(seed: int) -> dict[str, Outcome]:
             rows = [patents[row] for row in np.random.default_rng(seed).permutation(len(patents))]
@@ -153,12 +158,14 @@ def tagged_rows(export: Sequence[Record], tags: Path) -> list[Record]:
 
 
 @contextmanager
-def simulating(sources: Sources, preset: str, cache: Path) -> Iterator[Simulation]:
+def simulating(
+    sources: Sources, preset: str, cache: Path, config: Config | None = None
+) -> Iterator[Simulation]:
     if preset == "fast":
         settings = load_training_data(sources, load_settings(preset=preset), SILENT)[1]
         yield Simulation(CascadeTrainer(settings, None, SILENT), sources)
         return
-    with cached_trainer(sources, preset, cache) as (trainer, _):
+    with cached_trainer(sources, preset, cache, config) as (trainer, _):
         yield Simulation(trainer, sources)
 
 
