@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from onnx import TensorProto
 
+from paircore.onnx.shapes import LENGTH_STEP
 from paircore.onnx.text_encoder import WITH_FEATURES
 from paircore.settings.schema import NumberFormat
 from pairtrain.backbones.encoder import MASKED, Encoder, Layer, MatchHead
@@ -92,7 +93,8 @@ class EncoderGraph(GraphBuilder):
         context = self.reshape(self.transpose(context, 0, 2, 1, 3), -1, self.width)
         return self.feed_forward_block(layer, states, context)
 
-    def layout(self, grid: str, cells: str, seen: str, text_keys: str) -> AttentionLayout:
+    def layout(self, grid: str, asking: str, cells: str, seen: str, text_keys: str) -> AttentionLayout:
+        """`asking` is the part of `grid` whose tokens attend, and `cells` are those of it that are read."""
         heads, each_head = self.integers(self.heads), np.arange(self.heads)
 
         def by_head(tokens: str) -> str:
@@ -102,12 +104,12 @@ class EncoderGraph(GraphBuilder):
         text_length, length = self.op("Shape", text_keys, start=3), self.op("Shape", grid, start=2)
         key_length = self.op("Sub", self.op("Shape", seen, start=2), text_length)
         padding = self.op("Concat", self.integers([0] * 5), self.op("Sub", key_length, length), axis=0)
-        cells_a_text = self.op("Mul", self.op("Shape", grid, start=1, end=2), length)
+        cells_a_text = self.op("ReduceProd", self.op("Shape", asking, start=1))
         cells = self.reshape(cells, -1, 1)
         blocks = self.op("Mul", self.op("Div", cells, cells_a_text), heads)
         firsts = self.op("Mul", self.op("Add", blocks, self.integers(each_head)), cells_a_text)
         return AttentionLayout(
-            queries=by_head(grid),
+            queries=by_head(asking),
             keys=by_head(self.op("Pad", grid, padding)),
             tokens=self.op("Add", firsts, self.op("Mod", cells, cells_a_text)),
             bias=self.bias(seen, [1, 3]),
@@ -213,7 +215,7 @@ def candidate_graph(graph: EncoderGraph, head: MatchHead, text_precision: Number
     grid = graph.input("grid", ["asked", "candidates", "candidate_length"])
     seen = graph.input("seen", ["asked", "candidates", "both_lengths"])
     text_rows, starts = graph.input("text_rows", ["asked"]), graph.input("starts", ["pairs"])
-    layout = graph.layout(grid, cells, seen, "keys_0")
+    layout = graph.layout(grid, grid, cells, seen, "keys_0")
     states = graph.embed(ids, positions, types)
     for number, layer in enumerate(encoder.stack):
         inputs = [
@@ -224,9 +226,16 @@ def candidate_graph(graph: EncoderGraph, head: MatchHead, text_precision: Number
         key_values = [
             graph.op("Cast", graph.op("Gather", each, text_rows), to=graph.float_type) for each in inputs
         ]
-        context = graph.packed_attention(layer, states, layout, key_values)
+        read = states
         if number == encoder.shape.layers - 1:  # From here on only the [CLS] tokens are read.
-            states, context = graph.op("Gather", states, starts), graph.op("Gather", context, starts)
-        states = graph.feed_forward_block(layer, states, context)
+            # A product with a single row would take another kernel, and round differently.
+            step = graph.integers([LENGTH_STEP])
+            asking = graph.op("Slice", grid, graph.integers([0]), step, graph.integers([2]))
+            pairs = graph.op("Div", graph.op("Gather", cells, starts), graph.op("Shape", grid, start=2))
+            layout = graph.layout(grid, asking, graph.op("Mul", pairs, step), seen, "keys_0")
+            read = graph.op("Gather", states, starts)
+        states = graph.feed_forward_block(
+            layer, read, graph.packed_attention(layer, states, layout, key_values)
+        )
     graph.match_head(head, states)
     return graph
