@@ -61,7 +61,7 @@ class ClassifierGraph(EncoderGraph):
         """The last states, and each layer's at the places as texts × 1 × places × width."""
         selected = []
         for layer in layers:
-            states, _, _ = self.whole_layer(layer, states)
+            states = self.whole_layer(layer, states)
             own = self.op("Gather", self.by_text(states), self._places, axis=1)
             selected.append(self.op("Unsqueeze", own, self.integers([1])))
         return states, selected

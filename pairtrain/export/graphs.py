@@ -13,6 +13,9 @@ from pairtrain.backbones.encoder import MASKED, Encoder, Layer, MatchHead
 from pairtrain.export.graph_builder import GraphBuilder, float_type_of
 from pairtrain.export.int8 import Calibration
 
+Memory = list[tuple[str, str]]
+"""Each layer's keys and values."""
+
 
 @dataclass(frozen=True)
 class AttentionLayout:
@@ -38,6 +41,8 @@ class EncoderGraph(GraphBuilder):
         self.heads, self.head_width = encoder.shape.heads, self.width // encoder.shape.heads
         self.keys_shape: list[int | str] = ["texts", self.heads, self.head_width, "length"]
         self.values_shape: list[int | str] = ["texts", self.heads, "length", self.head_width]
+        # Only in the GPU's format, so that float32 is left as a fallback without it.
+        self._fuses_attention = precision == "float16"
 
     def embed(self, ids: str, positions: str, types: str) -> str:
         encoder = self.encoder
@@ -59,6 +64,9 @@ class EncoderGraph(GraphBuilder):
             distances = self.op("Add", distances, self.integers(self.encoder.shape.positions - 1))
             table = self.floats(self.encoder.distance_bias)
             self._bias = self.op("Add", self._bias, self.op("Gather", table, distances, axis=1))
+        elif self._fuses_attention:  # Its bias must have a row for every query.
+            shape = self.op("Concat", self.op("Shape", ids, start=1), self.integers([1]), axis=0)
+            self._bias = self.op("Expand", self._bias, shape)
         return self.reshape(self.embed(ids, positions, types), -1, self.width)
 
     def by_text(self, states: str, *widths: int) -> str:
@@ -75,19 +83,29 @@ class EncoderGraph(GraphBuilder):
     def project(self, layer: Layer, states: str) -> list[str]:
         return self.linears({layer.query: self.head_width**-0.5, layer.key: 1, layer.value: 1}, states)
 
-    def whole_layer(self, layer: Layer, states: str) -> tuple[str, str, str]:
-        """The new states, and the layer's keys and values."""
-        queries, keys, values = self.by_head(layer, states)
-        return self.rest_of_layer(layer, states, queries, keys, values), keys, values
+    def whole_layer(self, layer: Layer, states: str, memory: Memory | None = None) -> str:
+        return self.rest_of_layer(layer, states, *self.attention_inputs(layer, states, memory))
 
-    def by_head(self, layer: Layer, states: str) -> tuple[str, str, str]:
-        """The queries, keys and values of whole sequences."""
-        queries, keys, values = (
-            self.by_text(part, self.heads, self.head_width) for part in self.project(layer, states)
-        )
-        return queries, self.transpose(keys, 0, 2, 3, 1), self.transpose(values, 0, 2, 1, 3)
+    def attention_inputs(self, layer: Layer, states: str, memory: Memory | None) -> list[str]:
+        """The queries, keys and values of whole sequences. The keys and values are added to any `memory`."""
+        queries, keys, values = self.project(layer, states)
+        if memory is not None or not self._fuses_attention:
+            keys_by_head = self.transpose(self.by_text(keys, self.heads, self.head_width), 0, 2, 3, 1)
+            values_by_head = self.transpose(self.by_text(values, self.heads, self.head_width), 0, 2, 1, 3)
+        if memory is not None:
+            memory.append((keys_by_head, values_by_head))
+        if self._fuses_attention:
+            return [self.by_text(each) for each in (queries, keys, values)]
+        return [self.by_text(queries, self.heads, self.head_width), keys_by_head, values_by_head]
 
     def rest_of_layer(self, layer: Layer, states: str, queries: str, keys: str, values: str) -> str:
+        if self._fuses_attention:
+            # The mask is a bias, since a GPU's memory-efficient kernel takes no padding mask.
+            inputs = queries, keys, values, "", "", self._bias
+            context = self.op(
+                "MultiHeadAttention", *inputs, domain="com.microsoft", num_heads=self.heads, scale=1.0
+            )
+            return self.feed_forward_block(layer, states, self.reshape(context, -1, self.width))
         scores = self.op("Add", self.op("MatMul", self.transpose(queries, 0, 2, 1, 3), keys), self._bias)
         context = self.op("MatMul", self.op("Softmax", scores), values)
         context = self.reshape(self.transpose(context, 0, 2, 1, 3), -1, self.width)
@@ -162,12 +180,10 @@ def text_graph(graph: EncoderGraph, mask_positions: Sequence[int], *, with_memor
     ids, mask = graph.input("ids", ["texts", "length"]), graph.input("mask", ["texts", "length"])
     states = graph.start(ids, graph.integers(0), mask)
     *lower, last = graph.encoder.stack
-    memory = []
+    memory: Memory | None = [] if with_memory else None
     for layer in lower:
-        states, keys, values = graph.whole_layer(layer, states)
-        memory.append((keys, values))
-    queries, keys, values = graph.by_head(last, states)
-    memory.append((keys, values))
+        states = graph.whole_layer(layer, states, memory)
+    queries, keys, values = graph.attention_inputs(last, states, memory)
     width = graph.width * (1 + len(mask_positions))
 
     def pool() -> str:
@@ -187,7 +203,7 @@ def text_graph(graph: EncoderGraph, mask_positions: Sequence[int], *, with_memor
     else:
         features = pool()
     graph.output("features", features, ["texts", width])
-    for number, (keys, values) in enumerate(memory if with_memory else []):
+    for number, (keys, values) in enumerate(memory or []):
         graph.output_as_it_is(f"keys_{number}", keys, graph.keys_shape)
         graph.output_as_it_is(f"values_{number}", values, graph.values_shape)
     return graph
@@ -197,7 +213,7 @@ def pair_graph(graph: EncoderGraph, head: MatchHead) -> EncoderGraph:
     """ids, types, mask → a logit for each ordinary pair."""
     states = graph.start(*(graph.input(name, ["pairs", "length"]) for name in ("ids", "types", "mask")))
     for layer in graph.encoder.stack:
-        states, _, _ = graph.whole_layer(layer, states)
+        states = graph.whole_layer(layer, states)
     graph.match_head(head, graph.op("Gather", graph.by_text(states), graph.integers(0), axis=1))
     return graph
 

@@ -80,6 +80,24 @@ def test_features_and_pair_logits_are_torchs(tmp_path, architecture):
     np.testing.assert_allclose(reranker.logits(TEXTS[:1], [CANDIDATES])[0], expected, atol=1e-3)
 
 
+@pytest.mark.parametrize("architecture", ["bert", "mpnet"])
+def test_float16_graphs_fuse_attention_and_ignore_padding_as_torch_does(tmp_path, architecture):
+    backbone = load_backbone(save_backbone(tmp_path / "backbone", architecture, spread=0.15))
+    encoder, _ = export(tmp_path, backbone, "float16", packed=False)
+    for part in ("text", "reranker"):
+        kinds = [node.op_type for node in onnx.load(tmp_path / f"{part}.float16.onnx").graph.node]
+        assert (kinds.count("MultiHeadAttention"), "Softmax" in kinds, "Transpose" in kinds) == (
+            2,
+            False,
+            False,
+        )
+    encoder.graph.shapes, sequences = Shapes(batch_tokens=1024, fixed=True), encoder.format.sequences(TEXTS)
+    for batch in encoder.passes(TEXTS):
+        for row, features in zip(batch.rows, batch.features, strict=True):
+            states = backbone.encoder.hidden_states(sequences[row])[-1].detach()
+            np.testing.assert_allclose(features, torch.cat([states.mean(0), states[3]]), atol=0.02)
+
+
 @pytest.mark.parametrize(
     ("architecture", "precision", "tolerance"),
     [
