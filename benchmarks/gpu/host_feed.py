@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -21,7 +22,7 @@ from benchmarks.gpu.inputs import BATCH_ROWS, BERT_BASE, Workspace, write_backbo
 from labelpair.workflows.predict import Inputs, Outputs, predict_into
 from labelpair_serve.batch.parts import Scoring
 from paircore.io.columns.options import Columns
-from paircore.onnx.runtime import SHAPES, Device, Graph, batch_threads
+from paircore.onnx.runtime import SHAPES, Device, batch_threads
 from paircore.progress import SILENT
 
 _CORES = 2
@@ -32,22 +33,28 @@ _FEATURES = 3 * BERT_BASE["hidden_size"]
 _DISTINCT_OUTPUTS = 1009
 
 
-class StandInGraph(Graph):
+@cache
+def _outputs() -> np.ndarray:
+    return np.random.default_rng(0).standard_normal((_DISTINCT_OUTPUTS, _FEATURES), np.float32)
+
+
+class StandInGraph:
     """Has the GPU's shapes and threads. Its outputs are random numbers, which a row's tokens pick."""
 
+    inputs = ("ids", "mask")
+
     def __init__(self, path: Path, device: Device, *, bulk: bool = False) -> None:
-        super().__init__(path, "cpu")
         self.device, self.shapes, self.threads = device, SHAPES[device], batch_threads(device) if bulk else 1
-        self._features = np.random.default_rng(0).standard_normal((_DISTINCT_OUTPUTS, _FEATURES), np.float32)
 
     def run(self, inputs: Mapping[str, Any], fetch: str) -> tuple[np.ndarray, dict[str, Any]]:
         if fetch == "logits":
             return np.zeros(len(inputs["starts"]), dtype=np.float32), {}
-        return self._features[inputs["ids"].sum(axis=1) % _DISTINCT_OUTPUTS], {}
+        return _outputs()[inputs["ids"].sum(axis=1) % _DISTINCT_OUTPUTS], {}
 
 
 @contextmanager
 def stand_in_device() -> Iterator[None]:
+    _outputs()
     with (
         patch("paircore.store.graphs.Graph", StandInGraph),
         patch("paircore.onnx.runtime._cuda_problem", return_value=None),
