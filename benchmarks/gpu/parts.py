@@ -19,6 +19,7 @@ from benchmarks.load import load, summary
 from benchmarks.servers import labelpair_server
 from paircascade.storage.load import load_cascade
 from paircore.onnx.runtime import PROVIDERS, choose_device, onnx_runtime
+from paircore.onnx.text_encoder import WITH_FEATURES
 from paircore.settings.schema import NumberFormat
 from paircore.store.graphs import graph_name
 from paircore.store.model_folder import ModelFolder
@@ -114,12 +115,13 @@ def encoder(workspace: Workspace) -> Figures:
     text_encoder, figures = model.load(workspace).encoder, {}
     assert text_encoder
     graph = text_encoder.graph
+    switch = {WITH_FEATURES: np.array([True])} if WITH_FEATURES in graph.inputs else {}
     for length in (32, 64, 128):
         for texts in (1, graph.shapes.batch_tokens // length):
             ones, seconds = np.ones((texts, length), dtype=np.int64), []
             for _ in range(_TIMED_RUNS):
                 started = time.perf_counter()
-                graph.run({"ids": ones, "mask": ones}, "features")
+                graph.run({"ids": ones, "mask": ones, **switch}, "features")
                 seconds.append(time.perf_counter() - started)
             figures[f"{texts} texts of {length} tokens"] = {
                 "first_ms": seconds[0] * 1e3,
