@@ -25,7 +25,8 @@ def test_every_part_runs_on_the_cpu_at_a_tiny_size(tmp_path, monkeypatch):
     assert found["batch"]["rows"] == 300
     loads = [found["server"][f"{route}, {n} clients"] for route in ("rerank", "classify") for n in (1, 8, 64)]
     assert all(list(each["statuses"]) == ["200"] and each["p99_ms"] >= each["p50_ms"] for each in loads)
-    assert len(found["placement"]["text.float16.onnx"]["on_the_cpu"]["LayerNormalization"]) == 5
+    nodes = found["placement"]["text.float16.onnx"]
+    assert (nodes["on_the_gpu"], len(nodes["on_the_cpu"]["Range"])) == ({}, 1)
     assert 0 < found["parity"]["int8_on_the_cpu"]["median_difference"] < 0.01
     assert found["baselines"]["batch"]["rows_a_second"] > 0
 
