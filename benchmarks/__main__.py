@@ -23,6 +23,7 @@ from benchmarks import (
     ewaste,
     foreign,
     ipc,
+    kernels,
     labelling,
     methods,
     peers,
@@ -116,6 +117,7 @@ BENCHMARKS: dict[str, Callable[[Path, Path], accuracy.Figures]] = {
     "peer-svm": peers.svm,
     "peer-plain-loop": peers.plain_loop,
     "peers": peers.comparison,
+    "kernels": kernels.shares,
     "whole-batch": speed.whole_batch,
     "int8-blocks": speed.int8_blocks,
     "ten-times-sheet": analyst_job.ten_times_sheet,
@@ -134,7 +136,7 @@ BENCHMARKS: dict[str, Callable[[Path, Path], accuracy.Figures]] = {
 _WITHOUT_DATA = {"gpu": suite.main, "host-feed": host_feed.main}
 _BUILDS_ON = {
     **{name: ["training"] for name in ("predicting", "whole-batch", "int8-blocks")},
-    **{name: ["training"] for name in ("serve-latency", "serve-soak")},
+    **{name: ["training"] for name in ("serve-latency", "serve-soak", "kernels")},
     **{name: ["pool-training"] for name in ("early-exit", "cascade-kill")},
     "csldcp-float32": ["csldcp"],
     "banking77-10-float32": ["banking77-10"],

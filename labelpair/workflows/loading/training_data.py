@@ -101,6 +101,8 @@ def load_training_data(
         check_template(view.template, records)
     kind = "one label" if settings.task == "single" else "any number of labels"
     progress.note(f"{len(records):,} labelled texts, {len(labels):,} labels, {kind} to a text.")
+    if not records and settings.task == "single":
+        progress.note("If a text may have several, add --task multi.")
     if records and untagged and settings.task == "multi":
         progress.note(f"{len(untagged):,} blank rows count as untagged. Where none fits, write {NONE_FITS}.")
     if records and (zero_shot := list(compress(labels.ids, training_data.zero_shot))):
