@@ -6,7 +6,8 @@ from pathlib import Path
 from benchmarks.accuracy import Figures
 from benchmarks.cached_features import NO_RERANKER, cached_trainer
 from labelpair.workflows.cv.cross_validation import fold_model, make_folds, without_rows
-from labelpair.workflows.evaluate import Evaluation, for_precision
+from labelpair.workflows.evaluate import Evaluation
+from labelpair.workflows.evaluate.saved_model import for_precision
 from labelpair.workflows.loading.training_data import Sources
 from paircascade.storage.load import load_cascade
 from paircore.io.columns.options import Columns
