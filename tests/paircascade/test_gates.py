@@ -175,3 +175,11 @@ def test_two_exits_share_the_loss_and_save_more_than_either(max_loss):
     work, loss = work_and_loss(exits)
     assert loss == pytest.approx(max_loss, abs=0.003, rel=0.25)
     assert work < min(work_and_loss([each])[0] for each in exits)
+
+
+@pytest.mark.parametrize("useful", [True, False])
+def test_a_reranker_that_shows_no_gain_is_not_run(useful):
+    known, hidden, targets = draw(useful=useful)
+    held, rerank_fusion = with_reranker(known, hidden, targets)
+    gates = gates_for(held, targets[:3000], two_scorers(), rerank_fusion, 0.0005, for_speed=False)
+    assert (rerank_fusion.helps, gates.rerank_margin != 0) == (useful, useful)

@@ -10,6 +10,7 @@ from paircascade.storage.load import load_cascade
 from paircore.io.read.records import read_records
 from paircore.onnx.text_encoder import TextEncoder
 from paircore.store.model_folder import ModelFolder
+from pairtrain.loop import Trainer
 from tests.tiny import single_label_rows, text_about
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
@@ -104,3 +105,15 @@ def test_a_query_is_read_whole(folder):
     start, model = "的" * 70, labelpair.load(folder, device="cpu")
     one, other = (model.rerank(start + end, ["电池"])[0].score for end in ("锂" * 30, "耕" * 30))
     assert one != other
+
+
+def test_tuning_stops_where_held_out_rows_show_no_gain_unless_a_budget_is_given(backbone, monkeypatch):
+    steps, step = [], Trainer._step
+    monkeypatch.setattr(Trainer, "_step", lambda *arguments: (steps.append(1), step(*arguments))[1])
+    monkeypatch.setattr("labelpair_rerank.fusion._LEAST_LIKELIHOOD_GAIN", np.inf)
+    counts = []
+    for rerank in ({}, {"token_budget": 60_000}):
+        model = labelpair.train(patents(260, 0), backbone=backbone, device="cpu", config={"rerank": rerank})
+        counts.append(len(steps) - sum(counts))
+        assert "rerank" not in {each.stage for each in model.predict(patents(40, 2))}
+    assert 0 < counts[0] < counts[1] / 3

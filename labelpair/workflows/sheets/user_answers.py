@@ -112,8 +112,9 @@ class UserAnswers:
             elif tag is not None and not _is_overruled(tag, history):
                 yield UserAnswer(tag, "tag")
             elif place is not None:
-                source = "correction" if _ends_in_correction(history) else "tag"
-                yield UserAnswer(self._given[place].labels or (), source)
+                yield UserAnswer(
+                    self._given[place].labels or (), "correction" if _ends_in_correction(history) else "tag"
+                )
             else:
                 yield None
 

@@ -103,7 +103,7 @@ def test_a_model_from_names_has_no_held_out_figures(cli, write_rows, tmp_path):
     table = write_rows([{"id": "电池"}, {"id": "通信"}])
     cli("train", "--labels", table, "-o", tmp_path / "model", "--preset", "fast")
     outcome = cli("inspect", tmp_path / "model", "--report", tmp_path / "card.html")
-    assert (outcome.status, "no labelled rows" in outcome.out) == (0, True)
+    assert (outcome.status, "the label table alone" in outcome.out) == (0, True)
     assert "Calibration" not in (tmp_path / "card.html").read_text(encoding="utf-8")
 
 

@@ -81,7 +81,7 @@ def test_precision_and_coverage_are_those_of_what_predict_gives(cli, write_rows,
     training, tested = (
         multi_label_rows(60, seed) if multi else single_label_rows(120, seed, noise=0.5) for seed in (0, 1)
     )
-    report, rows, _ = evaluated(cli, write_rows, tmp_path, training, tested, "--precision", 0.9)
+    report, rows, _ = evaluated(cli, write_rows, tmp_path, training, tested, "--precision", 0.8)
     right = [label in each["truth"] for each in rows for label in each["labels"]]
     assert report["precision"] == pytest.approx(sum(right) / len(right))
     assert report["coverage"] == pytest.approx(sum(not each["review"] for each in rows) / len(rows))

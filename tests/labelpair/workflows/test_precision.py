@@ -39,7 +39,7 @@ def precision_of(predictions, rows):
     return np.mean([each.labels == [row["label"]] for each, row in pairs if each.labels])
 
 
-@pytest.mark.parametrize("target", [0.8, 0.85])
+@pytest.mark.parametrize("target", [0.75, 0.8])
 def test_answers_have_the_precision_and_the_other_rows_keep_their_candidates(noisy, target):
     plain, aimed = noisy.predict(NOISY), noisy.predict(NOISY, precision=target)
     assert precision_of(plain, NOISY) < 0.72

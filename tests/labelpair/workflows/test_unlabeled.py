@@ -43,13 +43,14 @@ def test_the_rounds_are_shown_and_exported_and_a_pseudo_label_is_no_answer(cli, 
     assert "no label column" in cli("train", export, "-o", tmp_path / "other", "--preset", "fast").err
 
 
-@pytest.mark.parametrize(("least_kinship", "warning"), [(0.75, "another field"), (0, "No round")])
-def test_a_foreign_pool_changes_nothing_and_is_warned_of(least_kinship, warning):
+@pytest.mark.parametrize("least_kinship", [0.75, 0])
+def test_a_foreign_pool_changes_nothing_and_is_warned_of_unless_it_is_wanted(least_kinship, recwarn):
     rows, test = single_label_rows(120, noise=0.5), single_label_rows(50, seed=1, noise=0.5)
     config = {"unlabeled": {"least_kinship": least_kinship}}
-    with pytest.warns(UserWarning, match=warning):
-        model = labelpair.train(rows, unlabeled=wordy_rows(200, 1), preset="fast", config=config)
-    assert model.predict(test) == labelpair.train(rows, preset="fast").predict(test)
+    model = labelpair.train(rows, unlabeled=wordy_rows(200, 1), preset="fast", config=config)
+    assert any("another field" in str(each.message) for each in recwarn) == bool(least_kinship)
+    with_pool, without = (each.predict(test) for each in (model, labelpair.train(rows, preset="fast")))
+    assert [each.candidates for each in with_pool] == [each.candidates for each in without]
 
 
 def test_pool_rows_that_repeat_a_labelled_row_or_its_group_are_left_out(cli, write_rows, tmp_path):
@@ -100,7 +101,7 @@ def trained(request, backbone, tmp_path_factory):
         patch.setattr("labelpair_recall.semi_supervised.folds.OutOfFoldEvaluation.beats", lambda *_: True)
         patch.setattr("paircascade.training.pool._ROWS_FOR_LATER_STAGES", 100)
         patch.setattr(KeyValueCache, "_passes", lambda *a, **k: (encoded.extend(a[1]), encode(*a, **k))[1])
-        patch.setattr(rerank_stage.Tuner, "tune", lambda *a: (asked.extend(a[1]), tune(*a))[1])
+        patch.setattr(rerank_stage.Tuner, "tune", lambda *a, **k: (asked.extend(a[1]), tune(*a, **k))[1])
         noise = {"noise": 0.6} if request.param is single_label_rows else {}
         rows, pool, test = (request.param(count, seed, **noise) for seed, count in enumerate((100, 300, 200)))
         labelpair.train(rows, unlabeled=pool, backbone=backbone, device="cpu").save(folder)

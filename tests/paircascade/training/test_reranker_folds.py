@@ -111,7 +111,7 @@ def test_dev_rows_weigh_the_exported_mean(train):
     folder, tunings = train(single_label_rows(36), dev=dev)
     held_out = folder.arrays(HELD_OUT)
     assert [len(validation) for _, validation, *_ in tunings] == [0, 0, 0]
-    assert (len(held_out["rerank_rows"]), len(held_out["rerank_logits"])) == (0, 12)
+    assert (held_out["rerank_rows"].tolist(), len(held_out["rerank_logits"])) == ([*range(36, 48)], 12)
     assert ((held_out["rerank_logits"] != 0) == held_out["rerank_shortlisted"]).all()
     scores = load_cascade(folder, "cpu").score([Record("", {"text": row["text"]}) for row in dev], "always")
     stored, exported = (

@@ -129,8 +129,8 @@ def test_a_model_has_both_views_and_no_early_exit(second, tmp_path):
 
 
 def test_a_max_loss_that_is_given_stands():
-    assert load_settings(preset="best").max_loss_for(with_pool=True) == 0
-    assert load_settings({"rerank": {"max_loss": 0.01}}, preset="best").max_loss_for(with_pool=True) == 0.01
+    assert load_settings(preset="best").max_loss_for(for_speed=True) == 0
+    assert load_settings({"rerank": {"max_loss": 0.01}}, preset="best").max_loss_for(for_speed=True) == 0.01
 
 
 @pytest.mark.slow

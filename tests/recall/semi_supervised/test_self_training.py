@@ -161,7 +161,7 @@ def test_cleaning_overrules_a_wrong_label_in_training_alone(monkeypatch):
 def test_a_student_adds_its_neighbours_votes_to_its_own_scores():
     records, pool, new = (records_of(wordy_rows(count, seed)) for seed, count in enumerate((40, 200, 30)))
     training = trained(records, pool, noisy_features([*records, *pool], 0), neighbours=1)
-    recall, held_out = with_student(final_recall(training)[0], training)
+    recall, held_out, _ = with_student(final_recall(training)[0], training)
     student, nearest = recall.student, training.fold_trainer.index.nearest(new, 1)[0][:, 0]
     votes = student.score(new) - student.lexical.score(new)
     taught = training.evaluation.probabilities(training.final_fit.pool_scores)[nearest]
@@ -175,7 +175,7 @@ def test_a_student_is_validated_on_rows_whose_labels_it_never_met():
     records = [replace(each, labels=(rng.choice(LABELS.ids),)) for each in records_of(wordy_rows(120, 0))]
     pool = [replace(each, fields={"text": each.text + "的"}) for each in records]
     training = trained(records, pool, rng.normal(size=(240, 20)).astype(np.float32))
-    recall, held_out = with_student(final_recall(training)[0], training)
+    recall, held_out, _ = with_student(final_recall(training)[0], training)
     truth = LABELS.targets(records).argmax(axis=1)
     assert (recall.predict_lexical(records).argmax(axis=1) == truth).mean() > 0.9
     assert (held_out[..., 0].argmax(axis=1) == truth).mean() < 0.4
