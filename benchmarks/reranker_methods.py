@@ -34,7 +34,7 @@ def csldcp(data: Path, work: Path) -> Figures:
         assert extractor and extractor.reranker
         nothing_held = training_data.held_rows(settings)
         first_stage = fit_recall_stage(training_data, nothing_held, settings, extractor, SILENT)
-        first_stage = checked_stage(first_stage, training_data, extractor, SILENT)
+        first_stage = checked_stage(first_stage, training_data, settings, extractor, SILENT)
         profiles = Profiles(training_data.records, training_data.labels, settings.profiles, settings.seed)
         second = RerankStageTrainer(
             extractor, extractor.reranker, training_data, profiles, first_stage, None, SILENT

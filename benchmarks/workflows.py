@@ -91,7 +91,7 @@ class Simulation:
             if tagged:
                 data = self.data(tagged).preprocessed(preprocessing)
                 stage = fit_recall_stage(data, np.zeros(known, bool), settings, extractor, SILENT)
-                recall = checked_stage(stage, data, extractor, SILENT).recall
+                recall = checked_stage(stage, data, settings, extractor, SILENT).recall
                 learner = Learner(recall, data.labels.targets(tagged), embeddings[:known])
             pool = EncodedPool(records, None if encoded is None else encoded[known:], embeddings[known:])
             batch = mixed_batch(pool, learner, count, "least-confidence", seed).records

@@ -7,11 +7,13 @@ import numpy as np
 from scipy.special import betaincinv, ndtri
 
 RISK = 0.05
-"""Of each bound in an interval, and of each test in a fixed sequence."""
+"""Of each bound in an interval, and of each test in a fixed sequence. On many answers, that has twice it."""
 _RISK_OF_ANY = 0.02
 """Of each test that stands by itself. The thresholds' rows are nested, so these hardly add up."""
+_FEW_ANSWERS = 200
+"""Below it, having calibrated and chosen the scores on these same rows flatters them."""
 _FITTED_AWAY = 2
-"""Wrong answers that are counted twice, since the scores were calibrated and chosen on these same rows."""
+"""Wrong answers among so few that are counted twice."""
 _MOST_THRESHOLDS = 100
 _AMPLE_POWER = 4.0
 """The sequence starts where the scores promise this many standard errors above the target, or the most."""
@@ -65,7 +67,8 @@ class ThresholdSearch:
         self._thresholds = np.unique(falling[places])[::-1]
         passing = [answers.where(answers.confidences >= each) for each in self._thresholds]
         precisions, sizes = np.array([each.estimate() for each in passing]).reshape(-1, 2).T
-        self._sizes = sizes + np.minimum((1 - precisions) * sizes, _FITTED_AWAY)
+        self._few = sizes < _FEW_ANSWERS
+        self._sizes = sizes + np.minimum((1 - precisions) * sizes, _FITTED_AWAY) * self._few
         self._precisions = precisions * sizes / self._sizes
         self._expected = np.array([np.average(each.confidences, weights=each.given) for each in passing])
         self._rows = np.array([len(each.given) for each in passing])
@@ -76,8 +79,10 @@ class ThresholdSearch:
         if len(shown):
             power = (self._expected - target) * np.sqrt(self._rows / max(target * (1 - target), 1e-9))
             first = int((power >= min(_AMPLE_POWER, power.max())).argmax())
-            passed = _lower_bound(self._precisions[first:], self._sizes[first:], RISK) >= target
-            shown[first:] |= np.logical_and.accumulate(passed)
+            passed = (
+                _lower_bound(self._precisions, self._sizes, np.where(self._few, RISK, 2 * RISK)) >= target
+            )
+            shown[first:] |= np.logical_and.accumulate(passed[first:])
         lowest = float(self._thresholds[shown].min(initial=inf))
         # Where all the rows pass, new ones need no more confidence than the target itself.
         return min(lowest, target) if shown[-1:].any() else lowest
@@ -93,7 +98,9 @@ def rows_needed(target: float) -> int:
     return ceil(2 * answered / _ROWS_ROUNDED_TO - 0.5) * _ROWS_ROUNDED_TO or _ROWS_ROUNDED_TO
 
 
-def _lower_bound(precision: np.ndarray | float, size: np.ndarray | float, risk: float) -> np.ndarray:
+def _lower_bound(
+    precision: np.ndarray | float, size: np.ndarray | float, risk: np.ndarray | float
+) -> np.ndarray:
     """Clopper and Pearson's."""
     right = precision * size
     return np.where(right > 0, betaincinv(np.maximum(right, 1e-9), size - right + 1, risk), 0)

@@ -80,8 +80,12 @@ class ThresholdFitter:
         fair = fair[rows] & ~_had_copies(own) if stored.fair is None else fair[rows]
         unchecked = labels.targets(records).sum(axis=0) == 0
         held = cls(full, labels.targets(own), groups, fair, unchecked, ood_scorer)
-        has_more = is_sample and rerank and len(rerank.targets) > len(rerank.rows)
-        return held._with_dev(rerank) if rerank and has_more else held
+        if not is_sample:
+            return held
+        # A copy is no further support, and would make its row count twice.
+        order = np.argsort(~fair, kind="stable")
+        held = _joined([held], order[np.unique(copy_numbers(own)[order], return_index=True)[1]])
+        return held._with_dev(rerank) if rerank and len(rerank.targets) > len(rerank.rows) else held
 
     def with_review_flags(self, cascade: Cascade) -> Cascade:
         """The cascade, with its answers as they are and the uncertain ones marked."""

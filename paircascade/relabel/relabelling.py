@@ -103,7 +103,7 @@ class Relabelling:
         reranker, rerank_scores = RerankerState.read(self.old), None
         source, nothing_held = FolderFeatures(self.old, self.device), np.zeros(len(records), dtype=bool)
         stage = fit_recall_stage(training_data, nothing_held, settings, source, self.progress)
-        stage = checked_stage(stage, training_data, source, self.progress)
+        stage = checked_stage(stage, training_data, settings, source, self.progress)
         labels = profile_labels(training_data, stage, settings, self.progress).labels
         if reranker and (old_scores := read_held_out(self.old).rerank):
             rerank_scores = self._remapping.rerank_scores(old_scores, stage)

@@ -8,6 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
+from labelpair_recall.fusion import Fusion
 from labelpair_recall.model import Recall
 from labelpair_recall.rescaling import Rescaling
 from labelpair_recall.semi_supervised.final_fit import final_recall, with_student
@@ -96,10 +97,12 @@ class RecallStage:
     learnt_pool: LearntPool | None = None
     checked: HeldOutScores | None = None
     """The held-out scores of a finished stage, which include the dev rows'."""
+    plain_fusion: Fusion | None = None
+    """That of `scores`, where recall's has since taken in the student."""
 
     @cached_property
     def probabilities(self) -> np.ndarray:
-        return self.recall.fusion.probabilities(self.scores)
+        return (self.plain_fusion or self.recall.fusion).probabilities(self.scores)
 
     @property
     def held_out(self) -> HeldOutScores:

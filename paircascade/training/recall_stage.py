@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from labelpair_recall.model import fit_recall
+from labelpair_recall.model import fit_recall, with_student_fused
 from labelpair_recall.rescaling import rare_label_rescaling, with_rescaling, zero_shot_rescaling
 from labelpair_recall.scorers.base import rows_of
 from labelpair_recall.semi_supervised.pool import working_set
@@ -51,9 +51,13 @@ def fit_recall_stage(
 
 
 def checked_stage(
-    stage: RecallStage, training_data: TrainingData, source: FeatureProvider | None, progress: Progress
+    stage: RecallStage,
+    training_data: TrainingData,
+    settings: Settings,
+    source: FeatureProvider | None,
+    progress: Progress,
 ) -> RecallStage:
-    """Once all scorers are there: score the dev rows, and find the rows that are a fair sample."""
+    """Once all scorers are there: score the dev rows, find the fair sample, and fuse any student."""
     recall, held_out, pool = stage.recall, stage.held_out, stage.learnt_pool
 
     def scores_of(records: Sequence[Record]) -> np.ndarray:
@@ -73,7 +77,11 @@ def checked_stage(
     ours, theirs = map(recall.fusion.probabilities, (scores, pool_scores))
     targets = training_data.held_out_targets
     fair = fair_rows(training_data.records, training_data.dev, targets, ours, theirs, recall.threshold)
-    return replace(stage, recall=recall, checked=HeldOutScores(scores, student, fair=fair))
+    if student is not None and recall.threshold is None:
+        scores, training_set = np.dstack([scores, student]), training_data.training_set(settings)
+        recall = with_student_fused(recall, scores, training_set, settings)
+    checked = HeldOutScores(scores, student, fair=fair)
+    return replace(stage, recall=recall, checked=checked, plain_fusion=stage.recall.fusion)
 
 
 def used_pool(training_data: TrainingData, settings: Settings) -> list[Record]:

@@ -56,7 +56,7 @@ class CascadeTrainer:
         held = training_data.held_rows(settings)
         checkpoint = self._checkpoint(checkpoints, training_data)
         stage = self._recall_stage(folder, training_data, held, checkpoint)
-        stage = checked_stage(stage, training_data, extractor, self.progress)
+        stage = checked_stage(stage, training_data, settings, extractor, self.progress)
         profiles = profile_labels(training_data, stage, settings, self.progress)
         reranker = rerank_scores = None
         if extractor and extractor.reranker:

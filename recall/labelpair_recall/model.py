@@ -1,7 +1,7 @@
 """Recall: the scorers, their fusion and the choice of candidates, fitted together."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -33,7 +33,7 @@ class Recall:
     threshold: float | None
     """What a label's probability must reach to be in a multi-label answer. `None` for single-label data."""
     student: Scorer | None = None
-    """Distilled from all the scorers. It takes the lexical one's place in the early exit."""
+    """Distilled from all the scorers. It takes the lexical one's place in the first exit, and may be fused last."""
     self_influence: SelfInfluence | None = None
     exits: Sequence[EarlyExit] = ()
 
@@ -49,14 +49,12 @@ class Recall:
         columns: Sequence[int] = (),
         known: dict[int, np.ndarray] | None = None,
     ) -> np.ndarray:
-        """Rows × labels × scorers: all but the student, or those in `columns`.
+        """Rows × labels × scorers: those that the fusion weighs, or those in `columns`.
 
         `known` has the columns that an earlier stage has scored for these records, and gains the others.
         """
-        columns, scorers = (
-            [*(columns or range(len(self.scorers)))],
-            [*self.scorers, *filter(None, [self.student])],
-        )
+        scorers = [*self.scorers, *filter(None, [self.student])]
+        columns = [*columns] or [*range(len(self.scorers)), STUDENT_COLUMN][: len(self.fusion.weights)]
         known = {} if known is None else known
         known |= {
             column: scorers[column].score(records, encoded) for column in columns if column not in known
@@ -116,6 +114,16 @@ def assemble_recall(
         lexical = with_curve(lexical, scores[..., :1], targets, with_pool=balanced)
     shortlist = Shortlist.fit(fusion.probabilities(scores), targets, settings.recall, multi_label=multi_label)
     return Recall(scorers, fusion, lexical, shortlist, threshold)
+
+
+def with_student_fused(
+    recall: Recall, scores: np.ndarray, training_set: TrainingSet, settings: Settings
+) -> Recall:
+    """For single-label data. A student's neighbours tell what no scorer does, above all of who is right."""
+    rows = calibration_rows(training_set)
+    scores, targets = scores[rows], training_set.targets[rows]
+    fusion = calibrate(scores, targets, False, settings, balanced=True)[0]
+    return replace(recall, fusion=with_curve(fusion, scores, targets, with_pool=True))
 
 
 def fit_exits(

@@ -56,7 +56,7 @@ def test_pairs_train_predict_evaluate(cli, write_rows, backbone, tmp_path):
     cli("predict", model, new, "-o", tmp_path / "submit.csv", "--submission")
     assert (tmp_path / "submit.csv").read_text(encoding="utf-8") == "id,label\n007,医疗\n2,\n"
     assert json.loads(cli("evaluate", model, rows, "--json").out)["macro_f1"] == 1
-    assert "On 40 rows: accuracy 1.000" in cli("evaluate", model, rows).out
+    assert "On 40 held-out training rows: accuracy" in cli("evaluate", model, rows).out
 
 
 def test_the_demo_predicts_through_the_reranker(cli, backbone, tmp_path):

@@ -164,7 +164,7 @@ def test_a_row_is_scored_alike_alone_and_in_a_batch(trained):
 def test_a_higher_loss_lets_more_rows_exit_early_and_those_meet_no_encoder(trained, monkeypatch):
     folder, records = ModelFolder(trained[0]), list(read_records(trained[2]))
     shares = {}
-    for max_loss in (0, 0.005, None, 1):
+    for max_loss in (0, 0.003, None, 1):
         cascade, read = load_cascade(folder, "cpu", max_loss=max_loss), []
         map_batches = cascade.encoder.map_batches
         monkeypatch.setattr(
@@ -174,7 +174,7 @@ def test_a_higher_loss_lets_more_rows_exit_early_and_those_meet_no_encoder(train
         assert len(read) == len(records) - stages.count("lexical")
         shares[max_loss] = stages.count("lexical") / len(records)
         assert (cascade.score(records, "always").exit < 0).all()
-    assert 0 == shares[0] < shares[0.005] == shares[None] <= shares[1] == 1
+    assert 0 == shares[0] < shares[0.003] == shares[None] <= shares[1] == 1
     assert shares[None] > 0.3
 
 

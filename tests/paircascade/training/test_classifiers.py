@@ -131,7 +131,7 @@ def test_classifiers_of_two_backbones_are_fused_before_the_reranker(tmp_path, ba
         "encoder",
         *["classifier"] * 2,
     ]
-    assert folder.arrays(HELD_OUT)["recall"].shape == (len(ROWS), 4, 4)
+    assert folder.arrays(HELD_OUT)["recall"].shape == (len(ROWS) + 20, 4, 4)
     found = labelpair.load(folder.path, device="cpu").predict(UNSEEN, rerank="always")
     assert [each.labels for each in found] == [[row["label"]] for row in UNSEEN]
 

@@ -135,3 +135,10 @@ def test_the_assignee_is_read_only_where_it_helps(tells, tmp_path):
     assert (one.candidates != other.candidates) == tells
     stored = read_training_rows(folder_of(model, tmp_path))
     assert [record.fields for record in stored] == [record.fields for record in read_records(rows)]
+
+
+def test_copies_of_tagged_rows_are_no_further_support():
+    rows = single_label_rows(20)
+    copies = [row | {"id": f"{row['id']}-B", "text": row["text"] + "。"} for row in rows]
+    with pytest.warns(UserWarning, match="the model's 20 held-out rows support"):
+        labelpair.train(rows + copies, preset="fast").predict(rows[:1], precision=0.9)

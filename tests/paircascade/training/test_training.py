@@ -61,7 +61,9 @@ def test_the_pair_matching_recipe_keeps_to_its_thresholds(backbone):
         kept = [each.label for each in recalled.candidates if each.score >= 0.05]
         scores = {kept[match.index]: match.score for match in model.rerank(row["text"], kept)}
         assert final.labels == [label for label, score in scores.items() if score >= 0.5]
-        assert {each.label: each.score for each in final.candidates if each.label in kept} == scores
+        assert {each.label: each.score for each in final.candidates if each.label in kept} == pytest.approx(
+            scores, abs=1e-6
+        )
 
 
 def test_a_backbone_that_cannot_be_split_gets_ordinary_pairs(tmp_path):

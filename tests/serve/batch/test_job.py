@@ -48,12 +48,12 @@ class Scored:
 def scored(monkeypatch):
     seen, real = Scored(), Cascade.score
 
-    def score(cascade, records, *arguments):
+    def score(cascade, records, *arguments, **options):
         if seen.interrupt_after is not None and len(seen.ids) >= seen.interrupt_after:
             seen.interrupt_after, seen.ids = None, []
             raise KeyboardInterrupt
         seen.ids += [record.id for record in records]
-        return real(cascade, records, *arguments)
+        return real(cascade, records, *arguments, **options)
 
     monkeypatch.setattr(Cascade, "score", score)
     monkeypatch.setattr(job, "CHUNK_ROWS", CHUNK)
