@@ -1,7 +1,7 @@
 """The cascade: n-grams, the title, all of recall and the reranker, each only while in doubt."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
@@ -212,9 +212,8 @@ class Cascade:
         in_distribution = scores.early_ood[rows, at] >= (
             thresholds.early_ood[at] if thresholds.early_ood else -np.inf
         )
-        if thresholds.support:  # Later stages decide the rows that are below the threshold, or near it.
-            clear = replace(thresholds, labels=(1 + thresholds.labels) / 2, empty=(1 + thresholds.empty) / 2)
-            confident &= in_distribution & clear.passed(early, answers(early, self.recall.threshold))
+        if thresholds.support:  # No row is declined before the later stages have tried.
+            confident &= in_distribution & thresholds.passed(early, answers(early, self.recall.threshold))
         stopped, early = rows[confident], early[confident]
         scores.exit[stopped], scores.reranked[stopped] = at, False
         scores.recalled[stopped], scores.shortlisted[stopped] = early, self.recall.shortlist(early)
