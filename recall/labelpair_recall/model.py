@@ -33,7 +33,7 @@ class Recall:
     threshold: float | None
     """What a label's probability must reach to be in a multi-label answer. `None` for single-label data."""
     student: Scorer | None = None
-    """Distilled from all the scorers. It takes the lexical one's place in the first exit, and may be fused last."""
+    """Distilled from all the scorers. The first exit goes by it, and the fusion may weigh it last."""
     self_influence: SelfInfluence | None = None
     exits: Sequence[EarlyExit] = ()
 
