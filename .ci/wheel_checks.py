@@ -44,7 +44,7 @@ def fast() -> None:
     run("pairs export.csv -o new-pairs")
     run("train tagged.xlsx --preset fast -o trained")
     run("predict trained new.csv -o trained.xlsx --report trained.html")
-    assert column("trained.xlsx", "labels")[0] == "电池"
+    assert column("trained.xlsx", "labels")[4:6] == ["电池", "污水处理"]
 
 
 def predict() -> None:
@@ -52,7 +52,7 @@ def predict() -> None:
     check_model("pool")
     check_model("pool", "--rerank always", "pool-rerank-always")
     check_model("classifier")
-    check_model("classifier", "--precision 0.8", "classifier-precision-0.8")
+    check_model("fast", "--precision 0.8", "fast-precision-0.8")
     run("predict models/pool many.xlsx --keep-columns -o kept.xlsx")
     for name in ("id", "年份", "labelpair_labels"):
         assert column("kept.xlsx", name) == column("predictions/kept.xlsx", name)
