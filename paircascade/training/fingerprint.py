@@ -37,4 +37,7 @@ def _inputs(training_data: TrainingData, settings: Settings) -> Iterator[object]
     names += [view.backbone for view in settings.views]
     for own in settings.classifiers:
         names += [own.backbone, own.synonyms, *own.translators]
-    yield from map(file_stamps, filter(None, names))
+    for name in filter(None, names):
+        path = Path(name).expanduser()
+        # A sentence encoder has its pooling and dense layers in numbered folders.
+        yield from map(file_stamps, [path, *sorted(path.glob("[0-9]*_*"))])

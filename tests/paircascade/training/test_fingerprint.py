@@ -34,3 +34,15 @@ def test_so_do_the_prompts_of_translators():
         load_settings({"classifiers": [own]}) for own in (plain, plain | {"translator_prompts": ["a", "b"]})
     ]
     assert fingerprint(TRAINING_DATA, both[0]) != fingerprint(TRAINING_DATA, both[1])
+
+
+@pytest.mark.parametrize("file", ["config.json", "1_Pooling/config.json"])
+def test_so_does_any_file_of_a_backbone_in_the_home_folder(tmp_path, monkeypatch, file):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    (tmp_path / "encoder/1_Pooling").mkdir(parents=True)
+    settings, names = load_settings({"encoder": {"backbone": "~/encoder"}}), set()
+    for content in ("{}", '{"pooling_mode": "cls"}'):
+        (tmp_path / "encoder" / file).write_text(content)
+        names.add(fingerprint(TRAINING_DATA, settings))
+    assert len(names) == 2
