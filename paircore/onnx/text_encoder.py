@@ -48,6 +48,8 @@ class TextFormat:
             self.tokens.encode(texts, shared + (room if most == 1 else _MOST_TOKENS_SPANNED))
         ):
             before, body = (opening + ids[:shared], ids[shared:]) if self.joined else (lead, ids)
+            if self.tokens.keeps_ends and before != lead:  # The prompt went with the start of a long text.
+                before, body = lead, ids[-room:]
             count = min(most, -(-len(body) // room))
             for start in np.linspace(0, len(body) - room, count).astype(int).tolist() if count > 1 else [0]:
                 # No graph reads nothing, which a tokenizer with no special tokens makes of a blank.

@@ -54,7 +54,7 @@ class Tokens:
             tokenizer.encode_special_tokens = True
             self._encode_batch = tokenizer.encode_batch_fast
         self._tokenizer = tokenizer
-        self._keeps_ends = False
+        self.keeps_ends = False
 
     @property
     def start(self) -> int:
@@ -75,11 +75,11 @@ class Tokens:
     def keeping_ends(self) -> "Tokens":
         """The same tokenizer, but a long text loses its start."""
         other = copy(self)
-        other._keeps_ends = True
+        other.keeps_ends = True
         return other
 
     def cut(self, whole: Cuttable, limit: int) -> Cuttable:
-        return whole[max(len(whole) - limit, 0) :] if self._keeps_ends else whole[:limit]
+        return whole[max(len(whole) - limit, 0) :] if self.keeps_ends else whole[:limit]
 
     def encode(self, texts: Sequence[str], limit: int) -> list[list[int]]:
         """The first `limit` tokens of each text, with no special ones."""

@@ -4,6 +4,7 @@ import json
 import random
 from pathlib import Path
 
+from paircore.onnx.text_encoder import TextFormat
 from paircore.onnx.tokens import Tokens
 
 DEFINITION = json.loads((Path(__file__).parents[2] / "released/models/pool/text.tokenizer.json").read_bytes())
@@ -51,3 +52,12 @@ def test_a_head_has_the_first_tokens_of_its_text():
 
 def test_ids_become_text_again():
     assert tokens().decode([2, 10, 11, 12, 3]) == "cells anode"
+
+
+def test_a_text_that_loses_its_start_keeps_its_prompt():
+    for joined in (True, False):
+        short, long = TextFormat(tokens().keeping_ends(), "anode ", 6, joined).sequences(
+            ["电", "cells 电池电"]
+        )
+        assert spelt(short) == ["[CLS]", "anode", "电", "[SEP]"]
+        assert spelt(long) == ["[CLS]", "anode", "电", "池", "电", "[SEP]"]
