@@ -18,6 +18,8 @@ from torch import Tensor, nn
 
 from paircore.settings.schema import NumberFormat
 from pairtrain.export.int8 import (
+    ACTIVATION_REACH,
+    ACTIVATION_ZERO,
     BLOCK,
     FEWEST_TOKENS_FOR_FIXED_STEPS,
     LEVELS,
@@ -35,6 +37,7 @@ Dimensions = Sequence[int | str]
 _Rounded = tuple[str, np.ndarray]
 """A product in 8 bits, and what its rounded weights make of the mean input."""
 
+OPSET = 20
 _MOST_WEIGHT_BYTES = 2**31 - 2**22
 """Protobuf's limit, less room for the nodes."""
 
@@ -47,12 +50,12 @@ def float_type_of(precision: NumberFormat) -> int:
 class GraphBuilder:
     """An ONNX graph in the making. Its methods add nodes, and return the names of their values."""
 
-    def __init__(self, precision: NumberFormat, calibration: Calibration) -> None:
+    def __init__(self, precision: NumberFormat, calibration: Calibration, opset: int = OPSET) -> None:
         self._calibration = calibration
         self.precision = precision
         self.float_type = float_type_of(precision)
         self.float = helper.tensor_dtype_to_np_dtype(self.float_type)
-        opsets = [helper.make_opsetid("", 20), helper.make_opsetid("com.microsoft", 1)]
+        opsets = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]
         self._model = onnx.ModelProto(opset_import=opsets, ir_version=10, producer_name="labelpair")
         self._graph = onnx.GraphProto(name="labelpair")
         self._weights: dict[str, np.ndarray] = {}
@@ -156,8 +159,11 @@ class GraphBuilder:
             if self.steady.issuperset(scales) and inputs[0].tokens >= FEWEST_TOKENS_FOR_FIXED_STEPS:
                 steps = fixed_steps(inputs, means[0], weight_sizes)
                 return self._apply_on_fixed_steps(value, weights, biases, means[0], steps)
-            sizes = np.max([each.size for each in inputs], axis=0)
-            rounded = self._multiply_per_token(value, weights, means, smoothing_factors(sizes, weight_sizes))
+            if inputs[0].is_activation:
+                rounded = self._multiply_activations(value, weights, means)
+            else:
+                smoothing = smoothing_factors(np.max([each.size for each in inputs], axis=0), weight_sizes)
+                rounded = self._multiply_per_token(value, weights, means, smoothing)
         else:
             rounded = [self._multiply_per_block(value, *each) for each in zip(weights, means, strict=True)]
         products = [product for product, _ in rounded]
@@ -195,16 +201,37 @@ class GraphBuilder:
         highest, lowest = self.op("ReduceMax", value, across), self.op("ReduceMin", value, across)
         largest = self.op("Max", highest, self.op("Neg", lowest), self.floats(1e-12))
         token_steps = self.op("Div", largest, self.floats(LEVELS))
+        smoothed = [weight * smoothing for weight in weights], [mean / smoothing for mean in means]
+        return self._multiply_on_steps(value, token_steps, MIDDLE, *smoothed)
+
+    def _multiply_activations(
+        self, value: str, weights: Sequence[np.ndarray], means: Sequence[np.ndarray]
+    ) -> list[_Rounded]:
+        """Nearly all the levels lie above zero. That gains as much as smoothing would, for less work."""
+        highest = self.op(
+            "Max", self.op("ReduceMax", value, self.integers([1])), self.floats(ACTIVATION_REACH)
+        )
+        token_steps = self.op("Div", highest, self.floats(255 - ACTIVATION_ZERO))
+        return self._multiply_on_steps(value, token_steps, ACTIVATION_ZERO, weights, means)
+
+    def _multiply_on_steps(
+        self,
+        value: str,
+        token_steps: str,
+        zero_point: int,
+        weights: Sequence[np.ndarray],
+        means: Sequence[np.ndarray],
+    ) -> list[_Rounded]:
         flat_steps = self.reshape(token_steps, -1)
-        middle = self.constant(np.array(MIDDLE, dtype=np.uint8))
-        middles = self.op("Expand", middle, self.op("Shape", flat_steps))
-        rounded = self.op("QuantizeLinear", value, flat_steps, middles, axis=0)
+        zero = self.constant(np.array(zero_point, dtype=np.uint8))
+        zeros = self.op("Expand", zero, self.op("Shape", flat_steps))
+        rounded = self.op("QuantizeLinear", value, flat_steps, zeros, axis=0)
         products = []
         for weight, mean in zip(weights, means, strict=True):
-            levels, steps = round_rows_in_pairs(weight * smoothing)
-            operands = rounded, self.constant(levels.T), self.floats(1), self.floats(steps), middle
+            levels, steps = round_rows_in_pairs(weight)
+            operands = rounded, self.constant(levels.T), self.floats(1), self.floats(steps), zero
             product = self.op("MatMulIntegerToFloat", *operands, domain="com.microsoft")
-            products.append((self.op("Mul", product, token_steps), levels @ (mean / smoothing) * steps))
+            products.append((self.op("Mul", product, token_steps), levels @ mean * steps))
         return products
 
     def _multiply_per_block(self, value: str, weight: np.ndarray, mean: np.ndarray) -> _Rounded:

@@ -9,27 +9,30 @@ from paircore.onnx.text_encoder import WITH_FEATURES
 from paircore.settings.schema import NumberFormat
 from pairtrain.backbones.encoder import MASKED, Encoder, Layer, MatchHead
 from pairtrain.export.generic import TracedModule
-from pairtrain.export.graph_builder import GraphBuilder, float_type_of
+from pairtrain.export.graph_builder import OPSET, GraphBuilder, float_type_of
 from pairtrain.export.int8 import Calibration
 from pairtrain.export.packed_attention import PackedAttention
 
-Memory = list[tuple[str, str]]
-"""Each layer's keys and values."""
+_OPSET_WITH_ATTENTION = 23
 
 
 class EncoderGraph(GraphBuilder):
     """Writes the nodes of an encoder's embeddings and layers."""
 
     def __init__(self, precision: NumberFormat, encoder: Encoder, calibration: Calibration) -> None:
-        super().__init__(precision, calibration)
+        # Attention's result lies among its values. A text unlike the calibration's takes it much nearer
+        # to their extremes than any of those did.
+        widened = {
+            layer.attention_output: calibration[layer.attention_output].reaching(*values.output_range)
+            for layer in encoder.stack
+            if (values := calibration.get(layer.value))
+        }
+        opset = _OPSET_WITH_ATTENTION if precision.startswith("int8") else OPSET
+        super().__init__(precision, {**calibration, **widened}, opset)
         self.encoder, self.width = encoder, encoder.shape.width
         self.heads, self.head_width = encoder.shape.heads, self.width // encoder.shape.heads
-        self.keys_shape: list[int | str] = ["texts", self.heads, self.head_width, "length"]
-        self.values_shape: list[int | str] = ["texts", self.heads, "length", self.head_width]
-        # Only in the GPU's format, so that float32 is left as a fallback without it.
-        self._fuses_attention = precision == "float16"
-        for layer in encoder.stack:  # These read a layer norm.
-            self.steady |= {layer.query, layer.key, layer.value, layer.intermediate}
+        for layer in encoder.stack:  # These read a layer norm, or a mean of values that come from one.
+            self.steady |= {layer.query, layer.key, layer.value, layer.attention_output, layer.intermediate}
 
     def embed(self, ids: str, positions: str, types: str) -> str:
         encoder = self.encoder
@@ -43,6 +46,7 @@ class EncoderGraph(GraphBuilder):
     def start(self, ids: str, types: str, mask: str) -> str:
         """Whole sequences' embeddings, as one flat list. The methods below use their shape and mask."""
         self._mask, self._shape = mask, self.op("Shape", ids)
+        self._shape_by_text = self.op("Concat", self._shape, self.integers([self.width]), axis=0)
         length = self.op("Gather", self._shape, self.integers(1))
         self._positions = positions = self.op("Range", self.integers(0), length, self.integers(1))
         self._bias = self.bias(mask, [1, 2])
@@ -51,15 +55,14 @@ class EncoderGraph(GraphBuilder):
             distances = self.op("Add", distances, self.integers(self.encoder.shape.positions - 1))
             table = self.floats(self.encoder.distance_bias)
             self._bias = self.op("Add", self._bias, self.op("Gather", table, distances, axis=1))
-        elif self._fuses_attention:  # Its bias must have a row for every query.
+        elif self.precision != "float32":  # A fused node's bias must have a row for every query.
             shape = self.op("Concat", self.op("Shape", ids, start=1), self.integers([1]), axis=0)
             self._bias = self.op("Expand", self._bias, shape)
         return self.reshape(self.embed(ids, positions, types), -1, self.width)
 
-    def by_text(self, states: str, *widths: int) -> str:
-        """From the flat list to texts × tokens × `widths`, which is by default the encoder's width."""
-        shape = self.op("Concat", self._shape, self.integers(widths or [self.width]), axis=0)
-        return self.op("Reshape", states, shape)
+    def by_text(self, states: str) -> str:
+        """From the flat list to texts × tokens × width."""
+        return self.op("Reshape", states, self._shape_by_text)
 
     def mean_state(self, states: str) -> str:
         """From texts × tokens × width to texts × 1 × width."""
@@ -70,8 +73,8 @@ class EncoderGraph(GraphBuilder):
     def project(self, layer: Layer, states: str) -> list[str]:
         return self.linears({layer.query: self.head_width**-0.5, layer.key: 1, layer.value: 1}, states)
 
-    def whole_layer(self, layer: Layer, states: str, memory: Memory | None = None) -> str:
-        return self.rest_of_layer(layer, states, *self.attention_inputs(layer, states, memory))
+    def whole_layer(self, layer: Layer, states: str) -> str:
+        return self.rest_of_layer(layer, states, *self.project(layer, states))
 
     def first_state(self, layer: Layer, states: str) -> str:
         """The layer's output at each sequence's [CLS], for a sixth of the work on all its tokens."""
@@ -83,41 +86,44 @@ class EncoderGraph(GraphBuilder):
         firsts = self.reshape(first_few(self.by_text(states), 1), -1, self.width)
         (queries,) = self.linears({layer.query: self.head_width**-0.5}, firsts)
         keys, values = self.linears({layer.key: 1, layer.value: 1}, states)
-        keys, values = self._keys_and_values(keys, values, None)
         queries = self.reshape(queries, -1, LENGTH_STEP, self.width)
         context = self._attention(queries, keys, values, first_few(self._bias, 2))
         top = self.reshape(self.feed_forward_block(layer, firsts, context), -1, LENGTH_STEP, self.width)
         return self.op("Gather", top, self.integers(0), axis=1)
 
-    def attention_inputs(self, layer: Layer, states: str, memory: Memory | None) -> list[str]:
-        """The queries, keys and values of whole sequences. The keys and values are added to any `memory`."""
-        queries, keys, values = self.project(layer, states)
-        return [self.by_text(queries), *self._keys_and_values(keys, values, memory)]
-
     def rest_of_layer(self, layer: Layer, states: str, queries: str, keys: str, values: str) -> str:
-        return self.feed_forward_block(layer, states, self._attention(queries, keys, values, self._bias))
+        context = self._attention(self.by_text(queries), keys, values, self._bias)
+        return self.feed_forward_block(layer, states, context)
 
-    def _keys_and_values(self, keys: str, values: str, memory: Memory | None) -> tuple[str, str]:
-        if memory is not None or not self._fuses_attention:
-            by_head = (
-                self.transpose(self.by_text(keys, self.heads, self.head_width), 0, 2, 3, 1),
-                self.transpose(self.by_text(values, self.heads, self.head_width), 0, 2, 1, 3),
-            )
-        if memory is not None:
-            memory.append(by_head)
-        return (self.by_text(keys), self.by_text(values)) if self._fuses_attention else by_head
+    def token_numbers(self) -> str:
+        """texts × length: each token's place in the flat list."""
+        count = self.op("ReduceProd", self._shape, keepdims=0)
+        return self.op("Reshape", self.op("Range", self.integers(0), count, self.integers(1)), self._shape)
 
     def _attention(self, queries: str, keys: str, values: str, bias: str) -> str:
-        if self._fuses_attention:
+        """The queries are by text, and the keys and values are flat."""
+        inputs, heads = (queries, self.by_text(keys), self.by_text(values)), self.heads
+        if self.precision == "float16":
             # The mask is a bias, since a GPU's memory-efficient kernel takes no padding mask.
-            inputs = queries, keys, values, "", "", bias
             context = self.op(
-                "MultiHeadAttention", *inputs, domain="com.microsoft", num_heads=self.heads, scale=1.0
+                "MultiHeadAttention",
+                *inputs,
+                "",
+                "",
+                bias,
+                domain="com.microsoft",
+                num_heads=heads,
+                scale=1.0,
             )
-        else:
-            queries = self.transpose(self.reshape(queries, 0, 0, self.heads, self.head_width), 0, 2, 1, 3)
-            shares = self.op("Softmax", self.op("Add", self.op("MatMul", queries, keys), bias))
-            context = self.transpose(self.op("MatMul", shares, values), 0, 2, 1, 3)
+        elif self.precision == "float32":  # Plain nodes, as a fallback for either device.
+            queries, keys, values = (self.reshape(each, 0, 0, heads, self.head_width) for each in inputs)
+            scores = self.op("MatMul", self.transpose(queries, 0, 2, 1, 3), self.transpose(keys, 0, 2, 3, 1))
+            shares = self.op("Softmax", self.op("Add", scores, bias))
+            context = self.transpose(
+                self.op("MatMul", shares, self.transpose(values, 0, 2, 1, 3)), 0, 2, 1, 3
+            )
+        else:  # A CPU's kernel for this node reads each head in place, with no transposes.
+            context = self.op("Attention", *inputs, bias, q_num_heads=heads, kv_num_heads=heads, scale=1.0)
         return self.reshape(context, -1, self.width)
 
     def feed_forward_block(self, layer: Layer, states: str, context: str) -> str:
@@ -145,21 +151,22 @@ def text_graph(
     with_memory: bool,
     pooling: TracedModule | None = None,
 ) -> EncoderGraph:
-    """ids, mask → features and each layer's keys and values.
+    """ids, mask → features, each layer's keys and values as flat lists, and each token's place in those.
 
     Without a `pooling` of the states and the mask, the features are the mean state and each mask's state.
     """
     ids, mask = graph.input("ids", ["texts", "length"]), graph.input("mask", ["texts", "length"])
     states = graph.start(ids, graph.integers(0), mask)
     *lower, last = graph.encoder.stack
-    memory: Memory | None = [] if with_memory else None
+    projected = []
     for layer in lower:
-        states = graph.whole_layer(layer, states, memory)
-    queries, keys, values = graph.attention_inputs(last, states, memory)
+        projected.append(graph.project(layer, states))
+        states = graph.rest_of_layer(layer, states, *projected[-1])
+    projected.append(graph.project(last, states))
     width = pooling.sizes[0] if pooling else graph.width * (1 + len(mask_positions))
 
     def pool() -> str:
-        top = graph.by_text(graph.rest_of_layer(last, states, queries, keys, values))
+        top = graph.by_text(graph.rest_of_layer(last, states, *projected[-1]))
         if pooling:
             return pooling.add_to(graph, graph.op("Cast", top, to=TensorProto.FLOAT), mask)
         pooled = [graph.mean_state(top)]
@@ -177,9 +184,11 @@ def text_graph(
     else:
         features = pool()
     graph.output("features", features, ["texts", width])
-    for number, (keys, values) in enumerate(memory or []):
-        graph.output_as_it_is(f"keys_{number}", keys, graph.keys_shape)
-        graph.output_as_it_is(f"values_{number}", values, graph.values_shape)
+    if with_memory:
+        graph.output("text_tokens", graph.token_numbers(), ["texts", "length"], TensorProto.INT64)
+        for number, (_, keys, values) in enumerate(projected):
+            graph.output_as_it_is(f"keys_{number}", keys, ["text_token_count", graph.width])
+            graph.output_as_it_is(f"values_{number}", values, ["text_token_count", graph.width])
     return graph
 
 
@@ -206,18 +215,15 @@ def candidate_graph(graph: EncoderGraph, head: MatchHead, text_precision: Number
     grid = graph.input("grid", ["asked", "candidates", "candidate_length"])
     seen = graph.input("seen", ["asked", "candidates", "both_lengths"])
     text_rows, starts = graph.input("text_rows", ["asked"]), graph.input("starts", ["pairs"])
+    text_tokens = graph.op("Gather", graph.input("text_tokens", ["texts", "length"]), text_rows)
     bias = graph.bias(seen, [1, 3])
-    attention = PackedAttention(graph, graph.heads, grid, grid, cells, bias, "keys_0")
+    attention = PackedAttention(graph, graph.heads, text_tokens, grid, grid, cells, bias)
     states = graph.embed(ids, positions, types)
     for number, layer in enumerate(encoder.stack):
-        inputs = [
-            graph.input(f"{name}_{number}", shape, float_type_of(text_precision))
-            for name, shape in (("keys", graph.keys_shape), ("values", graph.values_shape))
-        ]
-        # The two types differ only after a fallback. ONNX Runtime drops a cast that changes nothing.
-        keys, values = [
-            graph.op("Cast", graph.op("Gather", each, text_rows), to=graph.float_type) for each in inputs
-        ]
+        keys, values = (
+            graph.input(f"{name}_{number}", ["text_token_count", graph.width], float_type_of(text_precision))
+            for name in ("keys", "values")
+        )
         read = states
         if number == encoder.shape.layers - 1:  # From here on only the [CLS] tokens are read.
             # A product with a single row would take another kernel, and round differently.
@@ -225,7 +231,7 @@ def candidate_graph(graph: EncoderGraph, head: MatchHead, text_precision: Number
             asking = graph.op("Slice", grid, graph.integers([0]), step, graph.integers([2]))
             pairs = graph.op("Div", graph.op("Gather", cells, starts), graph.op("Shape", grid, start=2))
             firsts = graph.op("Mul", pairs, step)
-            attention = PackedAttention(graph, graph.heads, grid, asking, firsts, bias, "keys_0")
+            attention = PackedAttention(graph, graph.heads, text_tokens, grid, asking, firsts, bias)
             read = graph.op("Gather", states, starts)
         context = attention.context(graph.project(layer, states), keys, values, graph.head_width)
         states = graph.feed_forward_block(layer, read, graph.reshape(context, -1, graph.width))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from torch import Tensor, nn
@@ -10,6 +10,11 @@ from torch import Tensor, nn
 LEVELS = 127
 MIDDLE = 128
 BLOCK = 128
+_LOWEST_GELU = -0.17
+ACTIVATION_ZERO = 24
+"""The level of zero, of 256, for what a GELU or a ReLU gives."""
+ACTIVATION_REACH = -_LOWEST_GELU * (255 - ACTIVATION_ZERO) / ACTIVATION_ZERO
+"""The levels must reach this far above zero, for those below it to hold any GELU."""
 FEWEST_TOKENS_FOR_FIXED_STEPS = 400
 """Fewer would not show how far a channel reaches."""
 _SHARE_MOVED_TO_WEIGHTS = 0.6
@@ -24,7 +29,14 @@ class InputStatistics:
     fourth_powers: np.ndarray
     lowest: np.ndarray
     highest: np.ndarray
+    output_range: np.ndarray
+    """2 × outputs: the lowest and the highest that the layer made of them."""
     tokens: int = 0
+
+    def reaching(self, lowest: np.ndarray, highest: np.ndarray) -> "InputStatistics":
+        return replace(
+            self, lowest=np.minimum(self.lowest, lowest), highest=np.maximum(self.highest, highest)
+        )
 
     @property
     def mean(self) -> np.ndarray:
@@ -34,6 +46,11 @@ class InputStatistics:
     def size(self) -> np.ndarray:
         """The fourth moment heeds outliers, and is steadier on a small sample than the maximum."""
         return (self.fourth_powers / self.tokens) ** 0.25
+
+    @property
+    def is_activation(self) -> bool:
+        """Whether they are like a GELU's or a ReLU's outputs: large, but never far below zero."""
+        return bool(self.lowest.min() >= _LOWEST_GELU and self.highest.max() >= ACTIVATION_REACH)
 
 
 Calibration = Mapping[nn.Module, InputStatistics]
@@ -88,19 +105,24 @@ def calibrating(model: nn.Module) -> Iterator[Calibration]:
     """Measure the inputs of the model's dense layers while it runs inside the block."""
     calibration: dict[nn.Module, InputStatistics] = {}
 
-    def watch(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
-        rows = inputs[0].detach().flatten(0, -2).float()
-        lowest, highest = rows.amin(0).cpu().numpy(), rows.amax(0).cpu().numpy()
+    def watch(layer: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+        rows, results = (each.detach().flatten(0, -2).float() for each in (inputs[0], output))
+        (lowest, highest), outputs = _range(rows), _range(results)
         sums = np.zeros((2, rows.shape[1]), np.float32)
-        own = calibration.setdefault(layer, InputStatistics(sums[0], sums[1], lowest, highest))
-        own.lowest, own.highest = np.minimum(own.lowest, lowest), np.maximum(own.highest, highest)
+        own = calibration.get(layer) or InputStatistics(sums[0], sums[1], lowest, highest, outputs)
+        calibration[layer] = own = own.reaching(lowest, highest)
+        own.output_range = np.sort([*own.output_range, *outputs], axis=0)[[0, -1]]
         own.fourth_powers += rows.square().square().sum(0).cpu().numpy()
         own.total += rows.sum(0).cpu().numpy()
         own.tokens += len(rows)
 
-    hooks = [each.register_forward_pre_hook(watch) for each in model.modules() if isinstance(each, nn.Linear)]
+    hooks = [each.register_forward_hook(watch) for each in model.modules() if isinstance(each, nn.Linear)]
     try:
         yield calibration
     finally:
         for hook in hooks:
             hook.remove()
+
+
+def _range(rows: Tensor) -> np.ndarray:
+    return np.stack([rows.amin(0).cpu().numpy(), rows.amax(0).cpu().numpy()])

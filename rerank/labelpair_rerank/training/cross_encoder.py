@@ -16,7 +16,7 @@ from pairtrain.backbones.encoder import MASKED
 from pairtrain.objective import ForwardPass
 
 KeyValues = Callable[[int], Tensor]
-"""Gives a layer's keys and values for a batch of texts: 2 × texts × heads × longest length × head width."""
+"""Gives a layer's keys and values for a batch of texts: 2 × texts × longest length × width."""
 
 MOST_LOGIT_CHANGE = 0.01
 """Between two forms of a model that both work in float32."""
@@ -120,7 +120,7 @@ class BertCrossEncoder(CrossEncoder):
                 .movedim(3, 1)
                 for part in (layer.query, layer.key, layer.value)
             )
-            text_keys, text_values = text_side(number).to(keys)
+            text_keys, text_values = text_side(number).to(keys).unflatten(-1, (layer.heads, -1)).movedim(3, 2)
             context = _attend(queries, keys, values, text_keys, text_values, bias)
             context = context.movedim(1, 3).flatten(3).flatten(0, 2).index_select(0, packed["cells"])
             if number < len(self.encoder.layers) - 1:

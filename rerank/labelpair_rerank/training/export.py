@@ -13,8 +13,8 @@ from labelpair_rerank.training.cross_encoder import (
     MOST_LOGIT_CHANGE,
     BertCrossEncoder,
     CrossEncoder,
-    KeyValues,
 )
+from labelpair_rerank.training.key_value_cache import keys_and_values
 from paircore.errors import ModelError
 from paircore.onnx.text_encoder import EncodedBatch, TextEncoder
 from paircore.store.graphs import RERANKER
@@ -105,7 +105,8 @@ def _packed_export(
     @QuickDenseLayers()
     def logits(sample: TextCandidates, batch: EncodedBatch) -> list[np.ndarray]:
         candidates = [candidate_sequences(model.tokens, own, candidate_tokens) for _, own in sample]
-        flat = model.packed(_key_values(batch), batch.lengths.tolist(), candidates).logits().numpy()
+        layers, lengths = keys_and_values(batch), batch.lengths.tolist()
+        flat = model.packed(lambda number: torch.stack(layers[number]), lengths, candidates).logits().numpy()
         return np.split(flat, np.cumsum([len(own) for own in candidates])[:-1])
 
     with calibrating(model) as inputs:
@@ -129,13 +130,3 @@ def _packed_export(
         check_logits(found, expected, competing=competing)
 
     return write_and_check
-
-
-def _key_values(batch: EncodedBatch) -> KeyValues:
-    def of_layer(number: int) -> torch.Tensor:
-        keys, values = (
-            torch.from_numpy(batch.memory[f"{side}_{number}"].numpy()) for side in ("keys", "values")
-        )
-        return torch.stack([keys.mT, values])[:, : len(batch.rows), :, : batch.lengths.max()]
-
-    return of_layer

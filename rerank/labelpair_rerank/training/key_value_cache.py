@@ -13,6 +13,17 @@ from paircore.onnx.text_encoder import EncodedBatch, TextEncoder
 _MOST_BYTES = 12 * 2**30
 
 
+def keys_and_values(batch: EncodedBatch) -> list[list[torch.Tensor]]:
+    """Each layer's two, as texts × longest length × width."""
+
+    def by_text(name: str) -> torch.Tensor:
+        flat = torch.from_numpy(batch.memory[name].numpy())
+        return flat.unflatten(0, (-1, batch.padded_length))[: len(batch.rows), : batch.lengths.max()]
+
+    layers = sum(name.startswith("keys_") for name in batch.memory)
+    return [[by_text(f"keys_{number}"), by_text(f"values_{number}")] for number in range(layers)]
+
+
 class KeyValueCache:
     """Encodes texts, and keeps every layer's keys and values.
 
@@ -47,13 +58,13 @@ class KeyValueCache:
         for own, batch in self._passes([text for text in texts if text not in self._places]):
             made |= self._keep(own, batch)
         arrays = [made[text] if text in made else self._read(text) for text in texts]
-        (_, sides, heads, _, width), lengths = arrays[0].shape, [each.shape[3] for each in arrays]
+        (_, sides, _, width), lengths = arrays[0].shape, [each.shape[2] for each in arrays]
 
         def of_layer(number: int) -> torch.Tensor:
-            padded = torch.empty(sides, len(texts), heads, max(lengths), width)
+            padded = torch.empty(sides, len(texts), max(lengths), width)
             for row, (array, length) in enumerate(zip(arrays, lengths, strict=True)):
-                padded[:, row, :, :length] = torch.from_numpy(array[number])
-                padded[:, row, :, length:] = 0
+                padded[:, row, :length] = torch.from_numpy(array[number])
+                padded[:, row, length:] = 0
             return padded
 
         return of_layer, lengths
@@ -62,15 +73,12 @@ class KeyValueCache:
         return (([texts[row] for row in batch.rows], batch) for batch in self.encoder.passes(texts))
 
     def _keep(self, texts: Sequence[str], batch: EncodedBatch) -> dict[str, np.ndarray]:
-        """For each text: layers × (keys, values) × heads × length × head width."""
-        # NumPy's cast to float16 is far slower than torch's.
-        sides, made = [torch.from_numpy(value.numpy()) for value in batch.memory.values()], {}
-        _, heads, _, width = sides[1].shape
+        """For each text: layers × (keys, values) × length × width."""
+        layers, made = keys_and_values(batch), {}
         for row, (text, length) in enumerate(zip(texts, batch.lengths.tolist(), strict=True)):
-            layers = torch.empty(len(sides) // 2, 2, heads, length, width, dtype=torch.float16)
-            for layer, keys, values in zip(layers, sides[::2], sides[1::2], strict=True):
-                layer[0], layer[1] = keys[row, ..., :length].mT, values[row, :, :length]
-            made[text] = layers.numpy()
+            # NumPy's cast to float16 is far slower than torch's.
+            own = [side[row, :length].half() for layer in layers for side in layer]
+            made[text] = torch.stack(own).unflatten(0, (-1, 2)).numpy()
             self._write(text, made[text])
         return made
 

@@ -4,7 +4,9 @@ import pytest
 import torch
 
 from paircore.onnx.runtime import Graph
+from pairtrain.backbones.encoder import Encoder, Shape
 from pairtrain.export.graph_builder import GraphBuilder
+from pairtrain.export.graphs import EncoderGraph, text_graph
 from pairtrain.export.int8 import calibrating, round_rows_in_pairs
 
 
@@ -61,3 +63,35 @@ def test_steps_are_fixed_only_by_enough_tokens_and_allow_for_outlying_channels(
     found, expected = run(rows[count:]), layer(rows[count:]).numpy()
     assert (found - expected).std(axis=0).mean() < 0.03 * expected.std(axis=0).mean()
     np.testing.assert_array_equal(run(rows[count : count + 4]), found[:4])
+
+
+@pytest.mark.parametrize(
+    ("activation", "one_sided"), [(torch.nn.GELU(), True), (torch.relu, True), (torch.nn.SiLU(), False)]
+)
+@torch.no_grad()
+def test_one_sided_activations_are_rounded_closely_whatever_a_tokens_size(tmp_path, activation, one_sided):
+    torch.manual_seed(0)
+    layer, sizes = torch.nn.Linear(200, 64), torch.tensor([0.5, 2, 40]).repeat(200)
+    sample, rows = activation(torch.randn(2, 600, 200) * sizes[:, None])
+    run, kinds = exported(tmp_path, "int8", layer, sample[sizes < 40], steady=False)
+    assert ("ReduceMin" not in kinds) == one_sided
+    found, expected = run(rows), layer(rows).numpy()
+    assert ((found - expected).std(axis=1) < 0.04 * expected.std(axis=1)).all()
+    np.testing.assert_array_equal(run(rows[:4]), found[:4])
+
+
+@torch.no_grad()
+def test_attention_that_rests_on_one_token_stays_within_the_fixed_steps(tmp_path):
+    """In the calibration it is spread over many, whose values cancel out."""
+    torch.manual_seed(0)
+    encoder = Encoder(Shape(50, 200, 32, 64, 2, 1, "gelu", 1e-12)).eval()
+    encoder.positions.weight.mul_(0.1)
+    encoder.stack[0].value.weight.mul_(8)
+    with calibrating(encoder) as calibration:
+        for _ in range(3):
+            encoder.hidden_states(torch.randint(50, (200,)).tolist())
+    text_graph(EncoderGraph("int8", encoder, calibration), [], with_memory=False).save(tmp_path / "text.onnx")
+    ids = np.arange(50).repeat(4).reshape(50, 4)
+    found, _ = Graph(tmp_path / "text.onnx", "cpu").run({"ids": ids, "mask": np.ones_like(ids)}, "features")
+    expected = [encoder.hidden_states(each)[-1].mean(dim=0) for each in ids.tolist()]
+    assert (found - np.stack(expected)).std() < 0.1
