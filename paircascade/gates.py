@@ -15,7 +15,8 @@ from labelpair_recall.fusion import Fusion
 from labelpair_recall.model import Recall
 from labelpair_recall.shortlist import answers, log_odds, margins
 from labelpair_rerank.fusion import RerankFusion
-from paircascade.scores import HeldOutScores, RerankScores
+from paircascade.rerank_losses import rerank_losses, rerank_spread
+from paircascade.scores import HeldOutScores
 
 _FEWEST_ROWS = 30
 _MOST_ROWS = 5000
@@ -24,8 +25,6 @@ _NEAR_TIE = 0.5
 """The lowest rerank margin unless `for_speed`: near ties are reranked even if held-out rows show no gain."""
 _ZERO_SHOT_MARGIN = 2.0
 """A ready-made reranker, with its small weight, seldom lifts a candidate from further behind."""
-_RERANK_SHARE = 1 / 6
-"""Of the loss, beside early exits. The rerank margin saves less work, and is judged on far fewer rows."""
 _QUANTILES = np.arange(1, 50) / 50
 _WORK_A_CANDIDATE, _WORK_A_TITLE = 0.15, 0.45
 """Where the encoder's pass over a text is 1."""
@@ -80,16 +79,12 @@ def fit_gates(
         rerank_margins = [0.0]
     elif rerank_fusion and (rerank := held_out.rerank) and len(rerank.targets) >= _FEWEST_ROWS:
         rerank_margins = [*_RERANK_MARGINS[(_RERANK_MARGINS >= _NEAR_TIE) | for_speed].tolist(), None]
-        losses, reranked = _rerank_losses(rerank, rerank_fusion, rerank_margins, recall.threshold)
-        own = (
-            held_out.early_probabilities(exits, rerank.rows) if len(rerank.rows) else rerank.early(len(exits))
-        )
-        own_leads = _leads(own, recall)
-        stopped = np.array([_stops(own_leads, each) < len(exits) for each in tried])
+        recalled = recall.fusion.probabilities(held_out.recall[rows])
+        spread = rerank_spread(rerank, rerank_fusion, recall.threshold)
+        losses, reranked = rerank_losses(recalled, recall, spread, rerank_margins)
+        stopped = stops < len(exits)
         # A row that stops early also forgoes the reranker, as it does with the lowest rerank margin.
         loss = loss + ~stopped @ losses + stopped @ losses[:, :1]
-        if exits:
-            loss[:, losses.sum(axis=0) > _RERANK_SHARE * max_loss] = np.inf
         work = work + _WORK_A_CANDIDATE * (~stopped @ reranked) / len(reranked)
     first, second = np.unravel_index(np.where(loss <= max_loss, work, np.inf).argmin(), work.shape)
     for at, margin in enumerate(tried[first]):
@@ -121,25 +116,6 @@ def _exit_losses(
     losses = np.column_stack([_losses(truth, recalled, each, recall.threshold) for each in stages])
     # Its gains are on common labels and its losses on rare ones, so the one must not pay for the other.
     return losses.clip(min=0) / max(recalled.sum(), 1)
-
-
-def _rerank_losses(
-    held_out: RerankScores,
-    rerank_fusion: RerankFusion,
-    rerank_margins: Sequence[float | None],
-    threshold: float | None,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Rows × margins: what is lost against reranking everything, and how many candidates are reranked."""
-    recalled, shortlisted, logits = held_out.recalled, held_out.shortlisted, held_out.logits
-    final, losses, counts = rerank_fusion.probabilities(recalled, shortlisted, logits), [], []
-    for rerank_margin in rerank_margins:
-        gated = replace(rerank_fusion, rerank_margin=rerank_margin)
-        reranked = gated.within_margin(recalled, shortlisted, threshold)
-        losses.append(
-            _losses(final, final, rerank_fusion.probabilities(recalled, reranked, logits), threshold)
-        )
-        counts.append(reranked.sum(axis=1))
-    return np.column_stack(losses) / max(held_out.targets.sum(), 1), np.column_stack(counts)
 
 
 def _losses(truth: np.ndarray, best: np.ndarray, cheaper: np.ndarray, threshold: float | None) -> np.ndarray:

@@ -15,6 +15,7 @@ _CAUTIOUS_WEIGHTS = (1.0, 0.25)
 FEWEST_ROWS_FOR_WEIGHTS = 10
 _LEAST_LIKELIHOOD_GAIN = 1.5
 """In nats over all held-out rows. A useless reranker gains that much one time in twenty-five."""
+_LEAST_SHARE_KEPT = 0.25
 
 
 @dataclass(frozen=True)
@@ -100,8 +101,18 @@ def fit_rerank_fusion(
     gain = _log_likelihood(fusion, scores, shortlisted, targets) - _log_likelihood(
         alone, scores[..., :1], shortlisted, targets
     )
-    helps = len(targets) < fewest_to_judge or gain >= _LEAST_LIKELIHOOD_GAIN
+    if is_judged := len(targets) >= fewest_to_judge:
+        fusion = _shrunk(fusion, alone, gain)
+    helps = not is_judged or gain >= _LEAST_LIKELIHOOD_GAIN
     return RerankFusion(fusion, True, match, None, logit_adjustment.tolist(), helps)
+
+
+def _shrunk(fusion: Fusion, alone: Fusion, gain: float) -> Fusion:
+    """Towards recall `alone`. A reranker that only just shows a gain was lucky, and its weight too high."""
+    share = 1 - _LEAST_LIKELIHOOD_GAIN / max(gain, _LEAST_LIKELIHOOD_GAIN / (1 - _LEAST_SHARE_KEPT))
+    fitted, without = np.array([[*fusion.weights, fusion.bias], [*alone.weights, 0, alone.bias]])
+    *weights, bias = (without + share * (fitted - without)).tolist()
+    return Fusion(weights, bias, fusion.multi_label)
 
 
 def _log_likelihood(

@@ -8,7 +8,7 @@ from labelpair_recall.early_exits import STUDENT_COLUMN, EarlyExit
 from labelpair_recall.fusion import Fusion
 from labelpair_recall.model import Recall
 from labelpair_recall.shortlist import Shortlist, answers, margins
-from labelpair_rerank.fusion import fit_rerank_fusion
+from labelpair_rerank.fusion import RerankFusion, fit_rerank_fusion
 from paircascade.gates import Gates, fit_gates
 from paircascade.scores import HeldOutScores, RerankScores
 from paircore.settings.schema import RerankSettings
@@ -32,6 +32,12 @@ def draw(threshold=None, useful=True):
     if threshold:
         return known, hidden, rng.random(odds.shape) < expit(odds)
     return known, hidden, rng.multinomial(1, softmax(odds, axis=1)).astype(bool)
+
+
+def draw_calibrated(threshold=None):
+    """The first stage is calibrated by itself, as recall is. The next adds a log likelihood ratio."""
+    known, noise, targets = draw(threshold, useful=False)
+    return known, targets - 0.5 + noise, targets
 
 
 def gates_for(held_out, targets, recall, rerank_fusion, max_loss, for_speed=True, zero_shot=NO_ZERO_SHOT):
@@ -135,7 +141,7 @@ def test_the_rerankers_gate_skips_what_it_can_and_loses_little_on_new_rows(usefu
 @pytest.mark.parametrize("max_loss", [0, 0.005, 0.03])
 def test_an_early_exit_pays_for_the_reranker_that_it_skips(max_loss):
     """All that an exit loses is the reranker's."""
-    known, hidden, targets = draw()
+    known, hidden, targets = draw_calibrated()
     recalled, shortlisted = softmax(known, axis=1), np.ones(known.shape, dtype=bool)
     held, rerank_fusion = with_reranker(known, hidden, targets)
     gates = gates_for(held, targets[:3000], two_scorers(), rerank_fusion, max_loss)
@@ -185,10 +191,33 @@ def test_a_reranker_that_shows_no_gain_is_not_run(useful):
     assert (rerank_fusion.helps, gates.rerank_margin != 0) == (useful, useful)
 
 
-def test_beside_an_early_exit_the_rerank_margin_gets_a_sixth_of_the_loss():
-    known, hidden, targets = draw()
-    held, rerank_fusion = with_reranker(known, hidden, targets)
-    alone = gates_for(held, targets[:3000], replace(two_scorers(), exits=[]), rerank_fusion, 0.002)
-    beside = gates_for(held, targets[:3000], two_scorers(), rerank_fusion, 0.012)
-    assert beside.rerank_margin >= alone.rerank_margin > 0
-    assert beside.exits[0].margin < beside.rerank_margin
+@pytest.mark.parametrize("threshold", [None, 0.5])
+def test_a_rerank_margin_from_a_hundred_rows_keeps_its_promise_on_new_ones(threshold):
+    known, logits, targets = draw_calibrated(threshold)
+    recall, shortlisted = replace(two_scorers(threshold), exits=[]), np.ones(known.shape, dtype=bool)
+    scores, recalled = np.dstack([known, 0 * known]), recall.lexical_fusion.probabilities(known[..., None])
+    rerank_fusion = RerankFusion(recall.fusion, True, recall.lexical_fusion, None)
+    truth, arrays = rerank_fusion.probabilities(recalled, shortlisted, logits), (targets, recalled, recalled)
+    for rows in np.arange(1000).reshape(10, 100):
+        rerank = RerankScores(rows, *(each[rows] for each in (*arrays, shortlisted, logits)))
+        held = HeldOutScores(scores[HELD], rerank=rerank)
+        margin = gates_for(held, targets[HELD], recall, rerank_fusion, 0.002).rerank_margin
+        asked = replace(rerank_fusion, rerank_margin=margin).within_margin(recalled, shortlisted, threshold)
+        auto = rerank_fusion.probabilities(recalled, asked, logits)
+        forgone = 1.0 * answers(truth, threshold) - answers(auto, threshold)
+        assert 0.0005 < ((truth - (threshold or 0)) * forgone).sum() / targets.sum() < 0.003
+
+
+@pytest.mark.parametrize("threshold", [None, 0.5])
+def test_a_useless_reranker_that_shows_a_gain_by_chance_gets_little_weight(threshold):
+    known, hidden, targets = draw(threshold, useful=False)
+    recalled = two_scorers(threshold).lexical_fusion.probabilities(known[..., None])
+    arrays, others = (recalled, np.ones(known.shape, dtype=bool), hidden, targets), (np.ones(6), threshold)
+    samples = [[each[rows] for each in arrays] for rows in np.arange(6000).reshape(-1, 60)]
+    judged, unjudged = (
+        [fit_rerank_fusion(*each, *others, RerankSettings(), fewest) for each in samples]
+        for fewest in (50, 61)
+    )
+    lucky = [at for at, each in enumerate(judged) if each.helps]
+    shrunk, fitted = ([own[at].fusion.weights[1] for at in lucky] for own in (judged, unjudged))
+    assert 0 < len(lucky) < 10 and np.mean(shrunk) < 0.5 * np.mean(fitted)
