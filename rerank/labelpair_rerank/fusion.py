@@ -91,9 +91,7 @@ def fit_rerank_fusion(
         return RerankFusion(
             Fusion([*_CAUTIOUS_WEIGHTS], 0.0, multi_label), True, Fusion([1.0], 0.0, True), None
         )
-    logit_adjustment = (
-        np.zeros(len(label_counts)) if multi_label else _logit_adjustment(logits, shortlisted, label_counts)
-    )
+    logit_adjustment = _logit_adjustment(logits, shortlisted, label_counts, multi_label)
     scores = _stacked(recalled, logits - logit_adjustment, multi_label)
     fusion = Fusion.fit(scores, targets, _EXPECTED_WEIGHTS, multi_label=multi_label, among=shortlisted)
     match = Fusion.fit(logits[..., None], targets, [1.0], multi_label=True, among=shortlisted)
@@ -123,14 +121,18 @@ def _log_likelihood(
     return float(np.log(np.maximum(right[shortlisted], 1e-12)).sum())
 
 
-def _logit_adjustment(logits: np.ndarray, shortlisted: np.ndarray, label_counts: np.ndarray) -> np.ndarray:
-    """Recall is class-balanced, and a reranker that favours the common ones would undo that."""
+def _logit_adjustment(
+    logits: np.ndarray, shortlisted: np.ndarray, label_counts: np.ndarray, multi_label: bool
+) -> np.ndarray:
+    """Recall favours rare labels on purpose, and a reranker that favours the common ones would undo that."""
     sizes = np.log1p(label_counts)
+    sizes -= (sizes * shortlisted).sum() / max(shortlisted.sum(), 1)
+    # Where labels compete, only the differences within a row count.
     row_means = (sizes * shortlisted).sum(axis=1) / np.maximum(shortlisted.sum(axis=1), 1)
-    above_mean = (sizes - row_means[:, None])[shortlisted]
+    above_mean = (sizes - row_means[:, None] * (not multi_label))[shortlisted]
     slope = above_mean @ logits[shortlisted] / (above_mean @ above_mean + 1)
     # A slope of 1 is the whole of the labels' prior.
-    return np.clip(slope, 0, 1) * (sizes - sizes.mean())
+    return np.clip(slope, 0, 1) * sizes
 
 
 def _stacked(recalled: np.ndarray, logits: np.ndarray, multi_label: bool) -> np.ndarray:

@@ -30,8 +30,8 @@ def test_only_candidates_within_the_margin_are_reranked():
     ]
 
 
-@pytest.mark.parametrize(("threshold", "kept"), [(None, 0), (0.5, 0.6)])
-def test_a_bias_to_common_labels_is_taken_off_where_labels_compete(threshold, kept):
+@pytest.mark.parametrize("threshold", [None, 0.5])
+def test_a_bias_to_common_labels_is_taken_off(threshold):
     rng, counts = np.random.default_rng(0), np.array([200, 50, 10, 3])
     known, hidden = rng.normal(size=(2, 3000, 4))
     targets = rng.multinomial(1, softmax(known + hidden, axis=1)).astype(bool)
@@ -44,4 +44,4 @@ def test_a_bias_to_common_labels_is_taken_off_where_labels_compete(threshold, ke
     probabilities = rerank_fusion.probabilities(even, even > 0, 0.6 * np.log1p(counts)[None])[0]
     odds = np.log(probabilities) if threshold is None else logit(probabilities)
     slope = np.polyfit(np.log1p(counts), odds, 1)[0] / rerank_fusion.fusion.weights[1]
-    assert slope == pytest.approx(kept, abs=0.03)
+    assert slope == pytest.approx(0, abs=0.03)
