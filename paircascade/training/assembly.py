@@ -13,6 +13,7 @@ from paircascade.training.data import TrainingData
 from paircascade.training.pool import RecallStage
 from paircore.labels import LabelSet
 from paircore.progress import Progress
+from paircore.settings.presets import mostly_titled
 from paircore.settings.schema import Settings
 from paircore.store.manifest import Manifest
 from pairgen.profiles import Profiles
@@ -49,12 +50,14 @@ def assemble(
     # A higher bound on the loss is worth it only for an exit that knows more than plain n-grams.
     for_speed = bool(recall.student) or any(each.reads_title for each in recall.exits)
     for_speed = (for_speed or (with_pool and not recall.exits)) and not training_data.zero_shot.any()
+    # Nor is it for a first sentence, which costs a third of what the rest of its text does.
+    saves_much = for_speed and (with_pool or mostly_titled(records))
     gates = fit_gates(
         HeldOutScores.from_arrays(held_out.arrays()),
         training_data.held_out_targets,
         recall,
         reranker.rerank_fusion if reranker else None,
-        settings.max_loss_for(for_speed=for_speed),
+        settings.max_loss_for(for_speed=saves_much),
         for_speed=for_speed,
         zero_shot=training_data.zero_shot,
     )

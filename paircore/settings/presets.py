@@ -62,7 +62,7 @@ class BalancedPreset:
             # Whoever sets how much is read, or adds views, wants no less than that.
             is_free = not has_others and "max_tokens" not in encoder.model_fields_set
             # A first sentence tells a long text's subject, but not each of several labels.
-            suits = _mostly_titled(records or pool, "abstract") or (
+            suits = mostly_titled(records or pool, "abstract") or (
                 settings.task == "single" and _mostly_long(records)
             )
             encoder = encoder.model_copy(update={"titles_first": is_free and suits})
@@ -98,7 +98,7 @@ class BestPreset(BalancedPreset):
         whole_pool: bool,
     ) -> Settings:
         encoder, unlabeled, given = settings.encoder, settings.unlabeled, settings.model_fields_set
-        titled = _mostly_titled(records)
+        titled = mostly_titled(records)
         chosen: dict[str, Any] = {}
         # Where no title sums a text up, more of it is read. Other backbones may have no room for that.
         is_fixed = encoder.backbone or settings.rerank.backbone or "max_tokens" in encoder.model_fields_set
@@ -156,7 +156,7 @@ def _mostly_long(records: Sequence[Record]) -> bool:
     return sum(len(each.text.encode()) >= _BYTES_OF_LONG_TEXTS for each in records) > len(records) / 2
 
 
-def _mostly_titled(records: Sequence[Record], beside: str | None = None) -> bool:
+def mostly_titled(records: Sequence[Record], beside: str | None = None) -> bool:
     """A title that is all of a text has been read already. `beside` is a field that they must have too."""
     titled = sum(
         bool(title := each.fields.get("title"))
