@@ -77,8 +77,10 @@ class KeyValueCache:
         layers, made = keys_and_values(batch), {}
         for row, (text, length) in enumerate(zip(texts, batch.lengths.tolist(), strict=True)):
             # NumPy's cast to float16 is far slower than torch's.
-            own = [side[row, :length].half() for layer in layers for side in layer]
-            made[text] = torch.stack(own).unflatten(0, (-1, 2)).numpy()
+            own = torch.empty(len(layers), 2, length, layers[0][0].shape[-1], dtype=torch.float16)
+            for layer, (keys, values) in zip(own, layers, strict=True):
+                layer[0], layer[1] = keys[row, :length], values[row, :length]
+            made[text] = own.numpy()
             self._write(text, made[text])
         return made
 
