@@ -90,6 +90,7 @@ BENCHMARKS: dict[str, Callable[[Path, Path], accuracy.Figures]] = {
     "pretrain": pretraining.pretraining,
     "adding-labels": taxonomy.adding_labels,
     "names-alone": taxonomy.names_alone,
+    "names-alone-multi": taxonomy.names_alone_multi_label,
     "names-and-pool": partial(taxonomy.names_alone, with_pool=True),
     "ipc-titles": ipc.titles_alone,
     "ipc-examples": ipc.with_examples,

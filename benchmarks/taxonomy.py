@@ -56,6 +56,22 @@ def names_alone(data: Path, work: Path, *, with_pool: bool = False) -> Figures:
     return headlines(report) | {"training": training.cost}
 
 
+def names_alone_multi_label(data: Path, work: Path) -> Figures:
+    """From each set's label table."""
+    figures = {}
+    for name, test in (
+        ("ewaste", "test.jsonl"),
+        ("cail2019/divorce", "test.json"),
+        ("cail2019/labor", "test.json"),
+    ):
+        model = work / f"{Path(name).name}-names"
+        labelpair("train", "--labels", data / name / "labels.csv", "--task", "multi", "-o", model)
+        figures[name] = json.loads(labelpair("evaluate", model, data / name / test, "--json").output)[
+            "micro_f1"
+        ]
+    return figures
+
+
 def _write_rows(path: Path, rows: Sequence[Record]) -> Path:
     lines = (json.dumps({"id": row.id, **row.fields, "label": row.labels}) + "\n" for row in rows)
     path.write_text("".join(lines), encoding="utf-8")

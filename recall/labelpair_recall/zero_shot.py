@@ -79,8 +79,9 @@ def zero_shot_recall(
         return scorers, stack_scores(scores)
 
     scorers, scores = fit()
-    for share in _SHARES if pool else ():
-        weights = _TOTAL_WEIGHT_OF_NAMES * _shares(classes, of_texts=bool(pseudo_labels.any()))
+    # A round gives each text one label. Where it may have none or several, only rules keep that from harm.
+    for share in _SHARES if pool and (rules or not multi_label) else ():
+        weights = _TOTAL_WEIGHT_OF_NAMES * _shares(classes, bool(pseudo_labels.any()), multi_label)
         probabilities = Fusion(weights.tolist(), 0.0, False).probabilities(scores)
         pseudo_labels = _most_confident(probabilities, share) & allowed
         scorers, scores = fit()
@@ -116,17 +117,21 @@ def _rules(training_set: TrainingSet, pool: Sequence[Record]) -> tuple[RuleScore
     return rules, allowed
 
 
-def _shares(classes: Sequence[type[TrainableScorer]], of_texts: bool) -> np.ndarray:
+def _shares(classes: Sequence[type[TrainableScorer]], of_texts: bool, multi_label: bool) -> np.ndarray:
     """The rules weigh as much as all other scorers. Those differ less once they have learnt from texts."""
     is_rules = np.array([each is RuleScorer for each in classes])
-    weights = np.array([each.zero_shot_prior.weight for each in classes]) ** (0.5 if of_texts else 1)
+    priors = [each.zero_shot_prior for each in classes]
+    weights = np.array([each.multi_label_weight if multi_label else each.weight for each in priors])
+    weights **= 0.5 if of_texts else 1
     return np.where(is_rules, 1, weights / weights[~is_rules].sum())
 
 
 def _prior_fusion(
     classes: Sequence[type[TrainableScorer]], labels: int, of_texts: bool, multi_label: bool
 ) -> Fusion:
-    weights = _shares(classes, of_texts) * (_TOTAL_WEIGHT_OF_TEXTS if of_texts else _TOTAL_WEIGHT_OF_NAMES)
+    weights = _shares(classes, of_texts, multi_label) * (
+        _TOTAL_WEIGHT_OF_TEXTS if of_texts else _TOTAL_WEIGHT_OF_NAMES
+    )
     if not multi_label:
         weights *= min(labels / _MANY_LABELS, 1) ** 0.5
         return Fusion(weights.tolist(), -_CLEAR_LEAD * float(np.log(labels)), False, _CURVE)

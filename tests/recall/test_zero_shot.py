@@ -105,3 +105,18 @@ def test_numbered_labels_that_have_only_codes_are_enough(column):
     table = [{"id": "1", column: "F03D1"}, {"id": "2", column: "H01M4"}]
     model = labelpair.train(labels=table, unlabeled=rows, preset="fast")
     assert [each.labels for each in model.predict(rows[:2])] == [["1"], ["2"]]
+
+
+@pytest.mark.parametrize("with_pool", [False, True])
+def test_with_several_labels_to_a_text_neither_an_encoders_favourite_nor_a_pool_gives_one_to_all(with_pool):
+    labels = LabelSet(Label(name, name) for name in ("起落架", "燃料电池", "机翼", "座椅"))
+    texts = ["一种起落架和燃料电池", "机翼的蒙皮", *(f"一种雷达{chr(0x5000 + at)}" for at in range(20))]
+    tested, rng = [Record(str(at), {"text": text}) for at, text in enumerate(texts)], np.random.default_rng(0)
+    of_names = rng.normal(size=(4, 32))
+    of_texts = 0.4 * of_names[3] + 0.5 * rng.normal(size=(len(texts), 32))
+    training_set, pool = TrainingSet.gather([], labels, multi_label=True), tested * with_pool
+    recall = zero_shot_recall(
+        training_set, pool, np.vstack([of_names, of_texts[: len(pool)]]), SETTINGS
+    ).recall
+    answered = recall.probabilities(tested, of_texts) >= recall.threshold
+    assert np.argwhere(answered).tolist() == [[0, 0], [0, 1], [1, 2]]

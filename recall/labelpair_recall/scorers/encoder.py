@@ -26,8 +26,9 @@ class EncoderScorer(LinearScorer):
 
     kind = "encoder"
     version = 2
-    # A name shares few n-grams with its texts, so the encoder has most of the weight.
-    zero_shot_prior = ZeroShotPrior(0.8, 0.2, 0.3)
+    # A name shares few n-grams with its texts, so the encoder has most of the weight. But it scores some
+    # names high for every text, which would give those to every row of a multi-label model.
+    zero_shot_prior = ZeroShotPrior(0.8, 0.1, 0.1, 0.3)
     uses_neighbourhood = True
 
     standardiser: Standardiser
