@@ -123,9 +123,10 @@ def _zero_shot_stage(
         recall, pseudo_targets, probabilities, left_out = zero_shot_recall(
             training_set, pool, encoded, settings
         )
-    if pool and training_set.multi_label and not recall.has_rules:
+    if pool and training_set.multi_label and not pseudo_targets.any():
         progress.note(
-            "With several labels to a text, unlabelled texts are learnt from only beside keywords or tags."
+            "No unlabelled text was learnt from. With several labels to a text, that takes tagged rows, or "
+            "keywords, a rule or codes for every label."
         )
     pseudo_labels = [
         PseudoLabel(replace(pool[row], labels=(ids[column],)), float(probabilities[row, column]), 1)

@@ -3,7 +3,7 @@
 Nothing can be held out, so the fusion comes from each scorer's `zero_shot_prior`, and thresholds are fixed.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ import numpy as np
 from labelpair_recall.fusion import Fusion
 from labelpair_recall.model import Recall
 from labelpair_recall.rescaling import Rescaling
-from labelpair_recall.scorers.base import Scorer, TrainableScorer, rows_of
+from labelpair_recall.scorers.base import Scorer, TrainableScorer, ZeroShotPrior, rows_of
 from labelpair_recall.scorers.registry import applicable_scorers, stack_scores
 from labelpair_recall.scorers.rules import NEUTRAL, RuleScorer
 from labelpair_recall.shortlist import Shortlist, answers
@@ -24,6 +24,7 @@ _SHARES = (0.3, 0.5, 0.7, 0.9)
 """Of the texts that have a label as their pseudo-label, the part that each round learns from."""
 _LEAST_PROBABILITY = 0.01
 _TOTAL_WEIGHT_OF_NAMES, _TOTAL_WEIGHT_OF_TEXTS = 25.0, 12.0
+_USUAL_LABELS = 20
 _MANY_LABELS = 64
 """The fewer labels compete, the larger their scores. Below this, the weights shrink to keep them modest."""
 _CLEAR_LEAD, _CURVE = 1.4, [-50.0, -4.0, -2.0, 0.0, 0.8, 20.0]
@@ -33,6 +34,8 @@ _LEAST_COVERAGE = 0.5
 _MULTI_LABEL_RULE_WEIGHT = 14.0
 _BESIDE_A_RULE = 0.25
 """How much of its weight another scorer keeps, for a label that has a rule, in a multi-label model."""
+
+_Priors = Mapping[type[TrainableScorer], ZeroShotPrior]
 
 
 class ZeroShotFit(NamedTuple):
@@ -57,6 +60,7 @@ def zero_shot_recall(
     whole = names.with_pseudo_labels(pool, pseudo_labels, settings.unlabeled.true_weight)
     classes = applicable_scorers(whole, encoded, settings)
     rules, allowed = _rules(training_set, pool) if RuleScorer in classes else (None, ~pseudo_labels)
+    priors = {each: each.prior_for(training_set, settings) for each in classes}
     rule_scores = rules.score(pool) if rules else np.zeros(0)
 
     def fit() -> tuple[list[Scorer], np.ndarray]:
@@ -79,14 +83,15 @@ def zero_shot_recall(
         return scorers, stack_scores(scores)
 
     scorers, scores = fit()
-    # A round gives each text one label. Where it may have none or several, only rules keep that from harm.
-    for share in _SHARES if pool and (rules or not multi_label) else ():
-        weights = _TOTAL_WEIGHT_OF_NAMES * _shares(classes, bool(pseudo_labels.any()), multi_label)
+    # A round gives each text a label. Where it may have none, only a match with that label keeps this right.
+    is_safe = not multi_label or (rules and rules.matcher.can_match.all())
+    for share in _SHARES if pool and is_safe else ():
+        weights = _TOTAL_WEIGHT_OF_NAMES * _shares(priors, of_texts=bool(pseudo_labels.any()))
         probabilities = Fusion(weights.tolist(), 0.0, False).probabilities(scores)
         pseudo_labels = _most_confident(probabilities, share) & allowed
         scorers, scores = fit()
     of_texts = bool(pseudo_labels.any())
-    fusion = _prior_fusion(classes, labels, of_texts, multi_label)
+    fusion = _prior_fusion(priors, labels, of_texts, multi_label)
     if rules and multi_label:
         fusion, rescaling = _led_by_rules(fusion, rules, classes.index(RuleScorer))
         scorers, scores = (
@@ -97,7 +102,7 @@ def zero_shot_recall(
     recall = Recall(
         scorers,
         fusion,
-        _prior_fusion(classes[:1], labels, of_texts, multi_label),
+        _prior_fusion({classes[0]: priors[classes[0]]}, labels, of_texts, multi_label),
         Shortlist(least, 0 if multi_label else 2, settings.recall.max_candidates),
         (settings.threshold or 0.5) if multi_label else None,
     )
@@ -109,7 +114,7 @@ def _rules(training_set: TrainingSet, pool: Sequence[Record]) -> tuple[RuleScore
     rules = RuleScorer.prior(training_set)
     hits, none = rules.matcher.match(pool).hits, rules.labels.none_column
     if training_set.multi_label:
-        return rules, hits | ~rules.matcher.can_match
+        return rules, hits
     allowed = np.ones_like(hits)
     if none is not None and pool and hits.any(axis=1).mean() < _LEAST_COVERAGE:
         allowed[:, none] = False
@@ -117,26 +122,24 @@ def _rules(training_set: TrainingSet, pool: Sequence[Record]) -> tuple[RuleScore
     return rules, allowed
 
 
-def _shares(classes: Sequence[type[TrainableScorer]], of_texts: bool, multi_label: bool) -> np.ndarray:
+def _shares(priors: _Priors, of_texts: bool) -> np.ndarray:
     """The rules weigh as much as all other scorers. Those differ less once they have learnt from texts."""
-    is_rules = np.array([each is RuleScorer for each in classes])
-    priors = [each.zero_shot_prior for each in classes]
-    weights = np.array([each.multi_label_weight if multi_label else each.weight for each in priors])
-    weights **= 0.5 if of_texts else 1
+    is_rules = np.array([each is RuleScorer for each in priors])
+    weights = np.array([each.weight for each in priors.values()]) ** (0.5 if of_texts else 1)
     return np.where(is_rules, 1, weights / weights[~is_rules].sum())
 
 
-def _prior_fusion(
-    classes: Sequence[type[TrainableScorer]], labels: int, of_texts: bool, multi_label: bool
-) -> Fusion:
-    weights = _shares(classes, of_texts, multi_label) * (
-        _TOTAL_WEIGHT_OF_TEXTS if of_texts else _TOTAL_WEIGHT_OF_NAMES
-    )
+def _prior_fusion(priors: _Priors, labels: int, of_texts: bool, multi_label: bool) -> Fusion:
+    weights = _shares(priors, of_texts) * (_TOTAL_WEIGHT_OF_TEXTS if of_texts else _TOTAL_WEIGHT_OF_NAMES)
     if not multi_label:
         weights *= min(labels / _MANY_LABELS, 1) ** 0.5
         return Fusion(weights.tolist(), -_CLEAR_LEAD * float(np.log(labels)), False, _CURVE)
-    priors = [each.zero_shot_prior for each in classes]
-    midpoints = [each.midpoint_of_texts if of_texts else each.midpoint_of_names for each in priors]
+    # The more names there are, the less of a text each can claim. A rule's score does not depend on that.
+    scale = (_USUAL_LABELS / labels) ** (1 / 3)
+    midpoints = [
+        each.midpoint_of_texts if of_texts else each.midpoint_of_names * (1 if kind is RuleScorer else scale)
+        for kind, each in priors.items()
+    ]
     return Fusion(weights.tolist(), -float(weights @ midpoints), True)
 
 

@@ -107,16 +107,29 @@ def test_numbered_labels_that_have_only_codes_are_enough(column):
     assert [each.labels for each in model.predict(rows[:2])] == [["1"], ["2"]]
 
 
-@pytest.mark.parametrize("with_pool", [False, True])
-def test_with_several_labels_to_a_text_neither_an_encoders_favourite_nor_a_pool_gives_one_to_all(with_pool):
-    labels = LabelSet(Label(name, name) for name in ("起落架", "燃料电池", "机翼", "座椅"))
-    texts = ["一种起落架和燃料电池", "机翼的蒙皮", *(f"一种雷达{chr(0x5000 + at)}" for at in range(20))]
+def answers_with_an_encoder(labels, texts, of_texts, prompt, with_pool):
+    """The encoder gives each name a direction of its own, and a text the mix of them in `of_texts`."""
     tested, rng = [Record(str(at), {"text": text}) for at, text in enumerate(texts)], np.random.default_rng(0)
-    of_names = rng.normal(size=(4, 32))
-    of_texts = 0.4 * of_names[3] + 0.5 * rng.normal(size=(len(texts), 32))
     training_set, pool = TrainingSet.gather([], labels, multi_label=True), tested * with_pool
-    recall = zero_shot_recall(
-        training_set, pool, np.vstack([of_names, of_texts[: len(pool)]]), SETTINGS
-    ).recall
-    answered = recall.probabilities(tested, of_texts) >= recall.threshold
-    assert np.argwhere(answered).tolist() == [[0, 0], [0, 1], [1, 2]]
+    of_names = rng.normal(size=(len(labels), 256))
+    features = np.array(of_texts) @ of_names + 0.5 * rng.normal(size=(len(texts), 256))
+    encoded = np.vstack([of_names[training_set.targets.argmax(axis=1)], features[: len(pool)]])
+    settings = Settings(language="zh", encoder={"prompt": prompt})
+    recall = zero_shot_recall(training_set, pool, encoded, settings).recall
+    return np.argwhere(recall.probabilities(tested, features) >= recall.threshold).tolist()
+
+
+@pytest.mark.parametrize(("with_pool", "keywords"), [(False, ()), (True, ()), (True, ("起落架",))])
+def test_neither_a_masked_models_favourite_nor_a_pool_gives_a_label_to_every_text(with_pool, keywords):
+    others = [Label(name, name) for name in ("燃料电池", "机翼", "座椅")]
+    labels = LabelSet([Label("起落架", "起落架", keywords=keywords), *others])
+    texts = ["一种起落架和燃料电池", "机翼的蒙皮", *(f"一种雷达{chr(0x5000 + at)}" for at in range(20))]
+    found = answers_with_an_encoder(labels, texts, [[0, 0, 0, 0.4]] * 22, "关于[MASK]", with_pool)
+    assert found == [[0, 0], [0, 1], [1, 2]]
+
+
+def test_a_sentence_encoder_finds_several_labels_in_texts_that_share_no_word_with_their_names():
+    labels = LabelSet(Label(name, name) for name in ("gear", "cell", "wing", "seat", "door", "tyre"))
+    of_texts = [[1, 1, 0, 0, 0, 0], [0, 0, 0.4, 0, 0, 0]]
+    found = answers_with_an_encoder(labels, ["起落架和电池", "机翼"], of_texts, "", with_pool=False)
+    assert found == [[0, 0], [0, 1], [1, 2]]

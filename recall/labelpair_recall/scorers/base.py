@@ -36,10 +36,8 @@ class ZeroShotPrior(NamedTuple):
     """A scorer's part in the fusion of a model that has no labelled row to fit one on."""
 
     weight: float
-    multi_label_weight: float
-    """Where each label is judged by itself, so that its scores' level counts as well as their order."""
     midpoint_of_names: float
-    """The score at which a label is as likely as not, after learning from the label table alone."""
+    """The score from which one of 20 labels is given, after learning from the label table alone."""
     midpoint_of_texts: float
     """The same after learning from pseudo-labelled texts too."""
 
@@ -73,9 +71,13 @@ class Scorer(ABC):
 class TrainableScorer(Scorer):
     """A scorer that recall fits by itself. This is what the registry holds."""
 
-    zero_shot_prior = ZeroShotPrior(0.2, 0.2, 0.5, 0.5)
+    zero_shot_prior = ZeroShotPrior(0.2, 0.5, 0.5)
     uses_neighbourhood = False
     """Whether it reads `TrainingSet.neighbourhood`."""
+
+    @classmethod
+    def prior_for(cls, training_set: TrainingSet, settings: Settings) -> ZeroShotPrior:
+        return cls.zero_shot_prior
 
     @classmethod
     def applies(cls, training_set: TrainingSet, encoded: np.ndarray | None, settings: Settings) -> bool:

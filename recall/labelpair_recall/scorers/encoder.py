@@ -12,10 +12,12 @@ from labelpair_recall.features.text_index import Neighbourhood
 from labelpair_recall.scorers.base import LinearScorer, Solver, State, ZeroShotPrior
 from labelpair_recall.solvers import DenseRidge, kernel_ridge, kernel_solver
 from labelpair_recall.training_set import TrainingSet
+from paircore.onnx.tokens import MASK
 from paircore.records import Record
 from paircore.settings.schema import Settings
 
 _VOTE_SHARPNESS = 0.75
+_WEIGHT_OF_MASKS = 0.025
 _ROWS_AT_ONCE = 256
 """A whole chunk's arrays would each take tens of megabytes of fresh memory."""
 
@@ -26,9 +28,8 @@ class EncoderScorer(LinearScorer):
 
     kind = "encoder"
     version = 2
-    # A name shares few n-grams with its texts, so the encoder has most of the weight. But it scores some
-    # names high for every text, which would give those to every row of a multi-label model.
-    zero_shot_prior = ZeroShotPrior(0.8, 0.1, 0.1, 0.3)
+    # A name shares few n-grams with its texts, so the encoder has most of the weight.
+    zero_shot_prior = ZeroShotPrior(0.8, 0.12, 0.3)
     uses_neighbourhood = True
 
     standardiser: Standardiser
@@ -39,6 +40,13 @@ class EncoderScorer(LinearScorer):
     neighbourhood: Neighbourhood | None = None
     neighbour_means: np.ndarray | None = None
     """Of the training rows."""
+
+    @classmethod
+    def prior_for(cls, training_set: TrainingSet, settings: Settings) -> ZeroShotPrior:
+        """A masked language model scores some names high for every text, and would give those to them all."""
+        if training_set.multi_label and MASK in (settings.encoder.prompt or ""):
+            return cls.zero_shot_prior._replace(weight=_WEIGHT_OF_MASKS)
+        return cls.zero_shot_prior
 
     @classmethod
     def applies(cls, training_set: TrainingSet, encoded: np.ndarray | None, settings: Settings) -> bool:

@@ -25,7 +25,7 @@ class LexicalScorer(LinearScorer):
 
     kind = "lexical"
     reads = "words"
-    zero_shot_prior = ZeroShotPrior(0.2, 0.8, 0.07, 0.25)
+    zero_shot_prior = ZeroShotPrior(0.2, 0.08, 0.25)
 
     features: LexicalFeatures
 
