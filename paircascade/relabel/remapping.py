@@ -49,10 +49,14 @@ class LabelRemapping:
             return rerank_fusion
         old, new = (np.log1p([*each.label_counts.values()]) for each in (self.before, self.after))
         order, logit_adjustment = np.argsort(old), np.array(rerank_fusion.logit_adjustment)
+        if rerank_fusion.fusion.multi_label and old.any():  # A label with no rows has none.
+            order = order[old[order] > 0]
         same = (self.columns.sum(axis=0) == 1) & (old @ self.columns == new)
         moved = np.where(
             same, logit_adjustment @ self.columns, np.interp(new, old[order], logit_adjustment[order])
         )
+        if rerank_fusion.fusion.multi_label:
+            moved[new == 0] = 0
         return replace(rerank_fusion, logit_adjustment=moved.tolist())
 
     def rerank_scores(self, old: RerankScores, stage: RecallStage) -> RerankScores:

@@ -126,10 +126,14 @@ def _logit_adjustment(
 ) -> np.ndarray:
     """Recall favours rare labels on purpose, and a reranker that favours the common ones would undo that."""
     sizes = np.log1p(label_counts)
-    sizes -= (sizes * shortlisted).sum() / max(shortlisted.sum(), 1)
-    # Where labels compete, only the differences within a row count.
-    row_means = (sizes * shortlisted).sum(axis=1) / np.maximum(shortlisted.sum(axis=1), 1)
-    above_mean = (sizes - row_means[:, None] * (not multi_label))[shortlisted]
+    if multi_label:  # A label with no rows was not tuned on, so the reranker has learnt no prior of it.
+        seen = shortlisted & (label_counts > 0)
+        sizes = np.where(label_counts > 0, sizes - (sizes * seen).sum() / max(seen.sum(), 1), 0)
+        above_mean = (sizes * shortlisted)[shortlisted]
+    else:  # Only the differences within a row count.
+        sizes -= sizes.mean()
+        row_means = (sizes * shortlisted).sum(axis=1) / np.maximum(shortlisted.sum(axis=1), 1)
+        above_mean = (sizes - row_means[:, None])[shortlisted]
     slope = above_mean @ logits[shortlisted] / (above_mean @ above_mean + 1)
     # A slope of 1 is the whole of the labels' prior.
     return np.clip(slope, 0, 1) * sizes

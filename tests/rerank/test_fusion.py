@@ -45,3 +45,13 @@ def test_a_bias_to_common_labels_is_taken_off(threshold):
     odds = np.log(probabilities) if threshold is None else logit(probabilities)
     slope = np.polyfit(np.log1p(counts), odds, 1)[0] / rerank_fusion.fusion.weights[1]
     assert slope == pytest.approx(0, abs=0.03)
+
+
+def test_where_each_label_is_judged_by_itself_one_with_no_rows_gets_no_adjustment():
+    rng, counts = np.random.default_rng(0), np.array([400, 100, 30, 0])
+    recalled, hidden = rng.random((3000, 4)), rng.normal(size=(3000, 4))
+    targets, logits = (rng.random(recalled.shape) < recalled) & (counts > 0), hidden + 0.6 * np.log1p(counts)
+    adjustment = fit_rerank_fusion(
+        recalled, recalled > 0.1, logits, targets, counts, 0.5, RerankSettings()
+    ).logit_adjustment
+    assert adjustment == pytest.approx([0.78, -0.04, -0.75, 0], abs=0.1)
