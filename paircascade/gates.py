@@ -75,9 +75,10 @@ def fit_gates(
     loss = forgone[np.arange(len(leads)), stops].sum(axis=1, keepdims=True)
     work = work_by_stop[stops].sum(axis=1, keepdims=True) / max(len(leads), 1)
     rerank_margins: list[float | None] = [None]
+    rerank = held_out.rerank
     if rerank_fusion and not rerank_fusion.helps:
         rerank_margins = [0.0]
-    elif rerank_fusion and (rerank := held_out.rerank) and len(rerank.targets) >= _FEWEST_ROWS:
+    elif rerank_fusion and rerank and min(len(rerank.targets), len(leads)) >= _FEWEST_ROWS:
         rerank_margins = [*_RERANK_MARGINS[(_RERANK_MARGINS >= _NEAR_TIE) | for_speed].tolist(), None]
         recalled = recall.fusion.probabilities(held_out.recall[rows])
         spread = rerank_spread(rerank, rerank_fusion, recall.threshold)

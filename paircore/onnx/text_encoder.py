@@ -48,7 +48,7 @@ class TextFormat:
             self.tokens.encode(texts, shared + (room if most == 1 else _MOST_TOKENS_SPANNED))
         ):
             before, body = (opening + ids[:shared], ids[shared:]) if self.joined else (lead, ids)
-            if self.tokens.keeps_ends and before != lead:  # The prompt went with the start of a long text.
+            if self.tokens.keeps_ends and len(body) == room:  # The prompt may have gone with the start.
                 before, body = lead, ids[-room:]
             count = min(most, -(-len(body) // room))
             for start in np.linspace(0, len(body) - room, count).astype(int).tolist() if count > 1 else [0]:

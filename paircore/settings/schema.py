@@ -200,7 +200,8 @@ class RerankSettings(Methods):
     max_loss: float | None = setting(
         None,
         "The expected accuracy that `auto` may give up for speed. `predict --max-loss` overrides it. Unset, "
-        "it is 0 for the preset `best`, 0.003 with a pool or where titles are read first, else 0.0005.",
+        "it is 0 for the preset `best`, 0.003 with a pool or where most texts have a title to read first, "
+        "else 0.0005.",
         ge=0,
         le=1,
     )

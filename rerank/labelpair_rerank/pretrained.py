@@ -25,7 +25,7 @@ from paircore.store.model_folder import ModelFolder
 
 PretrainedPrecision = Literal["float32", "float16", "int8"]
 
-_EXPORT_VERSION = 2
+_EXPORT_VERSION = 3
 """Raise it when the graph changes, so that cached exports are made again."""
 _REVISION_DIGITS = 40
 

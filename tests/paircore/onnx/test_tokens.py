@@ -61,3 +61,5 @@ def test_a_text_that_loses_its_start_keeps_its_prompt():
         )
         assert spelt(short) == ["[CLS]", "anode", "电", "[SEP]"]
         assert spelt(long) == ["[CLS]", "anode", "电", "池", "电", "[SEP]"]
+    (spanning,) = TextFormat(tokens().keeping_ends(), "cell", 9, joined=True).sequences(["s 电"])
+    assert spelt(spanning) == ["[CLS]", "cell", "##s", "电", "[SEP]"]
