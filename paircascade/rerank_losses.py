@@ -18,6 +18,8 @@ from labelpair_rerank.fusion import RerankFusion
 from paircascade.scores import RerankScores
 
 _TINY = 1e-12
+_ERROR_OF_ONE_ROW = 2.0
+"""From a hundred rows the reranker's weight is good to a fifth, and too low a weight hides what it gains."""
 
 
 class _Rivals(NamedTuple):
@@ -32,7 +34,7 @@ class _Rivals(NamedTuple):
 
 
 def rerank_spread(held_out: RerankScores, rerank_fusion: RerankFusion, threshold: float | None) -> float:
-    """The standard deviation of the change, for close rivals."""
+    """The standard deviation of the change, for close rivals, with an allowance for how few rows show it."""
     recalled, shortlisted, multi_label = held_out.recalled, held_out.shortlisted, threshold is not None
     final = rerank_fusion.probabilities(recalled, shortlisted, held_out.logits)
     changes = log_odds(final, multi_label) - log_odds(recalled, multi_label)
@@ -42,7 +44,8 @@ def rerank_spread(held_out: RerankScores, rerank_fusion: RerankFusion, threshold
     closeness = rivals.gain / rivals.loss
     mean_square = closeness @ changes[rivals.rows, rivals.columns] ** 2 / (closeness.sum() or 1)
     # A calibrated change with a variance of v has a mean of ±v / 2.
-    return max(math.sqrt(2 * math.sqrt(1 + mean_square) - 2), _TINY)
+    spread = math.sqrt(2 * math.sqrt(1 + mean_square) - 2)
+    return max(spread * (1 + _ERROR_OF_ONE_ROW / math.sqrt(len(recalled))), _TINY)
 
 
 def rerank_losses(

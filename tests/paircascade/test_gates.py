@@ -205,7 +205,7 @@ def test_a_rerank_margin_from_a_hundred_rows_keeps_its_promise_on_new_ones(thres
         asked = replace(rerank_fusion, rerank_margin=margin).within_margin(recalled, shortlisted, threshold)
         auto = rerank_fusion.probabilities(recalled, asked, logits)
         forgone = 1.0 * answers(truth, threshold) - answers(auto, threshold)
-        assert 0.0005 < ((truth - (threshold or 0)) * forgone).sum() / targets.sum() < 0.003
+        assert 0.0001 < ((truth - (threshold or 0)) * forgone).sum() / targets.sum() < 0.002
 
 
 @pytest.mark.parametrize("threshold", [None, 0.5])

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import labelpair
+from paircascade.gates import fit_gates
 from tests.tiny import TOPICS, multi_label_rows, save_backbone, single_label_rows
 
 pytestmark = pytest.mark.slow
@@ -104,3 +105,21 @@ def test_one_example_an_empty_field_repeated_ids_and_a_huge_text(backbone, prese
     options = {"preset": preset} if preset == "fast" else {"backbone": backbone}
     predictions = labelpair.train(rows, **options).predict(rows[:2])
     assert [(each.id, each.labels) for each in predictions] == [("x", ["1"]), ("x", ["2"])]
+
+
+@pytest.mark.parametrize(("has_titles", "max_loss"), [(True, 0.003), (False, 0.0005)])
+def test_only_real_titles_are_worth_the_larger_loss(backbone, monkeypatch, has_titles, max_loss):
+    asked = []
+
+    def watched(*arguments, **options):
+        asked.append((arguments[-1], options["for_speed"]))
+        return fit_gates(*arguments, **options)
+
+    monkeypatch.setattr("paircascade.training.assembly.fit_gates", watched)
+    rows = [
+        {"title": row["text"][:4] * has_titles, "abstract": row["text"], "label": row["label"]}
+        for row in single_label_rows(40)
+    ]
+    config = {"encoder": {"titles_first": True}, "rerank": {"enabled": False}}
+    labelpair.train(rows, backbone=backbone, config=config)
+    assert asked == [(max_loss, True)]
