@@ -22,7 +22,7 @@ class EncoderGraph(GraphBuilder):
     def __init__(self, precision: NumberFormat, encoder: Encoder, calibration: Calibration) -> None:
         # Attention's result lies among its values. A text unlike the calibration's takes it much nearer
         # to their extremes than any of those did.
-        widened = {
+        widened: Calibration = {
             layer.attention_output: calibration[layer.attention_output].reaching(*values.output_range)
             for layer in encoder.stack
             if (values := calibration.get(layer.value))
