@@ -16,6 +16,7 @@ FEWEST_ROWS_FOR_WEIGHTS = 10
 _LEAST_LIKELIHOOD_GAIN = 1.5
 """In nats over all held-out rows. A useless reranker gains that much one time in twenty-five."""
 _LEAST_SHARE_KEPT = 0.25
+_ROWS_OF_A_RARE_LABEL = 30
 
 
 @dataclass(frozen=True)
@@ -126,10 +127,12 @@ def _logit_adjustment(
 ) -> np.ndarray:
     """Recall favours rare labels on purpose, and a reranker that favours the common ones would undo that."""
     sizes = np.log1p(label_counts)
-    if multi_label:  # A label with no rows was not tuned on, so the reranker has learnt no prior of it.
+    if multi_label:
+        # Recall lifts only rare labels. One with no rows was not tuned on, and so has no prior to take off.
+        usual = min(np.log1p(_ROWS_OF_A_RARE_LABEL), sizes.max())
+        sizes = np.where(label_counts > 0, np.minimum(sizes - usual, 0), 0)
         seen = shortlisted & (label_counts > 0)
-        sizes = np.where(label_counts > 0, sizes - (sizes * seen).sum() / max(seen.sum(), 1), 0)
-        above_mean = (sizes * shortlisted)[shortlisted]
+        above_mean = ((sizes - (sizes * seen).sum() / max(seen.sum(), 1)) * seen)[shortlisted]
     else:  # Only the differences within a row count.
         sizes -= sizes.mean()
         row_means = (sizes * shortlisted).sum(axis=1) / np.maximum(shortlisted.sum(axis=1), 1)

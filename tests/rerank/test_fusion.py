@@ -32,7 +32,7 @@ def test_only_candidates_within_the_margin_are_reranked():
 
 @pytest.mark.parametrize("threshold", [None, 0.5])
 def test_a_bias_to_common_labels_is_taken_off(threshold):
-    rng, counts = np.random.default_rng(0), np.array([200, 50, 10, 3])
+    rng, counts = np.random.default_rng(0), np.array([30, 20, 10, 3])
     known, hidden = rng.normal(size=(2, 3000, 4))
     targets = rng.multinomial(1, softmax(known + hidden, axis=1)).astype(bool)
     recalled, shortlisted = softmax(known, axis=1), rng.random(known.shape) < 0.8
@@ -47,11 +47,11 @@ def test_a_bias_to_common_labels_is_taken_off(threshold):
     assert slope == pytest.approx(0, abs=0.03)
 
 
-def test_where_each_label_is_judged_by_itself_one_with_no_rows_gets_no_adjustment():
-    rng, counts = np.random.default_rng(0), np.array([400, 100, 30, 0])
+def test_where_each_label_is_judged_by_itself_only_a_rare_one_with_rows_is_adjusted():
+    rng, counts = np.random.default_rng(0), np.array([60, 30, 3, 0])
     recalled, hidden = rng.random((3000, 4)), rng.normal(size=(3000, 4))
     targets, logits = (rng.random(recalled.shape) < recalled) & (counts > 0), hidden + 0.6 * np.log1p(counts)
     adjustment = fit_rerank_fusion(
         recalled, recalled > 0.1, logits, targets, counts, 0.5, RerankSettings()
     ).logit_adjustment
-    assert adjustment == pytest.approx([0.78, -0.04, -0.75, 0], abs=0.1)
+    assert adjustment == pytest.approx([0, 0, -1.4, 0], abs=0.1)
