@@ -15,7 +15,7 @@ from labelpair_recall.fusion import Fusion
 from labelpair_recall.model import Recall
 from labelpair_recall.shortlist import answers, log_odds, margins
 from labelpair_rerank.fusion import RerankFusion
-from paircascade.rerank_losses import rerank_losses, rerank_spread
+from paircascade.expected_losses import expected_losses, spread_of_change
 from paircascade.scores import HeldOutScores
 
 _FEWEST_ROWS = 30
@@ -67,12 +67,13 @@ def fit_gates(
     may_exit = for_speed and not zero_shot.any() and len(held_out.recall) >= _FEWEST_ROWS
     exits, rows = closed * may_exit, slice(None, None, len(held_out.recall) // _MOST_ROWS + 1)
     early = held_out.early_probabilities(exits, rows)
-    leads, forgone = _leads(early, recall), _exit_losses(held_out, rows, early, targets[rows], recall)
+    recalled, leads = recall.fusion.probabilities(held_out.recall[rows]), _leads(early, recall)
+    forgone = _exit_losses(early, recalled, targets[rows], recall, has_student=held_out.student is not None)
     tried = list(product(*([np.inf, *np.quantile(each, _QUANTILES), 0.0] for each in leads.T)))
     stops = np.array([_stops(leads, each) for each in tried])
     work_by_stop = np.cumsum([*(_WORK_A_TITLE * each.reads_title for each in exits), 1])
     # Both are exit margins × rerank margins.
-    loss = forgone[np.arange(len(leads)), stops].sum(axis=1, keepdims=True)
+    loss = forgone[:, np.arange(len(leads)), stops].sum(axis=2, keepdims=True).max(axis=0)
     work = work_by_stop[stops].sum(axis=1, keepdims=True) / max(len(leads), 1)
     rerank_margins: list[float | None] = [None]
     rerank = held_out.rerank
@@ -80,9 +81,9 @@ def fit_gates(
         rerank_margins = [0.0]
     elif rerank_fusion and rerank and min(len(rerank.targets), len(leads)) >= _FEWEST_ROWS:
         rerank_margins = [*_RERANK_MARGINS[(_RERANK_MARGINS >= _NEAR_TIE) | for_speed].tolist(), None]
-        recalled = recall.fusion.probabilities(held_out.recall[rows])
-        spread = rerank_spread(rerank, rerank_fusion, recall.threshold)
-        losses, reranked = rerank_losses(recalled, recall, spread, rerank_margins)
+        final = rerank_fusion.probabilities(rerank.recalled, rerank.shortlisted, rerank.logits)
+        spread = spread_of_change(rerank.recalled, final, recall)
+        losses, reranked = expected_losses(recalled, recall, spread, rerank_margins)
         stopped = stops < len(exits)
         # A row that stops early also forgoes the reranker, as it does with the lowest rerank margin.
         loss = loss + ~stopped @ losses + stopped @ losses[:, :1]
@@ -104,19 +105,26 @@ def _stops(leads: np.ndarray, exit_margins: Sequence[float]) -> np.ndarray:
 
 
 def _exit_losses(
-    held_out: HeldOutScores, rows: slice, early: np.ndarray, targets: np.ndarray, recall: Recall
+    early: np.ndarray, recalled: np.ndarray, targets: np.ndarray, recall: Recall, *, has_student: bool
 ) -> np.ndarray:
-    """Rows × exits and one more: what stopping there loses against all of recall."""
-    recalled = recall.fusion.probabilities(held_out.recall[rows])
+    """What stopping at each exit loses against all of recall: estimates × rows × exits and one more.
+
+    One estimate is from the answers that do change, and the other from those that could. The higher counts.
+    """
     truth, multi_label = recalled, recall.threshold is not None
-    if held_out.student is not None and early.size:
+    if has_student and early.size:
         # A student knows things that recall does not, so recall's own probabilities would overrate the loss.
         both = np.stack([log_odds(each, multi_label) for each in (recalled, early[:, 0])], axis=-1)
         truth = Fusion.fit(both, targets, [0.5, 0.5], multi_label=multi_label).probabilities(both)
     stages = (*early.swapaxes(0, 1), recalled)
     losses = np.column_stack([_losses(truth, recalled, each, recall.threshold) for each in stages])
     # Its gains are on common labels and its losses on rare ones, so the one must not pay for the other.
-    return losses.clip(min=0) / max(recalled.sum(), 1)
+    observed = losses.clip(min=0) / max(recalled.sum(), 1)
+    modelled = np.zeros_like(observed)
+    for at, each in enumerate(() if has_student else stages[:-1]):
+        spread = spread_of_change(each, recalled, recall)
+        modelled[:, at] = expected_losses(each, recall, spread, [-np.inf])[0][:, 0]
+    return np.stack([observed, modelled])
 
 
 def _losses(truth: np.ndarray, best: np.ndarray, cheaper: np.ndarray, threshold: float | None) -> np.ndarray:

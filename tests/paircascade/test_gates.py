@@ -221,3 +221,13 @@ def test_a_useless_reranker_that_shows_a_gain_by_chance_gets_little_weight(thres
     lucky = [at for at, each in enumerate(judged) if each.helps]
     shrunk, fitted = ([own[at].fusion.weights[1] for at in lucky] for own in (judged, unjudged))
     assert 0 < len(lucky) < 10 and np.mean(shrunk) < 0.5 * np.mean(fitted)
+
+
+def test_an_exit_from_a_hundred_rows_keeps_its_promise_on_new_ones():
+    known, logits, targets = draw_calibrated()
+    recall, scores = two_scorers(), np.dstack([known, logits])
+    early, full = recall.lexical_fusion.probabilities(known[..., None]), recall.fusion.probabilities(scores)
+    lost = full.max(axis=1) - full[answers(early, None)]
+    for rows in np.arange(2000).reshape(20, 100):
+        (early_exit,) = gates_for(HeldOutScores(scores[rows]), targets[rows], recall, None, 0.003).exits
+        assert 0 < lost[margins(early, None) >= early_exit.margin].sum() / ROWS < 0.003
