@@ -17,7 +17,7 @@ from labelpair_recall.shortlist import answers, log_odds
 
 _TINY = 1e-12
 _ERROR_OF_ONE_ROW = 2.0
-"""From a hundred rows a stage's weight is good to a fifth, and too low a weight hides what it gains."""
+"""From n rows, a logistic weight has a standard error of at least 2 / √n, however small the weight is."""
 
 
 class _Rivals(NamedTuple):
@@ -42,7 +42,8 @@ def spread_of_change(before: np.ndarray, after: np.ndarray, recall: Recall) -> f
     mean_square = closeness @ changes[rivals.rows, rivals.columns] ** 2 / (closeness.sum() or 1)
     # A calibrated change with a variance of v has a mean of ±v / 2.
     spread = math.sqrt(2 * math.sqrt(1 + mean_square) - 2)
-    return max(spread * (1 + _ERROR_OF_ONE_ROW / math.sqrt(len(before))), _TINY)
+    # A stage whose weight came out too low seems to change little.
+    return spread + _ERROR_OF_ONE_ROW / math.sqrt(len(before))
 
 
 def expected_losses(

@@ -231,3 +231,14 @@ def test_an_exit_from_a_hundred_rows_keeps_its_promise_on_new_ones():
     for rows in np.arange(2000).reshape(20, 100):
         (early_exit,) = gates_for(HeldOutScores(scores[rows]), targets[rows], recall, None, 0.003).exits
         assert 0 < lost[margins(early, None) >= early_exit.margin].sum() / ROWS < 0.003
+
+
+def test_an_exit_keeps_its_promise_where_a_hundred_rows_underrate_the_next_stage():
+    known, noise, targets = draw(useful=False)
+    scores = np.dstack([known, 0.3 * (0.3 * (targets - 0.5) + noise)])
+    recall = replace(two_scorers(), fusion=Fusion([1, 1 / 3], 0, False))
+    early, full, truth = (softmax(scores @ [1, weight], axis=1) for weight in (0, 1 / 3, 1))
+    lost = truth[answers(full, None)] - truth[answers(early, None)]
+    for rows in np.arange(2000).reshape(20, 100):
+        (early_exit,) = gates_for(HeldOutScores(scores[rows]), targets[rows], recall, None, 0.002).exits
+        assert lost[margins(early, None) >= early_exit.margin].sum() / ROWS < 0.002
