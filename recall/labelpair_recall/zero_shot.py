@@ -123,9 +123,11 @@ def _rules(training_set: TrainingSet, pool: Sequence[Record]) -> tuple[RuleScore
 
 
 def _shares(priors: _Priors, of_texts: bool) -> np.ndarray:
-    """The rules weigh as much as all other scorers. Those differ less once they have learnt from texts."""
+    """The rules weigh as much as all other scorers."""
     is_rules = np.array([each is RuleScorer for each in priors])
-    weights = np.array([each.weight for each in priors.values()]) ** (0.5 if of_texts else 1)
+    weights = np.array(
+        [each.weight_of_texts if of_texts else each.weight_of_names for each in priors.values()]
+    )
     return np.where(is_rules, 1, weights / weights[~is_rules].sum())
 
 

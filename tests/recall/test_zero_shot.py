@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import labelpair
+from labelpair_recall.shortlist import answers
 from labelpair_recall.training_set import TrainingSet
 from labelpair_recall.zero_shot import zero_shot_recall
 from paircore.io.read.records import read_records
@@ -107,16 +108,16 @@ def test_numbered_labels_that_have_only_codes_are_enough(column):
     assert [each.labels for each in model.predict(rows[:2])] == [["1"], ["2"]]
 
 
-def answers_with_an_encoder(labels, texts, of_texts, prompt, with_pool):
+def answers_with_an_encoder(labels, texts, of_texts, prompt, with_pool, multi_label=True):
     """The encoder gives each name a direction of its own, and a text the mix of them in `of_texts`."""
     tested, rng = [Record(str(at), {"text": text}) for at, text in enumerate(texts)], np.random.default_rng(0)
-    training_set, pool = TrainingSet.gather([], labels, multi_label=True), tested * with_pool
+    training_set, pool = TrainingSet.gather([], labels, multi_label=multi_label), tested * with_pool
     of_names = rng.normal(size=(len(labels), 256))
     features = np.array(of_texts) @ of_names + 0.5 * rng.normal(size=(len(texts), 256))
     encoded = np.vstack([of_names[training_set.targets.argmax(axis=1)], features[: len(pool)]])
     settings = Settings(language="zh", encoder={"prompt": prompt})
     recall = zero_shot_recall(training_set, pool, encoded, settings).recall
-    return np.argwhere(recall.probabilities(tested, features) >= recall.threshold).tolist()
+    return np.argwhere(answers(recall.probabilities(tested, features), recall.threshold)).tolist()
 
 
 @pytest.mark.parametrize(("with_pool", "keywords"), [(False, ()), (True, ()), (True, ("起落架",))])
@@ -126,6 +127,15 @@ def test_neither_a_masked_models_favourite_nor_a_pool_gives_a_label_to_every_tex
     texts = ["一种起落架和燃料电池", "机翼的蒙皮", *(f"一种雷达{chr(0x5000 + at)}" for at in range(20))]
     found = answers_with_an_encoder(labels, texts, [[0, 0, 0, 0.4]] * 22, "关于[MASK]", with_pool)
     assert found == [[0, 0], [0, 1], [1, 2]]
+
+
+@pytest.mark.parametrize(("prompt", "column"), [("关于[MASK]", 0), ("", 3)])
+def test_a_name_in_the_text_outweighs_a_masked_model_but_not_a_sentence_encoder(prompt, column):
+    labels = LabelSet(Label(name, name) for name in ("起落架", "燃料电池", "机翼", "座椅"))
+    found = answers_with_an_encoder(
+        labels, ["一种起落架"], [[0, 0, 0, 0.4]], prompt, False, multi_label=False
+    )
+    assert found == [[0, column]]
 
 
 def test_a_sentence_encoder_finds_several_labels_in_texts_that_share_no_word_with_their_names():

@@ -35,11 +35,13 @@ Solver = Callable[[Sample], np.ndarray]
 class ZeroShotPrior(NamedTuple):
     """A scorer's part in the fusion of a model that has no labelled row to fit one on."""
 
-    weight: float
-    midpoint_of_names: float
-    """The score from which one of 20 labels is given, after learning from the label table alone."""
-    midpoint_of_texts: float
+    weight_of_names: float
+    """Where that of the n-grams is 1, after learning from the label table alone."""
+    weight_of_texts: float
     """The same after learning from pseudo-labelled texts too."""
+    midpoint_of_names: float
+    """The score from which one of 20 labels is given."""
+    midpoint_of_texts: float
 
 
 class Scorer(ABC):
@@ -71,7 +73,7 @@ class Scorer(ABC):
 class TrainableScorer(Scorer):
     """A scorer that recall fits by itself. This is what the registry holds."""
 
-    zero_shot_prior = ZeroShotPrior(0.2, 0.5, 0.5)
+    zero_shot_prior = ZeroShotPrior(1, 1, 0.5, 0.5)
     uses_neighbourhood = False
     """Whether it reads `TrainingSet.neighbourhood`."""
 

@@ -59,7 +59,7 @@ class CodeScorer(LinearScorer):
 
     kind = "codes"
     reads = "words"
-    zero_shot_prior = ZeroShotPrior(0.05, 0.08, 0.25)
+    zero_shot_prior = ZeroShotPrior(0.25, 0.5, 0.08, 0.25)
 
     features: CodeFeatures
     learnt: np.ndarray

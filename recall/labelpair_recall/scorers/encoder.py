@@ -17,7 +17,6 @@ from paircore.records import Record
 from paircore.settings.schema import Settings
 
 _VOTE_SHARPNESS = 0.75
-_WEIGHT_OF_MASKS = 0.025
 _ROWS_AT_ONCE = 256
 """A whole chunk's arrays would each take tens of megabytes of fresh memory."""
 
@@ -29,7 +28,7 @@ class EncoderScorer(LinearScorer):
     kind = "encoder"
     version = 2
     # A name shares few n-grams with its texts, so the encoder has most of the weight.
-    zero_shot_prior = ZeroShotPrior(0.8, 0.12, 0.3)
+    zero_shot_prior = ZeroShotPrior(4, 2, 0.12, 0.3)
     uses_neighbourhood = True
 
     standardiser: Standardiser
@@ -44,9 +43,11 @@ class EncoderScorer(LinearScorer):
     @classmethod
     def prior_for(cls, training_set: TrainingSet, settings: Settings) -> ZeroShotPrior:
         """A masked language model scores some names high for every text, and would give those to them all."""
-        if training_set.multi_label and MASK in (settings.encoder.prompt or ""):
-            return cls.zero_shot_prior._replace(weight=_WEIGHT_OF_MASKS)
-        return cls.zero_shot_prior
+        if MASK not in (settings.encoder.prompt or ""):
+            return cls.zero_shot_prior
+        if training_set.multi_label:
+            return cls.zero_shot_prior._replace(weight_of_names=0.125, weight_of_texts=0.35)
+        return cls.zero_shot_prior._replace(weight_of_names=1)
 
     @classmethod
     def applies(cls, training_set: TrainingSet, encoded: np.ndarray | None, settings: Settings) -> bool:

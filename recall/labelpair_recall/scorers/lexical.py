@@ -25,7 +25,7 @@ class LexicalScorer(LinearScorer):
 
     kind = "lexical"
     reads = "words"
-    zero_shot_prior = ZeroShotPrior(0.2, 0.08, 0.25)
+    zero_shot_prior = ZeroShotPrior(1, 1, 0.08, 0.25)
 
     features: LexicalFeatures
 

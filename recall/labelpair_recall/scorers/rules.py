@@ -67,7 +67,7 @@ class RuleScorer(LinearScorer):
 
     kind = "rules"
     reads = "words"
-    zero_shot_prior = ZeroShotPrior(1.0, NEUTRAL, NEUTRAL)
+    zero_shot_prior = ZeroShotPrior(1, 1, NEUTRAL, NEUTRAL)
 
     labels: LabelSet
     multi_label: bool
