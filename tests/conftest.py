@@ -93,7 +93,9 @@ def backbone(tmp_path_factory):
 def model_folder(backbone, tmp_path_factory):
     """The whole cascade, trained on rows noisy enough to leave recall in doubt about some texts."""
     folder = tmp_path_factory.mktemp("trained") / "model"
-    labelpair.train(single_label_rows(200, noise=0.5), backbone=backbone, device="cpu").save(folder)
+    # Folds would show that the tiny reranker is useless, and `auto` would never run it.
+    rows, config = single_label_rows(200, noise=0.5), {"rerank": {"folds": 1}}
+    labelpair.train(rows, backbone=backbone, device="cpu", config=config).save(folder)
     return folder
 
 

@@ -72,7 +72,7 @@ class TrainingData:
     def rerank_folds(self, settings: Settings) -> list[np.ndarray]:
         """Masks of the rows that each of several tunings goes without. Empty if there is just one tuning."""
         needs_held_out = settings.rerank.fuse and not (self.dev or self.pairs)
-        preferred = settings.preset_rules.rerank_folds(self.records, self.labels)
+        preferred = settings.preset_rules.rerank_folds(settings, self.records, self.labels)
         count = settings.rerank.folds or (
             preferred if needs_held_out and len(self.records) <= MOST_HELD_OUT else 1
         )

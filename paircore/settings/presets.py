@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from paircore.settings.schema import Settings
 
 _RERANK_FOLDS = 3
+_ROWS_FOR_FOLDS = range(50, 500)
+"""A fifth of fewer rows fits no weight at all. A fifth of more fits a fair one, and folds take long."""
+_FOR_ONE_TUNING = {"token_budget", "warm_up", "held_out_share"}
 _UNTITLED_TOKENS = 256
 _MOST_OVER_MEDIAN = 1.5
 _MOST_WORDS_OF_SHORT_TEXTS = 40
@@ -44,9 +47,14 @@ class BalancedPreset:
         """Only an exit by a student or by the title saves enough time to be worth the larger loss."""
         return 0.003 if for_speed else 0.0005
 
-    def rerank_folds(self, records: Sequence[Record], labels: LabelSet) -> int:
+    def rerank_folds(self, settings: Settings, records: Sequence[Record], labels: LabelSet) -> int:
         """For a fused reranker that has no dev rows, and few enough rows to be weighed on them all."""
-        return 1
+        is_set = any(settings.rerank.model_dump(include=_FOR_ONE_TUNING, exclude_defaults=True).values())
+        # Beside these a reranker seldom helps, and one tuning can be stopped early.
+        has_rules = any(label.rule or label.keywords or label.codes for label in labels.by_id.values())
+        # A multi-label row holds a decision for every candidate, so a few rows tell enough.
+        is_few = settings.task != "multi" and len(records) in _ROWS_FOR_FOLDS
+        return _folds(records, labels) if is_few and not (is_set or has_rules) else 1
 
     def choose(
         self,
@@ -84,10 +92,8 @@ class BestPreset(BalancedPreset):
     def max_loss(self, *, for_speed: bool) -> float:
         return 0
 
-    def rerank_folds(self, records: Sequence[Record], labels: LabelSet) -> int:
-        """A share of few rows is too small to weigh a reranker on, and it does most for labels with names."""
-        suits = _RERANK_FOLDS * len(labels) <= len(records) and all(label.wording for label in labels.own)
-        return _RERANK_FOLDS if suits else 1
+    def rerank_folds(self, settings: Settings, records: Sequence[Record], labels: LabelSet) -> int:
+        return _folds(records, labels)
 
     def choose(
         self,
@@ -150,6 +156,12 @@ def without_open_choices(settings: Settings) -> dict[str, Any]:
     if "max_tokens" not in settings.encoder.model_fields_set:
         del values["encoder"]["max_tokens"]
     return values
+
+
+def _folds(records: Sequence[Record], labels: LabelSet) -> int:
+    """A share of few rows is too small to weigh a reranker on, and it does most for labels with names."""
+    suits = _RERANK_FOLDS * len(labels) <= len(records) and all(label.wording for label in labels.own)
+    return _RERANK_FOLDS if suits else 1
 
 
 def _mostly_long(records: Sequence[Record]) -> bool:

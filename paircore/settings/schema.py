@@ -185,8 +185,8 @@ class RerankSettings(Methods):
     learning_rate: float = setting(1e-4, "The optimiser's peak rate.", gt=0, le=1)
     folds: int | None = setting(
         None,
-        "Up to 10. The reranker is the mean of a tuning without each fold. Unset, it is 1, or 3 where the "
-        "preset `best` has few rows and named labels.",
+        "Up to 10. The reranker is the mean of a tuning without each fold. Unset, it is 1, or 3 for few "
+        "rows of named labels.",
         ge=1,
         le=10,
     )

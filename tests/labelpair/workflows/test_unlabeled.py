@@ -148,8 +148,8 @@ def test_by_default_the_reranker_learns_from_the_true_labels_alone(backbone, mon
         lambda *a: (pseudo.extend(each.pseudo_labelled for each in a[1]), loss(*a))[1],
     )
     pool = single_label_rows(150, 1)
-    model = labelpair.train(single_label_rows(60), unlabeled=pool, backbone=backbone)
-    assert pseudo == [False] * (3 * 48 + 2 * 12)
+    model = labelpair.train(single_label_rows(40), unlabeled=pool, backbone=backbone)
+    assert pseudo == [False] * (3 * 32 + 2 * 8)
     assert {each.stage for each in model.predict(pool, rerank="always")} == {"rerank"}
 
 

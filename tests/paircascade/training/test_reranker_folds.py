@@ -57,7 +57,6 @@ def train(backbone, tmp_path, monkeypatch):
         ({}, training_data(5), 0),
         ({}, training_data(60, LabelSet([Label("0"), Label("1")])), 0),
         ({}, training_data(60, dev=training_data(2).records), 0),
-        ({"preset": "balanced"}, training_data(60), 0),
         ({"rerank": {"fuse": False}}, training_data(60), 0),
         ({"rerank": {"folds": 1}}, training_data(60), 0),
         ({"rerank": {"folds": 5, "enabled": False}}, training_data(60), 0),
@@ -69,6 +68,27 @@ def train(backbone, tmp_path, monkeypatch):
 )
 def test_best_uses_folds_for_few_rows_of_named_labels(config, given, folds):
     assert len(given.rerank_folds(load_settings({"preset": "best"} | config))) == folds
+
+
+@pytest.mark.parametrize(
+    ("rerank", "given", "folds"),
+    [
+        ({}, training_data(49), 0),
+        ({}, training_data(50), 3),
+        ({}, training_data(499), 3),
+        ({}, training_data(500), 0),
+        ({}, training_data(60, LabelSet([Label("0"), Label("1")])), 0),
+        ({}, training_data(60, LabelSet([Label("a", "battery", rule="cell*"), Label("b", "antenna")])), 0),
+        ({}, training_data(60, LabelSet(NAMED, [Label("h", "electricity", codes=("H01",))])), 0),
+        ({"token_budget": 1000}, training_data(60), 0),
+        ({"warm_up": True}, training_data(60), 0),
+        ({"held_out_share": 0.3}, training_data(60), 0),
+        ({"held_out_share": 0.2, "warm_up": False}, training_data(60), 3),
+    ],
+)
+def test_balanced_uses_folds_where_a_fifth_of_the_rows_would_misjudge_the_reranker(rerank, given, folds):
+    assert len(given.rerank_folds(load_settings({"rerank": rerank}))) == folds
+    assert not given.rerank_folds(load_settings({"rerank": rerank, "task": "multi"}))
 
 
 def test_every_row_is_in_one_fold_with_its_group_and_the_exam_has_a_limit():
