@@ -31,14 +31,16 @@ class _Rivals(NamedTuple):
     """The same if it is wrong, which is the larger, or the answer would be the other."""
 
 
-def spread_of_change(before: np.ndarray, after: np.ndarray, recall: Recall) -> float:
-    """Its standard deviation for close rivals, with an allowance for how few rows show it."""
+def spread_of_change(
+    before: np.ndarray, after: np.ndarray, recall: Recall, scored: np.ndarray | None = None
+) -> float:
+    """Its standard deviation for close rivals that the stage `scored`, with an allowance for few rows."""
     multi_label = recall.threshold is not None
     changes = log_odds(after, multi_label) - log_odds(before, multi_label)
     if not multi_label:
         changes -= changes[answers(before, None)][:, None]
     rivals = _rivals(before, recall)
-    closeness = rivals.gain / rivals.loss
+    closeness = rivals.gain / rivals.loss * (1 if scored is None else scored[rivals.rows, rivals.columns])
     mean_square = closeness @ changes[rivals.rows, rivals.columns] ** 2 / (closeness.sum() or 1)
     # A calibrated change with a variance of v has a mean of ±v / 2.
     spread = math.sqrt(2 * math.sqrt(1 + mean_square) - 2)

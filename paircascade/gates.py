@@ -82,7 +82,7 @@ def fit_gates(
     elif rerank_fusion and rerank and min(len(rerank.targets), len(leads)) >= _FEWEST_ROWS:
         rerank_margins = [*_RERANK_MARGINS[(_RERANK_MARGINS >= _NEAR_TIE) | for_speed].tolist(), None]
         final = rerank_fusion.probabilities(rerank.recalled, rerank.shortlisted, rerank.logits)
-        spread = spread_of_change(rerank.recalled, final, recall)
+        spread = spread_of_change(rerank.recalled, final, recall, rerank.shortlisted)
         losses, reranked = expected_losses(recalled, recall, spread, rerank_margins)
         stopped = stops < len(exits)
         # A row that stops early also forgoes the reranker, as it does with the lowest rerank margin.

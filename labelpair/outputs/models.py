@@ -35,7 +35,7 @@ class ModelOutput:
     def __init__(self, path: Path, draft: Path) -> None:
         self.path, self.draft = path, draft
         self.checkpoints = real_path(path).with_name(f"{real_path(path).name}.checkpoints")
-        """Made only by a long tuning. They go once the model is written."""
+        """Made only by a long tuning, or one in folds. They go once the model is written."""
         self.old: WarmStart | None = None
         with suppress(ModelError):
             self.old = WarmStart.open(path)

@@ -24,7 +24,7 @@ _MOST_ROWS = 5000
 
 @dataclass(frozen=True)
 class ThresholdFitter:
-    """Some of a model's held-out scores, to fit its thresholds on. The reranker scored only some rows."""
+    """Some of a model's held-out scores, to fit its thresholds on. The reranker may have scored only some."""
 
     full: Scores
     targets: np.ndarray

@@ -93,10 +93,10 @@ class RerankStageTrainer:
         def fitted(logits: np.ndarray) -> RerankFusion:
             held_out.logits[held_out.shortlisted] = logits
             scores = held_out.recalled, held_out.shortlisted, held_out.logits, held_out.targets
-            counts, threshold = self.profiles.targets.sum(axis=0), self.recall_stage.recall.threshold
+            counts = self.profiles.targets[: len(self.training_data.records)].sum(axis=0)
             # A reranker's gain comes from the labels' words, which a rule scorer has matched already.
             fewest = _FEWEST_TO_JUDGE_BESIDE_RULES if self.recall_stage.recall.has_rules else _FEWEST_TO_JUDGE
-            return fit_rerank_fusion(*scores, counts, threshold, settings, fewest)
+            return fit_rerank_fusion(*scores, counts, self.recall_stage.recall.threshold, settings, fewest)
 
         if folds := self.training_data.rerank_folds(self.extractor.settings):
             tuner, training_groups, logits = self._tune_on_folds(candidates, folds, held, validation)
@@ -179,6 +179,8 @@ class RerankStageTrainer:
             total = {
                 name: total.get(name, 0) + weight for name, weight in tuner.model.tuned_weights().items()
             }
+            if number < len(folds):
+                del tuner  # Or two models would be in memory while the next one loads.
         tuner.model.set_tuned_weights({name: weight / len(folds) for name, weight in total.items()})
         return tuner, training_groups, tuner.logits(validation).numpy() if self.training_data.dev else logits
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _RERANK_FOLDS = 3
 _ROWS_FOR_FOLDS = range(50, 500)
 """A fifth of fewer rows fits no weight at all. A fifth of more fits a fair one, and folds take long."""
-_FOR_ONE_TUNING = {"token_budget", "warm_up", "held_out_share"}
+_FOR_ONE_TUNING = {"token_budget", "warm_up", "train_on", "held_out_share"}
 _UNTITLED_TOKENS = 256
 _MOST_OVER_MEDIAN = 1.5
 _MOST_WORDS_OF_SHORT_TEXTS = 40

@@ -186,7 +186,8 @@ class RerankSettings(Methods):
     folds: int | None = setting(
         None,
         "Up to 10. The reranker is the mean of a tuning without each fold. Unset, it is 1, or 3 for few "
-        "rows of named labels.",
+        "rows of named labels with no `--dev` or `--pairs`. Under `balanced`, rules, keywords or a "
+        "`token_budget` keep it at 1 too.",
         ge=1,
         le=10,
     )

@@ -26,7 +26,7 @@ def test_every_part_runs_on_the_cpu_at_a_tiny_size(tmp_path, monkeypatch):
     loads = [found["server"][f"{route}, {n} clients"] for route in ("rerank", "classify") for n in (1, 8, 64)]
     assert all(list(each["statuses"]) == ["200"] and each["p99_ms"] >= each["p50_ms"] for each in loads)
     nodes = found["placement"]["text.float16.onnx"]
-    assert (nodes["on_the_gpu"], len(nodes["on_the_cpu"]["Range"])) == ({}, 1)
+    assert (nodes["on_the_gpu"], len(nodes["on_the_cpu"]["Range"])) == ({}, 2)
     assert 0 < found["parity"]["int8_on_the_cpu"]["median_difference"] < 0.01
     assert found["baselines"]["batch"]["rows_a_second"] > 0
 

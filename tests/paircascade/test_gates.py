@@ -9,6 +9,7 @@ from labelpair_recall.fusion import Fusion
 from labelpair_recall.model import Recall
 from labelpair_recall.shortlist import Shortlist, answers, margins
 from labelpair_rerank.fusion import RerankFusion, fit_rerank_fusion
+from paircascade.expected_losses import spread_of_change
 from paircascade.gates import Gates, fit_gates
 from paircascade.scores import HeldOutScores, RerankScores
 from paircore.settings.schema import RerankSettings
@@ -242,3 +243,11 @@ def test_an_exit_keeps_its_promise_where_a_hundred_rows_underrate_the_next_stage
     for rows in np.arange(2000).reshape(20, 100):
         (early_exit,) = gates_for(HeldOutScores(scores[rows]), targets[rows], recall, None, 0.002).exits
         assert lost[margins(early, None) >= early_exit.margin].sum() / ROWS < 0.002
+
+
+def test_candidates_that_a_stage_did_not_score_do_not_hide_its_spread():
+    known, logits, _ = draw_calibrated()
+    before, after = softmax(known, axis=1), softmax(known + logits, axis=1)
+    scored = np.broadcast_to(np.arange(ROWS)[:, None] % 2 == 0, known.shape)
+    partly = spread_of_change(before, np.where(scored, after, before), two_scorers(), scored)
+    assert partly == pytest.approx(spread_of_change(before, after, two_scorers()), abs=0.03)

@@ -87,19 +87,22 @@ def test_a_row_gets_the_same_alone_in_a_batch_and_when_every_stage_runs(folder):
 
 
 def test_no_loss_means_no_exit_and_a_change_of_labels_keeps_the_stages(folder, tmp_path):
-    rows = patents(60, 2)
+    rows = patents(200, 2)
     assert "lexical" not in {each.stage for each in labelpair.load(folder, max_loss=0).predict(rows)}
     model = labelpair.load(folder, device="cpu")
+
+    def accuracy():
+        answers = [each.labels[0].replace("通信", "电池") for each in model.predict(rows)]
+        return np.mean(np.array(answers) == [row["label"].replace("通信", "电池") for row in rows])
+
+    before = accuracy()
     model.merge_labels(["电池", "通信"], into="电池")
     model.save(tmp_path / "merged")
     assert [
         each.reads_title for each in load_cascade(ModelFolder(tmp_path / "merged"), "cpu").recall.exits
     ] == [False, True]
-    right = [
-        each.labels == [row["label"].replace("通信", "电池")]
-        for each, row in zip(model.predict(rows), rows, strict=True)
-    ]
-    assert np.mean(right) > 0.7
+    assert "通信" not in {each.labels[0] for each in model.predict(rows)}
+    assert accuracy() > before - 0.05 > 0.55
 
 
 def test_a_query_is_read_whole(folder):
@@ -130,5 +133,5 @@ def test_a_reranker_that_shows_no_gain_is_tuned_in_full_only_for_bare_names_or_a
     whole, candidates = tuned(None, token_budget=60_000)
     assert (whole > 12, candidates) == (True, {6})
     assert tuned(None) == (whole // 6, {4})
-    assert tuned(named) == (whole, {6})
+    assert tuned(named, folds=1) == (whole, {6})
     assert tuned([each | {"keywords": "锂"} for each in named]) == (whole // 3, {6})

@@ -201,3 +201,12 @@ def test_each_source_is_read_whole_and_with_its_own_groups(cli, write_rows, tmp_
     outcome = cli("train", write_rows(rows), "-o", tmp_path / "model", "--preset", "fast", *options)
     assert all(part in outcome.err for part in ("30 unlabelled texts", "Left out 7 ", "no column 'family'"))
     assert len(labelpair.train(rows, unlabeled=iter(pool), group_col="family", preset="fast").labels) == 4
+
+
+@pytest.mark.slow
+def test_pseudo_labels_do_not_make_a_rare_label_common_to_the_reranker(backbone, monkeypatch):
+    counts, fit = [], rerank_stage.fit_rerank_fusion
+    monkeypatch.setattr("labelpair_recall.semi_supervised.folds.OutOfFoldEvaluation.beats", lambda *_: True)
+    monkeypatch.setattr(rerank_stage, "fit_rerank_fusion", lambda *a: (counts.append(a[4].sum()), fit(*a))[1])
+    labelpair.train(single_label_rows(40), unlabeled=single_label_rows(150, 1), backbone=backbone)
+    assert counts == [40]

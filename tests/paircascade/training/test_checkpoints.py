@@ -81,7 +81,7 @@ def test_a_stale_or_damaged_checkpoint_is_not_used(job, tmp_path, change):
 
 
 def test_a_short_tuning_of_the_reranker_writes_no_checkpoint(job, tmp_path, monkeypatch):
-    (tmp_path / "settings.toml").write_text("[rerank]\nepochs = 2")
+    (tmp_path / "settings.toml").write_text("[rerank]\nepochs = 2\nfolds = 1")
     saved = []
     monkeypatch.setattr("pairtrain.checkpoint.Checkpoint.save", lambda _, tensors: saved.append(tensors))
     assert job("at-every-step") == len(saved) > 0

@@ -82,6 +82,7 @@ def test_best_uses_folds_for_few_rows_of_named_labels(config, given, folds):
         ({}, training_data(60, LabelSet(NAMED, [Label("h", "electricity", codes=("H01",))])), 0),
         ({"token_budget": 1000}, training_data(60), 0),
         ({"warm_up": True}, training_data(60), 0),
+        ({"train_on": "sampled"}, training_data(60), 0),
         ({"held_out_share": 0.3}, training_data(60), 0),
         ({"held_out_share": 0.2, "warm_up": False}, training_data(60), 3),
     ],
