@@ -87,7 +87,7 @@ def test_a_row_gets_the_same_alone_in_a_batch_and_when_every_stage_runs(folder):
 
 
 def test_no_loss_means_no_exit_and_a_change_of_labels_keeps_the_stages(folder, tmp_path):
-    rows = patents(200, 2)
+    rows = patents(3000, 2)
     assert "lexical" not in {each.stage for each in labelpair.load(folder, max_loss=0).predict(rows)}
     model = labelpair.load(folder, device="cpu")
 
@@ -102,7 +102,7 @@ def test_no_loss_means_no_exit_and_a_change_of_labels_keeps_the_stages(folder, t
         each.reads_title for each in load_cascade(ModelFolder(tmp_path / "merged"), "cpu").recall.exits
     ] == [False, True]
     assert "通信" not in {each.labels[0] for each in model.predict(rows)}
-    assert accuracy() > before - 0.05 > 0.55
+    assert accuracy() > max(before - 0.02, 0.65)
 
 
 def test_a_query_is_read_whole(folder):
